@@ -1,0 +1,66 @@
+//! The archive that the host gives the kernel at boot: one program to run, and its files.
+//!
+//! First come the files' contents, in order, each from a page boundary, so that the kernel can use
+//! them where they lie. Then comes the `Manifest`, and last its length in four bytes.
+
+use alloc::vec::Vec;
+use serde::{Deserialize, Serialize};
+
+use crate::channel::WindowSize;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub launch: Launch,
+    /// A directory comes before what it holds.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Launch {
+    /// The first is also the program's path.
+    pub arguments: Vec<Vec<u8>>,
+    pub environment: Vec<Vec<u8>>,
+    pub directory: Vec<u8>,
+    pub uid: u32,
+    /// Paths to send back when the program ends.
+    pub saves: Vec<Vec<u8>>,
+    /// Which of stdin, stdout and stderr are a terminal.
+    pub terminals: [bool; 3],
+    pub window: WindowSize,
+    pub trace: bool,
+    /// Nanoseconds since 1970.
+    pub date: u64,
+    pub random_seed: [u8; 32],
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub path: Vec<u8>,
+    pub permissions: u32,
+    pub owner: u32,
+    /// Nanoseconds since 1970.
+    pub modified: u64,
+    pub content: Content,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Content {
+    Directory,
+    Symlink(Vec<u8>),
+    File { size: u64 },
+}
+
+impl Manifest {
+    /// The bytes that end an archive.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = postcard::to_allocvec(self).expect("a Vec has room");
+        bytes.extend((bytes.len() as u32).to_le_bytes());
+        bytes
+    }
+
+    pub fn decode(archive: &[u8]) -> Option<Manifest> {
+        let (rest, length) = archive.split_last_chunk::<4>()?;
+        let start = rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?;
+        postcard::from_bytes(&rest[start..]).ok()
+    }
+}

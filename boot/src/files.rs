@@ -1,0 +1,232 @@
+//! The files that the guest will see, and the archive that carries them there.
+
+use abi::PAGE_SIZE;
+use abi::archive::{Content, Entry, Launch, Manifest};
+use anyhow::{Context, Result, bail, ensure};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::MAX_MEMORY_MIB;
+
+/// What one name costs the kernel's heap while it unpacks, generously.
+const HEAP_PER_ENTRY: u64 = 1024;
+
+/// By absolute path in the guest. Paths sort so that a directory comes before what it holds.
+#[derive(Clone, Default)]
+pub struct Files {
+    nodes: BTreeMap<PathBuf, Node>,
+    pages: u64,
+}
+
+#[derive(Clone)]
+struct Node {
+    source: Source,
+    permissions: u32,
+    owner: u32,
+    modified: SystemTime,
+}
+
+#[derive(Clone)]
+enum Source {
+    Directory,
+    Symlink(PathBuf),
+    Bytes(Cow<'static, [u8]>),
+    HostFile { path: PathBuf, size: u64 },
+}
+
+impl Source {
+    fn size(&self) -> u64 {
+        match self {
+            Source::Bytes(bytes) => bytes.len() as u64,
+            Source::HostFile { size, .. } => *size,
+            Source::Directory | Source::Symlink(_) => 0,
+        }
+    }
+}
+
+impl Files {
+    /// The kernel makes these two itself.
+    pub fn is_reserved(guest: &Path) -> bool {
+        guest.starts_with("/dev") || guest.starts_with("/proc")
+    }
+
+    pub fn contains(&self, guest: &Path) -> bool {
+        self.nodes.contains_key(&normalize(guest))
+    }
+
+    pub fn is_directory(&self, guest: &Path) -> bool {
+        let guest = normalize(guest);
+        guest.parent().is_none()
+            || self.nodes.get(&guest).is_some_and(|node| matches!(node.source, Source::Directory))
+    }
+
+    pub fn add_directory(&mut self, guest: &Path, permissions: u32, owner: u32) -> Result<()> {
+        self.insert(
+            guest,
+            Node { source: Source::Directory, permissions, owner, modified: SystemTime::now() },
+        )
+    }
+
+    pub fn add_symlink(&mut self, guest: &Path, target: &Path) -> Result<()> {
+        let source = Source::Symlink(target.into());
+        self.insert(
+            guest,
+            Node { source, permissions: 0o777, owner: 0, modified: SystemTime::now() },
+        )
+    }
+
+    pub fn add_bytes(
+        &mut self,
+        guest: &Path,
+        bytes: impl Into<Cow<'static, [u8]>>,
+        permissions: u32,
+    ) -> Result<()> {
+        self.insert(
+            guest,
+            Node {
+                source: Source::Bytes(bytes.into()),
+                permissions,
+                owner: 0,
+                modified: SystemTime::now(),
+            },
+        )
+    }
+
+    /// Adds a file, or a folder with all that it holds. A symlink inside the folder stays a symlink,
+    /// so it can't bring in anything from outside.
+    pub fn add_from_host(&mut self, host: &Path, guest: &Path, owner: u32) -> Result<()> {
+        let metadata =
+            fs::metadata(host).with_context(|| format!("cannot read {}", host.display()))?;
+        self.add_tree(host, &metadata, guest, owner)
+    }
+
+    fn add_tree(
+        &mut self,
+        host: &Path,
+        metadata: &Metadata,
+        guest: &Path,
+        owner: u32,
+    ) -> Result<()> {
+        let cannot_read = || format!("cannot read {}", host.display());
+        let source = if metadata.is_dir() {
+            Source::Directory
+        } else if metadata.is_symlink() {
+            Source::Symlink(fs::read_link(host).with_context(cannot_read)?)
+        } else if metadata.is_file() {
+            Source::HostFile { path: host.into(), size: metadata.len() }
+        } else {
+            bail!("{} is not a file or a folder, so it cannot be copied in", host.display());
+        };
+        self.insert(
+            guest,
+            Node {
+                source,
+                permissions: metadata.mode() & 0o1777,
+                owner,
+                modified: metadata.modified()?,
+            },
+        )?;
+        if metadata.is_dir() {
+            for entry in fs::read_dir(host).with_context(cannot_read)? {
+                let entry = entry.with_context(cannot_read)?;
+                self.add_tree(
+                    &entry.path(),
+                    &entry.metadata()?,
+                    &guest.join(entry.file_name()),
+                    owner,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the missing directories above it. A file replaces a file; a directory that is already
+    /// there stays as it is.
+    fn insert(&mut self, guest: &Path, node: Node) -> Result<()> {
+        let guest = normalize(guest);
+        ensure!(
+            !Files::is_reserved(&guest),
+            "cannot put {} in the guest: /dev and /proc are the kernel's",
+            guest.display()
+        );
+        let is_directory = matches!(node.source, Source::Directory);
+        if is_directory && self.is_directory(&guest) {
+            return Ok(());
+        }
+        let clashes = self.is_directory(&guest) || (is_directory && self.contains(&guest));
+        ensure!(!clashes, "{} would be both a file and a folder in the guest", guest.display());
+        self.add_directory(
+            guest.parent().context("only the root has no parent")?,
+            0o755,
+            node.owner,
+        )?;
+
+        self.pages += node.source.size().div_ceil(PAGE_SIZE);
+        let replaced = self.nodes.insert(guest, node);
+        self.pages -= replaced.map_or(0, |old| old.source.size().div_ceil(PAGE_SIZE));
+        // Here, so that a huge folder is refused without reading all of it.
+        let needed = self.memory_needed_mib();
+        ensure!(
+            needed <= MAX_MEMORY_MIB,
+            "the files need over {needed} MiB of memory, and the guest can have at most {MAX_MEMORY_MIB}"
+        );
+        Ok(())
+    }
+
+    /// The kernel keeps an eighth of memory for its heap, and the program needs room too.
+    pub fn memory_needed_mib(&self) -> u64 {
+        let for_contents = self.pages * PAGE_SIZE * 4 / 3;
+        let for_names = self.nodes.len() as u64 * HEAP_PER_ENTRY * 12;
+        (for_contents.max(for_names) >> 20) + 16
+    }
+
+    pub(crate) fn write_archive(&self, launch: Launch, to: &mut File) -> Result<()> {
+        let mut entries = Vec::new();
+        for (path, node) in &self.nodes {
+            let content = match &node.source {
+                Source::Directory => Content::Directory,
+                Source::Symlink(target) => Content::Symlink(target.as_os_str().as_bytes().to_vec()),
+                Source::Bytes(bytes) => append(&mut &bytes[..], to)?,
+                Source::HostFile { path, size } => File::open(path)
+                    .and_then(|file| append(&mut file.take(*size), to))
+                    .with_context(|| format!("cannot copy {}", path.display()))?,
+            };
+            let modified =
+                node.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+            let path = path.clone().into_os_string().into_vec();
+            entries.push(Entry {
+                path,
+                permissions: node.permissions,
+                owner: node.owner,
+                modified,
+                content,
+            });
+        }
+        Ok(to.write_all(&Manifest { launch, entries }.encode())?)
+    }
+}
+
+fn append(from: &mut impl Read, to: &mut File) -> io::Result<Content> {
+    let size = io::copy(from, to)?;
+    to.seek_relative((size.next_multiple_of(PAGE_SIZE) - size) as i64)?;
+    Ok(Content::File { size })
+}
+
+/// An absolute path with no "." or "..".
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::from("/");
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => normal.push(name),
+            Component::ParentDir => _ = normal.pop(),
+            _ => {}
+        }
+    }
+    normal
+}

@@ -1,0 +1,180 @@
+//! Starts QEMU, and makes sure that it never outlives us.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, PipeReader};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::{net::UnixStream, process::CommandExt};
+use std::path::{self, Path};
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::{env, fs, os::fd::OwnedFd};
+
+use crate::Job;
+
+pub const OLDEST_VERSION: (u32, u32) = (6, 2);
+
+pub fn program() -> OsString {
+    env::var_os("RINGSIDE_QEMU").unwrap_or("qemu-system-x86_64".into())
+}
+
+/// The command that installs a package, by its names for apt, dnf, pacman and brew.
+pub fn install_command(names: [&str; 4]) -> String {
+    let managers = [
+        ("apt-get", "sudo apt-get install"),
+        ("dnf", "sudo dnf install"),
+        ("pacman", "sudo pacman -S"),
+        ("brew", "brew install"),
+    ];
+    let path = env::var_os("PATH").unwrap_or_default();
+    let exists = |tool: &str| env::split_paths(&path).any(|folder| folder.join(tool).exists());
+    let index = managers
+        .iter()
+        .position(|(tool, _)| exists(tool))
+        .unwrap_or(if cfg!(target_os = "macos") { 3 } else { 0 });
+    format!("{} {}", managers[index].1, names[index])
+}
+
+fn how_to_install() -> String {
+    install_command(["qemu-system-x86", "qemu-system-x86-core", "qemu-system-x86", "qemu"])
+}
+
+fn cannot_start(error: io::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::NotFound => anyhow!(
+            "QEMU ({}) is not installed. To install it: {}",
+            program().display(),
+            how_to_install()
+        ),
+        _ => anyhow!("cannot start {}: {error}", program().display()),
+    }
+}
+
+/// Returns the version, or says why this QEMU won't do.
+pub fn check_version() -> Result<String> {
+    let output = Command::new(program())
+        .arg("--version")
+        .stdin(Stdio::null())
+        .output()
+        .map_err(cannot_start)?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let version = text.split_whitespace().skip_while(|word| *word != "version").nth(1);
+    let version =
+        version.with_context(|| format!("{} does not say its version", program().display()))?;
+    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+    let (major, minor) = OLDEST_VERSION;
+    ensure!(
+        numbers >= vec![major, minor],
+        "QEMU {version} is too old: ringside needs {major}.{minor} or later. To update it: {}",
+        how_to_install()
+    );
+    Ok(version.into())
+}
+
+pub(crate) struct Qemu {
+    process: Child,
+    watchdog: Child,
+}
+
+pub(crate) struct Connections {
+    pub channel: UnixStream,
+    /// The serial port, and QEMU's own complaints.
+    pub log: PipeReader,
+    /// QEMU is killed when this closes.
+    pub lifeline: ChildStdin,
+}
+
+impl Qemu {
+    /// `folder` holds the files `kernel` and `archive`.
+    pub fn start(job: &Job, folder: &Path) -> Result<(Qemu, Connections)> {
+        // A killed process runs no clean-up code, but its pipes close. This shell waits for that,
+        // and then kills its own process group, in which we put QEMU. The group also keeps the
+        // terminal's Ctrl-C away from QEMU, so that it can go to the guest's program.
+        let mut watchdog = Command::new("/bin/sh")
+            .args(["-c", r#"read -r _; command -p rm -rf "$0"; kill -9 0"#])
+            .arg(folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        let lifeline = watchdog.stdin.take().context("the watchdog has a pipe")?;
+
+        let (channel, guest_end) = UnixStream::pair()?;
+        let (log, log_end) = io::pipe()?;
+        let process = command(job, folder)?
+            .stdin(OwnedFd::from(guest_end))
+            .stdout(log_end.try_clone()?)
+            .stderr(log_end)
+            .process_group(watchdog.id() as i32)
+            .spawn()
+            .map_err(cannot_start)?;
+        Ok((Qemu { process, watchdog }, Connections { channel, log, lifeline }))
+    }
+
+    pub fn kill(&mut self) {
+        for child in [&mut self.process, &mut self.watchdog] {
+            _ = child.kill();
+            _ = child.wait();
+        }
+    }
+}
+
+impl Drop for Qemu {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn command(job: &Job, folder: &Path) -> Result<Command> {
+    let mut command = Command::new(program());
+    command
+        .args(["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"])
+        .args(["-machine", "pc", "-accel", if job.kvm { "kvm" } else { "tcg" }, "-cpu", "max"])
+        .args(["-m", &job.memory_mib.to_string()])
+        .args(["-serial", "file:/dev/stdout", "-device", "isa-debug-exit,iobase=0xf4"])
+        // Without ioeventfd, a send is done by the time the guest's write to the device returns.
+        .args([
+            "-device",
+            "virtio-serial-pci,ioeventfd=off,max_ports=2",
+            "-chardev",
+            "socket,id=channel,fd=0",
+        ])
+        .args(["-device", "virtserialport,nr=1,chardev=channel"])
+        .arg("-kernel")
+        .arg(folder.join("kernel"))
+        .arg("-initrd")
+        .arg(folder.join("archive"));
+    if job.icount {
+        command.args(["-icount", "shift=0,sleep=off"]);
+    }
+    if let Some(disk) = &job.disk {
+        check_disk(disk)?;
+        command
+            .arg("-blockdev")
+            .arg(option("driver=file,node-name=disk,filename=", &path::absolute(disk)?));
+        command.args(["-device", "virtio-blk-pci,drive=disk"]);
+    }
+    Ok(command)
+}
+
+fn check_disk(disk: &Path) -> Result<()> {
+    let name = disk.display();
+    let file = fs::File::options().read(true).write(true).open(disk);
+    let size = file
+        .with_context(|| format!("cannot open the disk {name} (to make one: truncate -s 1M FILE)"))?
+        .metadata()?
+        .len();
+    // QEMU would round the size up, and so change the file's length.
+    ensure!(
+        size > 0 && size % 512 == 0,
+        "the disk {name} has {size} bytes, but a disk is made of 512-byte sectors"
+    );
+    Ok(())
+}
+
+/// In QEMU's options a comma is written twice.
+fn option(start: &str, path: &Path) -> OsString {
+    let parts: Vec<&[u8]> = path.as_os_str().as_bytes().split(|byte| *byte == b',').collect();
+    OsString::from_vec([start.as_bytes(), &parts.join(&b",,"[..])].concat())
+}

@@ -1,0 +1,67 @@
+//! The host's terminal, which does the echoing and line editing for the guest's.
+
+use abi::channel::{TerminalMode, WindowSize};
+use rustix::stdio;
+use rustix::termios::{
+    self, InputModes, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios,
+};
+use std::os::fd::BorrowedFd;
+use std::sync::Mutex;
+
+/// The settings from before the program changed them, if it has.
+static ORIGINAL: Mutex<Option<Termios>> = Mutex::new(None);
+
+fn streams() -> [BorrowedFd<'static>; 3] {
+    [stdio::stdin(), stdio::stdout(), stdio::stderr()]
+}
+
+fn terminal() -> Option<BorrowedFd<'static>> {
+    streams().into_iter().find(|stream| termios::isatty(stream))
+}
+
+pub fn which_streams() -> [bool; 3] {
+    streams().map(termios::isatty)
+}
+
+pub fn window() -> WindowSize {
+    let size = terminal().and_then(|terminal| termios::tcgetwinsize(terminal).ok());
+    size.map_or_else(WindowSize::default, |size| WindowSize {
+        rows: size.ws_row,
+        columns: size.ws_col,
+    })
+}
+
+pub fn set_mode(mode: TerminalMode) {
+    let Some(terminal) = terminal() else { return };
+    let Ok(now) = termios::tcgetattr(terminal) else { return };
+    let mut original = ORIGINAL.lock().expect("nothing panics with it");
+    let mut new = original.get_or_insert(now).clone();
+    new.local_modes.set(LocalModes::ICANON | LocalModes::IEXTEN, mode.by_lines);
+    new.local_modes.set(LocalModes::ECHO, mode.echo);
+    new.local_modes.set(LocalModes::ISIG, mode.signal_keys);
+    new.input_modes.set(InputModes::IXON, mode.flow_control_keys);
+    new.input_modes.set(InputModes::ICRNL, mode.return_is_newline);
+    new.output_modes.set(OutputModes::OPOST, mode.process_output);
+    if !mode.by_lines {
+        new.special_codes[SpecialCodeIndex::VMIN] = 1;
+        new.special_codes[SpecialCodeIndex::VTIME] = 0;
+    }
+    _ = termios::tcsetattr(terminal, OptionalActions::Now, &new);
+}
+
+pub fn restore() {
+    if let (Some(terminal), Some(original)) =
+        (terminal(), ORIGINAL.lock().expect("nothing panics with it").take())
+    {
+        _ = termios::tcsetattr(terminal, OptionalActions::Now, &original);
+    }
+}
+
+/// Restores the terminal however its owner is left.
+pub struct Restorer;
+
+impl Drop for Restorer {
+    fn drop(&mut self) {
+        restore();
+    }
+}

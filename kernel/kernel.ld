@@ -1,0 +1,44 @@
+/* The kernel runs in the top 2 GiB of every address space, and is loaded at 1 MiB. */
+KERNEL_BASE = 0xffffffff80000000;
+ENTRY(pvh_entry)
+
+PHDRS {
+    text PT_LOAD FLAGS(5);
+    rodata PT_LOAD FLAGS(4);
+    data PT_LOAD FLAGS(6);
+    note PT_NOTE FLAGS(4);
+}
+
+SECTIONS {
+    . = KERNEL_BASE + 1M;
+    kernel_start = .;
+
+    /* What the CPU needs to get into the kernel has pages of its own: .entry.* */
+    .text : AT(ADDR(.text) - KERNEL_BASE) {
+        *(.entry.text)
+        . = ALIGN(4K);
+        *(.text .text.*)
+    } :text
+
+    . = ALIGN(4K);
+    rodata_start = .;
+    /* QEMU hangs in silence unless this note is alone in its segment, aligned to 4. */
+    .note.pvh : { KEEP(*(.note.pvh)) } :rodata :note
+    .rodata : {
+        *(.rodata .rodata.* .data.rel.ro .data.rel.ro.* .got)
+    } :rodata
+
+    . = ALIGN(4K);
+    data_start = .;
+    .data : {
+        *(.entry.data)
+        . = ALIGN(4K);
+        *(.data .data.*)
+    } :data
+    .bss : { *(.bss .bss.*) } :data
+
+    . = ALIGN(4K);
+    kernel_end = .;
+
+    /DISCARD/ : { *(.eh_frame .eh_frame_hdr .comment) }
+}

@@ -1,0 +1,68 @@
+//! Turns what QEMU's direct boot tells us into a `BootInfo`, the kernel's one boot contract.
+
+use bootloader_api::info::{BootInfo, MemoryRegion, MemoryRegionKind};
+use core::{arch::global_asm, slice};
+
+use super::frames::Archive;
+use super::kernel_map::{DIRECT_MAP, KERNEL_BASE, direct, kernel_image};
+
+// SAFETY: boot.s runs once, before any Rust, and uses only memory that it declares.
+global_asm!(include_str!("boot.s"), KERNEL_BASE = const KERNEL_BASE as i64, start = sym start);
+
+#[repr(C)]
+struct StartInfo {
+    magic: u32,
+    version: u32,
+    flags: u32,
+    module_count: u32,
+    modules: u64,
+    command_line: u64,
+    acpi_tables: u64,
+    memory_map: u64,
+    memory_map_length: u32,
+}
+
+#[repr(C)]
+struct Span {
+    address: u64,
+    size: u64,
+    kind: u32,
+}
+
+const RAM: u32 = 1;
+const MAX_REGIONS: usize = 16;
+static mut REGIONS: [MemoryRegion; MAX_REGIONS] = [MemoryRegion::empty(); MAX_REGIONS];
+
+extern "C" fn start(info_address: u64) -> ! {
+    // SAFETY: the loader wrote these structures, boot.s mapped them, and the host always supplies
+    // one module, the archive. This function runs once, so REGIONS has no other user.
+    let (archive, spans, regions) = unsafe {
+        let info = &*direct::<StartInfo>(info_address);
+        (
+            &*direct::<Span>(info.modules),
+            slice::from_raw_parts(direct::<Span>(info.memory_map), info.memory_map_length as usize),
+            slice::from_raw_parts_mut((&raw mut REGIONS).cast::<MemoryRegion>(), MAX_REGIONS),
+        )
+    };
+
+    // The map calls all RAM usable, though the kernel lies at its bottom and the archive at its top.
+    let mut count = 0;
+    for span in spans.iter().filter(|span| span.kind == RAM).take(MAX_REGIONS) {
+        let start = span.address.max(kernel_image().end - KERNEL_BASE);
+        let mut end = span.address + span.size;
+        if (start..end).contains(&archive.address) {
+            end = archive.address;
+        }
+        if start < end {
+            regions[count] = MemoryRegion { start, end, kind: MemoryRegionKind::Usable };
+            count += 1;
+        }
+    }
+
+    let mut boot = BootInfo::new((&mut regions[..count]).into());
+    boot.physical_memory_offset = Some(DIRECT_MAP).into();
+    boot.ramdisk_addr = Some(DIRECT_MAP + archive.address).into();
+    boot.ramdisk_len = archive.size;
+    super::init(&boot);
+    crate::main(Archive::new(&boot))
+}

@@ -1,0 +1,57 @@
+//! The kernel's heap, behind `Box`, `Rc`, `Vec` and `BTreeMap`.
+//!
+//! Those can't report failure; they panic. So a quarter of the heap is a reserve, and whatever lets
+//! a program create things asks `check_room` first.
+
+use abi::PAGE_SIZE;
+use abi::errno::{ENOMEM, Errno};
+use core::alloc::{GlobalAlloc, Layout};
+use talc::{TalcCell, source::Manual};
+
+use super::sync::Global;
+use super::{frames, kernel_map::direct};
+
+struct Heap(TalcCell<Manual>);
+
+// SAFETY: one CPU, and the allocator is never interrupted.
+unsafe impl Sync for Heap {}
+
+#[global_allocator]
+static HEAP: Heap = Heap(TalcCell::new(Manual));
+/// Bytes left before the reserve. Negative once it has been touched.
+static ROOM: Global<isize> = Global::new(0);
+
+pub(super) fn init() {
+    let size = frames::total_pages() * PAGE_SIZE / 8;
+    // SAFETY: the memory is ours for ever.
+    unsafe { HEAP.0.claim(direct(frames::take_for_ever(size)), size as usize) }.expect("no heap");
+    ROOM.set(size as isize / 4 * 3);
+}
+
+/// Fails once the reserve has been touched.
+pub fn check_room() -> Result<(), Errno> {
+    if ROOM.get() > 0 { Ok(()) } else { Err(ENOMEM) }
+}
+
+/// With the allocator's own tag and rounding.
+fn footprint(layout: Layout) -> isize {
+    (layout.size() + 8).next_multiple_of(32) as isize
+}
+
+// SAFETY: talc does the work; this only counts.
+unsafe impl GlobalAlloc for Heap {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: our caller's promises are passed on.
+        let memory = unsafe { self.0.alloc(layout) };
+        if !memory.is_null() {
+            ROOM.set(ROOM.get() - footprint(layout));
+        }
+        memory
+    }
+
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        ROOM.set(ROOM.get() + footprint(layout));
+        // SAFETY: likewise.
+        unsafe { self.0.dealloc(memory, layout) }
+    }
+}

@@ -1,0 +1,134 @@
+//! User pointers. A pointer from ring 3 is only a claim, and it can be false in two ways:
+//!
+//! - It may point into the kernel, where the copy would succeed. So the range is checked first.
+//! - It may point at nothing. Then the copy faults, and the exception table turns that into EFAULT.
+
+use abi::errno::{EFAULT, Errno};
+use core::arch::global_asm;
+
+use super::{USER_END, cpu, frames::Frame, plain::Plain};
+use crate::trace;
+
+// SAFETY: these follow the C calling convention, and touch only the bytes that they are given.
+global_asm!(include_str!("uaccess.s"), has_smap = sym cpu::HAS_SMAP);
+
+#[repr(C)]
+struct Fixup {
+    may_fault: u64,
+    resume_at: u64,
+}
+
+// SAFETY: as declared in uaccess.s.
+unsafe extern "C" {
+    fn copy_user(to: *mut u8, from: *const u8, count: usize) -> usize;
+    fn clear_user(to: *mut u8, count: usize) -> usize;
+    safe static exception_table: [Fixup; 4];
+}
+
+/// Where to resume, if the instruction at `rip` is one that is allowed to fault.
+pub fn find_fixup(rip: u64) -> Option<u64> {
+    exception_table.iter().find(|entry| entry.may_fault == rip).map(|entry| entry.resume_at)
+}
+
+/// An address in a program's memory. It is a number, so the compiler won't let us dereference it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct UserPtr(pub u64);
+
+impl UserPtr {
+    pub fn is_null(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn plus(self, bytes: usize) -> UserPtr {
+        UserPtr(self.0.wrapping_add(bytes as u64))
+    }
+
+    /// Linux's `access_ok`: does the whole range lie below the kernel?
+    pub fn check_range(self, length: usize) -> Result<(), Errno> {
+        // Adding first could wrap around past zero, and so pass.
+        if self.0 > USER_END || length as u64 > USER_END - self.0 {
+            trace::refused(self.0, length);
+            return Err(EFAULT);
+        }
+        Ok(())
+    }
+
+    /// Copies a number or a structure in, whole or not at all.
+    pub fn read<T: Plain>(self) -> Result<T, Errno> {
+        let mut value = T::zeroed();
+        let copied = copy_from_user(value.as_bytes_mut(), self);
+        if copied == size_of::<T>() { Ok(value) } else { Err(EFAULT) }
+    }
+
+    pub fn write<T: Plain>(self, value: &T) -> Result<(), Errno> {
+        self.write_bytes(value.as_bytes())
+    }
+
+    pub fn write_bytes(self, bytes: &[u8]) -> Result<(), Errno> {
+        if copy_to_user(self, bytes) == bytes.len() { Ok(()) } else { Err(EFAULT) }
+    }
+
+    /// For the many arguments where NULL means "I have nothing to give".
+    pub fn read_if_given<T: Plain>(self) -> Result<Option<T>, Errno> {
+        if self.is_null() { Ok(None) } else { self.read().map(Some) }
+    }
+
+    /// For the many arguments where NULL means "I don't want to know".
+    pub fn write_if_given<T: Plain>(self, value: &T) -> Result<(), Errno> {
+        if self.is_null() { Ok(()) } else { self.write(value) }
+    }
+}
+
+// Each of these returns how many bytes it moved: fewer than asked if the pointer was bad.
+
+pub fn copy_from_user(to: &mut [u8], from: UserPtr) -> usize {
+    // SAFETY: we have `to` to ourselves.
+    unsafe { copy_in(to.as_mut_ptr(), from, to.len()) }
+}
+
+pub fn copy_to_user(to: UserPtr, from: &[u8]) -> usize {
+    // SAFETY: `from` is readable.
+    unsafe { copy_out(to, from.as_ptr(), from.len()) }
+}
+
+pub fn copy_frame_from_user(to: &Frame, offset: usize, from: UserPtr, count: usize) -> usize {
+    // SAFETY: `span` checks the bounds, and no Rust reference points into a frame.
+    unsafe { copy_in(to.span(offset, count), from, count) }
+}
+
+pub fn copy_frame_to_user(to: UserPtr, from: &Frame, offset: usize, count: usize) -> usize {
+    // SAFETY: likewise.
+    unsafe { copy_out(to, from.span(offset, count), count) }
+}
+
+pub fn zero_user(to: UserPtr, count: usize) -> usize {
+    if to.check_range(count).is_err() {
+        return 0;
+    }
+    // SAFETY: the range holds nothing of the kernel's, and a fault in it is fixed up.
+    let cleared = count - unsafe { clear_user(to.0 as *mut u8, count) };
+    trace::copy(true, to.0, count, cleared);
+    cleared
+}
+
+/// Safety: `to` must be writable for `count` bytes.
+unsafe fn copy_in(to: *mut u8, from: UserPtr, count: usize) -> usize {
+    if from.check_range(count).is_err() {
+        return 0;
+    }
+    // SAFETY: the range holds nothing of the kernel's, and a fault in it is fixed up.
+    let copied = count - unsafe { copy_user(to, from.0 as *const u8, count) };
+    trace::copy(false, from.0, count, copied);
+    copied
+}
+
+/// Safety: `from` must be readable for `count` bytes.
+unsafe fn copy_out(to: UserPtr, from: *const u8, count: usize) -> usize {
+    if to.check_range(count).is_err() {
+        return 0;
+    }
+    // SAFETY: the range holds nothing of the kernel's, and a fault in it is fixed up.
+    let copied = count - unsafe { copy_user(to.0 as *mut u8, from, count) };
+    trace::copy(true, to.0, count, copied);
+    copied
+}

@@ -1,0 +1,125 @@
+//! An open file: an inode, a position in it, and flags. dup and fork share one of these.
+
+use abi::errno::*;
+use alloc::{rc::Rc, vec::Vec};
+use core::cell::Cell;
+use linux_raw_sys::general::*;
+
+use super::{Content, Device, Inode, console, disk, file_data};
+use crate::arch::sync::Lock;
+use crate::linux::{locks, proc};
+use crate::{clock, memory::UserBuffer};
+
+pub struct File {
+    pub inode: Rc<Inode>,
+    pub flags: Cell<u32>,
+    pub offset: Cell<u64>,
+    pub can_read: bool,
+    pub can_write: bool,
+    /// For a file in /proc: its text as it was when reading began.
+    pub snapshot: Lock<Vec<u8>>,
+}
+
+impl File {
+    pub fn new(inode: Rc<Inode>, flags: u32) -> Rc<File> {
+        let access = flags & (O_ACCMODE | O_PATH);
+        let (can_read, can_write) =
+            (matches!(access, O_RDONLY | O_RDWR), matches!(access, O_WRONLY | O_RDWR));
+        inode.readers.set(inode.readers.get() + can_read as u32);
+        inode.writers.set(inode.writers.get() + can_write as u32);
+        Rc::new(File {
+            inode,
+            flags: Cell::new(flags),
+            offset: Cell::new(0),
+            can_read,
+            can_write,
+            snapshot: Lock::default(),
+        })
+    }
+
+    pub fn has(&self, flag: u32) -> bool {
+        self.flags.get() & flag != 0
+    }
+
+    pub fn can_seek(&self) -> bool {
+        !matches!(self.inode.content, Content::Pipe(_) | Content::Device(Device::Stream(_)))
+    }
+
+    /// Moves `position` on by what was read. pread passes one of its own.
+    #[inline(always)]
+    pub fn read(&self, position: &Cell<u64>, buffer: &mut UserBuffer) -> Result<u64, Errno> {
+        let outcome = match &self.inode.content {
+            Content::Device(Device::Disk) => disk::read(position.get(), buffer),
+            Content::Device(device) => return device.read(self, buffer),
+            Content::Pipe(pipe) => return pipe.read(self, buffer),
+            _ if self.inode.is(S_IFDIR) => Err(EISDIR),
+            Content::File(data) => {
+                // Linux's "relatime": enough to tell whether a file was read since it was written.
+                if self.inode.accessed.get() <= self.inode.modified.get() {
+                    self.inode.accessed.set(clock::date() as i64);
+                }
+                file_data::read(data, position.get(), buffer)
+            }
+            Content::Proc(node) => proc::read(node, self, position.get(), buffer),
+            _ => Err(EINVAL),
+        };
+        position.set(position.get() + buffer.done() as u64);
+        buffer.result(outcome)
+    }
+
+    #[inline(always)]
+    pub fn write(&self, position: &Cell<u64>, buffer: &mut UserBuffer) -> Result<u64, Errno> {
+        let outcome = match &self.inode.content {
+            Content::Device(Device::Disk) => {
+                let written = disk::write(position.get(), buffer);
+                if self.has(O_DSYNC) {
+                    disk::write_back()?;
+                }
+                written
+            }
+            Content::Device(device) => return device.write(self, buffer),
+            _ if buffer.remaining() == 0 => Ok(()),
+            Content::Pipe(pipe) => return pipe.write(self, buffer),
+            Content::File(data) => {
+                if self.has(O_APPEND) {
+                    position.set(data.lock().size());
+                }
+                self.inode.mark_modified();
+                file_data::write(data, position.get(), buffer)
+            }
+            _ => Err(EINVAL),
+        };
+        position.set(position.get() + buffer.done() as u64);
+        buffer.result(outcome)
+    }
+
+    /// Which of `wanted` would not block now. Errors and hang-ups are reported unasked.
+    pub fn poll(&self, wanted: u32) -> u32 {
+        let mut ready = match &self.inode.content {
+            Content::Pipe(pipe) => pipe.poll(self),
+            Content::Device(Device::Stream(stream)) => {
+                console::poll(*stream, self, wanted & (POLLIN | POLLRDNORM) != 0)
+            }
+            _ => POLLIN | POLLOUT,
+        };
+        ready |= if ready & POLLIN != 0 { POLLRDNORM } else { 0 };
+        ready |= if ready & POLLOUT != 0 { POLLWRNORM } else { 0 };
+        ready & (wanted | POLLERR | POLLHUP)
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        let inode = &self.inode;
+        inode.readers.set(inode.readers.get() - self.can_read as u32);
+        inode.writers.set(inode.writers.get() - self.can_write as u32);
+        let was_last = inode.readers.get() + inode.writers.get() == 0;
+        locks::release_file(self);
+        match &inode.content {
+            Content::Pipe(pipe) => pipe.end_closed(was_last),
+            // Linux does this too. What fails to be written stays dirty, for the next try to report.
+            Content::Device(Device::Disk) if was_last => _ = disk::write_back(),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Talks to the `ringside` command, which stands where a screen and keyboard would.
+
+pub mod save;
+pub mod unpack;
+
+use abi::channel::{self, MAX_FRAME, ToGuest, ToHost};
+use alloc::vec::Vec;
+use core::mem;
+
+use crate::arch::{channel::Channel, sync::Lock};
+use crate::{fs::console, init, linux::terminal};
+
+static CHANNEL: Lock<Option<Channel>> = Lock::new(None);
+static OUTGOING: Lock<Vec<u8>> = Lock::new(Vec::new());
+/// What has arrived of the next frames.
+static INCOMING: Lock<Vec<u8>> = Lock::new(Vec::new());
+
+pub fn init() {
+    *CHANNEL.lock() = Some(Channel::open().expect("this machine has no channel to the host"));
+    // Now, because later the heap may have no piece this large.
+    OUTGOING.lock().reserve(MAX_FRAME);
+    INCOMING.lock().reserve(2 * MAX_FRAME);
+    send(&ToHost::Booted, &[]);
+}
+
+pub fn send(message: &ToHost, payload: &[u8]) {
+    let mut frame = OUTGOING.lock();
+    channel::encode(&mut frame, message, payload);
+    CHANNEL.lock().as_mut().expect("opened at boot").send(&frame);
+}
+
+pub fn acknowledge_interrupt() {
+    CHANNEL.lock().as_mut().expect("opened at boot").acknowledge_interrupt();
+}
+
+pub fn receive() {
+    let mut bytes = mem::take(&mut *INCOMING.lock());
+    CHANNEL.lock().as_mut().expect("opened at boot").receive(&mut bytes);
+    let mut rest = bytes.as_slice();
+    while let Some((length, after)) = rest.split_first_chunk::<4>()
+        && let Some((body, after)) = after.split_at_checked(u32::from_le_bytes(*length) as usize)
+    {
+        let (message, payload) = channel::decode(body).expect("a bad frame from the host");
+        act_on(message, payload);
+        rest = after;
+    }
+    bytes.drain(..bytes.len() - rest.len());
+    *INCOMING.lock() = bytes;
+}
+
+fn act_on(message: ToGuest, payload: &[u8]) {
+    match message {
+        ToGuest::Input => console::input_arrived(payload),
+        ToGuest::Written { stream, count } => console::output_written(stream, count as usize),
+        ToGuest::Closed(stream) => console::output_closed(stream),
+        ToGuest::Signal(number) => {
+            terminal::signal_foreground(number);
+            send(&ToHost::SignalSent, &[]);
+        }
+        ToGuest::Resize(size) => terminal::resize(size),
+        ToGuest::Stop => init::stop(),
+    }
+}

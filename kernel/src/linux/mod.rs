@@ -1,0 +1,14 @@
+//! Breadth: what real Linux programs need, and the boundary does not. No lesson depends on it.
+
+pub mod files;
+pub mod futex_call;
+pub mod identity;
+pub mod locks;
+pub mod memory;
+pub mod proc;
+mod proc_text;
+pub mod robust_futex;
+pub mod select;
+pub mod signal;
+pub mod system;
+pub mod terminal;

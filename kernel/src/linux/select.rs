@@ -1,0 +1,79 @@
+//! select: poll's older form, with three bitmaps of descriptors.
+
+use abi::errno::*;
+use alloc::vec;
+use linux_raw_sys::general::*;
+
+use crate::arch::uaccess::{UserPtr, copy_from_user};
+use crate::syscall::SysResult;
+use crate::syscall::poll::{wait_until_ready, with_timeout_and_mask};
+use crate::{clock, fs, process::current};
+
+/// What counts as ready to read, ready to write, and exceptional.
+const MEANINGS: [u32; 3] = [POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI];
+
+pub fn sys_select(
+    count: i32,
+    read: UserPtr,
+    write: UserPtr,
+    except: UserPtr,
+    timeout: UserPtr,
+) -> SysResult {
+    // Unlike most calls, select takes a million microseconds or more.
+    let carry = |time: timeval| timeval {
+        tv_sec: time.tv_sec.saturating_add(time.tv_usec / 1_000_000),
+        tv_usec: time.tv_usec % 1_000_000,
+    };
+    let deadline =
+        timeout.read_if_given()?.map(carry).map(clock::from_timeval).transpose()?.map(clock::after);
+    let result = select(count, [read, write, except], deadline);
+    if let Some(deadline) = deadline {
+        _ = timeout.write(&clock::to_timeval(deadline.saturating_sub(clock::now())));
+    }
+    result
+}
+
+/// There is no seventh register, so the mask's address and size come in a structure.
+pub fn sys_pselect6(
+    count: i32,
+    read: UserPtr,
+    write: UserPtr,
+    except: UserPtr,
+    timeout: UserPtr,
+    mask: UserPtr,
+) -> SysResult {
+    let [mask, mask_size]: [u64; 2] = mask.read_if_given()?.unwrap_or_default();
+    with_timeout_and_mask(timeout, UserPtr(mask), mask_size as usize, |deadline| {
+        select(count, [read, write, except], deadline)
+    })
+}
+
+fn select(count: i32, sets: [UserPtr; 3], deadline: Option<u64>) -> SysResult {
+    let table_size = (current().process.files.lock().end() as usize).next_multiple_of(64);
+    let count = usize::try_from(count).map_err(|_| EINVAL)?.min(table_size.max(64));
+    let mut wanted = sets.map(|_| vec![0u8; count.div_ceil(64) * 8]);
+    for (bits, set) in wanted.iter_mut().zip(sets) {
+        if !set.is_null() && copy_from_user(bits, set) < bits.len() {
+            return Err(EFAULT);
+        }
+    }
+
+    let mut found = wanted.clone();
+    let ready = wait_until_ready(deadline, || {
+        let mut ready = 0;
+        for kind in 0..3 {
+            found[kind].fill(0);
+            for fd in (0..count).filter(|fd| wanted[kind][fd / 8] >> (fd % 8) & 1 != 0) {
+                if fs::file(fd as i32)?.poll(MEANINGS[kind]) & MEANINGS[kind] != 0 {
+                    found[kind][fd / 8] |= 1 << (fd % 8);
+                    ready += 1;
+                }
+            }
+        }
+        Ok(ready)
+    })?;
+    for (bits, set) in found.iter().zip(sets).filter(|(_, set)| !set.is_null()) {
+        set.write_bytes(bits)?;
+    }
+    Ok(ready)
+}

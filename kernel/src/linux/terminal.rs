@@ -1,0 +1,105 @@
+//! The terminal's settings, and job control. The host's own terminal does the echoing and the line
+//! editing; the kernel keeps the settings and passes them on.
+
+use abi::channel::{TerminalMode, ToHost, WindowSize};
+use abi::errno::*;
+use linux_raw_sys::{general::*, ioctl};
+
+use crate::arch::sync::{Global, Lock};
+use crate::arch::{plain::Plain, uaccess::UserPtr};
+use crate::process::{self, Pid, current};
+use crate::signal::{self, SigInfo};
+use crate::{host, init};
+
+static SETTINGS: Lock<Option<termios>> = Lock::new(None);
+static WINDOW: Global<WindowSize> = Global::new(WindowSize { rows: 0, columns: 0 });
+/// The process group that gets the keyboard.
+static FOREGROUND: Global<Pid> = Global::new(init::PID);
+
+pub fn init(window: WindowSize) {
+    WINDOW.set(window);
+    *SETTINGS.lock() = Some(termios {
+        c_iflag: ICRNL | IXON,
+        c_oflag: OPOST | ONLCR,
+        c_cflag: B38400 | CS8 | CREAD,
+        c_lflag: ISIG | ICANON | ECHO | ECHOE | ECHOK | ECHOCTL | ECHOKE | IEXTEN,
+        c_line: 0,
+        // ^C interrupts, ^\ quits, DEL erases, ^U kills the line, ^D ends the file, and so on.
+        c_cc: *b"\x03\x1c\x7f\x15\x04\0\x01\0\x11\x13\x1a\0\x12\x0f\x17\x16\0\0\0",
+    });
+}
+
+pub fn ioctl(request: u32, argument: UserPtr) -> Result<(), Errno> {
+    let in_session = current().process.session.get() == init::PID;
+    match request {
+        ioctl::TCGETS => argument.write(&SETTINGS.lock().unwrap_or_else(termios::zeroed)),
+        ioctl::TCSETS | ioctl::TCSETSW | ioctl::TCSETSF => argument.read().map(change_settings),
+        ioctl::TIOCGWINSZ => argument.write(&winsize {
+            ws_row: WINDOW.get().rows,
+            ws_col: WINDOW.get().columns,
+            ..winsize::zeroed()
+        }),
+        ioctl::TIOCSWINSZ => argument
+            .read()
+            .map(|size: winsize| resize(WindowSize { rows: size.ws_row, columns: size.ws_col })),
+        ioctl::TIOCGPGRP if in_session => argument.write(&FOREGROUND.get()),
+        ioctl::TIOCSPGRP if in_session => set_foreground(argument.read()?),
+        _ => Err(ENOTTY),
+    }
+}
+
+fn change_settings(new: termios) {
+    *SETTINGS.lock() = Some(new);
+    let mode = TerminalMode {
+        by_lines: new.c_lflag & ICANON != 0,
+        echo: new.c_lflag & ECHO != 0,
+        signal_keys: new.c_lflag & ISIG != 0,
+        flow_control_keys: new.c_iflag & IXON != 0,
+        return_is_newline: new.c_iflag & ICRNL != 0,
+        process_output: new.c_oflag & OPOST != 0,
+    };
+    host::send(&ToHost::SetTerminal(mode), &[]);
+}
+
+fn set_foreground(group: Pid) -> Result<(), Errno> {
+    match process::in_group(group).first() {
+        _ if group < 0 => return Err(EINVAL),
+        None => return Err(ESRCH),
+        Some(member) if member.session.get() != init::PID => return Err(EPERM),
+        Some(_) => FOREGROUND.set(group),
+    }
+    Ok(())
+}
+
+pub fn resize(size: WindowSize) {
+    if WINDOW.replace(size) != size {
+        signal_foreground(SIGWINCH);
+    }
+}
+
+pub fn signal_foreground(number: u32) {
+    signal_group(FOREGROUND.get(), number);
+}
+
+fn signal_group(group: Pid, number: u32) {
+    for process in process::in_group(group) {
+        signal::send(&process, SigInfo::from_kernel(number));
+    }
+}
+
+/// A job in the background that tries to read is stopped, so that it can't steal the shell's input.
+pub fn check_foreground() -> Result<(), Errno> {
+    let thread = current();
+    let group = thread.process.group.get();
+    if group == FOREGROUND.get() || thread.process.session.get() != init::PID {
+        return Ok(());
+    }
+    let is_deaf = thread.process.signals.action(SIGTTIN).ignores(SIGTTIN)
+        || thread.signals.blocked() & signal::bit(SIGTTIN) != 0;
+    if is_deaf || signal::is_orphaned(group) {
+        return Err(EIO);
+    }
+    signal_group(group, SIGTTIN);
+    crate::trap::request_work();
+    Err(ERESTARTSYS)
+}

@@ -1,0 +1,145 @@
+//! Demand paging: a page is supplied when it is first touched, and copied when it is first written.
+
+use abi::errno::Errno;
+use abi::{PAGE_SIZE, trace::Served};
+use alloc::{rc::Rc, vec::Vec};
+
+use super::{AddressSpace, Mapping, STACK_TOP, Source, page_down};
+use crate::arch::{frames::Frame, page_table::Rights, sync::Lock};
+use crate::fs::{Content, Inode};
+
+/// A stack stops this far short of the mapping below it, so that a large frame can't jump the gap.
+const STACK_GAP: u64 = 1 << 20;
+
+/// Memory that has only been read can all be this one page.
+static ZERO_PAGE: Lock<Option<Frame>> = Lock::new(None);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    Execute,
+}
+
+pub enum Refusal {
+    NoMapping,
+    Forbidden,
+    PastEndOfFile,
+    OutOfMemory,
+}
+
+/// Lets `?` pass on a failure to get a frame.
+impl From<Errno> for Refusal {
+    fn from(_: Errno) -> Refusal {
+        Refusal::OutOfMemory
+    }
+}
+
+pub fn init() {
+    *ZERO_PAGE.lock() = Frame::zeroed().ok();
+}
+
+impl AddressSpace {
+    pub fn serve_fault(&mut self, address: u64, access: Access) -> Result<Served, Refusal> {
+        let page = page_down(address);
+        let mapping = match self.find(page) {
+            Some(mapping) => mapping.clone(),
+            None => self.grow_stack(page).ok_or(Refusal::NoMapping)?,
+        };
+        if !allows(mapping.rights, access) {
+            return Err(Refusal::Forbidden);
+        }
+
+        let (write, shared) = (access == Access::Write, mapping.is_shared());
+        let (frame, served) = match (self.table.frame_at(page), &mapping.source) {
+            // Two owners are the page table and `frame` itself: nobody else would see the write.
+            (Some(frame), _) if shared || frame.owners() == 2 => (frame, Served::MadeWritable),
+            (Some(frame), _) => (frame.copy()?, Served::Copied),
+            (None, Source::File { .. }) if write => {
+                (file_page(&mapping, page)?.copy()?, Served::Copied)
+            }
+            (None, Source::File { .. } | Source::SharedFile { .. }) => {
+                (file_page(&mapping, page)?, Served::FilePage)
+            }
+            (None, _) if write => (Frame::zeroed()?, Served::FreshPage),
+            (None, _) => {
+                (ZERO_PAGE.lock().clone().ok_or(Refusal::OutOfMemory)?, Served::SharedZeroPage)
+            }
+        };
+        // A borrowed page stays read-only, so that a write to it comes back here.
+        let rights = Rights { write: mapping.rights.write && (write || shared), ..mapping.rights };
+        self.table.map(page, frame, rights)?;
+        Ok(served)
+    }
+
+    fn grow_stack(&mut self, page: u64) -> Option<Mapping> {
+        let (&start, above) = self.mappings.range(page..).next()?;
+        let Source::Stack { floor } = above.source else { return None };
+        if page < floor || self.last_before(page).is_some_and(|below| page - below.end < STACK_GAP)
+        {
+            return None;
+        }
+        let stack = Mapping { start: page, ..self.mappings.remove(&start)? };
+        self.mappings.insert(page, stack.clone());
+        Some(stack)
+    }
+
+    /// Follows a change of RLIMIT_STACK.
+    pub fn set_stack_limit(&mut self, limit: u64) {
+        for mapping in self.mappings.values_mut() {
+            if let Source::Stack { floor } = &mut mapping.source {
+                *floor = STACK_TOP.saturating_sub(limit);
+            }
+        }
+    }
+
+    /// A file was cut short, so its pages from `size` on must fault again.
+    pub fn drop_pages_past(&mut self, file: &Rc<Inode>, size: u64) {
+        for mapping in self.mappings.values() {
+            if let Some((inode, offset)) = mapping.file_at(mapping.start)
+                && Rc::ptr_eq(inode, file)
+            {
+                let kept = size.saturating_sub(offset).min(mapping.size());
+                self.table.unmap(mapping.start + kept..mapping.end);
+            }
+        }
+    }
+
+    /// Reads what the program would find at `address`, without a fault and without changing
+    /// anything. Stops at the first byte that it could not read.
+    pub fn peek(&self, mut address: u64, length: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        while bytes.len() < length
+            && let Some(mapping) = self.find(address).filter(|mapping| mapping.rights.any())
+        {
+            let (page, start) = (page_down(address), bytes.len());
+            let count = (length - start).min((page + PAGE_SIZE - address) as usize);
+            bytes.resize(start + count, 0);
+            if let Some(frame) = self.table.frame_at(page).or_else(|| file_page(mapping, page).ok())
+            {
+                frame.read((address - page) as usize, &mut bytes[start..]);
+            }
+            address += count as u64;
+        }
+        bytes
+    }
+}
+
+fn allows(rights: Rights, access: Access) -> bool {
+    match access {
+        Access::Read => rights.any(),
+        Access::Write => rights.write,
+        Access::Execute => rights.execute,
+    }
+}
+
+/// The file's own frame: reading a file and mapping it reach the same memory.
+fn file_page(mapping: &Mapping, page: u64) -> Result<Frame, Refusal> {
+    let (inode, offset) = mapping.file_at(page).ok_or(Refusal::NoMapping)?;
+    match &inode.content {
+        Content::File(data) if offset < data.lock().size() => {
+            Ok(data.lock().page_or_new(offset / PAGE_SIZE)?)
+        }
+        _ => Err(Refusal::PastEndOfFile),
+    }
+}

@@ -1,0 +1,92 @@
+//! A mapping is a promise: these addresses may be used so, and hold that. It takes no memory until
+//! a page is touched.
+
+use alloc::rc::Rc;
+use core::ops::Range;
+
+use crate::arch::page_table::Rights;
+use crate::fs::Inode;
+
+#[derive(Clone)]
+pub struct Mapping {
+    pub start: u64,
+    pub end: u64,
+    pub rights: Rights,
+    pub source: Source,
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Zeros,
+    /// Zeros too, but it grows downwards when touched, as far as this address.
+    Stack {
+        floor: u64,
+    },
+    /// A write goes to a private copy of the page.
+    File {
+        inode: Rc<Inode>,
+        offset: u64,
+    },
+    /// A write goes to the file, if it was opened for that.
+    SharedFile {
+        inode: Rc<Inode>,
+        offset: u64,
+        may_write: bool,
+    },
+}
+
+impl Mapping {
+    pub fn range(&self) -> Range<u64> {
+        self.start..self.end
+    }
+
+    pub fn size(&self) -> u64 {
+        self.end - self.start
+    }
+
+    pub fn is_shared(&self) -> bool {
+        matches!(self.source, Source::SharedFile { .. })
+    }
+
+    pub fn may_write(&self) -> bool {
+        !matches!(self.source, Source::SharedFile { may_write: false, .. })
+    }
+
+    /// What RLIMIT_DATA counts.
+    pub fn is_data(&self) -> bool {
+        self.rights.write && matches!(self.source, Source::Zeros | Source::File { .. })
+    }
+
+    /// The file behind `address`, and the offset in it.
+    pub fn file_at(&self, address: u64) -> Option<(&Rc<Inode>, u64)> {
+        match &self.source {
+            Source::File { inode, offset } | Source::SharedFile { inode, offset, .. } => {
+                Some((inode, offset + (address - self.start)))
+            }
+            Source::Zeros | Source::Stack { .. } => None,
+        }
+    }
+
+    /// The part from `address` on.
+    pub fn starting_at(&self, address: u64) -> Mapping {
+        let mut rest = Mapping { start: address, ..self.clone() };
+        if let Source::File { offset, .. } | Source::SharedFile { offset, .. } = &mut rest.source {
+            *offset += address - self.start;
+        }
+        rest
+    }
+
+    /// Could this and the one after it be a single mapping?
+    pub fn continues_into(&self, next: &Mapping) -> bool {
+        let same_source = match (self.file_at(self.end), next.file_at(next.start)) {
+            (Some((a, a_offset)), Some((b, b_offset))) => {
+                Rc::ptr_eq(a, b) && a_offset == b_offset && self.may_write() == next.may_write()
+            }
+            _ => true,
+        };
+        self.end == next.start
+            && self.rights == next.rights
+            && core::mem::discriminant(&self.source) == core::mem::discriminant(&next.source)
+            && same_source
+    }
+}

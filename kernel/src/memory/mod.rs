@@ -1,0 +1,30 @@
+//! A program's memory: what it has been promised, how the promise is kept, and how the kernel
+//! reads and writes it.
+
+mod address_space;
+mod demand;
+mod mapping;
+mod user_buffer;
+pub mod user_string;
+pub mod vdso;
+
+pub use address_space::{AddressSpace, LOWEST_ADDRESS, STACK_TOP};
+pub use demand::{Access, Refusal};
+pub use mapping::{Mapping, Source};
+pub use user_buffer::UserBuffer;
+
+use abi::PAGE_SIZE;
+
+pub fn init() {
+    demand::init();
+    vdso::init();
+}
+
+pub fn page_down(address: u64) -> u64 {
+    address & !(PAGE_SIZE - 1)
+}
+
+/// A value too large to round up gives the last page, which no range check lets through.
+pub fn page_up(address: u64) -> u64 {
+    page_down(address.saturating_add(PAGE_SIZE - 1))
+}

@@ -1,0 +1,95 @@
+//! Ending. Nobody is struck down in the middle of kernel code: a thread is only marked as dying.
+//! It unwinds its own call, and ends where it would have returned to ring 3.
+
+use alloc::rc::Rc;
+use core::mem;
+use linux_raw_sys::general::SIGKILL;
+
+use super::{Pid, Process, THREADS, Thread, current, futex, scheduler, usage, wait};
+use crate::arch::sync::Global;
+use crate::linux::{locks, robust_futex};
+use crate::{init, signal, trace, trap};
+
+static KILLED_FOR_MEMORY: Global<Pid> = Global::new(0);
+
+pub fn end_thread(thread: &Rc<Thread>, wait_status: u32) {
+    thread.dying.set(thread.dying.get().or(Some(wait_status)));
+    scheduler::wake(thread);
+    trap::request_work();
+}
+
+/// A wait status is the exit code times 256, or the number of the signal that killed.
+pub fn end_process(process: &Process, wait_status: u32) {
+    let wait_status = process.exit_status.get().unwrap_or(wait_status);
+    process.exit_status.set(Some(wait_status));
+    for thread in process.threads.lock().iter() {
+        end_thread(thread, wait_status);
+    }
+}
+
+/// A promised page can't be supplied, and a page fault has no way to return an errno.
+pub fn kill_for_memory(process: &Process) {
+    log!("ringside: out of memory, so process {} is killed", process.pid);
+    KILLED_FOR_MEMORY.set(process.pid);
+    end_process(process, SIGKILL);
+}
+
+pub fn last_killed_for_memory() -> Pid {
+    KILLED_FOR_MEMORY.get()
+}
+
+pub fn end_thread_if_dying() {
+    let Some(wait_status) = current().dying.get() else { return };
+    release_thread(&current(), wait_status);
+    scheduler::leave_for_good();
+}
+
+#[cold]
+fn release_thread(thread: &Rc<Thread>, wait_status: u32) {
+    let process = &thread.process;
+    leave_memory(thread);
+    trace::exit(wait_status);
+    usage::charge_time();
+    process.ended_threads_usage.lock().add(*thread.usage.lock());
+    process.threads.lock().retain(|other| !Rc::ptr_eq(other, thread));
+    THREADS.lock().remove(&thread.tid.get());
+
+    if process.is_zombie() {
+        release_process(process, process.exit_status.get().unwrap_or(wait_status));
+    } else {
+        signal::find_taker(process);
+    }
+}
+
+/// Tells whoever else uses this memory that the thread is done with it, by exit or by execve.
+pub(super) fn leave_memory(thread: &Thread) {
+    robust_futex::release_all(thread);
+    let tid_address = thread.clear_tid_at.take();
+    let alone =
+        thread.process.threads.lock().len() == 1 && Rc::strong_count(&thread.process.memory()) == 2;
+    if !tid_address.is_null() && !alone && tid_address.write(&0u32).is_ok() {
+        _ = futex::wake(tid_address, 1, futex::ANY_BITS);
+    }
+    if let Some(parent) = thread.process.vfork_parent.lock().take() {
+        scheduler::wake(&parent);
+    }
+}
+
+fn release_process(process: &Rc<Process>, wait_status: u32) {
+    let total = usage::of_process(process);
+    *process.ended_threads_usage.lock() = total;
+    *process.space.lock() = None;
+    *process.executable.lock() = None;
+    drop(mem::take(&mut *process.files.lock()));
+    locks::release_process(process.pid, None);
+    signal::alarm::cancel(process);
+
+    let init = super::find(init::PID).expect("init never ends");
+    for (pid, orphan) in mem::take(&mut *process.children.lock()) {
+        orphan.parent.set(init::PID);
+        init.children.lock().insert(pid, orphan);
+        init.child_has_news.wake_all();
+    }
+    process.exit_status.set(Some(wait_status));
+    wait::tell_parent(process, wait_status);
+}

@@ -1,0 +1,163 @@
+//! What a new program finds on its stack. From RSP upwards:
+//!
+//! ```text
+//! argc | argv pointers, 0 | envp pointers, 0 | auxiliary vector, 0 | ... | the strings
+//! ```
+
+use abi::PAGE_SIZE;
+use abi::errno::{E2BIG, ENOMEM, Errno};
+use alloc::vec::Vec;
+use linux_raw_sys::{auxvec::*, elf_uapi::elf64_phdr};
+
+use super::{Credentials, current, elf::Loaded};
+use crate::arch::{cpu, uaccess::UserPtr};
+use crate::memory::{STACK_TOP, user_string};
+use crate::random;
+
+/// Linux's limits: for one string, and for all with their pointers.
+const MAX_STRING: usize = 128 << 10;
+const MAX_TOTAL: u64 = 2 << 20;
+
+/// The arguments or the environment, kept in the kernel while one memory replaces another.
+#[derive(Default)]
+pub struct Strings {
+    /// Each ends in a NUL.
+    bytes: Vec<u8>,
+    count: u64,
+}
+
+impl Strings {
+    pub fn of(list: &[impl AsRef<[u8]>]) -> Result<Strings, Errno> {
+        let mut strings = Strings::default();
+        for string in list {
+            if string.as_ref().len() >= MAX_STRING {
+                return Err(E2BIG);
+            }
+            strings.append(string.as_ref())?;
+            strings.end_one(0)?;
+        }
+        Ok(strings)
+    }
+
+    /// Reads an array of pointers that ends in NULL. `taken` is the size of the other list.
+    pub fn from_user(array: UserPtr, taken: u64) -> Result<Strings, Errno> {
+        let mut strings = Strings::default();
+        while !array.is_null() {
+            let string = UserPtr(array.plus(8 * strings.count as usize).read()?);
+            if string.is_null() {
+                break;
+            }
+            if !user_string::append(string, MAX_STRING, &mut strings.bytes)? {
+                return Err(E2BIG);
+            }
+            strings.end_one(taken)?;
+        }
+        Ok(strings)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// With the pointers.
+    pub fn size(&self) -> u64 {
+        self.bytes.len() as u64 + 8 * self.count
+    }
+
+    pub(super) fn replace_first(&mut self, words: &[&[u8]]) -> Result<(), Errno> {
+        let mut new = Strings::of(words)?;
+        new.append(&self.bytes[self.each().next().map_or(0, <[u8]>::len)..])?;
+        new.count += self.count.saturating_sub(1);
+        *self = new;
+        Ok(())
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<(), Errno> {
+        self.bytes.try_reserve(bytes.len()).map_err(|_| ENOMEM)?;
+        self.bytes.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    fn end_one(&mut self, taken: u64) -> Result<(), Errno> {
+        self.append(&[0])?;
+        self.count += 1;
+        if taken + self.size() > MAX_TOTAL { Err(E2BIG) } else { Ok(()) }
+    }
+
+    fn each(&self) -> impl Iterator<Item = &[u8]> {
+        self.bytes.split_inclusive(|byte| *byte == 0)
+    }
+}
+
+/// Facts that the C library needs before it can make a single call.
+pub(super) fn auxiliary_vector(
+    program: &Loaded,
+    loader: Option<&Loaded>,
+    vdso: u64,
+) -> [(u32, u64); 15] {
+    let Credentials { user, group } = Credentials::of_caller();
+    [
+        (AT_SYSINFO_EHDR, vdso),
+        (AT_HWCAP, cpu::feature_bits()),
+        (AT_PAGESZ, PAGE_SIZE),
+        (AT_CLKTCK, 100),
+        (AT_PHDR, program.headers),
+        (AT_PHENT, size_of::<elf64_phdr>() as u64),
+        (AT_PHNUM, program.header_count),
+        (AT_BASE, loader.map_or(0, |loader| loader.bias)),
+        (AT_FLAGS, 0),
+        (AT_ENTRY, program.entry),
+        (AT_UID, user.real as u64),
+        (AT_EUID, user.effective as u64),
+        (AT_GID, group.real as u64),
+        (AT_EGID, group.effective as u64),
+        (AT_SECURE, (user.real != user.effective || group.real != group.effective) as u64),
+    ]
+}
+
+/// Writes it all into the new program's memory, and returns RSP.
+pub(super) fn build(
+    path: &[u8],
+    arguments: &Strings,
+    environment: &Strings,
+    auxiliary: &[(u32, u64)],
+) -> Result<u64, Errno> {
+    let mut top = STACK_TOP - 9; // fresh memory is zero, which ends the path
+    let mut push = |bytes: &[u8]| -> Result<u64, Errno> {
+        top -= bytes.len() as u64;
+        UserPtr(top).write_bytes(bytes).map(|()| top)
+    };
+    let path_at = push(path)?;
+    let environment_at = push(&environment.bytes)?;
+    let arguments_at = push(&arguments.bytes)?;
+    let more = [
+        (AT_PLATFORM, push(b"x86_64\0")?),
+        (AT_RANDOM, push(&random::bytes::<16>())?),
+        (AT_EXECFN, path_at),
+        (AT_NULL, 0),
+    ];
+
+    let count =
+        3 + (arguments.count + environment.count) as usize + 2 * (auxiliary.len() + more.len());
+    let mut words: Vec<[u8; 8]> = Vec::new();
+    words.try_reserve(count).map_err(|_| ENOMEM)?;
+    words.push(arguments.count.to_le_bytes());
+    for (strings, mut address) in [(arguments, arguments_at), (environment, environment_at)] {
+        for string in strings.each() {
+            words.push(address.to_le_bytes());
+            address += string.len() as u64;
+        }
+        words.push([0; 8]);
+    }
+    for (key, value) in auxiliary.iter().chain(&more) {
+        words.extend([(*key as u64).to_le_bytes(), value.to_le_bytes()]);
+    }
+
+    // The ABI promises a stack aligned to 16.
+    let rsp = (top - 8 * count as u64) & !15;
+    UserPtr(rsp).write_bytes(words.as_flattened())?;
+    let space = current().process.memory();
+    space.lock().arguments = arguments_at..environment_at;
+    space.lock().environment = environment_at..path_at;
+    Ok(rsp)
+}

@@ -1,0 +1,97 @@
+//! User time and system time. The time-stamp counter is read at every crossing, so the split is
+//! measured, where Linux usually samples it at timer ticks.
+
+use super::{Process, current, scheduler};
+use crate::arch::{cpu, sync::Global};
+use crate::clock;
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    user_ticks: u64,
+    system_ticks: u64,
+    pub faults: u64,
+    /// The thread blocked.
+    pub voluntary_switches: u64,
+    /// The thread could have gone on, but its turn ended.
+    pub involuntary_switches: u64,
+    pub peak_pages: u64,
+}
+
+/// When the running thread was last charged, and how long it has been in ring 3 since.
+static CHARGED_AT: Global<u64> = Global::new(0);
+static RING3_TICKS: Global<u64> = Global::new(0);
+static IDLE_TICKS: Global<u64> = Global::new(0);
+
+/// Subtracting the time on the way out and adding it on the way in leaves the time between.
+#[inline(always)]
+pub fn leave_kernel() {
+    RING3_TICKS.set(RING3_TICKS.get().wrapping_sub(cpu::ticks()));
+}
+
+#[inline(always)]
+pub fn enter_kernel() {
+    RING3_TICKS.set(RING3_TICKS.get().wrapping_add(cpu::ticks()));
+}
+
+/// Brings the running thread's figures up to date.
+pub fn charge_time() {
+    if scheduler::is_idle() {
+        return;
+    }
+    let now = cpu::ticks();
+    let (elapsed, in_ring3) = (now - CHARGED_AT.replace(now), RING3_TICKS.take());
+    let thread = current();
+    let mut usage = thread.usage.lock();
+    usage.user_ticks += in_ring3;
+    usage.system_ticks += elapsed.saturating_sub(in_ring3);
+}
+
+/// The time since the last charge was nobody's.
+pub fn skip_idle_time() {
+    let now = cpu::ticks();
+    IDLE_TICKS
+        .set(IDLE_TICKS.get() + now - CHARGED_AT.replace(now).max(clock::parameters().tsc_at_boot));
+}
+
+pub fn idle_nanos() -> u64 {
+    clock::parameters().ticks_to_nanos(IDLE_TICKS.get())
+}
+
+pub fn of_process(process: &Process) -> Usage {
+    charge_time();
+    let mut total = *process.ended_threads_usage.lock();
+    for thread in process.threads.lock().iter() {
+        total.add(*thread.usage.lock());
+    }
+    if let Some(space) = process.space.lock().as_ref() {
+        total.peak_pages = total.peak_pages.max(space.lock().table.peak_pages);
+    }
+    total
+}
+
+impl Usage {
+    pub fn add(&mut self, other: Usage) {
+        self.user_ticks += other.user_ticks;
+        self.system_ticks += other.system_ticks;
+        self.faults += other.faults;
+        self.voluntary_switches += other.voluntary_switches;
+        self.involuntary_switches += other.involuntary_switches;
+        self.peak_pages = self.peak_pages.max(other.peak_pages);
+    }
+
+    pub fn with_peak_of(self, other: Usage) -> Usage {
+        Usage { peak_pages: other.peak_pages, ..self }
+    }
+
+    pub fn user_nanos(&self) -> u64 {
+        clock::parameters().ticks_to_nanos(self.user_ticks)
+    }
+
+    pub fn system_nanos(&self) -> u64 {
+        clock::parameters().ticks_to_nanos(self.system_ticks)
+    }
+
+    pub fn cpu_nanos(&self) -> u64 {
+        self.user_nanos() + self.system_nanos()
+    }
+}

@@ -1,0 +1,128 @@
+//! How a parent learns that a child has ended, stopped or continued.
+
+use abi::errno::{ECHILD, Errno};
+use alloc::rc::Rc;
+use linux_raw_sys::general::*;
+
+use super::usage::{self, Usage};
+use super::{PROCESSES, Pid, Process, current};
+use crate::signal::{self, SigInfo};
+
+pub const CONTINUED: u32 = 0xffff;
+
+pub fn stopped_by(signal: u32) -> u32 {
+    signal << 8 | 0x7f
+}
+
+#[derive(Clone, Copy)]
+pub enum Children {
+    Any,
+    One(Pid),
+    InGroup(Pid),
+}
+
+pub struct Report {
+    pub pid: Pid,
+    pub uid: u32,
+    pub status: u32,
+    pub usage: Usage,
+}
+
+impl Report {
+    fn of(child: &Process, status: u32) -> Report {
+        let mut usage = usage::of_process(child);
+        usage.add(*child.children_usage.lock());
+        Report { pid: child.pid, uid: child.credentials.get().user.real, status, usage }
+    }
+
+    pub fn to_siginfo(&self) -> SigInfo {
+        let (code, value) = match self.status {
+            CONTINUED => (CLD_CONTINUED, SIGCONT),
+            status if status & 0x7f == 0x7f => (CLD_STOPPED, status >> 8),
+            status if status & 0x7f == 0 => (CLD_EXITED, status >> 8),
+            signal => (CLD_KILLED, signal),
+        };
+        let mut info = SigInfo::sent_by(SIGCHLD, code as i32, self.pid, self.uid);
+        let hundredths = |nanos: u64| nanos / 10_000_000;
+        info.details[1..].copy_from_slice(&[
+            value as u64,
+            hundredths(self.usage.user_nanos()),
+            hundredths(self.usage.system_nanos()),
+        ]);
+        info
+    }
+}
+
+/// The option of waitid that asks for this kind of news.
+fn option_for(status: u32) -> u32 {
+    match status {
+        CONTINUED => WCONTINUED,
+        _ if status & 0x7f == 0x7f => WSTOPPED,
+        _ => WEXITED,
+    }
+}
+
+pub fn tell_parent(child: &Process, status: u32) {
+    let parent = super::find(child.parent.get()).expect("orphans go to init");
+    let action = parent.signals.action(SIGCHLD);
+    let ended = option_for(status) == WEXITED;
+    child.news.set(Some(status));
+    if ended || !action.has(SA_NOCLDSTOP) {
+        signal::send(&parent, Report::of(child, status).to_siginfo());
+    }
+    // A parent can say that it will never wait.
+    if ended && (action.handler == signal::IGNORE || action.has(SA_NOCLDWAIT)) {
+        forget(&parent, child.pid);
+    }
+    parent.child_has_news.wake_all();
+}
+
+/// Returns None only with WNOHANG.
+pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, Errno> {
+    let parent = current().process.clone();
+    loop {
+        if let Some((child, status)) = find_news(&parent, which, options)? {
+            let report = Report::of(&child, status);
+            if options & WNOWAIT == 0 {
+                child.news.set(None);
+                if option_for(status) == WEXITED {
+                    parent.children_usage.lock().add(report.usage);
+                    forget(&parent, child.pid);
+                }
+            }
+            return Ok(Some(report));
+        }
+        if options & WNOHANG != 0 {
+            return Ok(None);
+        }
+        parent.child_has_news.wait(None)?;
+    }
+}
+
+fn find_news(
+    parent: &Process,
+    which: Children,
+    options: u32,
+) -> Result<Option<(Rc<Process>, u32)>, Errno> {
+    let children = parent.children.lock();
+    let pids = if let Children::One(pid) = which { pid..=pid } else { 0..=Pid::MAX };
+    let mut result = Err(ECHILD);
+    for (_, child) in children.range(pids) {
+        if matches!(which, Children::InGroup(group) if group != child.group.get()) {
+            continue;
+        }
+        if let Some(status) = child.news.get().filter(|status| options & option_for(*status) != 0) {
+            return Ok(Some((child.clone(), status)));
+        }
+        // A zombie will never stop or continue, so there is no use in waiting for that.
+        if !child.is_zombie() {
+            result = Ok(None);
+        }
+    }
+    result
+}
+
+fn forget(parent: &Process, pid: Pid) {
+    parent.children.lock().remove(&pid);
+    PROCESSES.lock().remove(&pid);
+}

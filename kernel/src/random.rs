@@ -1,0 +1,38 @@
+//! Random bytes, stretched from a seed that the host supplies.
+
+use rand_chacha::ChaCha20Rng;
+use rand_chacha::rand_core::{RngCore, SeedableRng};
+
+use crate::arch::sync::Lock;
+use crate::memory::UserBuffer;
+use abi::errno::Errno;
+
+static GENERATOR: Lock<Option<ChaCha20Rng>> = Lock::new(None);
+
+pub fn init(seed: [u8; 32]) {
+    *GENERATOR.lock() = Some(ChaCha20Rng::from_seed(seed));
+}
+
+pub fn bytes<const COUNT: usize>() -> [u8; COUNT] {
+    let mut bytes = [0; COUNT];
+    GENERATOR.lock().as_mut().expect("seeded at boot").fill_bytes(&mut bytes);
+    bytes
+}
+
+pub fn fill(buffer: &mut UserBuffer) -> Result<(), Errno> {
+    while buffer.remaining() > 0 {
+        buffer.put(&bytes::<64>())?;
+    }
+    Ok(())
+}
+
+/// Mixes a program's bytes into the seed.
+pub fn stir(buffer: &mut UserBuffer) -> Result<(), Errno> {
+    while buffer.remaining() > 0 {
+        let mut given = [0; 32];
+        buffer.get(&mut given)?;
+        let own = bytes::<32>();
+        init(core::array::from_fn(|at| own[at] ^ given[at]));
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Acting on signals, on the way back to ring 3.
+
+use abi::errno::{EINTR, ERESTARTNOHAND, ERESTARTSYS, Errno};
+use abi::frame::{TrapFrame, vector};
+use linux_raw_sys::general::*;
+
+use super::{Action, DEFAULT, SigInfo, SigSet, bit, force, frame, send, set_mask};
+use crate::process::{Thread, current, exit, scheduler};
+use crate::trace;
+
+/// In a frame's `error_code`: there is no system call here to restart.
+pub const NO_CALL: u64 = u64::MAX;
+const SYSCALL_LENGTH: u64 = 2;
+
+pub fn deliver(frame: &mut TrapFrame) {
+    let thread = current();
+    wait_while_stopped(&thread);
+    while thread.signals.alerted.get() && thread.dying.get().is_none() {
+        match take(&thread, !thread.signals.blocked()) {
+            Some(info) => act_on(&thread, frame, info),
+            None => thread.signals.alerted.set(false),
+        }
+    }
+    finish_interrupted_call(frame, None);
+    super::restore_mask(&thread);
+}
+
+pub fn take(thread: &Thread, wanted: SigSet) -> Option<SigInfo> {
+    let own = thread.signals.pending.lock().take(wanted);
+    own.or_else(|| thread.process.signals.pending.lock().take(wanted))
+}
+
+pub fn wait_while_stopped(thread: &Thread) {
+    while thread.process.signals.is_stopped.get() && thread.dying.get().is_none() {
+        scheduler::block();
+    }
+}
+
+fn act_on(thread: &Thread, frame: &mut TrapFrame, info: SigInfo) {
+    let (process, number) = (&thread.process, info.number);
+    let action = process.signals.action(number);
+    trace::signal(&info, action.handler);
+    if action.stops(number) {
+        send::stop(process, number);
+        wait_while_stopped(thread);
+    } else if action.ignores(number) {
+        // It was blocked when it was sent, or it would not have got this far.
+    } else if action.handler == DEFAULT {
+        exit::end_process(process, number);
+    } else {
+        run_handler(thread, frame, info, action);
+    }
+}
+
+/// The kernel can't call a handler: that would run the program's code in ring 0. It rewrites the
+/// trap frame instead, so that "returning" to ring 3 lands in the handler.
+fn run_handler(thread: &Thread, frame: &mut TrapFrame, info: SigInfo, action: Action) {
+    let number = info.number;
+    finish_interrupted_call(frame, Some(action));
+    if action.has(SA_RESETHAND) {
+        thread.process.signals.set_action(number, Action { handler: DEFAULT, ..action });
+    }
+
+    if frame::push(thread, frame, info, action).is_err() {
+        // There is no stack for the handler. If it was SIGSEGV's, there is nothing left to try.
+        if number == SIGSEGV {
+            thread.process.signals.set_action(SIGSEGV, Action::default());
+        }
+        return force(SigInfo::from_kernel(SIGSEGV));
+    }
+    thread.signals.saved_mask.set(None);
+    let itself = if action.has(SA_NODEFER) { 0 } else { bit(number) };
+    set_mask(thread, thread.signals.blocked() | action.mask | itself);
+}
+
+/// A call that a signal cut short either fails with EINTR, or is wound back to run again.
+fn finish_interrupted_call(frame: &mut TrapFrame, handler: Option<Action>) {
+    if frame.vector != vector::SYSTEM_CALL || frame.error_code == NO_CALL {
+        return;
+    }
+    let restart = match Errno::from_register(frame.rax) {
+        Some(ERESTARTSYS) => handler.is_none_or(|action| action.has(SA_RESTART)),
+        Some(ERESTARTNOHAND) => handler.is_none(),
+        _ => return,
+    };
+    if restart {
+        frame.rax = frame.error_code;
+        frame.rip -= SYSCALL_LENGTH;
+    } else {
+        frame.rax = EINTR.to_register();
+    }
+    frame.error_code = NO_CALL;
+}

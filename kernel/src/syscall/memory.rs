@@ -1,0 +1,174 @@
+//! Asking for memory. These only change the promises; pages come later, in the page-fault handler.
+
+use abi::PAGE_SIZE;
+use abi::errno::*;
+use core::ops::Range;
+use linux_raw_sys::general::*;
+
+use super::SysResult;
+use crate::arch::{USER_END, frames, page_table::Rights};
+use crate::fs::{self, Content, Device, FileData, Inode};
+use crate::memory::{AddressSpace, LOWEST_ADDRESS, Mapping, Source, page_down, page_up};
+use crate::process::{current, limits::UNLIMITED};
+
+/// Promises that ringside can't keep.
+const UNSUPPORTED: u32 = MAP_32BIT | MAP_GROWSDOWN | MAP_HUGETLB | MAP_SYNC;
+
+/// Never fails: it returns the break, moved or not.
+pub fn sys_brk(wanted: u64) -> SysResult {
+    let memory = current().process.memory();
+    let mut space = memory.lock();
+    let (start, end) = (page_up(space.heap.end), page_up(wanted));
+    let moved = if wanted < space.heap.start {
+        Err(ENOMEM)
+    } else if end < start {
+        space.unmap(end..start)
+    } else if end > start {
+        grow_heap(
+            &mut space,
+            Mapping { start, end, rights: Rights::READ_WRITE, source: Source::Zeros },
+        )
+    } else {
+        Ok(())
+    };
+    if moved.is_ok() {
+        space.heap.end = wanted;
+    }
+    Ok(space.heap.end)
+}
+
+fn grow_heap(space: &mut AddressSpace, more: Mapping) -> Result<(), Errno> {
+    if !space.is_free(more.start..more.end.saturating_add(PAGE_SIZE)) {
+        return Err(ENOMEM);
+    }
+    check_affordable(space, &more, true)?;
+    space.map(more)
+}
+
+pub fn sys_mmap(
+    address: u64,
+    length: u64,
+    protection: u32,
+    flags: u32,
+    fd: i32,
+    offset: u64,
+) -> SysResult {
+    if !offset.is_multiple_of(PAGE_SIZE) {
+        return Err(EINVAL);
+    }
+    let (size, rights) = (page_up(length), rights(protection));
+    let source = source(flags, fd, offset, size, rights)?;
+    if size > USER_END {
+        return Err(ENOMEM);
+    }
+    let memory = current().process.memory();
+    let mut space = memory.lock();
+    let start = place(&mut space, address, size, flags)?;
+    let mapping = Mapping { start, end: start + size, rights, source };
+    check_affordable(&space, &mapping, flags & MAP_NORESERVE == 0)?;
+    space.map(mapping).map(|()| start)
+}
+
+fn rights(protection: u32) -> Rights {
+    Rights {
+        read: protection & PROT_READ != 0,
+        write: protection & PROT_WRITE != 0,
+        execute: protection & PROT_EXEC != 0,
+    }
+}
+
+fn source(flags: u32, fd: i32, offset: u64, size: u64, rights: Rights) -> Result<Source, Errno> {
+    let file = if flags & MAP_ANONYMOUS == 0 { Some(fs::file(fd)?) } else { None };
+    let shared = match flags & MAP_TYPE {
+        _ if size == 0 || flags & UNSUPPORTED != 0 => return Err(EINVAL),
+        MAP_SHARED | MAP_SHARED_VALIDATE => true,
+        MAP_PRIVATE => false,
+        _ => return Err(EINVAL),
+    };
+
+    if let Some(file) = file {
+        if !file.can_read || (shared && rights.write && !file.can_write) {
+            return Err(EACCES);
+        }
+        let inode = file.inode.clone();
+        match inode.content {
+            Content::File(_) if offset.saturating_add(size) > i64::MAX as u64 => {
+                return Err(EOVERFLOW);
+            }
+            Content::File(_) if shared => {
+                return Ok(Source::SharedFile { inode, offset, may_write: file.can_write });
+            }
+            Content::File(_) => return Ok(Source::File { inode, offset }),
+            Content::Device(Device::Zero) => {}
+            _ => return Err(ENODEV),
+        }
+    }
+    if !shared {
+        return Ok(Source::Zeros);
+    }
+    // Shared memory is a file with no name, so that a page touched after fork is still one page.
+    let inode = Inode::unnamed(b"/dev/zero (deleted)", FileData::of(size, core::iter::empty()));
+    Ok(Source::SharedFile { inode, offset: 0, may_write: true })
+}
+
+fn place(space: &mut AddressSpace, address: u64, size: u64, flags: u32) -> SysResult {
+    let start = page_down(address);
+    let is_free = space.is_free(start..start.saturating_add(size));
+    if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) == 0 {
+        if is_free { Ok(start) } else { space.find_room(size) }
+    } else if address > USER_END - size {
+        Err(ENOMEM)
+    } else if address != start {
+        Err(EINVAL)
+    } else if address < LOWEST_ADDRESS {
+        Err(EPERM)
+    } else if flags & MAP_FIXED_NOREPLACE != 0 && !is_free {
+        Err(EEXIST)
+    } else {
+        Ok(address)
+    }
+}
+
+/// Like Linux, promises more than there is, and refuses only what could never be kept.
+pub fn check_affordable(space: &AddressSpace, new: &Mapping, reserve: bool) -> Result<(), Errno> {
+    let exceeds = |resource: u32, counts: fn(&Mapping) -> bool| {
+        let limit = current().process.limits.soft(resource);
+        limit != UNLIMITED
+            && counts(new)
+            && space.mappings().filter(|old| counts(old)).map(Mapping::size).sum::<u64>()
+                + new.size()
+                > limit
+    };
+    let is_hopeless = reserve && new.is_data() && new.size() / PAGE_SIZE > frames::total_pages();
+    if is_hopeless || exceeds(RLIMIT_AS, |_| true) || exceeds(RLIMIT_DATA, Mapping::is_data) {
+        Err(ENOMEM)
+    } else {
+        Ok(())
+    }
+}
+
+pub fn sys_munmap(address: u64, length: u64) -> SysResult {
+    let range = pages(address, length).ok().filter(|range| !range.is_empty()).ok_or(EINVAL)?;
+    current().process.memory().lock().unmap(range).map(|()| 0)
+}
+
+pub fn sys_mprotect(address: u64, length: u64, protection: u32) -> SysResult {
+    if protection & !(PROT_READ | PROT_WRITE | PROT_EXEC | PROT_SEM) != 0 {
+        return Err(EINVAL);
+    }
+    current()
+        .process
+        .memory()
+        .lock()
+        .protect(pages(address, length)?, rights(protection))
+        .map(|()| 0)
+}
+
+/// An address and a length from ring 3, as whole pages of the lower half.
+pub fn pages(address: u64, length: u64) -> Result<Range<u64>, Errno> {
+    if !address.is_multiple_of(PAGE_SIZE) {
+        return Err(EINVAL);
+    }
+    let end = address.saturating_add(page_up(length));
+    if end > USER_END && length > 0 { Err(ENOMEM) } else { Ok(address..end) }
+}

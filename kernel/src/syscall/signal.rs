@@ -1,0 +1,189 @@
+//! Sending, catching, blocking and waiting for signals.
+
+use abi::errno::*;
+use abi::frame::TrapFrame;
+use linux_raw_sys::general::*;
+
+use super::SysResult;
+use crate::arch::uaccess::UserPtr;
+use crate::process::{self, Credentials, Pid, Process, current, sleep};
+use crate::signal::{self, Action, AltStack, SigInfo, SigSet, UNCATCHABLE, bit};
+use crate::{clock, init, trap};
+
+const KNOWN_FLAGS: u32 = SA_NOCLDSTOP
+    | SA_NOCLDWAIT
+    | SA_SIGINFO
+    | SA_ONSTACK
+    | SA_RESTART
+    | SA_NODEFER
+    | SA_RESETHAND
+    | SA_RESTORER;
+
+fn check_set_size(size: usize) -> Result<(), Errno> {
+    if size == size_of::<SigSet>() { Ok(()) } else { Err(EINVAL) }
+}
+
+pub fn read_set(set: UserPtr, size: usize) -> Result<SigSet, Errno> {
+    check_set_size(size)?;
+    set.read()
+}
+
+pub fn sys_rt_sigaction(number: u32, new: UserPtr, old: UserPtr, set_size: usize) -> SysResult {
+    check_set_size(set_size)?;
+    let new: Option<Action> = new.read_if_given()?;
+    if !(1..=_NSIG).contains(&number) || (new.is_some() && bit(number) & UNCATCHABLE != 0) {
+        return Err(EINVAL);
+    }
+    let process = &current().process;
+    let before = process.signals.action(number);
+    if let Some(new) = new {
+        process.signals.set_action(
+            number,
+            Action { flags: new.flags & KNOWN_FLAGS as u64, mask: new.mask & !UNCATCHABLE, ..new },
+        );
+        if new.ignores(number) {
+            signal::discard(process, bit(number));
+        }
+    }
+    old.write_if_given(&before).map(|()| 0)
+}
+
+pub fn sys_rt_sigprocmask(how: u32, new: UserPtr, old: UserPtr, set_size: usize) -> SysResult {
+    check_set_size(set_size)?;
+    let thread = current();
+    let before = thread.signals.blocked();
+    match (new.read_if_given::<SigSet>()?, how) {
+        (None, _) => {}
+        (Some(set), SIG_BLOCK) => signal::set_mask(&thread, before | set),
+        (Some(set), SIG_UNBLOCK) => signal::set_mask(&thread, before & !set),
+        (Some(set), SIG_SETMASK) => signal::set_mask(&thread, set),
+        _ => return Err(EINVAL),
+    }
+    old.write_if_given(&before).map(|()| 0)
+}
+
+pub fn sys_rt_sigpending(set: UserPtr, set_size: usize) -> SysResult {
+    let thread = current();
+    let pending = signal::pending_for(&thread) & thread.signals.blocked();
+    set.write_bytes(pending.to_le_bytes().get(..set_size).ok_or(EINVAL)?).map(|()| 0)
+}
+
+pub fn sys_rt_sigreturn(frame: &mut TrapFrame) -> SysResult {
+    if signal::frame::pop(&current(), frame).is_err() {
+        signal::force(SigInfo::from_kernel(SIGSEGV));
+        return Ok(0);
+    }
+    trap::request_work(); // the new RIP has to be checked
+    Ok(frame.rax)
+}
+
+pub fn sys_sigaltstack(frame: &mut TrapFrame, new: UserPtr, old: UserPtr) -> SysResult {
+    let thread = current();
+    let before = thread.signals.alt_stack.get();
+    if let Some(new) = new.read_if_given()? {
+        signal::frame::set_alt_stack(&thread, new, frame.rsp)?;
+    }
+    let state = if before.size == 0 {
+        SS_DISABLE
+    } else if before.is_in_use(frame.rsp) {
+        SS_ONSTACK
+    } else {
+        0
+    };
+    old.write_if_given(&AltStack { flags: before.flags | state, ..before }).map(|()| 0)
+}
+
+pub fn sys_kill(pid: Pid, number: u32) -> SysResult {
+    let info = SigInfo::from_caller(number, SI_USER as i32);
+    let targets = match pid {
+        1.. => {
+            return kill_one(
+                &*process::find(pid)
+                    .or_else(|| Some(process::find_thread(pid)?.process.clone()))
+                    .ok_or(ESRCH)?,
+                info,
+            );
+        }
+        0 => process::in_group(current().process.group.get()),
+        -1 => process::all()
+            .into_iter()
+            .filter(|other| other.pid != init::PID && other.pid != current().process.pid)
+            .collect(),
+        _ => process::in_group(pid.wrapping_neg()),
+    };
+    // It succeeds if it reached anyone.
+    targets.iter().fold(Err(ESRCH), |result, target| result.or(kill_one(target, info)))
+}
+
+fn kill_one(target: &Process, info: SigInfo) -> SysResult {
+    if should_send(target, info.number)? {
+        signal::send(target, info);
+    }
+    Ok(0)
+}
+
+/// Signal 0 makes the checks and sends nothing.
+pub fn should_send(target: &Process, number: u32) -> Result<bool, Errno> {
+    if number > _NSIG {
+        return Err(EINVAL);
+    }
+    let continues_own_session = number == SIGCONT && target.session == current().process.session;
+    if Credentials::of_caller().may_signal(target.credentials.get()) || continues_own_session {
+        Ok(number != 0)
+    } else {
+        Err(EPERM)
+    }
+}
+
+pub fn sys_tkill(tid: Pid, number: u32) -> SysResult {
+    signal_thread(None, tid, SigInfo::from_caller(number, SI_TKILL))
+}
+
+pub fn sys_tgkill(pid: Pid, tid: Pid, number: u32) -> SysResult {
+    signal_thread(Some(pid), tid, SigInfo::from_caller(number, SI_TKILL))
+}
+
+pub fn signal_thread(pid: Option<Pid>, tid: Pid, info: SigInfo) -> SysResult {
+    if tid <= 0 || pid.is_some_and(|pid| pid <= 0) {
+        return Err(EINVAL);
+    }
+    let thread = process::find_thread(tid)
+        .filter(|thread| pid.is_none_or(|pid| pid == thread.process.pid))
+        .ok_or(ESRCH)?;
+    if should_send(&thread.process, info.number)? && !signal::send_to_thread(&thread, info) {
+        Err(EAGAIN)
+    } else {
+        Ok(0)
+    }
+}
+
+pub fn sys_pause() -> SysResult {
+    while sleep(None).is_ok() {}
+    Err(ERESTARTNOHAND)
+}
+
+pub fn sys_rt_sigsuspend(mask: UserPtr, set_size: usize) -> SysResult {
+    signal::set_mask_for_call(&current(), read_set(mask, set_size)?);
+    sys_pause()
+}
+
+pub fn sys_rt_sigtimedwait(
+    set: UserPtr,
+    info: UserPtr,
+    timeout: UserPtr,
+    set_size: usize,
+) -> SysResult {
+    let wanted = read_set(set, set_size)? & !UNCATCHABLE;
+    let deadline =
+        timeout.read_if_given()?.map(clock::from_timespec).transpose()?.map(clock::after);
+    let thread = current();
+    loop {
+        if let Some(taken) = signal::take(&thread, wanted) {
+            return info.write_if_given(&taken.padded()).map(|()| taken.number as u64);
+        }
+        thread.signals.awaited.set(wanted);
+        let slept = sleep(deadline);
+        thread.signals.awaited.set(0);
+        slept.map_err(|errno| if errno == ETIMEDOUT { EAGAIN } else { EINTR })?;
+    }
+}

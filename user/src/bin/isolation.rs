@@ -1,0 +1,27 @@
+//! A process can reach neither the kernel nor another process.
+
+#![no_std]
+#![no_main]
+
+use core::arch::asm;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use user::*;
+
+static VALUE: AtomicU32 = AtomicU32::new(1);
+
+#[unsafe(no_mangle)]
+fn main() {
+    // SAFETY: neither is ever carried out.
+    unsafe {
+        let load = || asm!("mov al, [rdi]", in("rdi") KERNEL_ADDRESS, out("al") _);
+        println!("load from the kernel: {}", wait(spawn(load)));
+        let jump = || asm!("jmp rdi", in("rdi") KERNEL_ADDRESS);
+        println!("jump into the kernel: {}", wait(spawn(jump)));
+    }
+
+    wait(spawn(|| {
+        VALUE.store(2, Relaxed);
+        println!("child:  {:p} holds {}", &VALUE, VALUE.load(Relaxed));
+    }));
+    println!("parent: {:p} holds {}", &VALUE, VALUE.load(Relaxed));
+}

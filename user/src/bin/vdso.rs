@@ -1,0 +1,28 @@
+//! The same clock, read without the kernel and then through it. usage: vdso [READS]
+
+#![no_std]
+#![no_main]
+
+use user::*;
+
+#[unsafe(no_mangle)]
+fn main() {
+    let reads = number_argument(1, "the number of reads", 3, 1 << 30);
+    let address = vdso::find(c"__vdso_clock_gettime").expect("the kernel offers no vDSO");
+    // SAFETY: that is this function's type.
+    let read_clock: extern "C" fn(u32, &mut timespec) -> i32 =
+        unsafe { core::mem::transmute(address) };
+
+    let mut time = timespec { tv_sec: 0, tv_nsec: 0 };
+    for _ in 0..reads {
+        read_clock(CLOCK_MONOTONIC, &mut time);
+    }
+    println!("{reads} reads by the vDSO, the last {}.{:09}", time.tv_sec, time.tv_nsec);
+
+    let earlier = (time.tv_sec, time.tv_nsec);
+    for _ in 0..reads {
+        time = clock_gettime(CLOCK_MONOTONIC);
+    }
+    println!("{reads} reads by system call, the last {}.{:09}", time.tv_sec, time.tv_nsec);
+    assert!(earlier <= (time.tv_sec, time.tv_nsec), "the two clocks disagree");
+}

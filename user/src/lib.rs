@@ -1,0 +1,21 @@
+//! The least that a program needs in place of a C library: a start, a way to make system calls, and
+//! a way to print. Every lesson is an ordinary Linux executable, and runs on Linux too.
+
+#![no_std]
+
+pub mod calls;
+mod print;
+pub mod start;
+pub mod vdso;
+pub mod wrapper;
+
+pub use calls::*;
+pub use linux_raw_sys::errno::*;
+pub use linux_raw_sys::general::*;
+pub use print::{Buffer, print};
+pub use start::number_argument;
+pub use wrapper::{errno, raw_syscall, syscall};
+
+pub const PAGE: usize = 4096;
+/// Where ringside's code starts. Linux's is a little further on.
+pub const KERNEL_ADDRESS: usize = 0xffff_ffff_8010_0000;
