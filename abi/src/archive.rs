@@ -6,7 +6,7 @@
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
-use crate::channel::WindowSize;
+use crate::{channel::WindowSize, trace};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -27,7 +27,9 @@ pub struct Launch {
     /// Which of stdin, stdout and stderr are a terminal.
     pub terminals: [bool; 3],
     pub window: WindowSize,
-    pub trace: bool,
+    pub trace: trace::Settings,
+    /// Supply the program's pages before it starts, so that a debugger can read them.
+    pub populate: bool,
     /// Nanoseconds since 1970.
     pub date: u64,
     pub random_seed: [u8; 32],

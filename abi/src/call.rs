@@ -6,30 +6,68 @@ use serde::{Deserialize, Serialize};
 
 /// What an argument or a result means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[rustfmt::skip]
 pub enum Kind {
-    /// Signed, 32 bits.
-    Int,
-    /// Signed, 64 bits.
-    Long,
-    /// Unsigned, 64 bits.
-    Size,
-    Flags,
+    // Numbers: signed and unsigned in 32 bits, then in 64.
+    Int, Unsigned, Long, Size,
+    Hex,
+    /// An address that the kernel does not read or write, such as mmap's.
+    Address,
     /// Permission bits.
     Mode,
     Fd,
     /// A directory's descriptor, or AT_FDCWD.
     DirFd,
     Signal,
-    /// An address that the kernel does not read or write, such as mmap's.
-    Address,
-    /// Points to a structure that the kernel reads or writes.
-    Pointer,
+
+    // Numbers that have names.
+    AccessMode, Advice, ArchCode, AtFlags, ClockId, CloneFlags, FcntlCode, FileAdvice, FlockCode,
+    FutexCode, IoctlCode, MapFlags, MaskHow, OpenFlags, OtherOpenFlags, PrctlCode, Protection,
+    RandomFlags, RemapFlags, Resource, SleepFlags, TimerId, UnlinkFlags, UsageOf, WaitFlags, Whence,
+
     /// Points to a string that ends in NUL.
     Path,
     /// Points to bytes for the kernel; the next argument counts them.
     BytesIn,
     /// Points to room for bytes from the kernel; the result counts them.
     BytesOut,
+    /// Likewise, for bytes that are a path, random, or directory entries.
+    PathOut, RandomOut, EntriesOut,
+    /// Point to an array of iovecs or pollfds; the next argument counts them.
+    PiecesIn, PiecesOut, PollList,
+    /// Point to an array of strings that ends in NULL.
+    Arguments, Environment,
+
+    /// Points to something that has no kind of its own.
+    Pointer,
+    // Point to one structure, which the kernel reads (In) or fills in (Out).
+    ActionIn, ActionOut, AltStackIn, AltStackOut, FdPairOut, FdSet, IntOut, ItimerIn, ItimerOut,
+    LimitIn, LimitOut, SigInfoIn, SigInfoOut, SigSetIn, SigSetOut, StatOut, StatfsOut, StatusOut,
+    StatxOut, TimeLeftOut, TimespecIn, TimespecOut, TimevalIn, TimevalOut, UnameOut, UsageOut,
+}
+
+impl Kind {
+    /// How many bytes the tracer keeps of the structure that this points to.
+    pub fn structure_size(self) -> Option<usize> {
+        use Kind::*;
+        Some(match self {
+            IntOut | StatusOut => 4,
+            FdPairOut | SigSetIn | SigSetOut => 8,
+            LimitIn | LimitOut | TimeLeftOut | TimespecIn | TimespecOut | TimevalIn
+            | TimevalOut => 16,
+            AltStackIn | AltStackOut => 24,
+            ActionIn | ActionOut | ItimerIn | ItimerOut => 32,
+            Pointer | SigInfoIn | SigInfoOut | StatxOut | UsageOut => 48,
+            FdSet | StatOut | StatfsOut => 120,
+            UnameOut => 130,
+            _ => return None,
+        })
+    }
+
+    /// Does the kernel read or write through it?
+    pub fn is_pointer(self) -> bool {
+        self as u8 >= Kind::Path as u8
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::errno::Errno;
 
 pub const MAX_PAYLOAD: usize = 64 * 1024;
-/// Leaves room for the largest message, which describes the table of system calls.
+/// Leaves room for the largest message, which has two paths.
 pub const MAX_FRAME: usize = 2 * MAX_PAYLOAD;
 /// How much of one stream may be on its way before a writer sleeps, as on a full pipe.
 pub const OUTPUT_WINDOW: usize = 4 * MAX_PAYLOAD;
@@ -21,7 +21,7 @@ pub enum ToHost {
     /// queues behind it.
     WantInput(u32),
     SetTerminal(TerminalMode),
-    /// The payload is a run of `trace::Record`s.
+    /// The payload goes on with a stream of `trace::Record`s.
     Trace,
     /// Answers `ToGuest::Signal`, to show that the kernel is alive.
     SignalSent,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// All three ways in build this one frame. The stack grows down, so read it from the bottom up.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrapFrame {
     // Pushed by SAVE_REGISTERS in entry.s.
     pub r15: u64,

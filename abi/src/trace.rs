@@ -1,12 +1,39 @@
 //! What the kernel records of a traced run. It sends values; the host puts them into words.
 
 use alloc::{boxed::Box, vec::Vec};
+use core::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::{call::Description, frame::TrapFrame};
 
-/// How many bytes of a buffer are recorded.
-pub const BYTES_KEPT: usize = 32;
+/// The most of one buffer that a trace can keep.
+pub const MAX_STRING: u32 = 64 * 1024;
+/// The thread id of what happens while no thread can run.
+pub const IDLE: i32 = 0;
+
+/// Each level records more, and costs more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Level {
+    #[default]
+    Off,
+    /// Only a fault that kills, so that it can be explained.
+    Deaths,
+    /// Each crossing, but of a system call only its number and result.
+    Counts,
+    /// With the arguments, and the user's bytes as they were then.
+    Arguments,
+    /// With the user copies, the way out, and the address space.
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub level: Level,
+    /// How many bytes of a buffer to keep.
+    pub string_limit: u32,
+    /// Also record what file each descriptor is.
+    pub file_names: bool,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
@@ -22,14 +49,12 @@ pub enum Event {
     Begin {
         cpu: Box<CpuSetup>,
         calls: Vec<Description>,
+        slots: u32,
     },
     /// The kernel was entered, by any of the three ways.
     Enter(Box<Entry>),
     /// A system call's handler returned.
-    Result {
-        rax: u64,
-        memory: Vec<Snippet>,
-    },
+    Result(Outcome),
     /// A user copy. It moved fewer bytes than `wanted` if it faulted.
     Copy {
         to_user: bool,
@@ -47,19 +72,22 @@ pub enum Event {
         resume_at: u64,
     },
     PageServed(Served),
-    /// A signal was acted on; `handler` is 0 for its default action.
+    /// A signal was acted on. `info` is the start of its siginfo_t.
     Signal {
-        number: u32,
-        code: i32,
-        address: u64,
+        info: [u64; 6],
         handler: u64,
+    },
+    /// A signal needed nothing of the thread that it was for: it was ignored, or it stopped it.
+    SignalSpent {
+        tid: i32,
+        info: [u64; 6],
     },
     /// The kernel went back to ring 3.
     Leave {
         by_sysret: bool,
-        rip: u64,
-        rax: u64,
+        frame: Box<TrapFrame>,
     },
+    /// `to` may be `IDLE`.
     Switch {
         to: i32,
         preempted: bool,
@@ -68,6 +96,17 @@ pub enum Event {
     },
     Exit {
         wait_status: u32,
+        user_nanos: u64,
+        system_nanos: u64,
+    },
+    /// The mappings in this range have changed. A `Mapped` follows for each that is there now.
+    Remapped {
+        space: i32,
+        range: Range<u64>,
+    },
+    Mapped {
+        space: i32,
+        region: Region,
     },
 }
 
@@ -81,14 +120,39 @@ pub struct Entry {
     pub cr3: u64,
     /// The address that a page fault was about.
     pub cr2: u64,
-    /// The user's memory as it was then: a call's strings and buffers, or the code at RIP.
-    pub memory: Vec<Snippet>,
+    /// Names the address space, for `Event::Mapped`.
+    pub space: i32,
+    /// A call's strings and structures, and the code around RIP.
+    pub seen: Seen,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Snippet {
-    pub address: u64,
-    pub bytes: Vec<u8>,
+pub struct Outcome {
+    pub number: u32,
+    /// None if the thread is not going back to see it.
+    pub rax: Option<u64>,
+    /// CPU time, so without any that the thread slept.
+    pub nanos: u64,
+    pub seen: Seen,
+}
+
+/// The program's state as it was at one moment.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Seen {
+    /// Addresses, and as many of the bytes there as could be read.
+    pub memory: Vec<(u64, Vec<u8>)>,
+    /// Descriptors, and their paths.
+    pub files: Vec<(i32, Vec<u8>)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Region {
+    pub range: Range<u64>,
+    /// Such as `r-xp`.
+    pub rights: [u8; 4],
+    /// A path, or a word such as `[stack]`.
+    pub label: Vec<u8>,
+    pub file_offset: u64,
 }
 
 /// What the page-fault handler did.
@@ -102,7 +166,7 @@ pub enum Served {
 }
 
 /// Read back from the CPU with `sgdt`, `sidt`, `str` and `rdmsr`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CpuSetup {
     pub gdt_address: u64,
     pub gdt: Vec<u64>,

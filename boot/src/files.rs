@@ -66,6 +66,15 @@ impl Files {
             || self.nodes.get(&guest).is_some_and(|node| matches!(node.source, Source::Directory))
     }
 
+    pub fn read(&self, guest: &Path) -> Option<Cow<'_, [u8]>> {
+        match &self.nodes.get(&normalize(guest))?.source {
+            Source::Bytes(bytes) => Some(Cow::Borrowed(bytes)),
+            Source::HostFile { path, .. } => fs::read(path).ok().map(Cow::Owned),
+            Source::Symlink(target) if target.is_absolute() && target != guest => self.read(target),
+            _ => None,
+        }
+    }
+
     pub fn add_directory(&mut self, guest: &Path, permissions: u32, owner: u32) -> Result<()> {
         self.insert(
             guest,

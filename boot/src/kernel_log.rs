@@ -1,9 +1,9 @@
 //! The kernel's serial port: its log, and its last words in a panic.
 
-use addr2line::Loader;
 use std::io::{self, PipeReader, Read, Write};
 use std::thread::{self, JoinHandle};
-use std::{fs, path::Path};
+
+use crate::symbols::Symbols;
 
 /// Only the end of the log is kept.
 const KEPT: usize = 64 * 1024;
@@ -36,41 +36,18 @@ impl KernelLog {
     }
 
     /// The panic in `log`, if there is one, with names for the backtrace's addresses.
-    pub fn panic_report(&self, log: &str, scratch: &Path) -> Option<String> {
+    pub fn panic_report(&self, log: &str) -> Option<String> {
         let report = &log[log.find("kernel panicked at")?..];
-        let symbols = scratch.join("symbols");
-        let loader =
-            fs::write(&symbols, self.kernel).ok().and_then(|()| Loader::new(&symbols).ok());
+        let symbols = Symbols::new(self.kernel);
         let name = |line: &str| {
             let address = u64::from_str_radix(line.strip_prefix("  at 0x")?, 16).ok()?;
-            describe(loader.as_ref()?, address)
+            let places = symbols.as_ref()?.places(address);
+            let lines: Vec<String> =
+                places.iter().map(|place| format!("  {address:#x}  {place}")).collect();
+            (!lines.is_empty()).then(|| lines.join("\n"))
         };
         let lines: Vec<String> =
             report.lines().map(|line| name(line).unwrap_or(line.into())).collect();
         Some(format!("the {}", lines.join("\n")))
     }
-}
-
-/// One address can be several functions deep, since the compiler inlines them.
-fn describe(loader: &Loader, address: u64) -> Option<String> {
-    let mut lines = Vec::new();
-    let mut frames = loader.find_frames(address).ok()?;
-    while let Ok(Some(frame)) = frames.next() {
-        let (function, place) = (frame.function?, frame.location?);
-        let file = place.file?;
-        let file = file.rfind("/kernel/src/").map_or(file, |start| &file[start + 1..]);
-        // Rust's own library would only bury the kernel's lines.
-        if !file.contains("/library/") {
-            lines.push(format!(
-                "  {address:#x}  {} at {file}:{}",
-                function.demangle().ok()?,
-                place.line.unwrap_or(0)
-            ));
-        }
-    }
-    if lines.is_empty() {
-        let symbol = addr2line::demangle_auto(loader.find_symbol(address)?.into(), None);
-        lines.push(format!("  {address:#x}  {symbol}"));
-    }
-    Some(lines.join("\n"))
 }

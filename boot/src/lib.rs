@@ -9,6 +9,7 @@ mod remote;
 mod save;
 mod signals;
 pub mod stdio;
+pub mod symbols;
 mod terminal;
 mod writer;
 
@@ -18,7 +19,8 @@ pub use remote::Remote;
 pub use save::Save;
 
 use abi::archive::Launch;
-use std::{path::PathBuf, time::Duration};
+use anyhow::Context;
+use std::{fs::Permissions, os::unix::fs::PermissionsExt, path::PathBuf, time::Duration};
 
 /// Everything about one run.
 pub struct Job {
@@ -33,6 +35,17 @@ pub struct Job {
     pub icount: bool,
     pub kvm: bool,
     pub show_kernel_log: bool,
+    /// The machine waits, before its first instruction, for gdb to connect here.
+    pub gdb_socket: Option<PathBuf>,
+}
+
+/// A temporary folder that no other user can look into.
+pub fn private_folder() -> anyhow::Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new()
+        .prefix("ringside-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir();
+    folder.context("cannot make a temporary folder")
 }
 
 pub const MIN_MEMORY_MIB: u64 = 32;

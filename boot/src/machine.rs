@@ -16,6 +16,7 @@ use crate::remote::{Reason, Remote};
 use crate::{Job, save::Saver};
 
 const BOOT_PATIENCE: Duration = Duration::from_secs(8);
+const LARGEST_RECORD: usize = 1 << 20;
 
 pub enum Event {
     /// For stdout (1) or stderr (2). Answer with `ToGuest::Written`, or the program will block.
@@ -43,9 +44,12 @@ pub struct Machine {
     remote: Remote,
     log: KernelLog,
     saver: Saver,
+    trace: Vec<u8>,
+    unacknowledged: [usize; 3],
+    is_debugged: bool,
     /// How much of its stdin the program had read when it ended.
     pub input_used: Option<u64>,
-    folder: TempDir,
+    _folder: TempDir,
 }
 
 impl Machine {
@@ -65,21 +69,42 @@ impl Machine {
         getrandom::fill(&mut launch.random_seed)
             .map_err(|error| anyhow!("no random seed: {error}"))?;
 
-        let folder = TempDir::with_prefix("ringside-").context("cannot make a temporary folder")?;
+        let folder = crate::private_folder()?;
         fs::write(folder.path().join("kernel"), job.kernel)
             .context("cannot write a temporary file")?;
         job.files.write_archive(launch, &mut File::create(folder.path().join("archive"))?)?;
 
         let (qemu, connections) = Qemu::start(job, folder.path())?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
-        watch(&remote, job.timeout, BOOT_PATIENCE + Duration::from_millis(10 * needed));
+        if job.gdb_socket.is_none() {
+            watch_boot(remote.clone(), BOOT_PATIENCE + Duration::from_millis(10 * needed));
+        }
+        if let Some(timeout) = job.timeout {
+            watch_time(remote.clone(), timeout);
+        }
         let channel = BufReader::with_capacity(MAX_FRAME, connections.channel);
         let log = KernelLog::follow(connections.log, job.show_kernel_log, job.kernel);
-        Ok(Machine { qemu, channel, remote, log, saver, input_used: None, folder })
+        Ok(Machine {
+            qemu,
+            channel,
+            remote,
+            log,
+            saver,
+            trace: Vec::new(),
+            unacknowledged: [0; 3],
+            is_debugged: job.gdb_socket.is_some(),
+            input_used: None,
+            _folder: folder,
+        })
     }
 
     pub fn remote(&self) -> Remote {
         self.remote.clone()
+    }
+
+    /// Says that output has been taken, so that the program may write more.
+    pub fn acknowledge(&mut self, stream: u8, count: usize) {
+        self.remote.acknowledge(stream, &mut self.unacknowledged[stream as usize], count);
     }
 
     /// Don't call it again after `Event::Ended`.
@@ -98,7 +123,10 @@ impl Machine {
                     Event::WantInput(channel::MAX_PAYLOAD.min(count as usize))
                 }
                 ToHost::SetTerminal(mode) => Event::SetTerminal(mode),
-                ToHost::Trace => Event::Trace(decode_records(payload)?),
+                ToHost::Trace => {
+                    self.trace.extend_from_slice(payload);
+                    Event::Trace(take_records(&mut self.trace)?)
+                }
                 ToHost::CannotExecute(errno) => Event::Ended(Ending::CannotExecute(errno)),
                 ToHost::Ended { wait_status, out_of_memory, input_used, disk } => {
                     self.input_used = Some(input_used);
@@ -140,7 +168,7 @@ impl Machine {
     fn explain_silence(&mut self) -> Result<Ending> {
         self.qemu.kill();
         let log = self.log.finish();
-        if let Some(report) = self.log.panic_report(&log, self.folder.path()) {
+        if let Some(report) = self.log.panic_report(&log) {
             bail!("{report}");
         }
         let booted = self.remote.frames_heard() > 0;
@@ -159,6 +187,7 @@ impl Machine {
             Some(Reason::Silent) => bail!(
                 "QEMU started, but the kernel stayed silent at boot. `ringside doctor` checks the set-up.{said}"
             ),
+            None if self.is_debugged && log.contains("GDBstub") => Ok(Ending::PowerCut),
             None if booted => bail!(
                 "the machine stopped without warning: a triple fault, or QEMU was killed.{said}"
             ),
@@ -167,33 +196,36 @@ impl Machine {
     }
 }
 
-/// Starts the clocks for a silent boot and for `--timeout`.
-fn watch(remote: &Remote, timeout: Option<Duration>, boot_patience: Duration) {
-    let boot = remote.clone();
+fn watch_boot(remote: Remote, patience: Duration) {
     thread::spawn(move || {
         // Asking the version takes time, so only ask when the boot is slow.
-        let booted = boot.hears_after(0, Duration::from_secs(1))
-            || (qemu::check_version().is_ok() && boot.hears_after(0, boot_patience));
-        if !booted {
-            boot.kill(Reason::Silent);
+        let is_quick = remote.hears_after(0, Duration::from_secs(1));
+        if !(is_quick || qemu::check_version().is_ok() && remote.hears_after(0, patience)) {
+            remote.kill(Reason::Silent);
         }
     });
-    if let Some(timeout) = timeout {
-        let remote = remote.clone();
-        thread::spawn(move || {
-            thread::sleep(timeout);
-            remote.stop(Reason::TimedOut);
-        });
-    }
 }
 
-fn decode_records(mut bytes: &[u8]) -> Result<Vec<Record>> {
-    let mut records = Vec::new();
-    while !bytes.is_empty() {
-        let (record, rest) = postcard::take_from_bytes(bytes)
-            .map_err(|_| anyhow!("the kernel sent a garbled trace"))?;
-        records.push(record);
-        bytes = rest;
+fn watch_time(remote: Remote, timeout: Duration) {
+    thread::spawn(move || {
+        thread::sleep(timeout);
+        remote.stop(Reason::TimedOut);
+    });
+}
+
+/// Takes the whole records from the front of `stream`. The rest of the last is still to come.
+fn take_records(stream: &mut Vec<u8>) -> Result<Vec<Record>> {
+    let (mut records, mut rest) = (Vec::new(), stream.as_slice());
+    loop {
+        match postcard::take_from_bytes(rest) {
+            Ok((record, after)) => {
+                records.push(record);
+                rest = after;
+            }
+            Err(postcard::Error::DeserializeUnexpectedEnd) if rest.len() < LARGEST_RECORD => break,
+            Err(_) => bail!("the kernel sent a garbled trace"),
+        }
     }
+    stream.drain(..stream.len() - rest.len());
     Ok(records)
 }

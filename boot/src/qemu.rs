@@ -148,6 +148,10 @@ fn command(job: &Job, folder: &Path) -> Result<Command> {
     if job.icount {
         command.args(["-icount", "shift=0,sleep=off"]);
     }
+    if let Some(socket) = &job.gdb_socket {
+        command.arg("-chardev").arg(option("socket,id=gdb,server=on,wait=off,path=", socket));
+        command.args(["-gdb", "chardev:gdb", "-S"]);
+    }
     if let Some(disk) = &job.disk {
         check_disk(disk)?;
         command

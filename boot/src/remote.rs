@@ -47,6 +47,15 @@ impl Remote {
         _ = self.0.channel.lock().expect("no writer panics").write_all(&frame);
     }
 
+    /// Reports `count` more bytes of a stream as written. They add up in `unreported` until there are
+    /// many, because each report is an interrupt in the guest.
+    pub(crate) fn acknowledge(&self, stream: u8, unreported: &mut usize, count: usize) {
+        *unreported += count;
+        if *unreported >= channel::MAX_PAYLOAD {
+            self.send(ToGuest::Written { stream, count: std::mem::take(unreported) as u32 }, &[]);
+        }
+    }
+
     /// Stops the machine dead, with no chance to write anything to its disk.
     pub fn cut_power(&self) {
         self.kill(Reason::PowerCut);

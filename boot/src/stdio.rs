@@ -6,11 +6,12 @@ use rustix::event::PollFlags;
 use rustix::fs::{FileType, SeekFrom, fstat, seek};
 use rustix::stdio::{stderr, stdin, stdout};
 use std::io::ErrorKind;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Sender};
 use std::{thread, time::Duration};
 
-use crate::writer::{Writer, patiently};
+use crate::writer::{Writer, patiently, write_all};
 use crate::{Ending, Event, Job, Machine, Remote, signals, terminal};
 
 /// How long a run that was cut short waits for a reader that has stalled.
@@ -79,6 +80,36 @@ pub fn run(
         }
     }
     ending
+}
+
+/// Runs a job while `other` has the terminal, and ends it when that returns. The program's output is
+/// shown, and its input is empty. `other` is given a way to ask whether the machine is still there.
+pub fn run_beside<T>(
+    mut job: Job,
+    other: impl FnOnce(&dyn Fn() -> bool) -> Result<T>,
+) -> Result<T> {
+    job.launch.terminals = terminal::which_streams();
+    job.launch.terminals[0] = false;
+    // Ctrl-C is for `other`.
+    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::new(AtomicBool::new(false)))?;
+    let mut machine = Machine::start(&job)?;
+    let remote = machine.remote();
+    let relay = thread::spawn(move || -> Result<()> {
+        loop {
+            match machine.next_event()? {
+                Event::Output(stream, bytes) => {
+                    _ = write_all(if stream == 1 { stdout() } else { stderr() }, &bytes);
+                    machine.acknowledge(stream, bytes.len());
+                }
+                Event::WantInput(_) => machine.remote().send(ToGuest::Input, &[]),
+                Event::Ended(_) => return Ok(()),
+                _ => {}
+            }
+        }
+    });
+    let result = other(&|| !relay.is_finished());
+    remote.cut_power();
+    relay.join().expect("the relay does not panic").and(result)
 }
 
 fn outputs_are_one_file() -> bool {

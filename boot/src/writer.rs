@@ -1,7 +1,7 @@
 //! Writes to one of our output files from a thread of its own, so that a slow reader holds up only
 //! the stream that it reads.
 
-use abi::channel::{MAX_PAYLOAD, ToGuest};
+use abi::channel::ToGuest;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use std::os::fd::BorrowedFd;
@@ -53,19 +53,16 @@ fn serve(file: BorrowedFd, remote: &Remote, work: &Receiver<Work>) {
         };
         state = state.and_then(|()| write_all(file, &bytes));
         let index = stream as usize;
-        unreported[index] += bytes.len();
         if state.is_err() && !told_closed[index] {
             told_closed[index] = true;
             remote.send(ToGuest::Closed(stream), &[]);
-        } else if stream != 0 && unreported[index] >= MAX_PAYLOAD {
-            // Seldom, because each report is an interrupt in the guest.
-            remote.send(ToGuest::Written { stream, count: unreported[index] as u32 }, &[]);
-            unreported[index] = 0;
+        } else if stream != 0 {
+            remote.acknowledge(stream, &mut unreported[index], bytes.len());
         }
     }
 }
 
-fn write_all(file: BorrowedFd, mut bytes: &[u8]) -> Result<(), Errno> {
+pub(crate) fn write_all(file: BorrowedFd, mut bytes: &[u8]) -> Result<(), Errno> {
     while !bytes.is_empty() {
         bytes = &bytes[patiently(file, PollFlags::OUT, || rustix::io::write(file, bytes))?..];
     }

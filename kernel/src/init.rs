@@ -67,9 +67,10 @@ fn load_program(frame: &mut TrapFrame, launch: Launch) -> Result<(), Errno> {
         (Strings::of(&launch.arguments)?, Strings::of(&launch.environment)?);
     let executable = exec::open(AT_FDCWD, &launch.arguments[0])?;
     exec::execute(frame, executable, &launch.arguments[0], arguments, environment)?;
-    if launch.trace {
-        trace::start();
+    if launch.populate {
+        current().process.memory().lock().populate();
     }
+    trace::start(launch.trace);
     Ok(())
 }
 

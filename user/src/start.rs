@@ -27,6 +27,12 @@ fn word(index: usize) -> usize {
     unsafe { *STACK.load(Relaxed).add(index) }
 }
 
+/// argv and envp.
+pub fn vectors() -> (*const usize, *const usize) {
+    let stack = STACK.load(Relaxed);
+    (stack.wrapping_add(1), stack.wrapping_add(word(0) + 2))
+}
+
 /// Counted from 1, as in argv.
 pub fn argument(index: usize) -> Option<&'static CStr> {
     // SAFETY: the kernel put a string there.

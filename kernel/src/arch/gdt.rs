@@ -28,6 +28,7 @@ struct EmergencyStack(#[expect(dead_code, reason = "the CPU uses it")] [u8; 16 *
 #[unsafe(link_section = ".entry.data")]
 static mut GDT: [u64; 10] = [0; 10];
 #[unsafe(link_section = ".entry.data")]
+#[unsafe(no_mangle)] // for gdb
 pub(super) static mut TSS: TaskStateSegment = TaskStateSegment::new();
 #[unsafe(link_section = ".entry.data")]
 static mut EMERGENCY_STACKS: [EmergencyStack; 2] = [const { EmergencyStack([0; _]) }; 2];

@@ -6,6 +6,7 @@
 use abi::PAGE_SIZE;
 use abi::errno::{ENOMEM, Errno};
 use core::alloc::{GlobalAlloc, Layout};
+use core::ptr::NonNull;
 use talc::{TalcCell, source::Manual};
 
 use super::sync::Global;
@@ -20,6 +21,9 @@ unsafe impl Sync for Heap {}
 static HEAP: Heap = Heap(TalcCell::new(Manual));
 /// Bytes left before the reserve. Negative once it has been touched.
 static ROOM: Global<isize> = Global::new(0);
+/// A piece as large as anything that one call allocates without a way to fail.
+const PROBE: Layout = Layout::new::<[u8; 512 << 10]>();
+static TAKEN_SINCE_PROBE: Global<usize> = Global::new(0);
 
 pub(super) fn init() {
     let size = frames::total_pages() * PAGE_SIZE / 8;
@@ -28,9 +32,17 @@ pub(super) fn init() {
     ROOM.set(size as isize / 4 * 3);
 }
 
-/// Fails once the reserve has been touched.
+/// Fails once the reserve has been touched, or if it is in pieces too small to use.
 pub fn check_room() -> Result<(), Errno> {
-    if ROOM.get() > 0 { Ok(()) } else { Err(ENOMEM) }
+    if ROOM.get() <= 0 {
+        return Err(ENOMEM);
+    }
+    if TAKEN_SINCE_PROBE.get() > PROBE.size() / 8 {
+        // SAFETY: the size is not zero, and the memory goes straight back.
+        unsafe { HEAP.0.dealloc(NonNull::new(HEAP.0.alloc(PROBE)).ok_or(ENOMEM)?.as_ptr(), PROBE) };
+        TAKEN_SINCE_PROBE.set(0);
+    }
+    Ok(())
 }
 
 /// With the allocator's own tag and rounding.
@@ -45,6 +57,7 @@ unsafe impl GlobalAlloc for Heap {
         let memory = unsafe { self.0.alloc(layout) };
         if !memory.is_null() {
             ROOM.set(ROOM.get() - footprint(layout));
+            TAKEN_SINCE_PROBE.set(TAKEN_SINCE_PROBE.get() + layout.size());
         }
         memory
     }

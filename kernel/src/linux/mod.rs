@@ -2,13 +2,13 @@
 
 pub mod files;
 pub mod futex_call;
-pub mod identity;
+pub mod ids;
 pub mod locks;
-pub mod memory;
 pub mod proc;
 mod proc_text;
+pub mod remap;
 pub mod robust_futex;
 pub mod select;
-pub mod signal;
+pub mod sigqueue;
 pub mod system;
 pub mod terminal;

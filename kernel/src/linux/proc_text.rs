@@ -1,24 +1,25 @@
 //! What the files in /proc say, in Linux's formats.
 
-use abi::PAGE_SIZE;
+use abi::{PAGE_SIZE, trace::Region};
 use alloc::{format, string::String, vec::Vec};
 use core::fmt::{Error, Result, Write};
 use core::ops::Range;
 
 use super::system::RELEASE;
 use crate::arch::frames;
-use crate::memory::{AddressSpace, Mapping, Source, page_up};
+use crate::memory::{AddressSpace, Mapping};
 use crate::process::{Process, usage};
-use crate::{clock, fs::path, signal};
+use crate::{clock, signal};
 
 type SystemFile = (&'static str, fn(&mut Text) -> Result);
 /// With its permissions.
 type ProcessFile = (&'static str, u32, fn(&mut Text, &Process) -> Result);
 
-pub const SYSTEM_FILES: [SystemFile; 5] = [
+pub const SYSTEM_FILES: [SystemFile; 6] = [
     ("filesystems", filesystems),
     ("meminfo", meminfo),
     ("mounts", mounts),
+    ("stat", cpu_times),
     ("uptime", uptime),
     ("version", version),
 ];
@@ -74,8 +75,19 @@ fn meminfo(text: &mut Text) -> Result {
     Ok(())
 }
 
+fn cpu_times(text: &mut Text) -> Result {
+    let (user, idle) = usage::machine_user_and_idle_nanos();
+    let [user, system, idle] =
+        [user, clock::now().saturating_sub(user + idle), idle].map(|nanos| nanos / 10_000_000);
+    for name in ["cpu ", "cpu0"] {
+        writeln!(text, "{name} {user} 0 {system} {idle} 0 0 0 0 0 0")?;
+    }
+    writeln!(text, "btime {}", clock::to_timespec(clock::parameters().date_at_boot).tv_sec)
+}
+
 fn uptime(text: &mut Text) -> Result {
-    let [up, idle] = [clock::now(), usage::idle_nanos()].map(|nanos| nanos / 10_000_000);
+    let [up, idle] =
+        [clock::now(), usage::machine_user_and_idle_nanos().1].map(|nanos| nanos / 10_000_000);
     writeln!(text, "{}.{:02} {}.{:02}", up / 100, up % 100, idle / 100, idle % 100)
 }
 
@@ -96,43 +108,19 @@ fn maps(text: &mut Text, process: &Process) -> Result {
     let Some(space) = process.space.lock().clone() else { return Ok(()) };
     let space = space.lock();
     for mapping in space.mappings() {
-        let file = mapping.file_at(mapping.start);
-        let (offset, number) = file
-            .filter(|(inode, _)| inode.links.get() > 0)
-            .map_or((0, 0), |(inode, offset)| (offset, inode.number));
-        let letter = |is_so: bool, letter: char| if is_so { letter } else { '-' };
-        let rights = mapping.rights;
+        let Region { range, rights, label, file_offset } = space.describe(mapping);
+        let named = mapping.file_at(range.start).filter(|(inode, _)| inode.links.get() > 0);
+        let number = named.map_or(0, |(inode, _)| inode.number);
+        let (rights, device) = (String::from_utf8_lossy(&rights), number.min(1));
         let line = format!(
-            "{:08x}-{:08x} {}{}{}{} {offset:08x} 00:{:02x} {number} ",
-            mapping.start,
-            mapping.end,
-            letter(rights.read, 'r'),
-            letter(rights.write, 'w'),
-            letter(rights.execute, 'x'),
-            if mapping.is_shared() { 's' } else { 'p' },
-            number.min(1),
+            "{:08x}-{:08x} {rights} {file_offset:08x} 00:{device:02x} {number} ",
+            range.start, range.end
         );
-        let label = label(&space, mapping);
         write!(text, "{line:<0$}", if label.is_empty() { 0 } else { 73 })?;
         text.append(&label)?;
         text.append(b"\n")?;
     }
     Ok(())
-}
-
-fn label(space: &AddressSpace, mapping: &Mapping) -> Vec<u8> {
-    match &mapping.source {
-        Source::File { inode, .. } | Source::SharedFile { inode, .. } => {
-            path::of(inode).unwrap_or_default()
-        }
-        Source::Stack { .. } => b"[stack]".to_vec(),
-        Source::Zeros
-            if mapping.start < page_up(space.heap.end) && mapping.end > space.heap.start =>
-        {
-            b"[heap]".to_vec()
-        }
-        Source::Zeros => Vec::new(),
-    }
 }
 
 fn name(process: &Process) -> String {

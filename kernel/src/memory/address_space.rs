@@ -8,7 +8,7 @@ use core::ops::Range;
 
 use super::Mapping;
 use crate::arch::page_table::{PageTable, Rights};
-use crate::arch::{USER_END, heap};
+use crate::arch::{USER_END, heap, sync::Global};
 
 /// Nothing is ever mapped below this, so a null pointer always faults.
 pub const LOWEST_ADDRESS: u64 = 0x10000;
@@ -16,6 +16,8 @@ pub const STACK_TOP: u64 = USER_END;
 /// mmap works down from here, which leaves the stack 128 MiB to grow into.
 const MMAP_TOP: u64 = STACK_TOP - (128 << 20);
 const MAX_MAPPINGS: usize = 65_530;
+
+static LAST_NUMBER: Global<i32> = Global::new(0);
 
 pub struct AddressSpace {
     pub table: PageTable,
@@ -28,10 +30,14 @@ pub struct AddressSpace {
     pub environment: Range<u64>,
     /// Where the next search for room starts, so that it need not pass every mapping again.
     search_from: u64,
+    /// For the tracer: a name, and where the mappings have changed since it last looked.
+    pub number: i32,
+    pub changed: Option<Range<u64>>,
 }
 
 impl AddressSpace {
     pub fn new() -> Result<AddressSpace, Errno> {
+        LAST_NUMBER.set(LAST_NUMBER.get().wrapping_add(1));
         Ok(AddressSpace {
             table: PageTable::new()?,
             mappings: BTreeMap::new(),
@@ -39,6 +45,8 @@ impl AddressSpace {
             arguments: 0..0,
             environment: 0..0,
             search_from: MMAP_TOP,
+            number: LAST_NUMBER.get(),
+            changed: Some(0..USER_END),
         })
     }
 
@@ -59,6 +67,10 @@ impl AddressSpace {
 
     pub fn mappings(&self) -> impl Iterator<Item = &Mapping> {
         self.mappings.values()
+    }
+
+    pub fn mappings_from(&self, address: u64) -> impl Iterator<Item = &Mapping> {
+        self.mappings.range(address..).map(|(_, mapping)| mapping)
     }
 
     pub fn find(&self, address: u64) -> Option<&Mapping> {
@@ -105,6 +117,7 @@ impl AddressSpace {
         }
         let Range { start, end } = mapping.range();
         self.mappings.insert(start, mapping);
+        self.note_change(start..end);
         self.join_at(end);
         self.join_at(start);
         Ok(())
@@ -120,6 +133,7 @@ impl AddressSpace {
             self.mappings.remove(&start);
         }
         self.search_from = self.search_from.max(range.end.min(MMAP_TOP));
+        self.note_change(range.clone());
         self.table.unmap(range);
         Ok(())
     }
@@ -137,6 +151,7 @@ impl AddressSpace {
             self.split_at(end)?;
             self.mappings.entry(address).and_modify(|mapping| mapping.rights = rights);
             self.table.protect(address..end, rights);
+            self.note_change(address..end);
             self.join_at(end);
             self.join_at(address);
             address = end;
@@ -165,6 +180,11 @@ impl AddressSpace {
             self.mappings.remove(&address);
             self.mappings.entry(start).and_modify(|mapping| mapping.end = end);
         }
+    }
+
+    pub(super) fn note_change(&mut self, range: Range<u64>) {
+        let old = self.changed.take().unwrap_or(range.clone());
+        self.changed = Some(old.start.min(range.start)..old.end.max(range.end));
     }
 
     fn check_room(&self) -> Result<(), Errno> {

@@ -2,7 +2,7 @@
 
 use abi::errno::Errno;
 use abi::{PAGE_SIZE, trace::Served};
-use alloc::{rc::Rc, vec::Vec};
+use alloc::rc::Rc;
 
 use super::{AddressSpace, Mapping, STACK_TOP, Source, page_down};
 use crate::arch::{frames::Frame, page_table::Rights, sync::Lock};
@@ -81,6 +81,7 @@ impl AddressSpace {
         }
         let stack = Mapping { start: page, ..self.mappings.remove(&start)? };
         self.mappings.insert(page, stack.clone());
+        self.note_change(page..start);
         Some(stack)
     }
 
@@ -104,25 +105,6 @@ impl AddressSpace {
             }
         }
     }
-
-    /// Reads what the program would find at `address`, without a fault and without changing
-    /// anything. Stops at the first byte that it could not read.
-    pub fn peek(&self, mut address: u64, length: usize) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        while bytes.len() < length
-            && let Some(mapping) = self.find(address).filter(|mapping| mapping.rights.any())
-        {
-            let (page, start) = (page_down(address), bytes.len());
-            let count = (length - start).min((page + PAGE_SIZE - address) as usize);
-            bytes.resize(start + count, 0);
-            if let Some(frame) = self.table.frame_at(page).or_else(|| file_page(mapping, page).ok())
-            {
-                frame.read((address - page) as usize, &mut bytes[start..]);
-            }
-            address += count as u64;
-        }
-        bytes
-    }
 }
 
 fn allows(rights: Rights, access: Access) -> bool {
@@ -134,7 +116,7 @@ fn allows(rights: Rights, access: Access) -> bool {
 }
 
 /// The file's own frame: reading a file and mapping it reach the same memory.
-fn file_page(mapping: &Mapping, page: u64) -> Result<Frame, Refusal> {
+pub(super) fn file_page(mapping: &Mapping, page: u64) -> Result<Frame, Refusal> {
     let (inode, offset) = mapping.file_at(page).ok_or(Refusal::NoMapping)?;
     match &inode.content {
         Content::File(data) if offset < data.lock().size() => {

@@ -3,6 +3,7 @@
 
 mod address_space;
 mod demand;
+mod inspect;
 mod mapping;
 mod user_buffer;
 pub mod user_string;

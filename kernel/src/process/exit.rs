@@ -48,8 +48,8 @@ pub fn end_thread_if_dying() {
 fn release_thread(thread: &Rc<Thread>, wait_status: u32) {
     let process = &thread.process;
     leave_memory(thread);
-    trace::exit(wait_status);
     usage::charge_time();
+    trace::exit(thread, wait_status);
     process.ended_threads_usage.lock().add(*thread.usage.lock());
     process.threads.lock().retain(|other| !Rc::ptr_eq(other, thread));
     THREADS.lock().remove(&thread.tid.get());

@@ -78,8 +78,7 @@ pub struct Thread {
     pub set_tid_at: Cell<UserPtr>,
     pub clear_tid_at: Cell<UserPtr>,
     pub robust_list: Cell<UserPtr>,
-    /// While tracing: the number and arguments of the call in progress.
-    pub traced_call: Cell<Option<(u64, [u64; 6])>>,
+    pub traced_call: Cell<Option<crate::trace::CallInProgress>>,
 }
 
 static PROCESSES: Lock<BTreeMap<Pid, Rc<Process>>> = Lock::new(BTreeMap::new());

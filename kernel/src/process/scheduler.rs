@@ -65,15 +65,16 @@ fn run_next(preempted: bool) {
     usage::charge_time();
     let next = READY.lock().pop_front();
     let next = next.unwrap_or_else(idle);
+    let old_cr3 = cpu::cr3();
+    next.process.memory().lock().table.activate();
+    trace::switch(next.tid.get(), preempted, old_cr3);
+    IDLE.set(false);
     // A signal may have come for it while it was away.
     trap::request_work();
     if Rc::ptr_eq(&next, &current()) {
         return;
     }
 
-    let old_cr3 = cpu::cr3();
-    next.process.memory().lock().table.activate();
-    trace::switch(next.tid.get(), preempted, old_cr3);
     // Nothing may be left on this stack to drop: a thread that has ended never comes back for it.
     let context = next.context.clone();
     CURRENT.set(Some(next));
@@ -83,6 +84,7 @@ fn run_next(preempted: bool) {
 /// With nothing to run, halt: only an interrupt can change that.
 #[cold]
 fn idle() -> Rc<Thread> {
+    trace::switch(abi::trace::IDLE, false, cpu::cr3());
     IDLE.set(true);
     let next = loop {
         trap::serve_interrupts();
@@ -92,7 +94,6 @@ fn idle() -> Rc<Thread> {
         trace::flush();
         cpu::wait_for_interrupt();
     };
-    IDLE.set(false);
     usage::skip_idle_time();
     timer::start_turns();
     next

@@ -20,6 +20,8 @@ pub struct Usage {
 /// When the running thread was last charged, and how long it has been in ring 3 since.
 static CHARGED_AT: Global<u64> = Global::new(0);
 static RING3_TICKS: Global<u64> = Global::new(0);
+/// For the whole machine.
+static ALL_USER_TICKS: Global<u64> = Global::new(0);
 static IDLE_TICKS: Global<u64> = Global::new(0);
 
 /// Subtracting the time on the way out and adding it on the way in leaves the time between.
@@ -42,6 +44,7 @@ pub fn charge_time() {
     let (elapsed, in_ring3) = (now - CHARGED_AT.replace(now), RING3_TICKS.take());
     let thread = current();
     let mut usage = thread.usage.lock();
+    ALL_USER_TICKS.set(ALL_USER_TICKS.get() + in_ring3);
     usage.user_ticks += in_ring3;
     usage.system_ticks += elapsed.saturating_sub(in_ring3);
 }
@@ -53,8 +56,9 @@ pub fn skip_idle_time() {
         .set(IDLE_TICKS.get() + now - CHARGED_AT.replace(now).max(clock::parameters().tsc_at_boot));
 }
 
-pub fn idle_nanos() -> u64 {
-    clock::parameters().ticks_to_nanos(IDLE_TICKS.get())
+pub fn machine_user_and_idle_nanos() -> (u64, u64) {
+    let clock = clock::parameters();
+    (clock.ticks_to_nanos(ALL_USER_TICKS.get()), clock.ticks_to_nanos(IDLE_TICKS.get()))
 }
 
 pub fn of_process(process: &Process) -> Usage {

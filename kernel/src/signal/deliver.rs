@@ -46,6 +46,7 @@ fn act_on(thread: &Thread, frame: &mut TrapFrame, info: SigInfo) {
     } else if action.ignores(number) {
         // It was blocked when it was sent, or it would not have got this far.
     } else if action.handler == DEFAULT {
+        trace::death(frame, &info);
         exit::end_process(process, number);
     } else {
         run_handler(thread, frame, info, action);

@@ -17,6 +17,7 @@ const RED_ZONE: u64 = 128;
 const USER_FLAGS: u64 = 0x5_0dd5;
 /// These mark the start and the end of the vector state, for programs that look inside.
 const XSTATE_MAGIC: [u32; 2] = [0x4650_5853, 0x4650_5845];
+pub const MASK_OFFSET: u64 = core::mem::offset_of!(UserContext, mask) as u64;
 const FPU_SIZE: u64 = size_of::<FpuState>() as u64;
 
 #[repr(C)]

@@ -46,11 +46,14 @@ impl SigInfo {
         self.details[0]
     }
 
+    pub fn words(&self) -> [u64; 6] {
+        let [a, b, c, d] = self.details;
+        [(self.errno as u64) << 32 | self.number as u64, self.code as u32 as u64, a, b, c, d]
+    }
+
     pub fn padded(self) -> [u64; 16] {
         let mut words = [0; 16];
-        words[0] = (self.errno as u64) << 32 | self.number as u64;
-        words[1] = self.code as u32 as u64;
-        words[2..6].copy_from_slice(&self.details);
+        words[..6].copy_from_slice(&self.words());
         words
     }
 }

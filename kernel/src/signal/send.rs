@@ -5,7 +5,7 @@ use linux_raw_sys::general::*;
 
 use super::{Action, IGNORE, STOP_BY_DEFAULT, SigInfo, SigSet, bit};
 use crate::process::{self, Process, Thread, current, exit, scheduler, wait};
-use crate::{init, trap};
+use crate::{init, trace, trap};
 
 /// Returns false if the signal found no room in the queue.
 pub fn send(process: &Process, info: SigInfo) -> bool {
@@ -70,10 +70,14 @@ fn acts_at_once(thread: &Thread, info: &SigInfo) -> bool {
         return false;
     }
     let action = process.signals.action(number);
+    if !action.stops(number) && !action.ignores(number) {
+        return false;
+    }
+    trace::signal_spent(thread.tid.get(), info);
     if action.stops(number) {
         stop(process, number);
     }
-    action.stops(number) || action.ignores(number)
+    true
 }
 
 /// Picks a thread for each signal that is pending for the whole process: the oldest that will have it.

@@ -17,5 +17,8 @@ fn main() {
         }
         assert_eq!(sum, terms * (terms + 1) / 2, "the interrupt disturbed the sum");
     }
-    println!("every sum was right, and {} bytes were waiting", read(0, &mut [0; 100]));
+    println!(
+        "every sum was right, and the input was waiting: read returned {}",
+        read(0, &mut [0; 100])
+    );
 }

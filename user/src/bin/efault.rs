@@ -23,7 +23,7 @@ fn main() {
 
 fn try_read(what: &str, fd: i32, address: usize) {
     // SAFETY: none of these addresses holds anything of ours.
-    match unsafe { syscall(__NR_read, &[fd as usize, address, 10]) } {
+    match unsafe { syscall(__NR_read, &[fd as usize, address, 6]) } {
         -1 => println!("{what}: errno {}", errno()),
         count => println!("{what}: {count} bytes"),
     }

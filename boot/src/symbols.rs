@@ -1,0 +1,62 @@
+//! Names for the addresses in an ELF file.
+
+use addr2line::Loader;
+use std::{fmt, io::Write};
+
+pub struct Symbols(Loader);
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub function: String,
+    /// The file and the line, where there is debug information.
+    pub line: Option<(String, u32)>,
+}
+
+impl Symbols {
+    pub fn new(elf: &[u8]) -> Option<Symbols> {
+        // The loader maps the file, so it may be deleted afterwards.
+        let mut file = tempfile::NamedTempFile::new().ok()?;
+        file.write_all(elf).ok()?;
+        Loader::new(file.path()).ok().map(Symbols)
+    }
+
+    /// Innermost first: one address can be several functions deep, since the compiler inlines them.
+    pub fn places(&self, address: u64) -> Vec<Place> {
+        let mut places = Vec::new();
+        if let Ok(mut frames) = self.0.find_frames(address) {
+            while let Ok(Some(frame)) = frames.next() {
+                let line =
+                    frame.location.and_then(|place| Some((shorten(place.file?), place.line?)));
+                let function =
+                    frame.function.and_then(|name| Some(name.demangle().ok()?.into_owned()));
+                places.extend(function.map(|function| Place { function, line }));
+            }
+        }
+        // Rust's own library would only bury the lines that the reader wrote.
+        places.retain(|place| {
+            !place.line.as_ref().is_some_and(|(file, _)| file.contains("/library/"))
+        });
+        if places.is_empty() {
+            let name =
+                self.0.find_symbol(address).map(|name| addr2line::demangle_auto(name.into(), None));
+            places.extend(name.map(|name| Place { function: name.into_owned(), line: None }));
+        }
+        places
+    }
+}
+
+/// Our own files are named from the top of the project, wherever it was built.
+fn shorten(file: &str) -> String {
+    let start =
+        ["/kernel/src/", "/user/src/", "/abi/src/"].iter().find_map(|folder| file.rfind(folder));
+    start.map_or(file, |start| &file[start + 1..]).into()
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.line {
+            Some((file, line)) => write!(f, "{} ({file}:{line})", self.function),
+            None => f.write_str(&self.function),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Builds the kernel and the lessons for a bare machine, so that the command can carry them inside.
+//! A cargo of its own does it, since they need another target and other flags.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, process::Command, process::exit};
+
+const TARGET: &str = "x86_64-unknown-none";
+/// Backtraces follow frame pointers.
+const FLAGS: [&str; 2] = ["-Crelocation-model=static", "-Cforce-frame-pointers=yes"];
+/// What the two are built from. The command carries this too, to show it and to start labs from it.
+const SOURCES: [&str; 7] =
+    ["abi", "kernel", "user", "vdso", "Cargo.toml", "Cargo.lock", "rust-toolchain.toml"];
+
+fn main() {
+    let root = path("CARGO_MANIFEST_DIR").parent().expect("cli/ is in the workspace").to_owned();
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed={}", root.join(source).display());
+    }
+    check_target();
+
+    // Above OUT_DIR, so that build, test and clippy share one copy.
+    let out = path("OUT_DIR");
+    let build = out.ancestors().nth(3).expect("OUT_DIR is deep in target/").join("guest");
+    let status = Command::new(path("CARGO"))
+        .current_dir(&root)
+        .args(["build", "--locked", "--profile=guest", "--target", TARGET])
+        .args(["-p", "ringside-kernel", "-p", "ringside-user", "--target-dir"])
+        .arg(&build)
+        .env("CARGO_ENCODED_RUSTFLAGS", FLAGS.join("\x1f"))
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .expect("cargo runs");
+    if !status.success() {
+        exit(1);
+    }
+
+    let built = build.join(TARGET).join("guest");
+    let mut code =
+        format!("pub static KERNEL: &[u8] = include_bytes!({:?});\n", built.join("kernel"));
+    code += &format!("pub static ROOT: &str = {root:?};\n");
+    code += "pub static PROGRAMS: &[(&str, &[u8])] = &[\n";
+    for name in programs(&root) {
+        code += &format!("    ({name:?}, include_bytes!({:?})),\n", built.join(&name));
+    }
+    code += "];\npub static SOURCES: &[(&str, &str)] = &[\n";
+    for file in SOURCES.iter().flat_map(|source| files_in(&root.join(source))) {
+        let name = file.strip_prefix(&root).expect("it was found there");
+        code += &format!("    ({name:?}, include_str!({file:?})),\n");
+    }
+    fs::write(out.join("embedded.rs"), code + "];\n").expect("OUT_DIR is writable");
+}
+
+fn path(variable: &str) -> PathBuf {
+    env::var_os(variable).expect("cargo sets it").into()
+}
+
+fn check_target() {
+    let output = Command::new(path("RUSTC"))
+        .args(["--print=target-libdir", "--target", TARGET])
+        .output()
+        .expect("rustc runs");
+    if !Path::new(String::from_utf8_lossy(&output.stdout).trim()).exists() {
+        println!(
+            "cargo::error=the kernel needs a Rust target that is not installed. Type: rustup target add {TARGET}"
+        );
+        exit(0);
+    }
+}
+
+fn programs(root: &Path) -> Vec<String> {
+    let files = files_in(&root.join("user/src/bin"));
+    files.iter().filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned())).collect()
+}
+
+/// Without the backups and lock files that editors leave about.
+fn files_in(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(path) else {
+        let is_source = ["rs", "s", "ld", "toml", "lock", "md", "c"]
+            .iter()
+            .any(|end| path.extension().is_some_and(|is| is == *end));
+        return Vec::from_iter(is_source.then(|| path.to_owned()));
+    };
+    let visible =
+        entries.flatten().filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    let mut files: Vec<PathBuf> = visible.flat_map(|entry| files_in(&entry.path())).collect();
+    files.sort();
+    files
+}

@@ -1,0 +1,98 @@
+define ring
+  with language c -- printf "ring %d: CS %#x, RIP %#lx, RSP %#lx, CR3 %#lx\n", $cs & 3, $cs, $pc, $sp, (unsigned long)$cr3
+end
+document ring
+Prints which ring the CPU is in.
+end
+
+define trapframe
+  with language c -- ringside_trapframe
+end
+document trapframe
+Prints the registers that the current thread had in ring 3, from the top of its kernel stack.
+end
+
+define ringside_trapframe
+  set $saved = *(unsigned long **)((char *)&TSS + 4) - 22
+  if ($cs & 3) == 3 || (unsigned long)$sp > (unsigned long)$saved || (long)$sp > 0
+    echo There is no trap frame yet: the entry stub builds it. Try `crossing`, and then `stepi 24`.\n
+  else
+    if $saved[15] == 256
+      printf "trap frame at %#lx, for system call %ld\n", $saved, $saved[16]
+    else
+      printf "trap frame at %#lx, for vector %ld with error code %#lx\n", $saved, $saved[15], $saved[16]
+    end
+    printf "rip %016lx  rsp %016lx  rflags %lx  cs %lx  ss %lx\n", $saved[17], $saved[20], $saved[19], $saved[18], $saved[21]
+    printf "rax %016lx  rdi %016lx  rsi %016lx  rdx %016lx\n", $saved[14], $saved[9], $saved[10], $saved[11]
+    printf "r10 %016lx  r8  %016lx  r9  %016lx  rcx %016lx\n", $saved[5], $saved[7], $saved[6], $saved[12]
+    printf "r11 %016lx  rbx %016lx  rbp %016lx  r12 %016lx\n", $saved[4], $saved[13], $saved[8], $saved[3]
+    printf "r13 %016lx  r14 %016lx  r15 %016lx\n", $saved[2], $saved[1], $saved[0]
+  end
+end
+
+define pagewalk
+  if $argc != 1
+    help pagewalk
+  else
+    set $walked = $arg0
+    with language c -- ringside_pagewalk
+  end
+end
+document pagewalk
+Walks the page table in CR3 for an address, as the CPU does: pagewalk ADDRESS
+end
+
+define ringside_pagewalk
+  set $address = (unsigned long)$walked
+  set $table = (unsigned long)$cr3 & 0xffffffffff000
+  set $level = 4
+  # Page tables hold physical addresses, so have QEMU read physical memory.
+  pipe maintenance packet Qqemu.PhyMemMode:1 | cat >/dev/null
+  while $level > 0
+    set $shift = 3 + 9 * $level
+    set $index = $address >> $shift & 511
+    set $slot = ((unsigned long *)$table)[$index]
+    printf "level %d: table %#lx, entry %3d = %016lx ", $level, $table, $index, $slot
+    if ($slot & 1) == 0
+      echo not present: an access would fault\n
+      loop_break
+    end
+    printf " %s %s %s\n", $slot & 4 ? "user" : "kernel", $slot & 2 ? "writable" : "read-only", $slot >> 63 ? "no-execute" : "executable"
+    set $table = $slot & 0xffffffffff000
+    if $level == 1 || $slot & 128
+      printf "%#lx is at physical %#lx\n", $address, $table + ($address & ((1UL << $shift) - 1))
+      loop_break
+    end
+    set $level = $level - 1
+  end
+  pipe maintenance packet Qqemu.PhyMemMode:0 | cat >/dev/null
+end
+
+define crossing
+  with language c -- ringside_crossing
+end
+document crossing
+Runs to the next entry into the kernel, by a system call or an exception, and stops in the stub.
+`crossing` lets interrupts pass, since the timer is due whenever you have stopped to think.
+end
+
+define ringside_crossing
+  set $stubs = (unsigned long)&syscall_entry
+  pipe break *$stubs | cat >/dev/null
+  set $first = $bpnum
+  pipe break *trap_entry if *(unsigned long *)$sp < 32 | cat >/dev/null
+  set $second = $bpnum
+  commands $first $second
+    silent
+  end
+  continue
+  delete $first $second
+  if (unsigned long)$pc == $stubs
+    printf "system call %ld, from %#lx\n", $rax, $rcx - 2
+  end
+  if $pc == &trap_entry
+    printf "exception %ld, at %#lx\n", ((unsigned long *)$sp)[0], ((unsigned long *)$sp)[2]
+  end
+  ring
+  x/i $pc
+end

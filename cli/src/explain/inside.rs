@@ -1,0 +1,158 @@
+//! What the kernel did once it was in, and the way back.
+
+use abi::errno::{ERESTARTNOHAND, ERESTARTSYS, Errno};
+use abi::frame::{TrapFrame, vector};
+use abi::trace::{Entry, Event, IDLE, Outcome, Record};
+
+use super::{Story, cause};
+use crate::strace::signals;
+use crate::trace::{crossing::Way, traps};
+
+/// One read can take a hundred thousand faults.
+const MOST_STEPS: usize = 40;
+
+impl Story<'_> {
+    pub(super) fn inside(&mut self) {
+        let crossing = self.crossing;
+        let mut fault = &crossing.entry;
+        let mut left_out = 0;
+        if crossing.way() == Way::Exception && !crossing.is_routine() {
+            let handler = if crossing.frame().vector == vector::PAGE_FAULT {
+                "fault.rs page_fault"
+            } else {
+                "fault.rs signal_for"
+            };
+            self.kernel(handler, format!("This can't be mended: {}.", cause::of(crossing)));
+        }
+        for record in &crossing.steps {
+            let is_detail = matches!(
+                record.event,
+                Event::Enter(_) | Event::PageServed(_) | Event::Switch { .. }
+            ) || matches!(record.event, Event::Copy { wanted, copied, .. } if wanted == copied);
+            if let Event::Enter(entry) = &record.event {
+                fault = entry;
+            }
+            if is_detail && self.steps.len() > MOST_STEPS {
+                left_out += 1;
+                continue;
+            }
+            if left_out > 0 {
+                self.kernel(
+                    "trap.rs system_call",
+                    format!("({} more events like those.)", std::mem::take(&mut left_out)),
+                );
+            }
+            self.tell(record, fault);
+        }
+    }
+
+    /// `fault` is the latest entry into the kernel, which may be from the kernel itself.
+    fn tell(&mut self, record: &Record, fault: &Entry) {
+        match &record.event {
+            Event::Enter(entry) => {
+                let error = traps::error_code(entry).unwrap_or_default();
+                self.cpu(format!("A user copy faults, at {:#x} in the kernel: #PF, with {error}.", entry.frame.rip));
+            }
+            Event::PageServed(how) => {
+                let promise = self.crossing.region_at(fault.cr2).map_or("memory that the program may use".into(), super::places::mapping);
+                self.kernel("memory/demand.rs serve_fault", format!("{:#x} is in {promise}, so the kernel {}.", fault.cr2, traps::served(*how)));
+            }
+            Event::Fixup { resume_at } => self.kernel("fault.rs page_fault", format!(
+                "There is no page for that: {}. But {:#x} is in the exception table, so this is no bug: the copy resumes at its fix-up, {resume_at:#x}.",
+                cause::page_fault(self.crossing, fault.cr2, fault.frame.error_code), fault.frame.rip
+            )),
+            Event::Copy { to_user, address, wanted, copied } => {
+                let (name, direction) = if *to_user { ("copy_to_user", "to") } else { ("copy_from_user", "from") };
+                let amount = if copied == wanted { format!("{wanted}") } else { format!("only {copied} of {wanted}") };
+                self.kernel("arch/uaccess.s copy_user", format!("{name}, having checked the range, moved {amount} bytes {direction} {address:#x}."));
+            }
+            Event::Refused { address, length } => {
+                self.kernel("arch/uaccess.rs check_range", format!("The {length} bytes at {address:#x} are not all in the lower half of memory, so no copy is tried."));
+            }
+            Event::Result(outcome) => self.result(outcome),
+            Event::Switch { to, preempted, old_cr3, new_cr3 } => self.switch(record.tid, *to, *preempted, [*old_cr3, *new_cr3]),
+            Event::Signal { info, handler: 0 } => self.kernel("signal/deliver.rs act_on", format!("Acts on {}. The program has no handler for it.", signals::name(info[0] as u32))),
+            Event::Signal { info, handler } => {
+                let function = self.explainer.places.function(self.crossing, *handler);
+                self.kernel("signal/frame.rs push", format!("Delivers {}: saves the trap frame on the program's own stack, and points RIP at the handler, {handler:#x}{function}.", signals::name(info[0] as u32)));
+            }
+            Event::Exit { wait_status, .. } => {
+                self.kernel("process/exit.rs release_thread", format!("The thread ends here, {}, and never goes back to ring 3.", signals::exit_line(*wait_status).trim_matches(['+', ' '])));
+            }
+            Event::Leave { by_sysret, frame } => self.way_back(*by_sysret, frame),
+            _ => {}
+        }
+    }
+
+    fn result(&mut self, outcome: &Outcome) {
+        let Some(rax) = outcome.rax else { return };
+        self.kernel(
+            "trap.rs system_call",
+            match Errno::from_register(rax) {
+                Some(ERESTARTSYS | ERESTARTNOHAND) => {
+                    "A signal cut the call short. It will run again, or fail with EINTR.".into()
+                }
+                Some(errno) => format!(
+                    "The call failed with {}, so the frame's RAX becomes -{}.",
+                    errno.describe().0,
+                    errno.0
+                ),
+                None => format!("The result goes into the frame's RAX: {}.", number(rax)),
+            },
+        );
+    }
+
+    fn switch(&mut self, from: i32, to: i32, preempted: bool, [old, new]: [u64; 2]) {
+        let memory = if old == new {
+            format!("CR3 stays {old:#x}")
+        } else {
+            format!("CR3 changes from {old:#x} to {new:#x}")
+        };
+        let why = if preempted { "The thread's turn is over" } else { "The thread has to wait" };
+        self.kernel(
+            "process/scheduler.rs run_next",
+            match to {
+                _ if from != self.crossing.tid => format!(
+                    "Later it is this thread's turn again, after {}, and {memory}.",
+                    traps::thread_name(from)
+                ),
+                IDLE => format!("{why}, and no other can run, so the CPU halts."),
+                _ => format!(
+                    "{why}. This is a context switch: thread {to} gets the CPU, and {memory}."
+                ),
+            },
+        );
+    }
+
+    fn way_back(&mut self, by_sysret: bool, after: &TrapFrame) {
+        let before = self.crossing.frame();
+        let (rip, rsp, cs) = (after.rip, after.rsp, after.cs);
+        if by_sysret {
+            self.kernel("arch/entry.s syscall_entry", format!("The stub pops the registers, and goes back to the program's stack (RSP {rsp:#x})."));
+            self.cpu(format!("`sysretq` takes RIP ({rip:#x}) from RCX and RFLAGS ({:#x}) from R11, and sets CS to {cs:#x}, which is ring {}.", after.rflags, cs & 3));
+        } else {
+            let why = if self.crossing.way() == Way::SystemCall {
+                " The frame is not one that `sysretq` can restore."
+            } else {
+                ""
+            };
+            self.kernel(
+                "arch/entry.s return_by_iret",
+                format!("The stub pops the registers.{why}"),
+            );
+            self.cpu(format!("`iretq` pops RIP ({rip:#x}), CS ({cs:#x}, which is ring {}), RFLAGS, RSP ({rsp:#x}) and SS.", cs & 3));
+        }
+
+        self.program(match (self.crossing.way(), Errno::from_register(after.rax)) {
+            _ if rip != before.rip => format!("Goes on at {rip:#x}, which is not where it left off."),
+            (Way::SystemCall, Some(errno)) => format!("RAX is -{0}, between -4095 and -1, so a C wrapper will return -1 and set errno to {0} ({1}).", errno.0, errno.describe().0),
+            (Way::SystemCall, None) => format!("RAX is {}, not between -4095 and -1, so a C wrapper will return it as it is.", number(after.rax)),
+            (Way::Exception, _) if !traps::is_trap(before) => "Runs the same instruction again, and never knows.".into(),
+            _ => "Carries on with every register as it was, and never knows.".into(),
+        });
+    }
+}
+
+fn number(value: u64) -> String {
+    if value < 1 << 20 { value.to_string() } else { format!("{value:#x}") }
+}

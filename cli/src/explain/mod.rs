@@ -1,0 +1,125 @@
+//! Tells a crossing step by step. The words are fixed; every value in them is from the run.
+
+mod cause;
+mod inside;
+pub mod places;
+mod way_in;
+
+use abi::trace::Record;
+use boot::Job;
+use std::collections::HashMap;
+
+use crate::source::{self, Span};
+use crate::strace::{Style, signals};
+use crate::style;
+use crate::trace::crossing::{Crossing, Kernel, Tracker, Way};
+use crate::trace::{headline, traps};
+use places::Places;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Actor {
+    Program,
+    Cpu,
+    Kernel,
+}
+
+impl Actor {
+    pub fn name(self) -> &'static str {
+        match self {
+            Actor::Program => "ring 3",
+            Actor::Cpu => "CPU",
+            Actor::Kernel => "ring 0",
+        }
+    }
+}
+
+pub struct Step {
+    pub actor: Actor,
+    pub text: String,
+    /// The kernel source that did it.
+    pub source: Option<Span>,
+}
+
+pub struct Explainer {
+    pub style: Style,
+    places: Places,
+    spans: HashMap<String, Option<Span>>,
+}
+
+/// The steps of one crossing, as they are gathered.
+struct Story<'a> {
+    explainer: &'a mut Explainer,
+    kernel: &'a Kernel,
+    crossing: &'a Crossing,
+    steps: Vec<Step>,
+}
+
+impl Explainer {
+    pub fn new(job: &Job, style: Style) -> Explainer {
+        Explainer { style, places: Places::new(job.files.clone()), spans: HashMap::new() }
+    }
+
+    pub fn steps(&mut self, kernel: &Kernel, crossing: &Crossing) -> Vec<Step> {
+        let mut story = Story { explainer: self, kernel, crossing, steps: Vec::new() };
+        match crossing.way() {
+            Way::SystemCall => story.system_call_in(),
+            Way::Exception | Way::Interrupt => story.trap_in(),
+        }
+        story.inside();
+        story.steps
+    }
+
+    pub fn narrate(&mut self, kernel: &Kernel, crossing: &Crossing) -> String {
+        let mut text = format!(
+            "{}: {}\n",
+            traps::thread_name(crossing.tid),
+            headline(kernel, crossing, self.style).1
+        );
+        for Step { actor, text: words, source } in self.steps(kernel, crossing) {
+            let label = format!("  {:<7} ", actor.name());
+            let words = source.map_or(words.clone(), |span| format!("{words} [{span}]"));
+            text += &(style::wrap(&words, style::WIDE, &label, "          ") + "\n");
+        }
+        text + "\n"
+    }
+
+    /// The short form, for a fault that killed.
+    pub fn obituary(&mut self, crossing: &Crossing) -> Option<String> {
+        let (signal, (short, long)) =
+            (signals::name(crossing.signal()?), traps::vector_name(crossing.frame().vector));
+        let instruction = self.places.instruction(crossing, crossing.frame().rip);
+        Some(format!(
+            "{signal}, from a {long} ({short})\n  instruction: {instruction}\n  cause: {}",
+            cause::of(crossing)
+        ))
+    }
+
+    /// Finds the last fault that killed, in a trace of only such faults.
+    pub fn last_obituary(&mut self, records: &[Record], signal: u32) -> Option<String> {
+        let mut tracker = Tracker::default();
+        records.iter().for_each(|record| _ = tracker.feed(record));
+        self.obituary(
+            tracker.finish().iter().rev().find(|crossing| crossing.signal() == Some(signal))?,
+        )
+    }
+}
+
+impl Story<'_> {
+    fn program(&mut self, text: String) {
+        self.steps.push(Step { actor: Actor::Program, text, source: None });
+    }
+
+    fn cpu(&mut self, text: String) {
+        self.steps.push(Step { actor: Actor::Cpu, text, source: None });
+    }
+
+    /// `place` is a file under kernel/src and an item in it, or a handler as the table names it.
+    fn kernel(&mut self, place: &str, text: String) {
+        let find = || match place.split_once(' ') {
+            Some((file, item)) => source::find(&format!("kernel/src/{file}"), item),
+            None => source::find_handler(place),
+        };
+        let source = self.explainer.spans.entry(place.into()).or_insert_with(find).clone();
+        self.steps.push(Step { actor: Actor::Kernel, text, source });
+    }
+}

@@ -1,0 +1,107 @@
+//! The `ringside` command.
+
+mod debug;
+mod doctor;
+mod embedded;
+mod explain;
+mod failure;
+mod options;
+mod output_file;
+mod page;
+mod program;
+mod recording;
+mod run;
+mod shell;
+mod source;
+mod strace;
+mod style;
+mod tour;
+mod trace;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+/// A teaching kernel that runs Linux programs in QEMU, and shows every crossing between user mode
+/// and kernel mode. With no command, it gives the tour.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Examples:\n  ringside\n  ringside run hello.c\n  ringside trace --explain -e trace=write hello.c"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Take the lessons
+    #[command(
+        after_help = "Examples:\n  ringside tour --list\n  ringside tour efault timer\n  ringside tour --html tour.html"
+    )]
+    Tour(tour::TourOptions),
+    /// Run a program in ring 3
+    #[command(
+        after_help = "Examples:\n  ringside run hello.c\n  ringside run --file notes.txt /usr/bin/wc notes.txt\n  ringside run --save out.txt:out.txt report.py"
+    )]
+    Run(options::ProgramOptions),
+    /// Run a program, and show its crossings
+    #[command(
+        after_help = "Examples:\n  ringside trace hello.c\n  ringside trace -c dd if=/dev/zero of=/dev/null bs=1 count=100000\n  ringside trace --explain -Z efault\n  ringside trace --html timeline.html timer"
+    )]
+    Trace(trace::TraceOptions),
+    /// Step through a program and the kernel in gdb
+    #[command(
+        after_help = "Examples:\n  ringside debug hello.c\n  ringside debug --ex crossing --ex 'stepi 24' --ex trapframe write"
+    )]
+    Debug(debug::DebugOptions),
+    /// Open a shell in the guest
+    #[command(
+        after_help = "Examples:\n  ringside shell\n  ringside shell --file work -- -c 'ls work | wc -l'"
+    )]
+    Shell {
+        #[command(flatten)]
+        options: options::RunOptions,
+        /// Arguments for the shell
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARG")]
+        arguments: Vec<OsString>,
+    },
+    /// Say what is missing, and how to install it
+    #[command(after_help = "Examples:\n  ringside doctor")]
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => {
+            _ = usage.print();
+            return ExitCode::from(if usage.use_stderr() { failure::OWN_FAILURE } else { 0 });
+        }
+    };
+    ExitCode::from(obey(cli.command).unwrap_or_else(|error| {
+        // As in `ringside tour | head`, which is no failure worth a word.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+        {
+            return failure::CLOSED_PIPE;
+        }
+        _ = writeln!(io::stderr(), "ringside: {error:#}");
+        failure::status_of(&error)
+    }))
+}
+
+fn obey(command: Option<Command>) -> Result<u8> {
+    match command.unwrap_or(Command::Tour(tour::TourOptions::default())) {
+        Command::Tour(options) => tour::tour(&options),
+        Command::Run(options) => run::run(&options),
+        Command::Trace(options) => trace::trace(&options),
+        Command::Debug(options) => debug::debug(&options),
+        Command::Shell { options, arguments } => shell::shell(&options, &arguments),
+        Command::Doctor => doctor::doctor(),
+    }
+}

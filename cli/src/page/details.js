@@ -1,0 +1,97 @@
+// The panel about the chosen crossing.
+
+const REGISTERS = "rax rdi rsi rdx r10 r8 r9 rcx r11 rip rsp rflags cs ss rbx rbp r12 r13 r14 r15".split(" ");
+const UPPER_HALF = 0xffff800000000000n;
+
+/** @param {Crossing} crossing @param {Details} details @param {Record<string, string>} sources */
+function showDetails(crossing, details, sources) {
+  byId("headline").replaceChildren(make("span", `way${crossing.way}`, `${SHAPES[crossing.way]} `), crossing.line);
+  showSteps(details.steps, sources);
+  showRegisters(details);
+  showStacks(crossing, details);
+  showRegions(details);
+}
+
+/** @param {Details["steps"]} steps @param {Record<string, string>} sources */
+function showSteps(steps, sources) {
+  const items = steps.map(([actor, text, span]) => {
+    const words = text.split("`").map((part, index) => (index % 2 ? make("code", "", part) : part));
+    const item = make("li", "", make("b", "", actor), make("span", "", ...words));
+    item.dataset.actor = actor;
+    if (span) {
+      item.tabIndex = 0;
+      item.title = `Show ${span[0]}`;
+      item.onclick = item.onfocus = () => {
+        items.forEach((other) => other.classList.toggle("shown", other === item));
+        showSource(span, sources);
+      };
+    }
+    return item;
+  });
+  byId("steps").replaceChildren(...items);
+  // The handler says most about a crossing, so its source shows first.
+  const handler = steps.findIndex(([, , span]) => span && !/entry\.s$|syscall\/mod\.rs$/.test(span[0]));
+  (items[handler] ?? items.findLast((item) => item.onclick))?.click();
+}
+
+/** @param {[string, number, number]} span @param {Record<string, string>} sources */
+function showSource([file, from, to], sources) {
+  const lines = sources[file].split("\n").map((text, index) => make("div", index >= from && index < to ? "ran" : "", `${String(index + 1).padStart(3)}  ${text}`));
+  byId("sourceName").textContent = `${file}:${from + 1} (choose a ring-0 step for its source)`;
+  byId("source").replaceChildren(...lines);
+  byId("source").scrollTop = lines[Math.max(0, from - 2)].offsetTop;
+}
+
+/** @param {string} className @param {string} tag @param {string[]} cells @returns {HTMLElement} */
+function tableRow(className, tag, ...cells) {
+  return make("tr", className, ...cells.map((cell) => make(tag, "", cell)));
+}
+
+/** @param {Details} details */
+function showRegisters(details) {
+  const [before, after] = [details.before.split(" "), details.after?.split(" ")];
+  const rows = REGISTERS.map((name, index) => tableRow(after && after[index] !== before[index] ? "changed" : "", "td", name, before[index], after?.[index] ?? "–"));
+  byId("registers").replaceChildren(tableRow("", "th", "hex", "going in", "coming out"), ...rows);
+}
+
+/** @param {Crossing} crossing @param {Details} details */
+function showStacks(crossing, details) {
+  const values = details.before.split(" ");
+  const value = (/** @type {string} */ name) => values[REGISTERS.indexOf(name)];
+  const who = crossing.way === 0 ? "the stub" : "the CPU";
+  const top = (BigInt(`0x${details.frameAt}`) + 22n * 8n).toString(16);
+  const from = crossing.tid
+    ? [make("div", "user", `the program's stack\nRSP ${value("rsp")}`), make("div", "arrow", `↓ ${who} loads RSP from the TSS`)]
+    : [make("div", "arrow", "already in ring 0: no switch")];
+  byId("stacks").replaceChildren(
+    ...from,
+    make("div", "", `the kernel's stack\ntop ${top}`),
+    make("div", "", `pushed by ${who}\n${["ss", "rsp", "rflags", "cs", "rip"].map((name) => `  ${name.padEnd(7)}${value(name)}`).join("\n")}`),
+    make("div", "", "pushed by the stub\n  vector, 15 registers"),
+    make("div", "", `RSP ${details.frameAt}`),
+  );
+}
+
+/** @param {Details} details */
+function showRegions({ regions, pointer: [what, hex] }) {
+  const address = BigInt(`0x${hex}`);
+  const mark = ` ◀ ${what}, ${hex}`;
+  const outside = () => tableRow("marked", "td", "not mapped", "", mark);
+  const rows = [];
+  let isPlaced = address >= UPPER_HALF;
+  for (const region of regions) {
+    if (!region) {
+      rows.push(tableRow("", "td", "⋮", "", ""));
+      continue;
+    }
+    const [start, end, rights, label] = region;
+    const isHere = !isPlaced && address < BigInt(`0x${end}`);
+    const isInside = isHere && address >= BigInt(`0x${start}`);
+    if (isHere && !isInside) rows.push(outside());
+    rows.push(tableRow(isInside ? "marked" : "", "td", `${start}-${end}`, rights, label + (isInside ? mark : "")));
+    isPlaced ||= isHere;
+  }
+  if (!isPlaced) rows.push(outside());
+  rows.push(tableRow(address >= UPPER_HALF ? "marked" : "kernel", "td", "ffff800000000000 and up", "", `the kernel${address >= UPPER_HALF ? mark : ""}`));
+  byId("regions").replaceChildren(...rows.reverse());
+}

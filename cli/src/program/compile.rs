@@ -1,0 +1,110 @@
+//! Builds a static x86-64 Linux executable from one source file.
+
+use anyhow::{Context, Result, anyhow, ensure};
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use crate::failure::cannot_execute;
+
+pub const RUST_TARGET: &str = "x86_64-unknown-linux-musl";
+pub const HOST_IS_X86_LINUX: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+
+/// The words that start a C compiler for x86-64 Linux.
+pub fn find_c_compiler() -> Result<Vec<String>> {
+    if let Some(chosen) = env::var("CC").ok().filter(|words| !words.trim().is_empty()) {
+        let is_one_path = Path::new(&chosen).is_file();
+        return Ok(if is_one_path {
+            vec![chosen]
+        } else {
+            chosen.split_whitespace().map(String::from).collect()
+        });
+    }
+    let native: &[&str] = if HOST_IS_X86_LINUX { &["musl-gcc", "cc"] } else { &[] };
+    let choices = native
+        .iter()
+        .chain(&["zig cc -target x86_64-linux-musl"])
+        .map(|words| words.split(' ').map(String::from).collect::<Vec<_>>());
+    choices.into_iter().find(|words| which::which(&words[0]).is_ok()).ok_or_else(|| {
+        let fix =
+            if HOST_IS_X86_LINUX { ["musl-tools", "musl-gcc", "musl", "zig"] } else { ["zig"; 4] };
+        anyhow!(
+            "no C compiler for x86-64 Linux was found. To install one: {}",
+            boot::qemu::install_command(fix)
+        )
+    })
+}
+
+pub fn c(source: &Path) -> Result<Vec<u8>> {
+    let words = find_c_compiler()?;
+    let mut command = Command::new(&words[0]);
+    // Not optimised, so that the program does just what its source says, even when that is to crash.
+    command
+        .args(&words[1..])
+        .args(["-static", "-g", "-pthread"])
+        .arg(as_operand(source))
+        .arg("-lm");
+    build(command, source)
+}
+
+pub fn check_rust_target() -> Result<()> {
+    let output =
+        Command::new("rustc").args(["--print=target-libdir", "--target", RUST_TARGET]).output();
+    let output = output.context("rustc is not installed. To install it, see https://rustup.rs")?;
+    let is_installed = Path::new(String::from_utf8_lossy(&output.stdout).trim()).exists();
+    ensure!(
+        is_installed,
+        "Rust's {RUST_TARGET} target is not installed. To install it: rustup target add {RUST_TARGET}"
+    );
+    Ok(())
+}
+
+pub fn rust(source: &Path) -> Result<Vec<u8>> {
+    check_rust_target()?;
+    // rustc would name the crate after the file, and refuse a name with a space or a dot.
+    let stem = source.file_stem().unwrap_or_default().to_string_lossy();
+    let name: String = stem
+        .chars()
+        .map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' })
+        .collect();
+    let mut command = Command::new("rustc");
+    command
+        .args([
+            "--edition=2024",
+            "-g",
+            "-Clinker=rust-lld",
+            "--target",
+            RUST_TARGET,
+            "--crate-name",
+            &name,
+        ])
+        .arg(as_operand(source));
+    build(command, source)
+}
+
+/// A name that starts with a dash or an @ would be read as an option.
+fn as_operand(source: &Path) -> std::path::PathBuf {
+    if source.to_string_lossy().starts_with(['-', '@']) {
+        Path::new(".").join(source)
+    } else {
+        source.into()
+    }
+}
+
+fn build(mut command: Command, source: &Path) -> Result<Vec<u8>> {
+    let folder = tempfile::tempdir()?;
+    let program = folder.path().join("program");
+    let output = command.arg("-o").arg(&program).stdin(Stdio::null()).output();
+    let output = output.with_context(|| {
+        format!("cannot start the compiler {}", command.get_program().display())
+    })?;
+    // Warnings are for a person, and stay out of a stderr that something else is reading.
+    if !output.status.success() || io::stderr().is_terminal() {
+        io::stderr().write_all(&output.stderr)?;
+    }
+    if !output.status.success() {
+        return Err(cannot_execute(format!("{} did not compile", source.display())));
+    }
+    fs::read(program).context("the compiler made no program")
+}

@@ -1,0 +1,98 @@
+//! Says why a file is not an x86-64 Linux program. The kernel could only say ENOEXEC.
+
+use anyhow::Result;
+use goblin::container::Ctx;
+use goblin::elf::{Elf, ProgramHeader, header, program_header};
+use std::{fs, path::Path};
+
+use crate::failure::cannot_execute;
+
+const LARGEST: u64 = 2 << 30;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    if fs::metadata(path)?.len() > LARGEST {
+        return Err(cannot_execute(format!(
+            "{} is over 2 GiB, more than the guest can hold",
+            path.display()
+        )));
+    }
+    fs::read(path)
+        .map_err(|error| cannot_execute(format!("cannot read {}: {error}", path.display())))
+}
+
+pub fn check(path: &Path, bytes: &[u8]) -> Result<()> {
+    match problem(bytes) {
+        Some(problem) => Err(cannot_execute(format!("{} {problem}", path.display()))),
+        None => Ok(()),
+    }
+}
+
+fn problem(bytes: &[u8]) -> Option<String> {
+    const REBUILD: &str =
+        "ringside runs x86-64 Linux programs; give it the .c or .rs file, and it will build one";
+    match bytes {
+        [] => Some("is empty".into()),
+        [0x7f, b'E', b'L', b'F', ..] => {
+            elf_problem(bytes).map(|problem| problem.replace("REBUILD", REBUILD))
+        }
+        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => {
+            Some(format!("is a macOS (Mach-O) program. {REBUILD}"))
+        }
+        [b'M', b'Z', ..] => Some(format!("is a Windows program. {REBUILD}")),
+        [0xef, 0xbb, 0xbf, b'#', b'!', ..] => {
+            Some("has a byte-order mark before its #! line. Save it without one".into())
+        }
+        _ => Some(
+            "is not a program: it is not an ELF executable, a #! script, or a .c, .rs or .py file"
+                .into(),
+        ),
+    }
+}
+
+fn elf_problem(bytes: &[u8]) -> Option<String> {
+    let truncated = || Some(format!("is truncated: it ends after {} bytes", bytes.len()));
+    let Ok(elf) = Elf::parse_header(bytes) else {
+        return if bytes.len() < 64 {
+            truncated()
+        } else {
+            Some("has a damaged ELF header".into())
+        };
+    };
+    match (elf.e_machine, elf.e_type) {
+        (header::EM_AARCH64 | header::EM_ARM, _) => {
+            return Some("is an ARM program. REBUILD".into());
+        }
+        _ if elf.e_ident[header::EI_CLASS] == header::ELFCLASS32 => {
+            return Some("is a 32-bit program. REBUILD".into());
+        }
+        (header::EM_X86_64, header::ET_EXEC | header::ET_DYN) => {}
+        (header::EM_X86_64, header::ET_REL) => {
+            return Some("is an object file. Link it first, or give ringside the source".into());
+        }
+        (header::EM_X86_64, header::ET_CORE) => {
+            return Some("is a core dump, not a program".into());
+        }
+        (header::EM_X86_64, _) => return Some("has a damaged ELF header".into()),
+        (other, _) => {
+            return Some(format!(
+                "is a program for another CPU ({}). REBUILD",
+                header::machine_to_str(other)
+            ));
+        }
+    }
+
+    let context = Ctx::new(elf.container().ok()?, elf.endianness().ok()?);
+    let Ok(segments) =
+        ProgramHeader::parse(bytes, elf.e_phoff as usize, elf.e_phnum as usize, context)
+    else {
+        return truncated();
+    };
+    let mut loaded = segments
+        .iter()
+        .filter(|segment| segment.p_type == program_header::PT_LOAD && segment.p_filesz > 0);
+    if loaded.any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > bytes.len() as u64)
+    {
+        return truncated();
+    }
+    (elf.e_entry == 0).then(|| "is a shared library, with no entry point".into())
+}

@@ -1,0 +1,113 @@
+//! Runs a job with nothing attached to it, and keeps all that happened.
+
+use abi::channel::ToGuest;
+use abi::trace::{Level, Record, Settings};
+use anyhow::{Result, ensure};
+use boot::{Ending, Event, Job, Machine};
+use std::{thread, time::Duration};
+
+use crate::trace::crossing::{Crossing, Kernel, Tracker, Way};
+
+const MOST_OUTPUT: usize = 16 << 20;
+const MOST_RECORDS: usize = 2 << 20;
+
+#[derive(Clone, Copy, Default)]
+pub struct Script {
+    /// What stdin holds. It arrives a moment after it is asked for, as if typed.
+    pub input: &'static str,
+    /// The machine is stopped dead when it has printed this.
+    pub cut_power_after: Option<&'static str>,
+}
+
+pub enum Item {
+    Output(String),
+    Trace(Record),
+}
+
+pub struct Recording {
+    /// In the order that they happened.
+    pub items: Vec<Item>,
+    /// Both stdout and stderr.
+    pub output: String,
+    pub crossings: Vec<Crossing>,
+    pub kernel: Kernel,
+    pub ending: Ending,
+}
+
+pub fn trace_in_full(job: &mut Job) {
+    job.launch.trace = Settings { level: Level::Full, string_limit: 32, file_names: false };
+}
+
+pub fn record(job: &Job, mut script: Script) -> Result<Recording> {
+    let mut machine = Machine::start(job)?;
+    let (mut items, mut output, mut crossings, mut tracker) =
+        (Vec::new(), String::new(), Vec::new(), Tracker::default());
+    let ending = loop {
+        ensure!(
+            output.len() < MOST_OUTPUT && items.len() < MOST_RECORDS,
+            "the program printed or crossed more than can be kept"
+        );
+        match machine.next_event()? {
+            Event::Output(stream, bytes) => {
+                let text = String::from_utf8_lossy(&bytes).into_owned();
+                output += &text;
+                items.push(Item::Output(text));
+                if script.cut_power_after.is_some_and(|cue| output.contains(cue)) {
+                    machine.remote().cut_power();
+                }
+                machine.acknowledge(stream, bytes.len());
+            }
+            Event::WantInput(count) => {
+                let (now, later) = script.input.split_at(count.min(script.input.len()));
+                script.input = later;
+                thread::sleep(Duration::from_millis(if now.is_empty() { 0 } else { 25 }));
+                machine.remote().send(ToGuest::Input, now.as_bytes());
+            }
+            Event::Trace(records) => {
+                crossings.extend(records.iter().filter_map(|record| tracker.feed(record)));
+                items.extend(records.into_iter().map(Item::Trace));
+            }
+            Event::SetTerminal(_) => {}
+            Event::Ended(ending) => break ending,
+        }
+    };
+    crossings.extend(tracker.finish());
+    crossings.sort_by_key(|crossing| crossing.start);
+    Ok(Recording { items, output, crossings, kernel: tracker.kernel, ending })
+}
+
+impl Recording {
+    pub fn calls(&self, name: &str) -> Vec<&Crossing> {
+        self.crossings
+            .iter()
+            .filter(|crossing| self.name_of(crossing).is_some_and(|is| is == name))
+            .collect()
+    }
+
+    pub fn name_of(&self, crossing: &Crossing) -> Option<String> {
+        (crossing.way() == Way::SystemCall)
+            .then(|| self.kernel.call_name(crossing.frame().rax as u32))
+    }
+
+    /// The exceptions that were not routine.
+    pub fn faults(&self) -> Vec<&Crossing> {
+        self.crossings
+            .iter()
+            .filter(|crossing| crossing.way() == Way::Exception && !crossing.is_routine())
+            .collect()
+    }
+
+    /// The names of the calls between one line of output and the next.
+    pub fn calls_between_lines(&self) -> Vec<Vec<String>> {
+        let mut parts = vec![Vec::new()];
+        for crossing in &self.crossings {
+            match self.name_of(crossing) {
+                Some(name) if name == "write" && crossing.frame().rdi == 1 => {
+                    parts.push(Vec::new())
+                }
+                name => parts.iter_mut().next_back().expect("there is a first").extend(name),
+            }
+        }
+        parts
+    }
+}

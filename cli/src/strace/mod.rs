@@ -1,0 +1,128 @@
+//! System calls and signals, in strace's words.
+
+mod arguments;
+pub mod classes;
+mod names;
+pub mod signals;
+mod structures;
+mod text;
+
+pub use text::quote;
+
+use abi::call::Kind;
+use abi::errno::{ERESTARTNOHAND, ERESTARTSYS, Errno};
+use abi::trace::{Outcome, Seen};
+
+use crate::trace::crossing::{Crossing, Kernel};
+
+/// strace lines up the `=` here.
+const RESULT_COLUMN: usize = 39;
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub string_limit: usize,
+    pub file_names: bool,
+}
+
+impl Default for Style {
+    fn default() -> Style {
+        Style { string_limit: 32, file_names: false }
+    }
+}
+
+/// One system call, as far as it has got.
+pub struct Call<'a> {
+    pub name: String,
+    pub kinds: &'a [Kind],
+    pub values: [u64; 6],
+    result_kind: Kind,
+    rsp: u64,
+    before: &'a Seen,
+    outcome: Option<&'a Outcome>,
+    style: Style,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(kernel: &'a Kernel, crossing: &'a Crossing, style: Style) -> Call<'a> {
+        let (frame, number) = (crossing.frame(), crossing.frame().rax as u32);
+        let name = kernel.call_name(number);
+        let (kinds, result_kind) = match kernel.calls.get(&number) {
+            Some(call) => (call.arguments.as_slice(), call.result),
+            // Numbers that Linux reserved and never used.
+            None if matches!(name.as_str(), "tuxcall" | "security") => {
+                (&[Kind::Hex; 3][..], Kind::Long)
+            }
+            None => (&[Kind::Hex; 6][..], Kind::Long),
+        };
+        Call {
+            name,
+            kinds,
+            values: frame.arguments(),
+            result_kind,
+            rsp: frame.rsp,
+            before: &crossing.entry.seen,
+            outcome: crossing.outcome(),
+            style,
+        }
+    }
+
+    /// What can be said when the call starts: up to the first argument that the kernel fills in.
+    pub fn head(&self) -> String {
+        let (early, late) = self.arguments();
+        let comma =
+            if early.is_empty() || late.is_empty() || self.name == "clone" { "" } else { ", " };
+        format!("{}({}{comma}", self.name, early.join(", "))
+    }
+
+    /// The rest of the arguments, to the closing parenthesis.
+    pub fn tail(&self) -> String {
+        let late = self.arguments().1;
+        match self.rax() {
+            None if !late.is_empty() => " <unfinished ...>)".into(),
+            _ if self.name == "clone" && !late.is_empty() => format!(", {})", late.join(", ")),
+            _ => format!("{})", late.join(", ")),
+        }
+    }
+
+    pub fn with_result(&self, start: String) -> String {
+        format!("{start:<RESULT_COLUMN$} = {}", self.result())
+    }
+
+    pub fn result(&self) -> String {
+        let Some(rax) = self.rax() else { return "?".into() };
+        match Errno::from_register(rax) {
+            Some(errno @ (ERESTARTSYS | ERESTARTNOHAND)) => {
+                format!("? {} ({})", errno.describe().0, errno.describe().1)
+            }
+            Some(errno) => format!("-1 {} ({})", errno.describe().0, errno.describe().1),
+            None => self.success(rax),
+        }
+    }
+
+    fn rax(&self) -> Option<u64> {
+        self.outcome?.rax
+    }
+
+    pub fn errno(&self) -> Option<Errno> {
+        Errno::from_register(self.rax()?)
+    }
+
+    /// What the kernel left in the program's memory, if the call worked.
+    fn after(&self) -> Option<&'a Seen> {
+        self.outcome
+            .filter(|outcome| outcome.rax.is_some() && self.errno().is_none())
+            .map(|outcome| &outcome.seen)
+    }
+
+    /// The paths that the call names, and those of the descriptors that it uses.
+    pub fn paths(&self) -> Vec<&'a [u8]> {
+        let path = |(kind, value): (&Kind, u64)| match kind {
+            Kind::Path => text::bytes_at(self.before, value).strip_suffix(b"\0"),
+            Kind::Fd | Kind::DirFd if value as i32 >= 0 => {
+                text::file_name(self.before, value as i32)
+            }
+            _ => None,
+        };
+        self.kinds.iter().zip(self.values).filter_map(path).collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! `ringside tour`. A lesson says what it will do, runs a program from user/, shows the crossings,
+//! and checks that they are the ones it is about to explain.
+
+mod boundary;
+mod files;
+mod protection;
+pub mod stage;
+mod switching;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+
+use crate::page::Page;
+use crate::style::{self, BAD, HEADING, PLAIN, QUIET};
+use stage::{Stage, WrongOutcome};
+
+#[derive(Args, Default)]
+pub struct TourOptions {
+    /// The lessons to take; all of them if none is named
+    #[arg(value_name = "LESSON")]
+    lessons: Vec<String>,
+    /// Name the lessons
+    #[arg(long)]
+    list: bool,
+    /// Also write the lessons' timelines, as one page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+pub struct Lesson {
+    pub name: &'static str,
+    pub title: &'static str,
+    teach: fn(&mut Stage) -> Result<()>,
+}
+
+#[rustfmt::skip]
+pub const LESSONS: &[Lesson] = &[
+    Lesson { name: "rings", title: "Two rings, and the tables that define them", teach: boundary::rings },
+    Lesson { name: "write", title: "One system call, there and back", teach: boundary::write },
+    Lesson { name: "enosys", title: "A system call is a number", teach: boundary::enosys },
+    Lesson { name: "efault", title: "The kernel trusts no pointer", teach: boundary::efault },
+    Lesson { name: "privileged", title: "What ring 3 may not do", teach: protection::privileged },
+    Lesson { name: "isolation", title: "What ring 3 may not see", teach: protection::isolation },
+    Lesson { name: "root", title: "Root is not ring 0", teach: protection::root },
+    Lesson { name: "page-fault", title: "A fault that nobody notices", teach: protection::page_fault },
+    Lesson { name: "timer", title: "Taking the CPU back", teach: switching::timer },
+    Lesson { name: "mode-switch", title: "A mode switch is not a context switch", teach: switching::mode_switch },
+    Lesson { name: "device-interrupt", title: "A crossing that the program did not ask for", teach: switching::device_interrupt },
+    Lesson { name: "signal", title: "Catching your own fault", teach: switching::signal },
+    Lesson { name: "vdso", title: "An answer with no crossing", teach: boundary::vdso },
+    Lesson { name: "read-file", title: "What one line of a runtime costs", teach: files::read_file },
+    Lesson { name: "buffering", title: "Crossing less often", teach: files::buffering },
+    Lesson { name: "system-time", title: "Stuck in system time", teach: files::system_time },
+    Lesson { name: "power-cut", title: "Written is not saved", teach: files::power_cut },
+];
+
+pub fn find(name: &str) -> Result<&'static Lesson> {
+    LESSONS.iter().find(|lesson| lesson.name == name).with_context(|| {
+        format!("there is no lesson called {name:?}. `ringside tour --list` names them")
+    })
+}
+
+pub fn tour(options: &TourOptions) -> Result<u8> {
+    if options.list {
+        return LESSONS
+            .iter()
+            .try_for_each(|lesson| {
+                style::line(PLAIN, &format!("{:<17} {}", lesson.name, lesson.title))
+            })
+            .map(|()| 0);
+    }
+    let lessons: Vec<&Lesson> = if options.lessons.is_empty() {
+        LESSONS.iter().collect()
+    } else {
+        options.lessons.iter().map(|name| find(name)).collect::<Result<_>>()?
+    };
+    let mut stage = Stage { page: options.html.as_deref().map(Page::create).transpose()? };
+
+    let mut all_went_right = true;
+    for (index, lesson) in lessons.iter().enumerate() {
+        if index > 0
+            && options.html.is_none()
+            && !pause(&format!("Enter for the next lesson, {}; q to stop: ", lesson.name))?
+        {
+            return Ok(!all_went_right as u8);
+        }
+        all_went_right &= lesson.take(&mut stage, &format!("{}/{}", index + 1, lessons.len()))?;
+    }
+    stage.page.map(Page::finish).transpose()?;
+    if options.lessons.is_empty() {
+        style::paragraph(
+            "",
+            "That is the tour. Now try a program of your own: `ringside run hello.c`, then `ringside trace --explain hello.c`.",
+        )?;
+    }
+    Ok(!all_went_right as u8)
+}
+
+impl Lesson {
+    /// Returns whether the run went as the lesson teaches.
+    pub fn take(&self, stage: &mut Stage, number: &str) -> Result<bool> {
+        style::line(HEADING, &format!("{number}  {}: {}\n", self.name, self.title))?;
+        if let Some(page) = &mut stage.page {
+            page.begin_run(&format!("{}: {}", self.name, self.title))?;
+        }
+        match (self.teach)(stage) {
+            Ok(()) => Ok(true),
+            Err(error) if error.is::<WrongOutcome>() => style::line(
+                BAD,
+                &format!("The run of {} did not go as the lesson teaches: {error}\n", self.name),
+            )
+            .map(|()| false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Waits only for a person. Returns whether to go on.
+pub fn pause(prompt: &str) -> Result<bool> {
+    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        return Ok(true);
+    }
+    write!(anstream::stdout(), "{QUIET}{prompt}{QUIET:#}")?;
+    io::stdout().flush()?;
+    let mut answer = String::new();
+    let count = io::stdin().read_line(&mut answer)?;
+    style::line(PLAIN, "")?;
+    Ok(count > 0 && !answer.trim().eq_ignore_ascii_case("q"))
+}

@@ -1,0 +1,108 @@
+//! Lessons on the crossings that change who runs, or that the program never asked for.
+
+use abi::frame::vector::{CHANNEL, PAGE_FAULT, TIMER};
+use abi::trace::Event;
+use anyhow::Result;
+use linux_raw_sys::general::SIGSEGV;
+use std::collections::BTreeSet;
+
+use super::stage::{Scene, Stage, expect, found};
+use crate::recording::Script;
+use crate::trace::crossing::{Crossing, Way};
+
+fn switches(crossing: &Crossing) -> impl Iterator<Item = (i32, bool, u64, u64)> {
+    crossing.events().filter_map(|event| match event {
+        Event::Switch { to, preempted, old_cr3, new_cr3 } => {
+            Some((*to, *preempted, *old_cr3, *new_cr3))
+        }
+        _ => None,
+    })
+}
+
+pub fn timer(stage: &mut Stage) -> Result<()> {
+    stage.say("While a program runs, the kernel does not. So what stops an endless loop? Two children count for ever, and never make a system call.")?;
+    let run = stage.run(&Scene::new("timer 30", "irq,switch,kill"))?;
+    let is_child = |crossing: &&Crossing| crossing.tid > 2;
+    let ticks =
+        run.crossings.iter().filter(is_child).filter(|crossing| crossing.frame().vector == TIMER);
+    let preempted: Vec<i32> = ticks
+        .filter(|tick| switches(tick).any(|(_, preempted, ..)| preempted))
+        .map(|tick| tick.tid)
+        .collect();
+    expect(BTreeSet::from_iter(&preempted).len() == 2, "the timer to preempt both children")?;
+    expect(
+        !run.crossings.iter().filter(is_child).any(|crossing| crossing.way() == Way::SystemCall),
+        "no system call from them",
+    )?;
+    stage.say(&format!("The kernel sets a hardware timer before it lets a program run. Its interrupt took the CPU from a child {} times, between two instructions, and both children made progress. This is why `cli` is privileged: with interrupts off, a loop would own the machine.", preempted.len()))
+}
+
+pub fn mode_switch(stage: &mut Stage) -> Result<()> {
+    stage.say("Two things get called a switch. We make a call that can be answered at once, and then read from a pipe that is empty until a child writes to it.")?;
+    let run = stage.run(&Scene::new("mode-switch", "getppid,read,write,switch"))?;
+    let (quick, slow) = (
+        *found(run.calls("getppid").first(), "a getppid")?,
+        *found(run.calls("read").first(), "a read")?,
+    );
+    // The timer may end the thread's turn on its way out, but that is not the call's doing.
+    expect(switches(quick).all(|(_, preempted, ..)| preempted), "getppid not to wait")?;
+    let child = found(
+        run.crossings
+            .iter()
+            .find(|crossing| crossing.tid > slow.tid && crossing.start > slow.start),
+        "the child to run",
+    )?;
+    expect(
+        switches(slow).next().is_some()
+            && child.start < slow.end()
+            && child.entry.cr3 != slow.entry.cr3,
+        "the child to run, with its own CR3, during the read",
+    )?;
+    stage.say(&format!(
+        "getppid was a mode switch: the ring changed, but it was thread {} with CR3 {:#x} throughout. The read was a mode switch too, and then it had to wait, so inside it came context switches: thread {} ran, with CR3 {:#x}. A context switch costs far more, since a new page table empties the TLB.",
+        quick.tid, quick.entry.cr3, child.tid, child.entry.cr3
+    ))
+}
+
+pub fn device_interrupt(stage: &mut Stage) -> Result<()> {
+    stage
+        .say("This program adds up numbers and checks the total. While it does, we type a line.")?;
+    let scene = Scene {
+        script: Script { input: "\n", ..Script::default() },
+        ..Scene::new("device-interrupt", "poll,read").with_refusals()
+    };
+    let run = stage.run(&scene)?;
+    let interrupt = found(
+        run.crossings.iter().find(|crossing| {
+            crossing.frame().vector == CHANNEL && crossing.frame().is_from_ring3()
+        }),
+        "the device to interrupt ring 3",
+    )?;
+    expect(interrupt.frame_after() == Some(interrupt.frame()), "every register to be as it was")?;
+    stage.say(&format!("The device interrupted the program just before the instruction at {:#x}. The kernel took the input, and went back to that instruction with every register and flag as it had been. The program could not tell; it learned of the input only when it next asked.", interrupt.frame().rip))
+}
+
+pub fn signal(stage: &mut Stage) -> Result<()> {
+    stage.say("This program installs a handler for SIGSEGV, and stores to a read-only page. The handler makes the page writable.")?;
+    let run =
+        stage.run(&Scene::new("signal", "rt_sigaction,mprotect,rt_sigreturn").with_refusals())?;
+    let fault = *found(
+        run.faults()
+            .first()
+            .filter(|fault| fault.frame().vector == PAGE_FAULT && fault.signal() == Some(SIGSEGV)),
+        "a page fault and SIGSEGV",
+    )?;
+    let (before, handler) = (fault.frame(), found(fault.frame_after(), "the handler to run")?);
+    let resumed = found(
+        run.calls("rt_sigreturn").first().and_then(|call| call.frame_after()),
+        "a sigreturn",
+    )?;
+    expect(
+        (resumed.rip, resumed.rsp) == (before.rip, before.rsp) && run.output.contains("holds 42"),
+        "the store to run again, and work",
+    )?;
+    stage.say(&format!(
+        "The kernel never calls a handler, since that would run the program's code in ring 0. It saved the registers in {} bytes of the program's stack, and returned to {:#x} instead of {:#x}. When the handler was done, sigreturn crossed again to load them back, and the store ran a second time.",
+        before.rsp.wrapping_sub(handler.rsp), handler.rip, before.rip
+    ))
+}

@@ -1,0 +1,181 @@
+//! Gathers the kernel's stream of events into crossings: all that happened from one entry into the
+//! kernel to the return from it.
+
+use abi::call::Description;
+use abi::frame::{TrapFrame, vector};
+use abi::trace::{CpuSetup, Entry, Event, IDLE, Outcome, Record, Region};
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+/// By start address.
+pub type Regions = BTreeMap<u64, Region>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    SystemCall,
+    Exception,
+    Interrupt,
+}
+
+impl Way {
+    pub fn of(frame: &TrapFrame) -> Way {
+        match frame.vector {
+            vector::SYSTEM_CALL => Way::SystemCall,
+            vector::FIRST_INTERRUPT.. => Way::Interrupt,
+            _ => Way::Exception,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Crossing {
+    pub tid: i32,
+    pub start: u64,
+    pub entry: Entry,
+    /// The address space as it was on entry.
+    pub regions: Rc<Regions>,
+    /// With the switch that brought the thread back, if it went away.
+    pub steps: Vec<Record>,
+}
+
+impl Crossing {
+    pub fn frame(&self) -> &TrapFrame {
+        &self.entry.frame
+    }
+
+    pub fn way(&self) -> Way {
+        Way::of(self.frame())
+    }
+
+    pub fn end(&self) -> u64 {
+        self.steps.last().map_or(self.start, |step| step.time)
+    }
+
+    pub fn events(&self) -> impl DoubleEndedIterator<Item = &Event> {
+        self.steps.iter().map(|step| &step.event)
+    }
+
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.events()
+            .rev()
+            .find_map(|event| if let Event::Result(outcome) = event { Some(outcome) } else { None })
+    }
+
+    pub fn rax(&self) -> Option<u64> {
+        self.outcome()?.rax
+    }
+
+    /// The registers that the program got back.
+    pub fn frame_after(&self) -> Option<&TrapFrame> {
+        if let Event::Leave { frame, .. } = self.events().next_back()? { Some(frame) } else { None }
+    }
+
+    /// The first signal that was acted on.
+    pub fn signal(&self) -> Option<u32> {
+        self.events().find_map(|event| {
+            if let Event::Signal { info, .. } = event { Some(info[0] as u32) } else { None }
+        })
+    }
+
+    /// A fault on a lazy page, or a tick of the timer.
+    pub fn is_routine(&self) -> bool {
+        self.frame().vector == vector::TIMER
+            || matches!(self.events().next(), Some(Event::PageServed(_)))
+    }
+
+    pub fn region_at(&self, address: u64) -> Option<&Region> {
+        self.regions
+            .range(..=address)
+            .next_back()
+            .map(|(_, region)| region)
+            .filter(|region| region.range.contains(&address))
+    }
+}
+
+/// What the kernel said of itself when the trace began.
+#[derive(Clone, Default)]
+pub struct Kernel {
+    pub cpu: CpuSetup,
+    pub calls: BTreeMap<u32, Description>,
+    pub slots: u32,
+}
+
+impl Kernel {
+    /// Linux's name, even for a call that this kernel lacks.
+    pub fn call_name(&self, number: u32) -> String {
+        match (self.calls.get(&number), syscalls::x86_64::Sysno::new(number as usize)) {
+            (Some(call), _) => call.name.clone(),
+            (None, Some(known)) => known.name().into(),
+            (None, None) => format!("syscall_{:#x}", number as i32 as i64),
+        }
+    }
+
+    /// Where the IDT sends a vector, and the least privileged ring that may use it with `int`.
+    pub fn gate(&self, vector: u64) -> (u64, u64) {
+        let [low, high] = self.cpu.idt.get(vector as usize).copied().unwrap_or_default();
+        (low & 0xffff | (low >> 48) << 16 | high << 32, low >> 45 & 3)
+    }
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    pub kernel: Kernel,
+    open: HashMap<i32, Crossing>,
+    spaces: HashMap<i32, Rc<Regions>>,
+}
+
+impl Tracker {
+    /// The crossing that a thread is in, or was in last.
+    pub fn current(&self, tid: i32) -> Option<&Crossing> {
+        self.open.get(&tid)
+    }
+
+    /// Returns a crossing once nothing more can happen in it.
+    pub fn feed(&mut self, record: &Record) -> Option<Crossing> {
+        let tid = record.tid;
+        match &record.event {
+            Event::Begin { cpu, calls, slots } => {
+                let calls = calls.iter().map(|call| (call.number, call.clone())).collect();
+                self.kernel = Kernel { cpu: (**cpu).clone(), calls, slots: *slots };
+            }
+            Event::Remapped { space, range } => {
+                self.regions(*space).retain(|start, _| !range.contains(start))
+            }
+            Event::Mapped { space, region } => {
+                _ = self.regions(*space).insert(region.range.start, region.clone())
+            }
+            Event::Enter(entry) if entry.frame.is_from_ring3() || tid == IDLE => {
+                let regions = self.spaces.get(&entry.space).cloned().unwrap_or_default();
+                let crossing = Crossing {
+                    tid,
+                    start: record.time,
+                    entry: (**entry).clone(),
+                    regions,
+                    steps: Vec::new(),
+                };
+                return if tid == IDLE { Some(crossing) } else { self.open.insert(tid, crossing) };
+            }
+            event => {
+                let arrives = if let Event::Switch { to, .. } = event { Some(*to) } else { None };
+                for tid in [Some(tid), arrives].into_iter().flatten() {
+                    self.open.entry(tid).and_modify(|crossing| crossing.steps.push(record.clone()));
+                }
+                if matches!(event, Event::Leave { .. } | Event::Exit { .. }) {
+                    return self.open.remove(&tid);
+                }
+            }
+        }
+        None
+    }
+
+    /// The crossings that were still going on when the run ended.
+    pub fn finish(&mut self) -> Vec<Crossing> {
+        let mut rest: Vec<Crossing> = self.open.drain().map(|(_, crossing)| crossing).collect();
+        rest.sort_by_key(|crossing| crossing.start);
+        rest
+    }
+
+    fn regions(&mut self, space: i32) -> &mut Regions {
+        Rc::make_mut(self.spaces.entry(space).or_default())
+    }
+}

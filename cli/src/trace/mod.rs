@@ -1,0 +1,264 @@
+//! `ringside trace`: turns the kernel's events into whichever forms were asked for.
+
+pub mod crossing;
+mod perfetto;
+pub mod printer;
+pub mod selection;
+mod summary;
+pub mod traps;
+
+use abi::trace::{Event, Level, MAX_STRING, Record, Settings};
+use anyhow::{Context, Result};
+use boot::Job;
+use clap::{Args, value_parser};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use crate::explain::Explainer;
+use crate::options::{HOME, ProgramOptions};
+use crate::output_file::OutputFile;
+use crate::page::Page;
+use crate::strace::{Call, Style};
+use crate::{program, run};
+use crossing::{Crossing, Kernel, Tracker, Way};
+use perfetto::Perfetto;
+use printer::Printer;
+use selection::{Selection, Verdict};
+use summary::Summary;
+
+#[derive(Args)]
+#[command(next_help_heading = "Tracing")]
+pub struct TraceOptions {
+    /// Follow child processes and threads
+    #[arg(short = 'f')]
+    follow: bool,
+    /// Count the crossings instead of listing them
+    #[arg(short = 'c', conflicts_with = "explain")]
+    count: bool,
+    /// Choose crossings: names, %file and the like, %syscall, %fault, %irq, %switch; ! negates
+    #[arg(short = 'e', value_name = "trace=LIST", value_parser = Selection::parse, overrides_with = "selection")]
+    selection: Option<Selection>,
+    /// Only calls that use this path in the guest
+    #[arg(short = 'P', value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Show the file behind each descriptor
+    #[arg(short = 'y')]
+    file_names: bool,
+    /// Only calls that failed
+    #[arg(short = 'Z')]
+    only_failed: bool,
+    /// Show the time that each call took
+    #[arg(short = 'T')]
+    times: bool,
+    /// How much of a string to show
+    #[arg(short = 's', value_name = "BYTES", default_value_t = 32, value_parser = value_parser!(u32).range(..=MAX_STRING as i64))]
+    string_limit: u32,
+    /// Write the trace here instead of to stderr
+    #[arg(short = 'o', value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Narrate each chosen crossing, step by step
+    #[arg(long)]
+    explain: bool,
+    /// Write a timeline, as one page that works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write the Trace Event format, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Running")]
+    program: ProgramOptions,
+}
+
+/// A crossing's short name, and its line.
+pub fn headline(kernel: &Kernel, crossing: &Crossing, style: Style) -> (String, String) {
+    let name = traps::vector_name(crossing.frame().vector).0.into();
+    match crossing.way() {
+        Way::SystemCall => {
+            let call = Call::new(kernel, crossing, style);
+            (call.name.clone(), format!("{}{} = {}", call.head(), call.tail(), call.result()))
+        }
+        Way::Exception => {
+            let answer = crossing
+                .events()
+                .find(|event| matches!(event, Event::PageServed(_) | Event::Signal { .. }));
+            (name, traps::exception(&crossing.entry, answer))
+        }
+        Way::Interrupt => (name, traps::interrupt(&crossing.entry)),
+    }
+}
+
+/// Wherever the trace is going.
+struct Outputs {
+    selection: Selection,
+    style: Style,
+    tracker: Tracker,
+    explainer: Explainer,
+    narrate: bool,
+    lines: Option<Printer>,
+    summary: Option<Summary>,
+    page: Option<Page>,
+    perfetto: Option<Perfetto>,
+    file: Option<File>,
+    /// For the file, or stderr.
+    text: String,
+    /// Until its first call, the program that runs is only the launcher.
+    has_begun: bool,
+}
+
+pub fn trace(options: &TraceOptions) -> Result<u8> {
+    let mut job = options.program.job()?;
+    let mut outputs = Outputs::new(options, &job)?;
+    let launcher = program::install_lesson(&mut job.files, "launch")?;
+    job.launch.arguments.splice(0..0, launcher.into_iter().map(|word| word.into_vec()));
+    let level = if options.explain || options.html.is_some() || options.json.is_some() {
+        Level::Full
+    } else if options.count && options.paths.is_empty() {
+        Level::Counts
+    } else {
+        Level::Arguments
+    };
+    job.launch.trace = Settings {
+        level,
+        string_limit: options.string_limit,
+        file_names: options.file_names || !options.paths.is_empty(),
+    };
+
+    let ending = boot::stdio::run(job, false, |records| {
+        records.iter().try_for_each(|record| outputs.feed(record))?;
+        outputs.take_text()
+    });
+    // Even after a panic, what was traced is worth having.
+    outputs.finish()?;
+    run::exit_status(ending?)
+}
+
+impl Outputs {
+    fn new(options: &TraceOptions, job: &Job) -> Result<Outputs> {
+        let mut selection = options.selection.clone().unwrap_or_default();
+        let draws = options.html.is_some() || options.json.is_some();
+        selection.follow = options.follow || draws;
+        selection.only_failed = options.only_failed;
+        for path in &options.paths {
+            let absolute: PathBuf = Path::new(HOME).join(path).components().collect();
+            selection
+                .paths
+                .extend([path.clone(), absolute].map(|path| path.into_os_string().into_vec()));
+        }
+
+        let style =
+            Style { string_limit: options.string_limit as usize, file_names: options.file_names };
+        let mut printer = Printer::new(selection.clone(), style);
+        (printer.show_times, printer.is_for_file) = (options.times, options.output.is_some());
+        let mut page = options.html.as_deref().map(Page::create).transpose()?;
+        if let Some(page) = &mut page {
+            let words: Vec<_> =
+                options.program.command.iter().map(|word| word.to_string_lossy()).collect();
+            page.begin_run(&words.join(" "))?;
+        }
+        Ok(Outputs {
+            selection,
+            style,
+            tracker: Tracker::default(),
+            explainer: Explainer::new(job, style),
+            narrate: options.explain,
+            lines: (!options.count && !options.explain && (!draws || options.output.is_some()))
+                .then_some(printer),
+            summary: options.count.then(Summary::default),
+            page,
+            perfetto: options
+                .json
+                .as_deref()
+                .map(|path| Perfetto::new(OutputFile::create(path)?))
+                .transpose()?,
+            file: options
+                .output
+                .as_ref()
+                .map(|path| {
+                    File::create(path).with_context(|| format!("cannot write {}", path.display()))
+                })
+                .transpose()?,
+            text: String::new(),
+            has_begun: false,
+        })
+    }
+
+    fn feed(&mut self, record: &Record) -> Result<()> {
+        self.has_begun |= match &record.event {
+            Event::Enter(entry) => Way::of(&entry.frame) == Way::SystemCall,
+            event => matches!(event, Event::Result(_)),
+        };
+        if !self.has_begun
+            && !matches!(
+                record.event,
+                Event::Begin { .. } | Event::Remapped { .. } | Event::Mapped { .. }
+            )
+        {
+            return Ok(());
+        }
+        // Counting alone has no entries to match results with.
+        let is_only_counted = matches!(record.event, Event::Result(_))
+            && self.summary.is_some()
+            && self
+                .tracker
+                .current(record.tid)
+                .is_none_or(|crossing| crossing.way() != Way::SystemCall);
+        let finished = if is_only_counted { None } else { self.tracker.feed(record) };
+        if let Some(printer) = &mut self.lines {
+            printer.feed(&self.tracker, record);
+        }
+        if let Some(summary) = &mut self.summary {
+            summary.feed(&self.selection, &self.tracker, record);
+        }
+        finished.map_or(Ok(()), |crossing| self.add(&crossing))
+    }
+
+    fn add(&mut self, crossing: &Crossing) -> Result<()> {
+        if !self.narrate && self.page.is_none() && self.perfetto.is_none() {
+            return Ok(());
+        }
+        let kernel = &self.tracker.kernel;
+        let verdict = self.selection.judge(kernel, crossing);
+        if self.narrate && verdict == Verdict::Show {
+            self.text += &self.explainer.narrate(kernel, crossing);
+        }
+        // A picture has room for the routine crossings too.
+        if verdict != Verdict::Hide {
+            if let Some(page) = &mut self.page {
+                page.add(&mut self.explainer, kernel, crossing)?;
+            }
+            if let Some(perfetto) = &mut self.perfetto {
+                perfetto.add(kernel, crossing, self.style)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns what is for stderr.
+    fn take_text(&mut self) -> Result<Vec<u8>> {
+        let text =
+            std::mem::take(self.lines.as_mut().map_or(&mut self.text, |printer| &mut printer.text));
+        match &mut self.file {
+            Some(file) => file
+                .write_all(text.as_bytes())
+                .context("cannot write the trace")
+                .map(|()| Vec::new()),
+            None => Ok(text.into_bytes()),
+        }
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.tracker.finish().iter().try_for_each(|crossing| self.add(crossing))?;
+        self.lines.iter_mut().for_each(Printer::finish);
+        self.text.extend(
+            self.summary
+                .as_ref()
+                .map(|summary| summary.report(&self.selection, &self.tracker.kernel)),
+        );
+        // Nobody may be reading any more, and that is no reason to lose the files.
+        _ = io::stderr().write_all(&self.take_text()?);
+        self.page.map(Page::finish).transpose()?;
+        self.perfetto.map(Perfetto::finish).transpose().map(drop)
+    }
+}

@@ -1,0 +1,90 @@
+//! gdb, across the boundary.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use crate::support::*;
+
+fn debug(program: &str, commands: &[&str]) -> Ran {
+    let options: Vec<&str> = commands.iter().flat_map(|command| ["--ex", command]).collect();
+    run(&[&["debug"], &options[..], &[program]].concat())
+}
+
+#[test]
+fn stepi_crosses_into_ring_0_and_back() {
+    let scratch = Scratch::new();
+    let source = scratch.write("cross.c", "int answer = 41;\nint main(void) {\n  __asm__ volatile(\"mov $110,%eax; .global there; there: syscall\");\n  return 0;\n}\n");
+    let script = scratch.write("out.gdb", "while ($cs & 3) == 0\nstepi\nend\n");
+    let commands = [
+        "print answer",
+        "tbreak *there",
+        "continue",
+        "ring",
+        "stepi",
+        "info symbol $pc",
+        "ring",
+        "stepi 24",
+        "trapframe",
+        &format!("source {script}"),
+        "ring",
+        "print $rax",
+        "info symbol $pc",
+    ];
+    let ran = debug(&source, &commands)
+        .succeeded()
+        .said("main () at")
+        .said("cross.c:3")
+        .said("$1 = 41")
+        .said("syscall_entry in section")
+        .said("for system call 110")
+        .said("$2 = 1")
+        .said("there + 2 in section");
+    let rings: Vec<&str> = ran
+        .stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix("ring "))
+        .map(|line| &line[..1])
+        .collect();
+    assert_eq!(rings, ["3", "0", "3"]);
+}
+
+#[test]
+fn crossing_and_pagewalk() {
+    debug("efault", &["crossing", "pagewalk &main", "pagewalk 1", "pagewalk $pc", "continue"])
+        .said("system call 257, from 0x")
+        .said("user read-only executable")
+        .said("is at physical 0x")
+        .said("not present: an access would fault")
+        .said("kernel read-only executable")
+        .said("still running");
+}
+
+#[test]
+fn a_rust_program_stops_at_its_own_main() {
+    debug(project("tests/programs/threads.rs").to_str().unwrap(), &["ring"])
+        .said("threads::main () at")
+        .said("ring 3");
+}
+
+#[test]
+fn wait_says_how_to_attach() {
+    let mut child = ringside(&["debug", "--wait", "rings"])
+        .stderr(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut advice = BufReader::new(child.stderr.take().unwrap()).lines();
+    let script = advice
+        .find_map(|line| Some(line.unwrap().trim().strip_prefix("source ")?.to_owned()))
+        .unwrap();
+    let folder = std::path::Path::new(&script).parent().unwrap();
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&folder.metadata().unwrap()) & 0o777, 0o700);
+    eventually("the socket is there", || folder.join("socket").exists());
+    let gdb = ["gdb-multiarch", "x86_64-elf-gdb", "gdb"]
+        .iter()
+        .find_map(|name| which::which(name).ok())
+        .unwrap();
+    finish(Command::new(gdb).args(["-batch", "-x", &script, "-ex", "ring", "-ex", "detach"]))
+        .said("ring 3: CS 0x33");
+    Ran::from(child.wait_with_output().unwrap()).succeeded().said("I run in ring 3");
+}

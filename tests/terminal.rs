@@ -1,0 +1,161 @@
+//! What only a person at a terminal sees.
+
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{LocalModes, tcgetattr};
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Child;
+use std::sync::{Arc, Mutex};
+
+use crate::support::*;
+
+pub struct Terminal {
+    keyboard: File,
+    device: File,
+    screen: Arc<Mutex<String>>,
+    child: Child,
+}
+
+impl Terminal {
+    pub fn start(words: &[&str]) -> Terminal {
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        let flags =
+            rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+        let device = File::from(
+            rustix::fs::open(ptsname(&master, []).unwrap(), flags, rustix::fs::Mode::empty())
+                .unwrap(),
+        );
+        let mut command = ringside(words);
+        command
+            .env("NO_COLOR", "1")
+            .env("TERM", "dumb")
+            .stdin(device.try_clone().unwrap())
+            .stdout(device.try_clone().unwrap())
+            .stderr(device.try_clone().unwrap());
+        // SAFETY: two system calls, which are safe between fork and exec.
+        unsafe {
+            command.pre_exec(|| {
+                Ok(rustix::process::setsid()
+                    .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+            })
+        };
+
+        let (keyboard, screen) = (File::from(master), Arc::new(Mutex::new(String::new())));
+        let (mut reader, shown) = (keyboard.try_clone().unwrap(), screen.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = reader.read(&mut buffer) {
+                shown.lock().unwrap().push_str(&String::from_utf8_lossy(&buffer[..count]));
+            }
+        });
+        Terminal { keyboard, device, screen, child: command.spawn().unwrap() }
+    }
+
+    /// Waits for the text, and forgets everything up to it.
+    pub fn expect(&mut self, text: &str) -> &mut Terminal {
+        eventually(text, || self.screen.lock().unwrap().contains(text));
+        let mut screen = self.screen.lock().unwrap();
+        *screen = screen.split_once(text).unwrap().1.into();
+        drop(screen);
+        self
+    }
+
+    pub fn press(&mut self, keys: &str) -> &mut Terminal {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    fn is_cooked(&self) -> bool {
+        tcgetattr(&self.device)
+            .unwrap()
+            .local_modes
+            .contains(LocalModes::ICANON | LocalModes::ECHO | LocalModes::ISIG)
+    }
+
+    pub fn ends_with(&mut self, status: i32) {
+        assert_eq!(self.child.wait().unwrap().code(), Some(status));
+        assert!(self.is_cooked(), "the terminal was not restored");
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("the screen:\n{}", self.screen.lock().unwrap());
+        }
+        _ = self.child.kill();
+    }
+}
+
+#[test]
+fn a_fatal_fault_is_explained() {
+    let mut terminal =
+        Terminal::start(&["run", project("tests/programs/crash.c").to_str().unwrap()]);
+    terminal
+        .expect("about to crash")
+        .expect("killed by SIGSEGV, from a page fault")
+        .expect("`mov")
+        .expect("in store (")
+        .expect("crash.c:4)");
+    terminal.expect("write to 0x0, where nothing is ever mapped").ends_with(139);
+}
+
+#[test]
+fn the_tour_waits_between_lessons() {
+    let mut terminal = Terminal::start(&[]);
+    terminal
+        .expect("rings:")
+        .expect("Enter for the next lesson, write")
+        .press("\n")
+        .expect("the wrapper returned")
+        .expect("q to stop")
+        .press("q\n")
+        .ends_with(0);
+}
+
+#[test]
+fn the_terminal_is_restored_after_a_crash_or_a_timeout() {
+    let raw = r#"char settings[64]; syscall(SYS_ioctl, 0, 0x5401, settings); memset(settings + 12, 0, 4); syscall(SYS_ioctl, 0, 0x5402, settings); TRY(isatty(0))"#;
+    let scratch = Scratch::new();
+    let mut terminal =
+        Terminal::start(&["run", &scratch.program(&format!("{raw}; getchar(); abort()"))]);
+    terminal.expect("isatty(0): 1");
+    assert!(!terminal.is_cooked());
+    terminal.press("x").ends_with(134);
+    Terminal::start(&["run", "--timeout", "2", &scratch.program(&format!("{raw}; pause()"))])
+        .ends_with(124);
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
+fn the_shell_edits_lines_and_controls_jobs() {
+    let mut terminal = Terminal::start(&["shell"]);
+    terminal.expect("$ ").press("cho $((6 * 7)) | rev > f; cat fx\x7f\x01e\n").expect("24\r\n");
+    terminal.expect("$ ").press("rings\n").expect("ring 3");
+    terminal
+        .expect("$ ")
+        .press("sh -c 'echo $((1+1))go; exec sleep 999'\n")
+        .expect("2go")
+        .press("\x03")
+        .expect("$ ")
+        .press("echo status $?\n")
+        .expect("status 130");
+    terminal
+        .expect("$ ")
+        .press("sh -c 'echo $((1+2))go; exec cat'\n")
+        .expect("3go")
+        .press("\x1a")
+        .expect("Stopped");
+    terminal.expect("$ ").press("kill -9 %1; wait; exit 3\n").ends_with(3);
+
+    let mut terminal = Terminal::start(&["shell"]);
+    terminal.expect("$ ");
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&terminal.child),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
+    terminal.ends_with(143);
+}

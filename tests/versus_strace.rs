@@ -1,0 +1,175 @@
+//! Our traces against real strace on the host, line for line.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+use regex_lite::Regex;
+use std::collections::BTreeMap;
+use std::fs;
+
+use crate::cases::runs;
+use crate::support::*;
+
+/// Addresses, ids and times; and what describes the machine, such as its disk's size.
+const MASKS: [(&str, &str); 14] = [
+    (r"0x[0-9a-f]{5,}", "ADDRESS"),
+    (r"(tv_sec|tv_nsec|tv_usec|si_pid|si_uid|si_utime|si_stime)=\d+( /\* [\d.]+ s \*/)?", "$1=N"),
+    (r"^((get|set_tid|clone|fork|vfork|wait4).*= )\d+$", "${1}ID"),
+    (r"^(wait4|kill|tkill)\(\d+", "$1(ID"),
+    (r"^(rt_sigreturn.*= )\d+$", "${1}RAX"),
+    (r#"^getrandom\(".*""#, "getrandom(BYTES"),
+    (r"\{f_type=.*", "{THE DISK}"),
+    (r"^(syscall_\w+|tuxcall)\(.*\)", "$1(LEFTOVERS)"),
+    (r"S_IFIFO\|0\d+", "S_IFIFO"),
+    (
+        r#"^(write\(1, ".*(call 39 left|process \d|ADDRESS|, the last|: user )).*"#,
+        "write(1, A NUMBER THAT VARIES)",
+    ),
+    (r#"^write\(2, ".* copied, .*"#, "write(2, A SPEED)"),
+    (r#"^execve\("[^"]*", \["[^"]*"(\.\.\.)?"#, "execve(PATH"),
+    (r"rlim_max=[^}]*", "rlim_max=N"),
+    (r" +=", " ="),
+];
+
+/// Each thread's lines, with its interrupted calls made whole again, in the order that the threads began.
+fn normalize(trace: &str) -> Vec<String> {
+    let masks = MASKS.map(|(pattern, with)| (Regex::new(pattern).unwrap(), with));
+    let resumed = Regex::new(r" <unfinished \.\.\.>\n<\.\.\. \w+ resumed>").unwrap();
+    let mut threads: BTreeMap<u32, String> = BTreeMap::new();
+    for (tid, line) in trace.lines().filter_map(|line| line.split_once(' ')) {
+        *threads.entry(tid.parse().unwrap()).or_default() += &format!("{}\n", line.trim_start());
+    }
+    let mask = |line: &str| {
+        masks
+            .iter()
+            .fold(line.to_owned(), |line, (pattern, with)| pattern.replace_all(&line, *with).into())
+    };
+    threads
+        .values()
+        .map(|lines| {
+            resumed.replace_all(lines, "").lines().map(mask).collect::<Vec<_>>().join("\n")
+        })
+        .collect()
+}
+
+fn compare(words: &[&str]) {
+    let (host, guest) = (Scratch::new(), Scratch::new());
+    host.on_host(&[&["strace", "-f", "-o", "trace"], words].concat());
+    guest.ringside(&[&["trace", "-f", "-e", "trace=%syscall", "-o", "trace"], words].concat());
+    let (theirs, ours) = (normalize(&host.read("trace")), normalize(&guest.read("trace")));
+    assert!(
+        theirs[0].starts_with("execve(") && ours.len() == theirs.len(),
+        "{words:?}: {ours:#?}\n{theirs:#?}"
+    );
+    for (ours, theirs) in ours.iter().zip(&theirs) {
+        // When a parent hears of its child is a race.
+        let without_sigchld = |lines: &str| {
+            lines
+                .lines()
+                .filter(|line| !line.starts_with("--- SIGCHLD"))
+                .collect::<Vec<_>>()
+                .join("\n")
+        };
+        assert_same_lines(
+            &without_sigchld(ours),
+            &without_sigchld(theirs),
+            &format!("the trace of {words:?}"),
+        );
+        let notice = |lines: &str| {
+            lines.lines().find(|line| line.starts_with("--- SIGCHLD")).map(String::from)
+        };
+        assert!(notice(theirs).is_none() || notice(ours).is_some(), "{words:?}");
+    }
+}
+
+#[test]
+fn lessons() {
+    let scratch = Scratch::named("lessons");
+    // The rest need root or a disk, or make as many calls as time allows.
+    let commands = [
+        "rings",
+        "write",
+        "enosys",
+        "efault",
+        "privileged",
+        "isolation",
+        "page-fault",
+        "timer 500",
+        "mode-switch",
+        "device-interrupt",
+        "signal",
+        "vdso",
+        "read-file",
+        "buffering 100",
+        "system-time 20",
+    ];
+    for command in commands {
+        let mut words: Vec<&str> = command.split(' ').collect();
+        let (guest, host) =
+            (format!("/usr/local/bin/{}", words[0]), scratch.path(words[0]).display().to_string());
+        run(&["shell", "--save", &format!("{guest}:{host}"), "-c", ":"]).succeeded();
+        words[0] = &host;
+        compare(&words);
+    }
+}
+
+#[test]
+fn cases() {
+    let scratch = Scratch::named("cases");
+    for name in [
+        "efault",
+        "faults",
+        "registers",
+        "start",
+        "table",
+        "fault-info",
+        "pipes",
+        "preemption",
+        "signal-state",
+    ] {
+        let source = project(&format!("tests/cases/{name}.c"));
+        for compiler in compilers() {
+            let program = scratch.compile(compiler, &source, &["-static"]);
+            for arguments in runs(&fs::read_to_string(&source).unwrap()) {
+                compare(
+                    &[&program]
+                        .into_iter()
+                        .chain(&arguments)
+                        .map(String::as_str)
+                        .collect::<Vec<_>>(),
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn dd() {
+    compare(&["/usr/bin/dd", "if=/dev/zero", "of=zeros", "bs=1", "count=20"]);
+}
+
+#[test]
+fn the_table_of_counts() {
+    let words = [
+        "-c",
+        "-o",
+        "table",
+        "/usr/bin/dd",
+        "if=/dev/zero",
+        "of=/dev/null",
+        "count=500",
+        "status=none",
+    ];
+    let (host, guest) = (Scratch::new(), Scratch::new());
+    host.on_host(&[&["strace"], &words[..]].concat()).succeeded();
+    guest.ringside(&[&["trace"], &words[..]].concat()).succeeded();
+    let counts = |table: String| {
+        let mut rows: Vec<String> = table
+            .lines()
+            .take_while(|line| !line.is_empty())
+            .map(|line| line[30..].into())
+            .collect();
+        rows.sort();
+        (table.lines().next().unwrap().to_owned(), rows)
+    };
+    assert_eq!(counts(guest.read("table")), counts(host.read("table")));
+}
