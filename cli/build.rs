@@ -7,9 +7,18 @@ use std::{env, fs, process::Command, process::exit};
 const TARGET: &str = "x86_64-unknown-none";
 /// Backtraces follow frame pointers.
 const FLAGS: [&str; 2] = ["-Crelocation-model=static", "-Cforce-frame-pointers=yes"];
-/// What the two are built from. The command carries this too, to show it and to start labs from it.
-const SOURCES: [&str; 7] =
-    ["abi", "kernel", "user", "vdso", "Cargo.toml", "Cargo.lock", "rust-toolchain.toml"];
+/// The command carries these too: to show the source, to start labs from it, and for the quiz.
+const SOURCES: [&str; 9] = [
+    "abi",
+    "kernel",
+    "user",
+    "vdso",
+    "labs",
+    "quiz",
+    "Cargo.toml",
+    "Cargo.lock",
+    "rust-toolchain.toml",
+];
 
 fn main() {
     let root = path("CARGO_MANIFEST_DIR").parent().expect("cli/ is in the workspace").to_owned();
@@ -68,8 +77,18 @@ fn check_target() {
 }
 
 fn programs(root: &Path) -> Vec<String> {
-    let files = files_in(&root.join("user/src/bin"));
-    files.iter().filter_map(|file| Some(file.file_stem()?.to_str()?.to_owned())).collect()
+    let folder = root.join("user/src/bin");
+    let name = |file: &PathBuf| {
+        Some(
+            Path::new(file.strip_prefix(&folder).ok()?.iter().next()?)
+                .file_stem()?
+                .to_str()?
+                .to_owned(),
+        )
+    };
+    let mut names: Vec<String> = files_in(&folder).iter().filter_map(name).collect();
+    names.dedup();
+    names
 }
 
 /// Without the backups and lock files that editors leave about.

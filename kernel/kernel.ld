@@ -17,6 +17,7 @@ SECTIONS {
     .text : AT(ADDR(.text) - KERNEL_BASE) {
         *(.entry.text)
         . = ALIGN(4K);
+        entry_text_end = .;
         *(.text .text.*)
     } :text
 
@@ -25,6 +26,13 @@ SECTIONS {
     /* QEMU hangs in silence unless this note is alone in its segment, aligned to 4. */
     .note.pvh : { KEEP(*(.note.pvh)) } :rodata :note
     .rodata : {
+        . = ALIGN(8);
+        exception_table_start = .;
+        KEEP(*(.exception_table))
+        exception_table_end = .;
+        smap_sites_start = .;
+        KEEP(*(.smap_sites))
+        smap_sites_end = .;
         *(.rodata .rodata.* .data.rel.ro .data.rel.ro.* .got)
     } :rodata
 
@@ -33,6 +41,7 @@ SECTIONS {
     .data : {
         *(.entry.data)
         . = ALIGN(4K);
+        entry_data_end = .;
         *(.data .data.*)
     } :data
     .bss : { *(.bss .bss.*) } :data

@@ -58,7 +58,7 @@ fn check(name: &str) {
     }
 }
 
-const OPTIONS: &[&[&str]] = &[&["run"]];
+const OPTIONS: &[&[&str]] = &[&["run"], &["run", "--pti"]];
 
 macro_rules! cases {
     ($($name:ident)*) => {

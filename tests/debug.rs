@@ -52,10 +52,10 @@ fn stepi_crosses_into_ring_0_and_back() {
 fn crossing_and_pagewalk() {
     debug("efault", &["crossing", "pagewalk &main", "pagewalk 1", "pagewalk $pc", "continue"])
         .said("system call 257, from 0x")
-        .said("user read-only executable")
+        .said("user 1, writable 0, executable 1")
         .said("is at physical 0x")
         .said("not present: an access would fault")
-        .said("kernel read-only executable")
+        .said("user 0, writable 0, executable 1")
         .said("still running");
 }
 

@@ -148,3 +148,35 @@ mod from_the_host {
         }
     }
 }
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod strace_in_the_guest {
+    use super::*;
+
+    fn shell(script: &str) -> Ran {
+        run(&["shell", "--file", "/usr/bin/strace", "-c", script]).succeeded()
+    }
+
+    #[test]
+    fn it_prints_what_we_print() {
+        let theirs = shell("strace read-file 2>&1 >/dev/null | tail -n +2").stdout;
+        let ours = run(&["trace", "-e", "trace=%syscall", "read-file"]).stderr;
+        assert_same_lines(&theirs, ours.split_once('\n').unwrap().1, "the trace");
+    }
+
+    #[test]
+    fn it_follows_children_and_counts() {
+        shell("strace -f privileged")
+            .said("--- SIGILL {si_signo=SIGILL, si_code=ILL_ILLOPN")
+            .said("+++ killed by SIGFPE +++")
+            .said("divide by zero: killed by SIGFPE");
+        shell("strace -c buffering 100").said("100 pwrite64").said("200 flock");
+    }
+
+    #[test]
+    fn it_attaches_and_lets_go() {
+        let script = "while :; do echo x >> log; done & busy=$!; strace -c -p $busy 2> table & until grep -q attached table; do sleep 0.1; done
+            size=$(wc -c < log); until [ $(wc -c < log) -gt $((size + 20)) ]; do sleep 0.1; done; kill -INT $!; wait $!; cat table; kill $busy; wait $busy; echo ended by $?";
+        shell(script).said("detached").said(" write").said("ended by 143");
+    }
+}

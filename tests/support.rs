@@ -86,9 +86,10 @@ impl Scratch {
 
     /// Runs on the host as the guest would: an ordinary user, with the guest's environment.
     pub fn on_host(&self, words: &[&str]) -> Ran {
-        let mut command = Command::new(words[0]);
+        let mut command = Command::new("timeout");
         command
-            .args(&words[1..])
+            .args(["-sKILL", &PATIENCE.as_secs().to_string()])
+            .args(words)
             .current_dir(&self.0)
             .env_clear()
             .envs([("PATH", "/usr/local/bin:/usr/bin:/bin"), ("HOME", "/home/ringside")]);

@@ -20,6 +20,7 @@ pub struct Terminal {
 impl Terminal {
     pub fn start(words: &[&str]) -> Terminal {
         let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let flags =
             rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
@@ -148,7 +149,7 @@ fn the_shell_edits_lines_and_controls_jobs() {
         .expect("3go")
         .press("\x1a")
         .expect("Stopped");
-    terminal.expect("$ ").press("kill -9 %1; wait; exit 3\n").ends_with(3);
+    terminal.expect("$ ").press("kill -9 %1; fg; exit 3\n").ends_with(3);
 
     let mut terminal = Terminal::start(&["shell"]);
     terminal.expect("$ ");

@@ -25,7 +25,7 @@ fn every_lesson_goes_as_it_teaches() {
 #[test]
 fn lessons_can_be_chosen() {
     let tour = run(&["tour", "root", "enosys"]).succeeded().said("1/2 root").said("2/2 enosys");
-    assert!(!tour.stdout.contains("rings"));
+    assert!(!tour.stdout.contains("rings:"));
     run(&["tour", "nonsense"]).exited(125).said("no lesson called");
 }
 

@@ -22,10 +22,14 @@ pub struct Launch {
     pub environment: Vec<Vec<u8>>,
     pub directory: Vec<u8>,
     pub uid: u32,
+    /// Page-table isolation.
+    pub pti: bool,
     /// Paths to send back when the program ends.
     pub saves: Vec<Vec<u8>>,
     /// Which of stdin, stdout and stderr are a terminal.
     pub terminals: [bool; 3],
+    /// stdin is a file or the like, so a read never has to wait for a writer.
+    pub input_is_ready: bool,
     pub window: WindowSize,
     pub trace: trace::Settings,
     /// Supply the program's pages before it starts, so that a debugger can read them.

@@ -2,18 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
+/// As wide as a register, so that a `Result` of one comes back in two registers and not in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Errno(pub u32);
+pub struct Errno(pub u64);
 
 impl Errno {
     /// A failed call returns its errno negated.
     pub const fn to_register(self) -> u64 {
-        (self.0 as u64).wrapping_neg()
+        self.0.wrapping_neg()
     }
 
     /// Only -4095 to -1 are errors, so that an address from mmap is never taken for one.
     pub fn from_register(rax: u64) -> Option<Errno> {
-        (-4095..0).contains(&(rax as i64)).then_some(Errno(rax.wrapping_neg() as u32))
+        (-4095..0).contains(&(rax as i64)).then_some(Errno(rax.wrapping_neg()))
     }
 
     /// The C name, and what `strerror` says.
@@ -33,7 +34,7 @@ pub const ERESTARTNOHAND: Errno = Errno(514);
 
 macro_rules! errnos {
     ($($name:ident $meaning:literal,)*) => {
-        $(pub const $name: Errno = Errno(linux_raw_sys::errno::$name);)*
+        $(pub const $name: Errno = Errno(linux_raw_sys::errno::$name as u64);)*
 
         fn describe_visible(errno: Errno) -> (&'static str, &'static str) {
             match errno {

@@ -1,5 +1,6 @@
-//! What the kernel and the host both know. Both are built from one tree, so no format here has a
-//! version, and none is stored.
+//! What the kernel and the host both know. A student's lab folder holds a copy of this crate, which
+//! every later host must still understand: add to the end of an enum, and change nothing else
+//! without a new `FORMAT` for labs.
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -118,6 +118,8 @@ pub struct Entry {
     /// Where on the kernel's stack the frame lies.
     pub kernel_rsp: u64,
     pub cr3: u64,
+    /// With page-table isolation: the CR3 that ring 3 has instead.
+    pub user_cr3: Option<u64>,
     /// The address that a page fault was about.
     pub cr2: u64,
     /// Names the address space, for `Event::Mapped`.

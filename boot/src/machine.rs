@@ -6,14 +6,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::os::unix::{ffi::OsStrExt, net::UnixStream};
-use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{fmt, thread};
 use tempfile::TempDir;
 
 use crate::kernel_log::KernelLog;
 use crate::qemu::{self, Qemu};
 use crate::remote::{Reason, Remote};
-use crate::{Job, save::Saver};
+use crate::{Job, Stuck, budget, save::Saver};
 
 const BOOT_PATIENCE: Duration = Duration::from_secs(8);
 const LARGEST_RECORD: usize = 1 << 20;
@@ -36,7 +36,21 @@ pub enum Ending {
     TimedOut,
     CannotExecute(Errno),
     PowerCut,
+    /// It passed `Job::instruction_limit`.
+    Stuck(Stuck),
 }
+
+/// The machine stopped by itself, with no word from the kernel.
+#[derive(Debug)]
+pub struct Reset(String);
+
+impl fmt::Display for Reset {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Reset {}
 
 pub struct Machine {
     qemu: Qemu,
@@ -70,20 +84,22 @@ impl Machine {
             .map_err(|error| anyhow!("no random seed: {error}"))?;
 
         let folder = crate::private_folder()?;
-        fs::write(folder.path().join("kernel"), job.kernel)
+        fs::write(folder.path().join("kernel"), &job.kernel)
             .context("cannot write a temporary file")?;
         job.files.write_archive(launch, &mut File::create(folder.path().join("archive"))?)?;
 
-        let (qemu, connections) = Qemu::start(job, folder.path())?;
+        let (qemu, connections) = Qemu::start(qemu::command(job, folder.path())?, folder.path())?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
-        if job.gdb_socket.is_none() {
+        if let Some(limit) = job.instruction_limit {
+            budget::watch(remote.clone(), folder.path().join("monitor"), limit);
+        } else if job.gdb_socket.is_none() {
             watch_boot(remote.clone(), BOOT_PATIENCE + Duration::from_millis(10 * needed));
         }
         if let Some(timeout) = job.timeout {
             watch_time(remote.clone(), timeout);
         }
         let channel = BufReader::with_capacity(MAX_FRAME, connections.channel);
-        let log = KernelLog::follow(connections.log, job.show_kernel_log, job.kernel);
+        let log = KernelLog::follow(connections.log, job.show_kernel_log, job.kernel.clone());
         Ok(Machine {
             qemu,
             channel,
@@ -183,15 +199,18 @@ impl Machine {
         match self.remote.reason() {
             Some(Reason::TimedOut) => Ok(Ending::TimedOut),
             Some(Reason::Signal(number)) => Ok(Ending::Killed(number)),
+            Some(Reason::Stuck(stuck)) => Ok(Ending::Stuck(stuck)),
             Some(Reason::PowerCut) => Ok(Ending::PowerCut),
             Some(Reason::Silent) => bail!(
                 "QEMU started, but the kernel stayed silent at boot. `ringside doctor` checks the set-up.{said}"
             ),
             None if self.is_debugged && log.contains("GDBstub") => Ok(Ending::PowerCut),
-            None if booted => bail!(
-                "the machine stopped without warning: a triple fault, or QEMU was killed.{said}"
-            ),
-            None => bail!("QEMU stopped before the kernel had booted.{said}"),
+            None => Err(Reset(match self.log.exception_chain(&log) {
+                Some(chain) => chain,
+                None if booted => format!("the machine stopped without warning: a triple fault, or QEMU was killed. In a lab, `ringside lab grade` tells which exceptions led to it.{said}"),
+                None => format!("QEMU stopped before the kernel had booted.{said}"),
+            })
+            .into()),
         }
     }
 }

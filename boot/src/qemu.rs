@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
-use std::io::{self, ErrorKind, PipeReader};
+use std::io::{self, BufRead, BufReader, ErrorKind, PipeReader};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::{net::UnixStream, process::CommandExt};
 use std::path::{self, Path};
 use std::process::{Child, ChildStdin, Command, Stdio};
-use std::{env, fs, os::fd::OwnedFd};
+use std::{env, fs, os::fd::OwnedFd, thread, time::Duration};
 
 use crate::Job;
 
@@ -84,8 +84,8 @@ pub(crate) struct Connections {
 }
 
 impl Qemu {
-    /// `folder` holds the files `kernel` and `archive`.
-    pub fn start(job: &Job, folder: &Path) -> Result<(Qemu, Connections)> {
+    /// `folder` is deleted even if we are killed.
+    pub fn start(mut command: Command, folder: &Path) -> Result<(Qemu, Connections)> {
         // A killed process runs no clean-up code, but its pipes close. This shell waits for that,
         // and then kills its own process group, in which we put QEMU. The group also keeps the
         // terminal's Ctrl-C away from QEMU, so that it can go to the guest's program.
@@ -102,7 +102,7 @@ impl Qemu {
 
         let (channel, guest_end) = UnixStream::pair()?;
         let (log, log_end) = io::pipe()?;
-        let process = command(job, folder)?
+        let process = command
             .stdin(OwnedFd::from(guest_end))
             .stdout(log_end.try_clone()?)
             .stderr(log_end)
@@ -126,13 +126,56 @@ impl Drop for Qemu {
     }
 }
 
-fn command(job: &Job, folder: &Path) -> Result<Command> {
+/// Runs a Linux kernel with the `initrd` in `folder`, until it prints `last_line`. Returns all it printed.
+pub fn run_linux(
+    kernel: &Path,
+    folder: &Path,
+    command_line: &str,
+    icount: bool,
+    last_line: &str,
+    time_limit: Duration,
+) -> Result<String> {
+    let mut command = machine(512, icount, false);
+    command
+        .arg("-kernel")
+        .arg(kernel)
+        .arg("-initrd")
+        .arg(folder.join("initrd"))
+        .args(["-append", command_line]);
+    let (_qemu, Connections { log, lifeline, .. }) = Qemu::start(command, folder)?;
+    thread::spawn(move || {
+        thread::sleep(time_limit);
+        drop(lifeline);
+    });
+    let mut printed = String::new();
+    for line in BufReader::new(log).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
+        printed += &(line.clone() + "\n");
+        if line == last_line {
+            break;
+        }
+    }
+    Ok(printed)
+}
+
+/// A PC with no screen and no network, whose serial port is QEMU's stdout.
+fn machine(memory_mib: u64, icount: bool, kvm: bool) -> Command {
     let mut command = Command::new(program());
     command
         .args(["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"])
-        .args(["-machine", "pc", "-accel", if job.kvm { "kvm" } else { "tcg" }, "-cpu", "max"])
-        .args(["-m", &job.memory_mib.to_string()])
-        .args(["-serial", "file:/dev/stdout", "-device", "isa-debug-exit,iobase=0xf4"])
+        .args(["-machine", "pc", "-accel", if kvm { "kvm" } else { "tcg" }, "-cpu", "max"])
+        .args(["-m", &memory_mib.to_string(), "-serial", "file:/dev/stdout"]);
+    if icount {
+        command.args(["-icount", "shift=0,sleep=off"]);
+    }
+    command
+}
+
+/// `folder` holds the files `kernel` and `archive`.
+pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
+    let mut command = machine(job.memory_mib, job.icount, job.kvm);
+    command
+        .args(["-device", "isa-debug-exit,iobase=0xf4"])
         // Without ioeventfd, a send is done by the time the guest's write to the device returns.
         .args([
             "-device",
@@ -145,8 +188,14 @@ fn command(job: &Job, folder: &Path) -> Result<Command> {
         .arg(folder.join("kernel"))
         .arg("-initrd")
         .arg(folder.join("archive"));
-    if job.icount {
-        command.args(["-icount", "shift=0,sleep=off"]);
+    if job.instruction_limit.is_some() {
+        command
+            .arg("-chardev")
+            .arg(option("socket,id=monitor,server=on,wait=off,path=", &folder.join("monitor")));
+        command.args(["-mon", "chardev=monitor,mode=control"]);
+    }
+    if job.log_exceptions {
+        command.args(["-d", "int"]);
     }
     if let Some(socket) = &job.gdb_socket {
         command.arg("-chardev").arg(option("socket,id=gdb,server=on,wait=off,path=", socket));

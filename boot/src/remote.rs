@@ -17,6 +17,7 @@ pub(crate) enum Reason {
     TimedOut,
     Signal(u32),
     PowerCut,
+    Stuck(crate::Stuck),
 }
 
 #[derive(Clone)]

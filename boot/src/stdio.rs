@@ -25,6 +25,8 @@ pub fn run(
 ) -> Result<Ending> {
     job.launch.terminals = terminal::which_streams();
     job.launch.window = terminal::window();
+    job.launch.input_is_ready = !job.launch.terminals[0]
+        && matches!(input_type(), Some(FileType::RegularFile | FileType::CharacterDevice));
     let _restorer = terminal::Restorer;
     let mut machine = Machine::start(&job)?;
     let signalled = signals::forward(machine.remote(), is_shell)?;
@@ -116,8 +118,12 @@ fn outputs_are_one_file() -> bool {
     matches!((fstat(stdout()), fstat(stderr())), (Ok(a), Ok(b)) if (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino))
 }
 
+fn input_type() -> Option<FileType> {
+    Some(FileType::from_raw_mode(fstat(stdin()).ok()?.st_mode))
+}
+
 fn position_if_file() -> Option<u64> {
-    let is_file = FileType::from_raw_mode(fstat(stdin()).ok()?.st_mode) == FileType::RegularFile;
+    let is_file = input_type()? == FileType::RegularFile;
     seek(stdin(), SeekFrom::Current(0)).ok().filter(|_| is_file)
 }
 

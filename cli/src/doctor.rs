@@ -41,7 +41,7 @@ pub fn doctor() -> Result<u8> {
     Ok(!is_usable as u8)
 }
 
-fn boot_once() -> Result<String> {
+pub fn boot_once() -> Result<String> {
     let start = Instant::now();
     let run = record(&Scene::new("rings", "").job()?, Script::default())?;
     ensure!(

@@ -1,14 +1,19 @@
 //! The `ringside` command.
 
+mod bench;
+mod data_file;
 mod debug;
 mod doctor;
 mod embedded;
+mod experiment;
 mod explain;
 mod failure;
+mod lab;
 mod options;
 mod output_file;
 mod page;
 mod program;
+mod quiz;
 mod recording;
 mod run;
 mod shell;
@@ -19,7 +24,7 @@ mod tour;
 mod trace;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -69,6 +74,26 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARG")]
         arguments: Vec<OsString>,
     },
+    /// Measure what each kind of crossing costs
+    #[command(
+        after_help = "Examples:\n  ringside bench\n  ringside bench getppid pipe --linux /boot/vmlinuz\n  ringside bench --icount --json growth"
+    )]
+    Bench(bench::BenchOptions),
+    /// Do coursework that grades itself
+    #[command(
+        after_help = "Examples:\n  ringside lab list\n  ringside lab start syscall my-lab\n  ringside lab grade"
+    )]
+    Lab(lab::LabOptions),
+    /// Answer questions, and have the kernel mark them
+    #[command(
+        after_help = "Examples:\n  ringside quiz --list\n  ringside quiz efault vdso\n  ringside quiz --questions mine.toml --verify"
+    )]
+    Quiz(quiz::QuizOptions),
+    /// Print a script that completes these commands in your shell
+    #[command(
+        after_help = "Examples:\n  source <(ringside completions bash)\n  ringside completions fish > ~/.config/fish/completions/ringside.fish"
+    )]
+    Completions { shell: clap_complete::Shell },
     /// Say what is missing, and how to install it
     #[command(after_help = "Examples:\n  ringside doctor")]
     Doctor,
@@ -96,12 +121,26 @@ fn main() -> ExitCode {
 }
 
 fn obey(command: Option<Command>) -> Result<u8> {
+    if matches!(
+        command,
+        Some(Command::Run(_) | Command::Trace(_) | Command::Debug(_) | Command::Shell { .. })
+    ) {
+        lab::use_students_kernel()?;
+    }
     match command.unwrap_or(Command::Tour(tour::TourOptions::default())) {
         Command::Tour(options) => tour::tour(&options),
         Command::Run(options) => run::run(&options),
         Command::Trace(options) => trace::trace(&options),
         Command::Debug(options) => debug::debug(&options),
         Command::Shell { options, arguments } => shell::shell(&options, &arguments),
+        Command::Bench(options) => bench::bench(&options),
+        Command::Lab(options) => lab::lab(&options),
+        Command::Quiz(options) => quiz::quiz(&options),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "ringside", &mut script);
+            Ok(io::stdout().write_all(&script).map(|()| 0)?)
+        }
         Command::Doctor => doctor::doctor(),
     }
 }

@@ -40,6 +40,9 @@ pub struct RunOptions {
     /// Kill the program after so long, and exit with 124; 0 means never
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
+    /// Isolate the kernel's page table from the program's, as against Meltdown
+    #[arg(long)]
+    pub pti: bool,
     /// Make the guest's clocks count instructions: one is a nanosecond
     #[arg(long)]
     pub icount: bool,
@@ -74,6 +77,7 @@ impl Default for RunOptions {
             uid: ORDINARY_USER,
             memory: DEFAULT_MEMORY_MIB,
             timeout: None,
+            pti: false,
             icount: false,
             kvm: false,
             kernel_log: false,
@@ -115,10 +119,11 @@ impl RunOptions {
             environment,
             directory: HOME.into(),
             uid: self.uid,
+            pti: self.pti,
             ..Launch::default()
         };
         Ok(Job {
-            kernel: embedded::KERNEL,
+            kernel: embedded::kernel().into(),
             files,
             launch,
             saves,
@@ -128,6 +133,8 @@ impl RunOptions {
             icount: self.icount,
             kvm: self.kvm,
             gdb_socket: None,
+            instruction_limit: None,
+            log_exceptions: false,
             show_kernel_log: self.kernel_log,
         })
     }
@@ -135,7 +142,15 @@ impl RunOptions {
     /// The options that a lesson sets, as they would be typed, each with a space after it.
     pub fn as_words(&self) -> String {
         let uid = (self.uid != ORDINARY_USER).then(|| format!("--uid {} ", self.uid));
-        [uid, self.disk.as_ref().map(|_| "--disk FILE ".into())].into_iter().flatten().collect()
+        [
+            uid,
+            self.pti.then(|| "--pti ".into()),
+            self.icount.then(|| "--icount ".into()),
+            self.disk.as_ref().map(|_| "--disk FILE ".into()),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 
     /// A job for one of the programs in user/.

@@ -12,11 +12,11 @@ const MOST_OUTPUT: usize = 16 << 20;
 const MOST_RECORDS: usize = 2 << 20;
 
 #[derive(Clone, Copy, Default)]
-pub struct Script {
+pub struct Script<'a> {
     /// What stdin holds. It arrives a moment after it is asked for, as if typed.
-    pub input: &'static str,
+    pub input: &'a str,
     /// The machine is stopped dead when it has printed this.
-    pub cut_power_after: Option<&'static str>,
+    pub cut_power_after: Option<&'a str>,
 }
 
 pub enum Item {

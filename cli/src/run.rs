@@ -51,7 +51,7 @@ pub fn exit_status(ending: Ending) -> Result<u8> {
         Ending::Exited(code) => Ok(code),
         Ending::Killed(signal) => Ok(128 + signal as u8),
         Ending::OutOfMemory | Ending::PowerCut => Ok(128 + SIGKILL as u8),
-        Ending::TimedOut => Ok(TIMED_OUT),
+        Ending::TimedOut | Ending::Stuck(_) => Ok(TIMED_OUT),
         Ending::CannotExecute(errno) => {
             let message = format!("the kernel could not start the program: {}", errno.describe().1);
             Err(if errno == ENOENT { not_found(message) } else { cannot_execute(message) })

@@ -44,7 +44,7 @@ fn install(files: &mut Files) -> Result<Vec<OsString>> {
         files.add_symlink(&guest.with_file_name(name), guest)?;
     }
     files.add_symlink(Path::new("/usr/bin/env"), guest)?;
-    for (name, _) in embedded::PROGRAMS {
+    for name in embedded::program_names() {
         program::install_lesson(files, name)?;
     }
     Ok(vec!["/bin/sh".into()])

@@ -42,7 +42,8 @@ pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
 pub fn find_handler(handler: &str) -> Option<Span> {
     let (module, function) = handler.rsplit_once("::")?;
     let file = format!("/{}.rs", module.rsplit("::").next()?);
-    embedded::source_names()
+    embedded::sources()
+        .keys()
         .filter(|name| name.starts_with("kernel/") && name.ends_with(&file))
         .find_map(|name| find(name, function))
 }

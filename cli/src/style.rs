@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 
 pub const HEADING: Style = Style::new().bold();
 pub const CROSSING: Style = AnsiColor::Cyan.on_default();
@@ -30,4 +30,25 @@ pub fn wrap(text: &str, width: usize, first: &str, later: &str) -> String {
         .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(text, options.initial_indent(first).subsequent_indent(later))
+}
+
+/// One line on a terminal's stderr that says what is taking so long, and goes away afterwards.
+pub struct Progress;
+
+impl Progress {
+    pub fn show(&self, doing: &str) {
+        self.rewrite(&format!("{doing}..."));
+    }
+
+    fn rewrite(&self, text: &str) {
+        if io::stderr().is_terminal() {
+            _ = write!(io::stderr(), "\r{text:<60}\r");
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.rewrite("");
+    }
 }

@@ -17,7 +17,7 @@ pub fn exception(frame: &mut TrapFrame) {
     } else if frame.is_from_ring3() {
         send_signal(frame, signal_for(frame));
     } else {
-        kernel_bug(frame);
+        fix_up(frame); // vector registers from a signal frame can be nonsense, which is #GP
     }
 }
 
@@ -42,45 +42,52 @@ fn signal_for(frame: &TrapFrame) -> SigInfo {
 
 /// Both units keep six flags in this order, and six masks to match.
 fn float_error(number: u64) -> u32 {
-    let fpu = FpuState::current();
-    let raised = match number {
-        vector::X87_ERROR => (fpu.x87_status & !fpu.x87_control) as u32,
-        _ => fpu.mxcsr & !(fpu.mxcsr >> 7),
-    };
+    let (x87, sse) = FpuState::current().unmasked_errors();
+    let raised = if number == vector::X87_ERROR { x87 } else { sse };
     let codes = [FPE_FLTINV, FPE_FLTUND, FPE_FLTDIV, FPE_FLTOVF, FPE_FLTUND, FPE_FLTRES];
     *codes.get(raised.trailing_zeros() as usize).unwrap_or(&FPE_FLTUNK)
 }
 
 fn page_fault(frame: &mut TrapFrame) {
-    let address = cpu::cr2();
+    let (address, access) = (cpu::cr2(), access(frame));
     // In the kernel, only the user copies are allowed to fault.
-    let fixup = if frame.is_from_ring3() {
-        None
-    } else {
-        Some(uaccess::find_fixup(frame.rip).unwrap_or_else(|| kernel_bug(frame)))
-    };
+    if !frame.is_from_ring3() && (access == Access::Execute || !uaccess::is_allowed(frame.rflags)) {
+        kernel_bug(frame);
+    }
 
     let thread = current();
-    let refusal = match thread.process.memory().lock().serve_fault(address, access(frame)) {
+    let outcome = thread.process.memory().lock().serve_fault(address, access);
+    match outcome {
         Ok(served) => {
             // RIP still points at the instruction, so it runs again, and never knows.
             thread.usage.lock().faults += 1;
             return trace::page_served(served);
         }
-        Err(refusal) => refusal,
-    };
+        Err(Refusal::OutOfMemory) => exit::kill_for_memory(&thread.process),
+        Err(refusal) if frame.is_from_ring3() => {
+            send_signal(frame, signal_for_page(refusal, address))
+        }
+        Err(_) => {}
+    }
+    if !frame.is_from_ring3() {
+        fix_up(frame);
+    }
+}
 
+fn signal_for_page(refusal: Refusal, address: u64) -> SigInfo {
     match refusal {
-        Refusal::OutOfMemory => exit::kill_for_memory(&thread.process),
-        _ if fixup.is_some() => {}
-        Refusal::NoMapping => send_signal(frame, SigInfo::fault(SIGSEGV, SEGV_MAPERR, address)),
-        Refusal::Forbidden => send_signal(frame, SigInfo::fault(SIGSEGV, SEGV_ACCERR, address)),
-        Refusal::PastEndOfFile => send_signal(frame, SigInfo::fault(SIGBUS, BUS_ADRERR, address)),
+        Refusal::NoMapping => SigInfo::fault(SIGSEGV, SEGV_MAPERR, address),
+        Refusal::Forbidden => SigInfo::fault(SIGSEGV, SEGV_ACCERR, address),
+        Refusal::PastEndOfFile | Refusal::OutOfMemory => {
+            SigInfo::fault(SIGBUS, BUS_ADRERR, address)
+        }
     }
-    if let Some(resume_at) = fixup {
-        trace::fixup(resume_at);
-        frame.rip = resume_at;
-    }
+}
+
+/// An instruction of the kernel's has failed. If the exception table expected that, go on where it says.
+fn fix_up(frame: &mut TrapFrame) {
+    frame.rip = uaccess::find_fixup(frame.rip).unwrap_or_else(|| kernel_bug(frame));
+    trace::fixup(frame.rip);
 }
 
 fn access(frame: &TrapFrame) -> Access {
@@ -102,6 +109,7 @@ fn send_signal(frame: &TrapFrame, info: SigInfo) {
 
 /// A program can ask for any RIP, through sigaction, sigreturn or an ELF header. With one that is
 /// not canonical, `iretq` itself would fault, in ring 0. So charge the fault to the program now.
+#[inline(always)]
 pub fn check_return_address(frame: &TrapFrame) {
     if VirtAddr::try_new(frame.rip).is_err() {
         let fault = TrapFrame { vector: vector::GENERAL_PROTECTION, error_code: 0, ..*frame };

@@ -37,6 +37,9 @@ use arch::frames::{self, Archive};
 /// arch/ has set up the CPU and memory. Set up the rest, and start the first process.
 fn main(archive: Archive) -> ! {
     let Manifest { launch, entries } = Manifest::decode(archive.bytes()).expect("a bad archive");
+    if launch.pti {
+        arch::pti::enable();
+    }
     host::init();
     clock::init(launch.date);
     random::init(launch.random_seed);

@@ -11,22 +11,36 @@
 
 use abi::frame::{TrapFrame, vector};
 
-use crate::arch::{apic, entry::can_sysret, sync::Global};
-use crate::process::{exit, scheduler, usage};
+use crate::arch::entry::{can_sysret, is_single_stepping};
+use crate::arch::{apic, sync::Global};
+use crate::linux::{ptrace, rseq};
+use crate::process::{current, exit, scheduler, usage};
 use crate::{fault, host, signal, syscall, timer, trace};
 
 /// Is there anything to do before going back to ring 3? Almost always there isn't.
 static WORK_PENDING: Global<bool> = Global::new(false);
+/// Might a tracer, ours or a program's, want to hear of a system call?
+static WATCHED: Global<bool> = Global::new(false);
 static TIMER_RANG: Global<bool> = Global::new(false);
 static HOST_SPOKE: Global<bool> = Global::new(false);
 
 /// Returns whether the stub may leave by `sysretq`.
 pub extern "C" fn system_call(frame: &mut TrapFrame) -> bool {
     usage::enter_kernel();
-    trace::enter(frame);
+    if WATCHED.get() {
+        tell_watchers(frame);
+    }
     frame.rax = syscall::dispatch(frame);
-    return_to_ring3(frame);
-    can_sysret(frame)
+
+    // Whatever changes more of the frame than RAX also asks for work.
+    let by_sysret = if WORK_PENDING.get() {
+        finish_work(frame);
+        can_sysret(frame)
+    } else {
+        !is_single_stepping(frame)
+    };
+    usage::leave_kernel();
+    by_sysret
 }
 
 pub extern "C" fn exception_or_interrupt(frame: &mut TrapFrame) {
@@ -68,6 +82,7 @@ fn interrupt(number: u64) {
 }
 
 /// Returns whether the timer rang.
+#[inline(always)]
 pub fn serve_interrupts() -> bool {
     if HOST_SPOKE.take() {
         host::receive();
@@ -84,7 +99,6 @@ pub fn request_work() {
     WORK_PENDING.set(true);
 }
 
-#[inline(always)]
 pub fn return_to_ring3(frame: &mut TrapFrame) {
     if WORK_PENDING.get() {
         finish_work(frame);
@@ -97,14 +111,29 @@ pub fn return_to_ring3(frame: &mut TrapFrame) {
 #[inline(never)]
 fn finish_work(frame: &mut TrapFrame) {
     trace::result(frame);
+    let thread = current();
     while WORK_PENDING.take() {
         let time_is_up = serve_interrupts();
-        signal::deliver(frame);
+        signal::deliver(&thread, frame);
         fault::check_return_address(frame);
-        exit::end_thread_if_dying();
+        if let Some(wait_status) = thread.dying.get() {
+            exit::finish_thread(thread, frame, wait_status);
+        }
         if time_is_up {
+            rseq::break_off(&thread, frame);
             scheduler::yield_cpu();
         }
     }
     trace::leave(frame);
+}
+
+pub fn watch_system_calls() {
+    WATCHED.set(true);
+}
+
+#[cold]
+#[inline(never)]
+fn tell_watchers(frame: &mut TrapFrame) {
+    trace::enter(frame);
+    ptrace::call_begins(frame);
 }

@@ -32,7 +32,8 @@ int main(void) {
     if (!fork()) nap(20), _exit(write(ends[1], block, sizeof block) != sizeof block);
     close(ends[1]);
     fd_set set;
-    FD_ZERO(&set), FD_SET(ends[0], &set);
+    FD_ZERO(&set);
+    FD_SET(ends[0], &set);
     TRY(select(ends[0] + 1, &set, 0, 0, 0) + FD_ISSET(ends[0], &set));
     long total = 0, count;
     while ((count = read(ends[0], block, 777)) > 0) total += count;

@@ -48,6 +48,7 @@ static long finish(pthread_t thread) {
 }
 
 int main(int count, char **words) {
+    if (count > 2) start(outlive, 0), pthread_exit(0);
     if (count > 1) return syscall(SYS_gettid) == getpid() ? 6 : 1;
     program = words[0];
     pthread_t all[8];
@@ -79,5 +80,5 @@ int main(int count, char **words) {
 
     IN_CHILD("exit in a thread", start(exit_all, 0); sleep_for_ever(0));
     IN_CHILD("execve in a thread", start(sleep_for_ever, 0); start(execute, 0); sleep_for_ever(0));
-    IN_CHILD("main leaves first", start(outlive, 0); pthread_exit(0));
+    IN_CHILD("main leaves first", execl(program, program, "leave", "first", (char *)0));
 }

@@ -1,10 +1,11 @@
 //! The system calls that the lessons use, by their C names. Each returns -1 when it fails.
 
-use core::{ffi::CStr, mem};
+use core::{arch::naked_asm, ffi::CStr, mem};
 use linux_raw_sys::general::*;
 
 use crate::{PAGE, syscall};
 
+#[inline(always)]
 fn call(number: u32, arguments: &[usize]) -> isize {
     // SAFETY: in this file every pointer comes from a reference that is good for what the call does.
     unsafe { syscall(number, arguments) }
@@ -88,6 +89,11 @@ pub fn clock_gettime(clock: u32) -> timespec {
     ask(__NR_clock_gettime, clock as usize)
 }
 
+pub fn nanos_now() -> usize {
+    let time = clock_gettime(CLOCK_MONOTONIC);
+    time.tv_sec as usize * 1_000_000_000 + time.tv_nsec as usize
+}
+
 /// The end to read from, and the end to write to.
 pub fn pipe() -> [i32; 2] {
     let mut ends = [0; 2];
@@ -160,10 +166,42 @@ pub fn wait(pid: isize) -> &'static str {
     call(__NR_wait4, &[pid as usize, out(&mut status), 0, 0]);
     match status & 0x7f {
         0 => "exited",
+        0x7f => "stopped",
         SIGILL => "killed by SIGILL",
         SIGFPE => "killed by SIGFPE",
         SIGKILL => "killed by SIGKILL",
         SIGSEGV => "killed by SIGSEGV",
         _ => "killed by a signal",
     }
+}
+
+pub fn cpu_microseconds() -> [i64; 2] {
+    let usage = getrusage();
+    [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec * 1_000_000 + time.tv_usec)
+}
+
+/// What a convenient "append this text to that file" function does, such as .NET's.
+pub fn append_by_reopening(path: &CStr, text: &[u8]) -> bool {
+    let fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0o644);
+    fstat(fd);
+    fstatfs(fd);
+    flock(fd, LOCK_SH | LOCK_NB);
+    let written = pwrite(fd, text, lseek(fd, 0, SEEK_END) as usize);
+    flock(fd, LOCK_UN);
+    close(fd) == 0 && written == text.len() as isize
+}
+
+/// It is given the signal, the start of a siginfo_t, and a ucontext_t.
+pub type Handler = extern "C" fn(u32, &[usize; 3], &mut [usize; 38]);
+
+pub fn catch(signal: u32, handler: Handler) {
+    let action =
+        [handler as usize, (SA_SIGINFO | SA_RESTORER) as usize, restorer as *const () as usize, 0];
+    call(__NR_rt_sigaction, &[signal as usize, address(&action), 0, 8]);
+}
+
+/// A handler returns to here. A C library has these two instructions too.
+#[unsafe(naked)]
+extern "C" fn restorer() {
+    naked_asm!("mov eax, {}", "syscall", const __NR_rt_sigreturn)
 }

@@ -17,5 +17,5 @@ pub use start::number_argument;
 pub use wrapper::{errno, raw_syscall, syscall};
 
 pub const PAGE: usize = 4096;
-/// Where ringside's code starts. Linux's is a little further on.
-pub const KERNEL_ADDRESS: usize = 0xffff_ffff_8010_0000;
+/// In the middle of ringside's code.
+pub const KERNEL_ADDRESS: usize = 0xffff_ffff_8011_0000;

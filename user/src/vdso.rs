@@ -2,9 +2,17 @@
 
 use core::ffi::CStr;
 use linux_raw_sys::auxvec::AT_SYSINFO_EHDR;
-use linux_raw_sys::elf::*;
+use linux_raw_sys::{elf::*, general::timespec};
 
 use crate::start::auxiliary_value;
+
+pub type ClockFunction = extern "C" fn(u32, &mut timespec) -> i32;
+
+pub fn clock_gettime() -> ClockFunction {
+    let address = find(c"__vdso_clock_gettime").expect("the kernel offers no vDSO");
+    // SAFETY: that is this function's type.
+    unsafe { core::mem::transmute(address) }
+}
 
 pub fn find(name: &CStr) -> Option<usize> {
     let base = auxiliary_value(AT_SYSINFO_EHDR)?;

@@ -38,6 +38,7 @@ pub unsafe fn raw_syscall(number: u32, arguments: [usize; 6]) -> isize {
 /// # Safety
 ///
 /// As for `raw_syscall`.
+#[inline(always)]
 pub unsafe fn syscall(number: u32, arguments: &[usize]) -> isize {
     let registers = core::array::from_fn(|index| *arguments.get(index).unwrap_or(&0));
     // SAFETY: our caller's promise is passed on.

@@ -13,7 +13,7 @@ Prints the registers that the current thread had in ring 3, from the top of its 
 end
 
 define ringside_trapframe
-  set $saved = *(unsigned long **)((char *)&TSS + 4) - 22
+  set $saved = *(unsigned long **)((char *)&TSS + 12) - 22
   if ($cs & 3) == 3 || (unsigned long)$sp > (unsigned long)$saved || (long)$sp > 0
     echo There is no trap frame yet: the entry stub builds it. Try `crossing`, and then `stepi 24`.\n
   else
@@ -57,7 +57,7 @@ define ringside_pagewalk
       echo not present: an access would fault\n
       loop_break
     end
-    printf " %s %s %s\n", $slot & 4 ? "user" : "kernel", $slot & 2 ? "writable" : "read-only", $slot >> 63 ? "no-execute" : "executable"
+    printf " user %d, writable %d, executable %d\n", $slot >> 2 & 1, $slot >> 1 & 1, !($slot >> 63)
     set $table = $slot & 0xffffffffff000
     if $level == 1 || $slot & 128
       printf "%#lx is at physical %#lx\n", $address, $table + ($address & ((1UL << $shift) - 1))
@@ -77,10 +77,10 @@ Runs to the next entry into the kernel, by a system call or an exception, and st
 end
 
 define ringside_crossing
-  set $stubs = (unsigned long)&syscall_entry
+  set $stubs = (unsigned long)&@STUBS@syscall_entry
   pipe break *$stubs | cat >/dev/null
   set $first = $bpnum
-  pipe break *trap_entry if *(unsigned long *)$sp < 32 | cat >/dev/null
+  pipe break *@STUBS@trap_entry if *(unsigned long *)$sp < 32 | cat >/dev/null
   set $second = $bpnum
   commands $first $second
     silent
@@ -90,7 +90,7 @@ define ringside_crossing
   if (unsigned long)$pc == $stubs
     printf "system call %ld, from %#lx\n", $rax, $rcx - 2
   end
-  if $pc == &trap_entry
+  if (unsigned long)$pc == (unsigned long)&@STUBS@trap_entry
     printf "exception %ld, at %#lx\n", ((unsigned long *)$sp)[0], ((unsigned long *)$sp)[2]
   end
   ring

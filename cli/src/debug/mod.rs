@@ -12,7 +12,7 @@ use std::{fs, thread, time::Duration};
 
 use crate::options::ProgramOptions;
 use crate::program::compile::HOST_IS_X86_LINUX;
-use crate::{embedded, run};
+use crate::{data_file, embedded, run};
 
 #[derive(Args)]
 pub struct DebugOptions {
@@ -83,12 +83,8 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
         .context("the program is not among the files")?;
     let elf = Elf::parse(&program).context("only an ELF program can be debugged")?;
     fs::write(folder.join("program"), &program)?;
-    fs::write(folder.join("kernel.elf"), job.kernel)?;
-    for name in embedded::source_names() {
-        let path = folder.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        fs::write(path, embedded::source(name).unwrap_or_default())?;
-    }
+    fs::write(folder.join("kernel.elf"), &job.kernel)?;
+    data_file::write_tree(folder, embedded::sources())?;
 
     // In Rust, `main` is the C function that the library supplies, and the program's own has a longer name.
     let names = || {
@@ -113,8 +109,9 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
     Ok([include_str!("commands.gdb"), include_str!("start.gdb")]
         .concat()
         .replace("@LINKED_ENTRY@", &format!("{:#x}", elf.entry))
+        .replace("@STUBS@", if job.launch.pti { "pti_" } else { "" })
         .replace("@STOP_AT@", &stop_at)
-        .replace("@BUILT_IN@", embedded::ROOT)
+        .replace("@BUILT_IN@", embedded::root())
         .replace("@SOCKET@", &socket.to_string_lossy())
         .replace("@FOLDER@", &folder.to_string_lossy()))
 }

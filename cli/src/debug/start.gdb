@@ -2,7 +2,6 @@
 set confirm off
 set pagination off
 set disassembly-flavor intel
-set architecture i386:x86-64
 set language c
 set substitute-path "@BUILT_IN@" "@FOLDER@"
 file "@FOLDER@/kernel.elf"
@@ -10,7 +9,7 @@ target remote @SOCKET@
 
 # The first return to ring 3 is the program's start. Its auxiliary vector, past the arguments and the
 # environment, says where it was loaded.
-tbreak *return_by_iret
+pipe tbreak *@STUBS@return_by_iret if (((unsigned long *)$sp)[18] & 3) == 3 | cat >/dev/null
 commands
   silent
 end
@@ -25,12 +24,15 @@ while *$word != 9
   set $word = $word + 2
 end
 set $entry = $word[1]
-set $program = (unsigned long)$cr3
+set $program = *(unsigned long *)&USER_CR3
+if $program == 0
+  set $program = (unsigned long)$cr3
+end
 eval "symbol-file -o %lu \"@FOLDER@/program\"", $entry - @LINKED_ENTRY@
 add-symbol-file "@FOLDER@/kernel.elf"
 
 # An address matches in every process, so ask for this one's page table too.
-tbreak @STOP_AT@ if (unsigned long)$cr3 >> 13 == $program >> 13
+tbreak @STOP_AT@ if (unsigned long)$cr3 == $program
 continue
 set language auto
 echo \nAs well as gdb's own commands: ring, trapframe, pagewalk ADDRESS, crossing. `help crossing` says more.\n

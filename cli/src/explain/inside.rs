@@ -57,7 +57,7 @@ impl Story<'_> {
                 let promise = self.crossing.region_at(fault.cr2).map_or("memory that the program may use".into(), super::places::mapping);
                 self.kernel("memory/demand.rs serve_fault", format!("{:#x} is in {promise}, so the kernel {}.", fault.cr2, traps::served(*how)));
             }
-            Event::Fixup { resume_at } => self.kernel("fault.rs page_fault", format!(
+            Event::Fixup { resume_at } => self.kernel("fault.rs fix_up", format!(
                 "There is no page for that: {}. But {:#x} is in the exception table, so this is no bug: the copy resumes at its fix-up, {resume_at:#x}.",
                 cause::page_fault(self.crossing, fault.cr2, fault.frame.error_code), fault.frame.rip
             )),
@@ -77,7 +77,7 @@ impl Story<'_> {
                 self.kernel("signal/frame.rs push", format!("Delivers {}: saves the trap frame on the program's own stack, and points RIP at the handler, {handler:#x}{function}.", signals::name(info[0] as u32)));
             }
             Event::Exit { wait_status, .. } => {
-                self.kernel("process/exit.rs release_thread", format!("The thread ends here, {}, and never goes back to ring 3.", signals::exit_line(*wait_status).trim_matches(['+', ' '])));
+                self.kernel("process/exit.rs finish_thread", format!("The thread ends here, {}, and never goes back to ring 3.", signals::exit_line(*wait_status).trim_matches(['+', ' '])));
             }
             Event::Leave { by_sysret, frame } => self.way_back(*by_sysret, frame),
             _ => {}
@@ -127,8 +127,13 @@ impl Story<'_> {
     fn way_back(&mut self, by_sysret: bool, after: &TrapFrame) {
         let before = self.crossing.frame();
         let (rip, rsp, cs) = (after.rip, after.rsp, after.cs);
+        let table = if self.crossing.entry.user_cr3.is_some() {
+            ", changes CR3 to the program's table"
+        } else {
+            ""
+        };
         if by_sysret {
-            self.kernel("arch/entry.s syscall_entry", format!("The stub pops the registers, and goes back to the program's stack (RSP {rsp:#x})."));
+            self.stub("syscall_entry", format!("The stub pops the registers{table}, and goes back to the program's stack (RSP {rsp:#x})."));
             self.cpu(format!("`sysretq` takes RIP ({rip:#x}) from RCX and RFLAGS ({:#x}) from R11, and sets CS to {cs:#x}, which is ring {}.", after.rflags, cs & 3));
         } else {
             let why = if self.crossing.way() == Way::SystemCall {
@@ -136,10 +141,7 @@ impl Story<'_> {
             } else {
                 ""
             };
-            self.kernel(
-                "arch/entry.s return_by_iret",
-                format!("The stub pops the registers.{why}"),
-            );
+            self.stub("return_by_iret", format!("The stub pops the registers{table}.{why}"));
             self.cpu(format!("`iretq` pops RIP ({rip:#x}), CS ({cs:#x}, which is ring {}), RFLAGS, RSP ({rsp:#x}) and SS.", cs & 3));
         }
 

@@ -37,7 +37,7 @@ impl Story<'_> {
              which is ring {}, and jumps to LSTAR ({:#x}). It does not change stacks.",
             frame.rcx, frame.r11, cpu.sfmask, frame.cs, entry.kernel_cs, entry.kernel_cs & 3, cpu.lstar
         ));
-        self.kernel("arch/entry.s syscall_entry", format!(
+        self.stub("syscall_entry", format!(
             "The stub leaves the program's stack (RSP {:#x}) for the thread's kernel stack ({:#x}), and pushes every register there: the trap frame, at {:#x}. {}",
             frame.rsp, self.stack_top(), entry.kernel_rsp, self.page_table()
         ));
@@ -77,6 +77,11 @@ impl Story<'_> {
             return self.kernel("trap.rs interrupt", "Acknowledges the interrupt, and sees whether it has given a thread something to do.".into());
         }
 
+        let stack = if entry.user_cr3.is_some() {
+            "a small entry stack".into()
+        } else {
+            format!("the kernel stack ({:#x})", self.stack_top())
+        };
         let event = if crossing.way() == Way::Exception {
             self.program(format!("Runs {instruction}."));
             let error =
@@ -87,11 +92,11 @@ impl Story<'_> {
             format!("Gets vector {} from {long}, between two instructions.", frame.vector)
         };
         self.cpu(format!(
-            "{event} Takes the kernel stack ({:#x}) from the TSS, and pushes SS {:#x}, RSP {:#x}, RFLAGS {:#x}, CS {:#x} and RIP {:#x} on it. \
+            "{event} Takes {stack} from the TSS, and pushes SS {:#x}, RSP {:#x}, RFLAGS {:#x}, CS {:#x} and RIP {:#x} on it. \
              Changes CS to {:#x}, which is ring {}, and jumps to {gate:#x}, as gate {} of the IDT says.",
-            self.stack_top(), frame.ss, frame.rsp, frame.rflags, frame.cs, frame.rip, entry.kernel_cs, entry.kernel_cs & 3, frame.vector
+            frame.ss, frame.rsp, frame.rflags, frame.cs, frame.rip, entry.kernel_cs, entry.kernel_cs & 3, frame.vector
         ));
-        self.kernel("arch/entry.s trap_stubs", format!("The stub pushes the vector and the other registers, which completes the trap frame at {:#x}. {}", entry.kernel_rsp, self.page_table()));
+        self.stub("trap_stubs", format!("The stub pushes the vector and the other registers, which completes the trap frame at {:#x}. {}", entry.kernel_rsp, self.page_table()));
         if crossing.way() == Way::Interrupt {
             self.kernel(
                 "trap.rs interrupt",
@@ -106,9 +111,22 @@ impl Story<'_> {
     }
 
     fn page_table(&self) -> String {
-        format!(
-            "CR3 stays {:#x}: the kernel is in the program's own page table.",
-            self.crossing.entry.cr3
-        )
+        let entry = &self.crossing.entry;
+        match entry.user_cr3 {
+            Some(user) => format!(
+                "Before that it changes CR3 from {user:#x} to {:#x}, since the program's page table has no kernel stack in it.",
+                entry.cr3
+            ),
+            None => format!(
+                "CR3 stays {:#x}: the kernel is in the program's own page table.",
+                entry.cr3
+            ),
+        }
+    }
+
+    /// With page-table isolation, the stubs are those of pti.s.
+    pub(super) fn stub(&mut self, label: &str, text: String) {
+        let file = if self.crossing.entry.user_cr3.is_some() { "pti.s pti_" } else { "entry.s " };
+        self.kernel(&format!("arch/{file}{label}"), text);
     }
 }

@@ -36,7 +36,7 @@ pub fn find_c_compiler() -> Result<Vec<String>> {
     })
 }
 
-pub fn c(source: &Path) -> Result<Vec<u8>> {
+fn c(source: &Path) -> Result<Command> {
     let words = find_c_compiler()?;
     let mut command = Command::new(&words[0]);
     // Not optimised, so that the program does just what its source says, even when that is to crash.
@@ -45,7 +45,7 @@ pub fn c(source: &Path) -> Result<Vec<u8>> {
         .args(["-static", "-g", "-pthread"])
         .arg(as_operand(source))
         .arg("-lm");
-    build(command, source)
+    Ok(command)
 }
 
 pub fn check_rust_target() -> Result<()> {
@@ -60,7 +60,7 @@ pub fn check_rust_target() -> Result<()> {
     Ok(())
 }
 
-pub fn rust(source: &Path) -> Result<Vec<u8>> {
+fn rust(source: &Path) -> Result<Command> {
     check_rust_target()?;
     // rustc would name the crate after the file, and refuse a name with a space or a dot.
     let stem = source.file_stem().unwrap_or_default().to_string_lossy();
@@ -80,7 +80,7 @@ pub fn rust(source: &Path) -> Result<Vec<u8>> {
             &name,
         ])
         .arg(as_operand(source));
-    build(command, source)
+    Ok(command)
 }
 
 /// A name that starts with a dash or an @ would be read as an option.
@@ -92,19 +92,35 @@ fn as_operand(source: &Path) -> std::path::PathBuf {
     }
 }
 
-fn build(mut command: Command, source: &Path) -> Result<Vec<u8>> {
+/// Warnings are for a person, and stay out of a stderr that something else is reading.
+pub fn for_a_person(source: &Path) -> Result<Vec<u8>> {
+    let (program, warnings) = build(source)?;
+    if io::stderr().is_terminal() {
+        io::stderr().write_all(&warnings)?;
+    }
+    Ok(program)
+}
+
+pub fn quietly(source: &Path) -> Result<Vec<u8>> {
+    ensure!(source.is_file(), "there is no program or file called {}", source.display());
+    Ok(build(source)?.0)
+}
+
+fn build(source: &Path) -> Result<(Vec<u8>, Vec<u8>)> {
+    let mut command =
+        if source.extension().is_some_and(|end| end == "rs") { rust(source)? } else { c(source)? };
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("program");
     let output = command.arg("-o").arg(&program).stdin(Stdio::null()).output();
     let output = output.with_context(|| {
         format!("cannot start the compiler {}", command.get_program().display())
     })?;
-    // Warnings are for a person, and stay out of a stderr that something else is reading.
-    if !output.status.success() || io::stderr().is_terminal() {
-        io::stderr().write_all(&output.stderr)?;
-    }
     if !output.status.success() {
-        return Err(cannot_execute(format!("{} did not compile", source.display())));
+        return Err(cannot_execute(format!(
+            "{} did not compile:\n{}",
+            source.display(),
+            String::from_utf8_lossy(&output.stderr).trim_end()
+        )));
     }
-    fs::read(program).context("the compiler made no program")
+    Ok((fs::read(program).context("the compiler made no program")?, output.stderr))
 }

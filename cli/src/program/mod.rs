@@ -32,8 +32,7 @@ pub fn install(files: &mut Files, name: &OsStr, uid: u32) -> Result<Vec<OsString
     check_is_file(&path)?;
 
     let compiled = match path.extension().and_then(OsStr::to_str) {
-        Some("c") => compile::c(&path)?,
-        Some("rs") => compile::rust(&path)?,
+        Some("c" | "rs") => compile::for_a_person(&path)?,
         Some("py") => {
             return Ok(vec![
                 python::install(files)?.into(),
@@ -52,7 +51,7 @@ pub fn install_lesson(files: &mut Files, name: &str) -> Result<Vec<OsString>> {
     install_bytes(files, name.as_ref(), bytes)
 }
 
-fn install_bytes(
+pub fn install_bytes(
     files: &mut Files,
     name: &OsStr,
     bytes: impl Into<std::borrow::Cow<'static, [u8]>>,

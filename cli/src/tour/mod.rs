@@ -3,6 +3,8 @@
 
 mod boundary;
 mod files;
+mod interview;
+mod prices;
 mod protection;
 pub mod stage;
 mod switching;
@@ -24,6 +26,9 @@ pub struct TourOptions {
     /// Name the lessons
     #[arg(long)]
     list: bool,
+    /// Take a route of about 45 minutes through lessons and interview questions
+    #[arg(long, conflicts_with_all = ["lessons", "list", "html"])]
+    interview: bool,
     /// Also write the lessons' timelines, as one page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -54,6 +59,9 @@ pub const LESSONS: &[Lesson] = &[
     Lesson { name: "buffering", title: "Crossing less often", teach: files::buffering },
     Lesson { name: "system-time", title: "Stuck in system time", teach: files::system_time },
     Lesson { name: "power-cut", title: "Written is not saved", teach: files::power_cut },
+    Lesson { name: "cost", title: "What a crossing costs", teach: prices::cost },
+    Lesson { name: "ptrace", title: "Why strace is slow", teach: prices::ptrace },
+    Lesson { name: "pti", title: "The price of hiding the kernel", teach: prices::pti },
 ];
 
 pub fn find(name: &str) -> Result<&'static Lesson> {
@@ -70,6 +78,9 @@ pub fn tour(options: &TourOptions) -> Result<u8> {
                 style::line(PLAIN, &format!("{:<17} {}", lesson.name, lesson.title))
             })
             .map(|()| 0);
+    }
+    if options.interview {
+        return interview::take(&mut Stage::default()).map(|went_right| !went_right as u8);
     }
     let lessons: Vec<&Lesson> = if options.lessons.is_empty() {
         LESSONS.iter().collect()

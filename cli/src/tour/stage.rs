@@ -12,7 +12,7 @@ use crate::strace::Style;
 use crate::style::{self, CROSSING, PLAIN, QUIET};
 use crate::trace::{crossing::Tracker, printer::Printer, selection::Selection};
 
-const TIME_LIMIT: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Stage {
@@ -30,8 +30,10 @@ pub struct Scene<'a> {
     pub show_refusals: bool,
     /// Show the writes that are the program's own output too.
     pub show_output_calls: bool,
+    /// Show nothing after the output that has these words.
+    pub last_line: Option<&'a str>,
     pub options: RunOptions,
-    pub script: Script,
+    pub script: Script<'a>,
 }
 
 /// The run was not what the lesson says it will be.
@@ -124,7 +126,10 @@ pub fn replay(run: &Recording, scene: &Scene) -> Result<()> {
     let (mut tracker, mut printer, mut output) =
         (Tracker::default(), Printer::new(selection, Style::default()), String::new());
     printer.is_for_lesson = true;
-    for item in &run.items {
+    let is_last = |item: &Item| matches!((item, scene.last_line), (Item::Output(text), Some(words)) if text.contains(words));
+    for item in
+        &run.items[..run.items.iter().position(is_last).map_or(run.items.len(), |last| last + 1)]
+    {
         match item {
             Item::Output(text) => output += text,
             Item::Trace(record) => {

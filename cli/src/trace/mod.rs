@@ -38,8 +38,8 @@ pub struct TraceOptions {
     #[arg(short = 'c', conflicts_with = "explain")]
     count: bool,
     /// Choose crossings: names, %file and the like, %syscall, %fault, %irq, %switch; ! negates
-    #[arg(short = 'e', value_name = "trace=LIST", value_parser = Selection::parse, overrides_with = "selection")]
-    selection: Option<Selection>,
+    #[arg(short = 'e', value_name = "trace=LIST", overrides_with = "selection")]
+    selection: Option<String>,
     /// Only calls that use this path in the guest
     #[arg(short = 'P', value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -136,7 +136,8 @@ pub fn trace(options: &TraceOptions) -> Result<u8> {
 
 impl Outputs {
     fn new(options: &TraceOptions, job: &Job) -> Result<Outputs> {
-        let mut selection = options.selection.clone().unwrap_or_default();
+        let mut selection =
+            options.selection.as_deref().map(Selection::parse).transpose()?.unwrap_or_default();
         let draws = options.html.is_some() || options.json.is_some();
         selection.follow = options.follow || draws;
         selection.only_failed = options.only_failed;

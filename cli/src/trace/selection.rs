@@ -5,11 +5,18 @@ use abi::trace::IDLE;
 use anyhow::{Result, bail};
 
 use super::crossing::{Crossing, Kernel, Way};
+use crate::embedded;
 use crate::strace::{Call, Style, classes};
 
 /// The program's own id. It is the child of process 1.
 pub const FIRST_TID: i32 = 2;
 const OTHER_WAYS: [&str; 3] = ["fault", "irq", "switch"];
+
+/// A student's table may have calls that Linux's does not.
+fn is_in_table(call: &str) -> bool {
+    embedded::source("kernel/src/syscall/table.rs")
+        .is_some_and(|table| table.contains(&format!("__NR_{call},")))
+}
 
 #[derive(Clone, Default)]
 pub struct Selection {
@@ -49,8 +56,8 @@ impl Selection {
                 || matches!(bare, "syscall" | "all" | "none");
             if !is_class
                 && !word.starts_with('?')
+                && !is_in_table(bare)
                 && bare.parse::<syscalls::x86_64::Sysno>().is_err()
-                && !crate::embedded::table_has(bare)
             {
                 bail!(
                     "{word:?} is not a system call or a class. The classes are %syscall, %{}, %{}",

@@ -10,7 +10,7 @@ use x86_64::VirtAddr;
 use x86_64::registers::model_specific::{FsBase, GsBase};
 
 use super::sync::{Global, Lock};
-use super::{fpu::FpuState, gdt, stack::KernelStack};
+use super::{entry, fpu::FpuState, gdt, stack::KernelStack};
 
 // SAFETY: to its caller, switch_stacks is a C function that returns much later, so it need only
 // keep the registers that a C function must.
@@ -25,7 +25,7 @@ global_asm!(
     "thread_start:", // a new thread's first `ret` lands here, just below its trap frame
     "    mov rdi, rsp",
     "    call rbx",
-    "    jmp return_by_iret",
+    "    jmp r12",
 );
 
 // SAFETY: as declared above.
@@ -58,7 +58,7 @@ impl Context {
         let stack = KernelStack::new()?;
         // Make the stack look as if the thread had called switch_stacks: r15 to r12, rbx, rbp, RIP.
         let saved: [u64; 7] =
-            [0, 0, 0, 0, start as usize as u64, 0, &raw const thread_start as u64];
+            [0, 0, 0, entry::way_out(), start as usize as u64, 0, &raw const thread_start as u64];
         let frame_at = stack.top - size_of::<TrapFrame>() as u64;
         let rsp = frame_at - size_of_val(&saved) as u64;
         // SAFETY: both lie at the top of a stack that is ours alone.

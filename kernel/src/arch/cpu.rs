@@ -1,14 +1,16 @@
 //! The CPU's protection switches, and single instructions that the rest of the kernel needs.
 
+use core::arch::asm;
 use core::arch::x86_64::{__cpuid, __cpuid_count, _rdtsc};
 use x86_64::instructions::{hlt, interrupts, port::Port};
 use x86_64::registers::control::{Cr0, Cr0Flags, Cr2, Cr3, Cr4, Cr4Flags};
 use x86_64::registers::model_specific::{Efer, EferFlags};
 
-use super::sync::Global;
-
-/// Read by uaccess.s: without SMAP, `stac` and `clac` are invalid opcodes.
-pub(super) static HAS_SMAP: Global<bool> = Global::new(false);
+// SAFETY: from kernel.ld. Between them is the address of every `stac` and `clac`.
+unsafe extern "C" {
+    static smap_sites_start: *mut [u8; 3];
+    static smap_sites_end: *mut [u8; 3];
+}
 
 pub(super) fn enable_protection() {
     let mut cr4 = Cr4::read() | Cr4Flags::PAGE_GLOBAL;
@@ -23,7 +25,9 @@ pub(super) fn enable_protection() {
         // Ring 3 may set its own FS and GS base, as on Linux.
         cr4.set(Cr4Flags::FSGSBASE, has.ebx & 1 != 0);
     }
-    HAS_SMAP.set(cr4.contains(Cr4Flags::SUPERVISOR_MODE_ACCESS_PREVENTION));
+    if !cr4.contains(Cr4Flags::SUPERVISOR_MODE_ACCESS_PREVENTION) {
+        erase_smap_instructions();
+    }
 
     // SAFETY: the CPU has these features, and the kernel does nothing that they forbid.
     unsafe {
@@ -32,6 +36,25 @@ pub(super) fn enable_protection() {
         Cr0::update(|cr0| cr0.insert(Cr0Flags::WRITE_PROTECT | Cr0Flags::ALIGNMENT_MASK));
         Efer::update(|efer| efer.insert(EferFlags::NO_EXECUTE_ENABLE));
     }
+}
+
+/// Without SMAP, `stac` and `clac` are invalid opcodes. Like Linux, we write over them once, rather
+/// than test at every copy.
+fn erase_smap_instructions() {
+    const THREE_BYTE_NOP: [u8; 3] = [0x0f, 0x1f, 0x00];
+    // SAFETY: each site is one three-byte instruction, which has not run yet. WP comes back on next.
+    unsafe {
+        Cr0::update(|cr0| cr0.remove(Cr0Flags::WRITE_PROTECT));
+        let mut site = &raw const smap_sites_start;
+        while site < &raw const smap_sites_end {
+            site.read().write_volatile(THREE_BYTE_NOP);
+            site = site.add(1);
+        }
+    }
+}
+
+pub(super) fn has_smap() -> bool {
+    Cr4::read().contains(Cr4Flags::SUPERVISOR_MODE_ACCESS_PREVENTION)
 }
 
 /// What Linux gives programs as AT_HWCAP.
@@ -43,6 +66,14 @@ pub fn feature_bits() -> u64 {
 pub fn ticks() -> u64 {
     // SAFETY: it only reads a counter that every x86-64 has.
     unsafe { _rdtsc() }
+}
+
+#[inline(always)]
+pub fn halves_of_ticks() -> (u64, u64) {
+    let (low, high);
+    // SAFETY: likewise.
+    unsafe { asm!("rdtsc", out("rax") low, out("rdx") high, options(nostack, preserves_flags)) };
+    (low, high)
 }
 
 /// The address that the last page fault was about.

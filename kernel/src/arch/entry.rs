@@ -6,7 +6,7 @@ use x86_64::VirtAddr;
 use x86_64::registers::model_specific::{Efer, EferFlags, LStar, SFMask, Star};
 use x86_64::registers::rflags::RFlags;
 
-use super::{USER_END, gdt};
+use super::{USER_END, gdt, pti};
 
 /// One bit for each exception whose error code the CPU pushes.
 const HAS_ERROR_CODE: u32 = 1 << 8
@@ -23,6 +23,9 @@ const HAS_ERROR_CODE: u32 = 1 << 8
 // SAFETY: each stub lays out a whole TrapFrame on a kernel stack before it calls Rust.
 global_asm!(
     include_str!("entry.s"),
+    include_str!("pti.s"),
+    kernel_cr3 = sym pti::KERNEL_CR3,
+    user_cr3 = sym pti::USER_CR3,
     tss = sym gdt::TSS,
     system_call = sym crate::trap::system_call,
     trap = sym crate::trap::exception_or_interrupt,
@@ -36,6 +39,7 @@ global_asm!(
 unsafe extern "C" {
     static syscall_entry: u8;
     static trap_stubs: u8;
+    static return_by_iret: u8;
 }
 
 /// Programs the model-specific registers (MSRs) behind `syscall`. Only ring 0 can write them, so
@@ -59,20 +63,29 @@ pub(super) fn init() {
     unsafe { Efer::update(|efer| efer.insert(EferFlags::SYSTEM_CALL_EXTENSIONS)) };
 }
 
-pub(super) fn trap_stub(vector: u64) -> VirtAddr {
-    VirtAddr::from_ptr(&raw const trap_stubs) + 16 * vector
+pub(super) fn plain_trap_stubs() -> u64 {
+    &raw const trap_stubs as u64
+}
+
+/// Where a new thread leaves the kernel for the first time.
+pub(super) fn way_out() -> u64 {
+    pti::way_out().unwrap_or(&raw const return_by_iret as u64)
 }
 
 /// `sysretq` is faster than `iretq`, but it takes RIP from RCX and RFLAGS from R11, so it can only
 /// restore a frame in which those agree. After execve or a signal they don't.
 pub fn can_sysret(frame: &TrapFrame) -> bool {
-    // With TF, sysretq would trap before the program's next instruction; it can't restore RF.
-    let needs_iret = RFlags::TRAP_FLAG | RFlags::RESUME_FLAG;
     frame.rcx == frame.rip
         && frame.r11 == frame.rflags
-        && frame.rflags & needs_iret.bits() == 0
+        && !is_single_stepping(frame)
+        && frame.rflags & RFlags::RESUME_FLAG.bits() == 0 // sysretq would clear it
         // Intel's sysretq faults on a non-canonical RIP: in ring 0, but on the program's stack.
         && frame.rip < USER_END
+}
+
+/// With TF, sysretq would trap before the program's next instruction.
+pub fn is_single_stepping(frame: &TrapFrame) -> bool {
+    frame.rflags & RFlags::TRAP_FLAG.bits() != 0
 }
 
 /// The frame from which a new program "returns" to its first instruction.

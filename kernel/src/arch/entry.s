@@ -44,19 +44,23 @@ syscall_entry:
 # For an exception or an interrupt the CPU does more. Coming from ring 3, it takes RSP from the TSS.
 # It pushes SS, RSP, RFLAGS, CS and RIP, and jumps through the IDT. It does not say which vector it
 # used, so each has a stub, 16 bytes apart, that does.
-.balign 16
-.global trap_stubs
-trap_stubs:
-.set vector, 0
-.rept 256
+.macro STUB_FOR_EACH_VECTOR then
+    .set vector, 0
+    .rept 256
     .balign 16
     .if vector >= 32 || (({HAS_ERROR_CODE} >> vector) & 1) == 0
     push 0                              # in place of an error code
     .endif
     push offset vector
-    jmp trap_entry
+    jmp \then
     .set vector, vector + 1
-.endr
+    .endr
+.endm
+
+.balign 16
+.global trap_stubs
+trap_stubs:
+    STUB_FOR_EACH_VECTOR trap_entry
 
 trap_entry:
     SAVE_REGISTERS

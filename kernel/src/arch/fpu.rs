@@ -1,36 +1,44 @@
 //! The floating-point and vector registers. The kernel is compiled not to use them, so a crossing
 //! leaves them alone, and only a context switch or a signal has to save them.
 
+use abi::errno::{EFAULT, Errno};
 use core::arch::{asm, x86_64::__cpuid};
 use x86_64::registers::control::{Cr0, Cr0Flags, Cr4, Cr4Flags};
 use x86_64::registers::xcontrol::{XCr0, XCr0Flags};
 
-use super::{plain::Plain, sync::Global};
+use super::{sync::Global, uaccess::UserPtr};
+
+pub const SIZE: usize = size_of::<FpuState>();
+/// The CPU leaves 48 bytes here to software, and XSAVE wants the 64 after them zeroed.
+pub const SOFTWARE_OFFSET: usize = 464;
 
 /// The register sets that XSAVE handles for us, or 0 on a CPU that has only FXSAVE.
 static FEATURES: Global<u64> = Global::new(0);
-/// The bits of MXCSR that this CPU has. Loading any other would fault.
-static MXCSR_MASK: Global<u32> = Global::new(0);
 
 /// The layout that XSAVE uses.
 #[repr(C, align(64))]
-#[derive(Clone, Copy)]
 pub struct FpuState {
-    pub x87_control: u16,
-    pub x87_status: u16,
+    x87_control: u16,
+    x87_status: u16,
     x87_last_instruction: [u32; 5],
-    pub mxcsr: u32,
-    mxcsr_mask: u32,
-    x87_and_xmm: [u64; 54],
-    /// The CPU ignores these. In a signal frame they say how much state follows.
-    pub for_software: [u32; 12],
-    sets_in_use: u64,
-    header_reserved: [u64; 7],
-    ymm_upper_halves: [u64; 32],
+    mxcsr: u32,
+    rest: [u32; 201],
 }
 
-// SAFETY: only integers, in 832 bytes with no gaps. `load` copes with any values.
-unsafe impl Plain for FpuState {}
+/// What a program or a signal handler starts with: all zero, and every exception masked.
+const INITIAL: FpuState = FpuState {
+    x87_control: 0x37f,
+    x87_status: 0,
+    x87_last_instruction: [0; _],
+    mxcsr: 0x1f80,
+    rest: [0; _],
+};
+
+// SAFETY: as declared in fpu.s.
+unsafe extern "C" {
+    fn save_fpu_to_user(area: u64, sets: u64) -> u64;
+    fn load_fpu_from_user(area: u64, sets: u64) -> u64;
+}
 
 pub(super) fn init() {
     let has = __cpuid(1).ecx;
@@ -49,25 +57,38 @@ pub(super) fn init() {
             FEATURES.set(sets.bits());
         }
     }
-    MXCSR_MASK.set(FpuState::current().mxcsr_mask);
 }
 
 pub fn features() -> u64 {
     FEATURES.get()
 }
 
+pub fn reset() {
+    INITIAL.load();
+}
+
+pub fn save_to_user(area: UserPtr) -> Result<(), Errno> {
+    area.check_range(SIZE)?;
+    // SAFETY: the range holds nothing of the kernel's, and a fault is fixed up.
+    if unsafe { save_fpu_to_user(area.0, FEATURES.get()) } == 0 { Ok(()) } else { Err(EFAULT) }
+}
+
+pub fn load_from_user(area: UserPtr) -> Result<(), Errno> {
+    area.check_range(SIZE)?;
+    // SAFETY: likewise, and compiled kernel code uses none of these registers.
+    if unsafe { load_fpu_from_user(area.0, FEATURES.get()) } == 0 { Ok(()) } else { Err(EFAULT) }
+}
+
 impl FpuState {
-    /// What a program or a signal handler starts with: all zero, and every exception masked.
-    pub fn initial() -> FpuState {
-        FpuState { x87_control: 0x37f, mxcsr: 0x1f80, ..FpuState::zeroed() }
+    pub fn current() -> FpuState {
+        let mut state = INITIAL;
+        state.save();
+        state
     }
 
-    pub fn current() -> FpuState {
-        let mut state = FpuState::zeroed();
-        state.save();
-        // XRSTOR skips a set that was unused, and with it any change that a signal handler made.
-        state.sets_in_use |= FEATURES.get() & (XCr0Flags::X87 | XCr0Flags::SSE).bits();
-        state
+    /// The exceptions that are raised and not masked, in the x87 unit and in the SSE unit.
+    pub fn unmasked_errors(&self) -> (u32, u32) {
+        ((self.x87_status & !self.x87_control) as u32, self.mxcsr & !(self.mxcsr >> 7))
     }
 
     pub(super) fn save(&mut self) {
@@ -82,21 +103,13 @@ impl FpuState {
         }
     }
 
-    /// A signal handler can rewrite its saved state. Would the CPU take this without a fault?
-    pub fn is_valid(&self) -> bool {
-        self.mxcsr & !MXCSR_MASK.get() == 0
-            && self.sets_in_use & !FEATURES.get() == 0
-            && self.header_reserved.iter().all(|word| *word == 0)
-    }
-
-    pub fn load(&self) {
-        assert!(self.is_valid());
-        // SAFETY: the area is aligned and valid, and compiled kernel code uses none of these registers.
+    pub(super) fn load(&self) {
+        // SAFETY: it is INITIAL or came from `save`, and compiled kernel code uses none of these registers.
         unsafe {
             match FEATURES.get() {
-                0 => asm!("fxrstor64 [{}]", in(reg) self, options(nostack)),
+                0 => asm!("fxrstor64 [{}]", in(reg) self, options(nostack, readonly)),
                 sets => {
-                    asm!("xrstor64 [{}]", in(reg) self, in("rax") sets, in("edx") 0, options(nostack))
+                    asm!("xrstor64 [{}]", in(reg) self, in("rax") sets, in("edx") 0, options(nostack, readonly))
                 }
             }
         }

@@ -9,6 +9,8 @@ use x86_64::instructions::tables::{lgdt, load_tss};
 use x86_64::structures::gdt::{Descriptor, DescriptorFlags, SegmentSelector};
 use x86_64::structures::{DescriptorTablePointer, tss::TaskStateSegment};
 
+use super::pti;
+
 // A selector is an offset into the GDT, plus a ring in its low two bits. These are Linux's values.
 // `syscall` and `sysretq` dictate their order: each finds two segments from one number in STAR.
 pub const KERNEL_CODE: u16 = 0x10;
@@ -73,6 +75,15 @@ fn index(selector: u16) -> usize {
 /// Sets the stack that the next entry from ring 3 will use. A program's own stack won't do: its RSP
 /// may point anywhere, and its other threads could rewrite what the kernel keeps there.
 pub(super) fn set_kernel_stack(top: u64) {
-    // SAFETY: only an entry from ring 3 reads this field, and we are in ring 0.
+    // SAFETY: only an entry from ring 3 reads these, and we are in ring 0.
+    unsafe { TSS.privilege_stack_table[1] = VirtAddr::new_truncate(top) }; // there is no ring 1: for pti.s
+    if !pti::is_on() {
+        set_entry_stack(top);
+    }
+}
+
+/// The stack that the CPU itself switches to.
+pub(super) fn set_entry_stack(top: u64) {
+    // SAFETY: likewise.
     unsafe { TSS.privilege_stack_table[0] = VirtAddr::new_truncate(top) };
 }

@@ -5,19 +5,20 @@ use x86_64::instructions::tables::lidt;
 use x86_64::structures::{DescriptorTablePointer, idt::Entry};
 use x86_64::{PrivilegeLevel, VirtAddr};
 
-use super::{entry, gdt};
+use super::gdt;
 
 type Table = [Entry<extern "C" fn()>; 256];
 
 #[unsafe(link_section = ".entry.data")]
 static mut IDT: Table = [Entry::missing(); 256];
 
-pub(super) fn init() {
+/// `stubs` is the address of the first of 256, each 16 bytes long.
+pub(super) fn init(stubs: u64) {
     let mut table: Table = [Entry::missing(); 256];
     for (number, gate) in (0..).zip(&mut table) {
         // SAFETY: the stub is written for this vector. The gate is an interrupt gate, so the CPU
         // turns interrupts off on its way through.
-        let options = unsafe { gate.set_handler_addr(entry::trap_stub(number)) };
+        let options = unsafe { gate.set_handler_addr(VirtAddr::new(stubs + 16 * number)) };
         match number {
             // A gate's ring says who may use it with `int`. Without that, a program could forge a
             // page fault or a device's interrupt. Debuggers need `int3`.
@@ -32,7 +33,7 @@ pub(super) fn init() {
         };
     }
 
-    // SAFETY: this runs once, and the table is complete and lasts for ever.
+    // SAFETY: interrupts are off, and the table is complete and lasts for ever.
     unsafe {
         IDT = table;
         let limit = size_of::<Table>() as u16 - 1;

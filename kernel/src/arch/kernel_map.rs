@@ -22,7 +22,7 @@ pub(super) const DIRECT_MAP: u64 = 0xffff_8000_0000_0000;
 pub(super) const KERNEL_STACKS: u64 = 0xffff_ffff_0000_0000;
 pub(super) const KERNEL_BASE: u64 = 0xffff_ffff_8000_0000;
 /// The two entries of the top-level table that cover those three. Every address space shares them.
-pub(super) const SHARED_ENTRIES: [usize; 2] = [256, 511];
+const SHARED_ENTRIES: [usize; 2] = [256, 511];
 
 const LARGE_PAGE: u64 = 2 << 20;
 const CODE: Flags = Flags::PRESENT.union(Flags::GLOBAL);
@@ -35,8 +35,10 @@ pub(super) static KERNEL_TABLE: Global<u64> = Global::new(0);
 // SAFETY: symbols from kernel.ld. Only their addresses are used.
 unsafe extern "C" {
     static kernel_start: u8;
+    static entry_text_end: u8;
     static rodata_start: u8;
     static data_start: u8;
+    static entry_data_end: u8;
     static kernel_end: u8;
 }
 
@@ -63,8 +65,21 @@ pub(super) fn memory_end(boot: &BootInfo) -> u64 {
 pub(super) fn init(boot: &BootInfo) {
     KERNEL_TABLE.set(Frame::zeroed().expect("too little memory to boot").into_address());
     map_direct(0..memory_end(boot), DATA);
+    map_image(KERNEL_TABLE.get(), kernel_image().step_by(PAGE_SIZE as usize));
+    load_table(KERNEL_TABLE.get());
+}
 
-    for address in kernel_image().step_by(PAGE_SIZE as usize) {
+/// For page-table isolation: a table that maps only the .entry sections.
+pub(super) fn entry_only_table() -> u64 {
+    let table = Frame::zeroed().expect("too little memory to boot").into_address();
+    let code = &raw const kernel_start as u64..&raw const entry_text_end as u64;
+    let data = &raw const data_start as u64..&raw const entry_data_end as u64;
+    map_image(table, code.step_by(PAGE_SIZE as usize).chain(data.step_by(PAGE_SIZE as usize)));
+    table
+}
+
+fn map_image(table: u64, pages: impl Iterator<Item = u64>) {
+    for address in pages {
         let flags = if kernel_code().contains(&address) {
             CODE
         } else if address < &raw const data_start as u64 {
@@ -72,11 +87,21 @@ pub(super) fn init(boot: &BootInfo) {
         } else {
             DATA
         };
-        // Only the loader's tables know where it put us.
+        // Only the tables in use know where the loader put us.
         let physical = mapper(cpu::cr3()).translate_addr(VirtAddr::new(address));
-        map(address, physical.expect("the kernel is mapped").as_u64(), flags).expect("no memory");
+        map(table, address, physical.expect("the kernel is mapped").as_u64(), flags)
+            .expect("no memory");
     }
-    load_table(KERNEL_TABLE.get());
+}
+
+/// A top-level table with an empty lower half, and the upper half of `model`.
+pub(super) fn new_root(model: u64) -> Result<Frame, Errno> {
+    let root = Frame::zeroed()?;
+    for index in SHARED_ENTRIES {
+        // SAFETY: `model` is one of the kernel's own top-level tables, which last for ever.
+        root.write(8 * index, &unsafe { *direct::<[u8; 8]>(model).add(index) });
+    }
+    Ok(root)
 }
 
 /// Changes address space. This also empties the TLB of all but the kernel's (global) pages.
@@ -104,17 +129,17 @@ fn map_direct(physical: Range<u64>, flags: Flags) {
     }
 }
 
-fn map(address: u64, physical: u64, flags: Flags) -> Result<(), Errno> {
+fn map(table: u64, address: u64, physical: u64, flags: Flags) -> Result<(), Errno> {
     let page = Page::<Size4KiB>::containing_address(VirtAddr::new(address));
     let frame = PhysFrame::containing_address(PhysAddr::new(physical));
     // SAFETY: this fails if the page is already mapped, so it can't change what anything refers to.
-    let mapped = unsafe { mapper(KERNEL_TABLE.get()).map_to(page, frame, flags, &mut Tables) };
+    let mapped = unsafe { mapper(table).map_to(page, frame, flags, &mut Tables) };
     mapped.map(|flush| flush.ignore()).map_err(|_| ENOMEM)
 }
 
 pub(super) fn map_stack_page(address: u64) -> Result<(), Errno> {
     let frame = Frame::dirty()?;
-    map(address, frame.address(), DATA)?;
+    map(KERNEL_TABLE.get(), address, frame.address(), DATA)?;
     frame.into_address();
     Ok(())
 }

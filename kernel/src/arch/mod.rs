@@ -21,6 +21,7 @@ pub mod inspect;
 mod kernel_map;
 pub mod page_table;
 pub mod plain;
+pub mod pti;
 pub mod serial;
 mod stack;
 pub mod sync;
@@ -35,7 +36,7 @@ use bootloader_api::BootInfo;
 fn init(boot: &BootInfo) {
     serial::init();
     gdt::init();
-    idt::init();
+    idt::init(entry::plain_trap_stubs());
     entry::init();
     cpu::enable_protection();
     fpu::init();

@@ -4,9 +4,9 @@ use abi::{PAGE_SIZE, errno::Errno};
 use core::{mem::ManuallyDrop, ops::Range};
 use x86_64::{VirtAddr, instructions::tlb, structures::paging::PageTableFlags as Flags};
 
-use super::cpu;
 use super::frames::{Frame, counts};
-use super::kernel_map::{KERNEL_TABLE, SHARED_ENTRIES, USER_END, direct, load_table};
+use super::kernel_map::{KERNEL_TABLE, USER_END, direct, load_table, new_root};
+use super::{cpu, pti};
 
 const PRESENT: u64 = Flags::PRESENT.bits();
 const WRITABLE: u64 = Flags::WRITABLE.bits();
@@ -43,23 +43,33 @@ impl Rights {
 /// Every entry that is not 0 holds one share in its frame. Unmap all pages before dropping it.
 pub struct PageTable {
     root: Frame,
+    /// With page-table isolation, the one that ring 3 runs under.
+    user_root: Option<Frame>,
     pub pages: u64,
     pub peak_pages: u64,
 }
 
 impl PageTable {
     pub fn new() -> Result<PageTable, Errno> {
-        let root = Frame::zeroed()?;
-        for index in SHARED_ENTRIES {
-            let offset = 8 * index as u64;
-            Slot(root.address() + offset).set(Slot(KERNEL_TABLE.get() + offset).get());
-        }
-        Ok(PageTable { root, pages: 0, peak_pages: 0 })
+        let (root, user_root) = (new_root(KERNEL_TABLE.get())?, pti::new_user_root()?);
+        Ok(PageTable { root, user_root, pages: 0, peak_pages: 0 })
     }
 
     pub fn activate(&self) {
         if !self.is_active() {
             load_table(self.root.address());
+        }
+        if let Some(user_root) = &self.user_root {
+            pti::KERNEL_CR3.set(self.root.address());
+            pti::USER_CR3.set(user_root.address());
+        }
+    }
+
+    /// The two roots lead to the same lower tables, so only their own entries need copying.
+    fn update_user_root(&self, range: &Range<u64>) {
+        let Some(user_root) = &self.user_root else { return };
+        for index in range.start >> 39..=range.end >> 39 {
+            Slot(user_root.address() + 8 * index).set(Slot(self.root.address() + 8 * index).get());
         }
     }
 
@@ -90,6 +100,7 @@ impl PageTable {
             if slot.get() == 0 {
                 // The strictest level wins, so the upper ones allow everything.
                 slot.fill(Frame::zeroed()?, PRESENT | WRITABLE | USER);
+                self.update_user_root(&(address..address));
             }
             table = slot.get() & ADDRESS;
         }
@@ -153,6 +164,7 @@ impl PageTable {
 
     fn change(&mut self, range: Range<u64>, mut visit: impl FnMut(u64, Slot)) {
         walk(self.root.address(), 4, range.clone(), &mut visit);
+        self.update_user_root(&range);
         self.flush(&range);
     }
 

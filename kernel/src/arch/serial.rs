@@ -1,23 +1,30 @@
 //! The serial port, for the kernel's log and its panics. It is slow, but works when little else does.
 
 use core::fmt::{self, Write};
+use spin::mutex::SpinMutex;
 use uart_16550::{Config, Uart16550, backend::PioBackend};
 
 struct Serial(Uart16550<PioBackend>);
 
-/// A new handle each time, with no lock: a panic must be able to print from anywhere.
-fn open() -> Serial {
+/// A real spin lock, since an exception can strike in the middle of a line and print one of its own.
+static SERIAL: SpinMutex<Option<Serial>> = SpinMutex::new(None);
+
+fn open() -> Option<Serial> {
     // SAFETY: a PC's first serial port is here, and only this file uses it.
-    Serial(unsafe { Uart16550::new_port(0x3f8) }.expect("the port number is valid"))
+    unsafe { Uart16550::new_port(0x3f8) }.ok().map(Serial)
 }
 
+/// A machine without the port just has no log.
 pub(super) fn init() {
-    // A machine without the port just has no log.
-    _ = open().0.init(Config::default());
+    *SERIAL.lock() =
+        open().and_then(|mut serial| serial.0.init(Config::default()).is_ok().then_some(serial));
 }
 
 pub fn print_line(line: fmt::Arguments) {
-    _ = writeln!(open(), "{line}");
+    _ = match SERIAL.try_lock() {
+        Some(mut serial) => serial.as_mut().map(|serial| writeln!(serial, "{line}")),
+        None => open().map(|mut serial| writeln!(serial, "{line}")),
+    };
 }
 
 impl Write for Serial {

@@ -1,13 +1,12 @@
 //! Shared state, for one CPU and a kernel that is never preempted.
 
-use core::{cell::Cell, ops::Deref};
-use spin::mutex::{SpinMutex, SpinMutexGuard};
+use core::cell::{Cell, RefCell, RefMut};
+use core::ops::Deref;
 
-pub type Guard<'a, T> = SpinMutexGuard<'a, T>;
-
-/// Lends its contents to one user at a time, until the guard goes out of scope.
+/// Lends its contents to one user at a time, until the guard goes out of scope. With nothing running
+/// in parallel, it needs no atomic instruction, and the compiler often removes it altogether.
 #[derive(Default)]
-pub struct Lock<T>(SpinMutex<T>);
+pub struct Lock<T>(RefCell<T>);
 
 // SAFETY: `Sync` is about running in parallel, and nothing here does: threads take turns on the one
 // CPU, only in `switch_to`.
@@ -15,14 +14,15 @@ unsafe impl<T> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
     pub const fn new(value: T) -> Lock<T> {
-        Lock(SpinMutex::new(value))
+        Lock(RefCell::new(value))
     }
 
     /// No other CPU could release a held lock, so waiting would be for ever. Finding it held is a
-    /// bug: it was taken twice, or kept across a sleep.
+    /// bug, and panics: it was taken twice, or kept across a sleep.
     #[track_caller]
-    pub fn lock(&self) -> Guard<'_, T> {
-        self.0.try_lock().expect("this lock is already held")
+    #[inline(always)]
+    pub fn lock(&self) -> RefMut<'_, T> {
+        self.0.borrow_mut()
     }
 }
 

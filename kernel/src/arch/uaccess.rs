@@ -4,13 +4,15 @@
 //! - It may point at nothing. Then the copy faults, and the exception table turns that into EFAULT.
 
 use abi::errno::{EFAULT, Errno};
-use core::arch::global_asm;
+use core::{arch::global_asm, mem::MaybeUninit, slice};
+
+use x86_64::registers::rflags::RFlags;
 
 use super::{USER_END, cpu, frames::Frame, plain::Plain};
 use crate::trace;
 
 // SAFETY: these follow the C calling convention, and touch only the bytes that they are given.
-global_asm!(include_str!("uaccess.s"), has_smap = sym cpu::HAS_SMAP);
+global_asm!(include_str!("uaccess.s"), include_str!("fpu.s"));
 
 #[repr(C)]
 struct Fixup {
@@ -18,16 +20,27 @@ struct Fixup {
     resume_at: u64,
 }
 
-// SAFETY: as declared in uaccess.s.
+// SAFETY: as declared in uaccess.s and kernel.ld.
 unsafe extern "C" {
     fn copy_user(to: *mut u8, from: *const u8, count: usize) -> usize;
     fn clear_user(to: *mut u8, count: usize) -> usize;
-    safe static exception_table: [Fixup; 4];
+    fn put_user_pair(to: u64, first: u64, second: u64) -> usize;
+    static exception_table_start: Fixup;
+    static exception_table_end: Fixup;
 }
 
 /// Where to resume, if the instruction at `rip` is one that is allowed to fault.
 pub fn find_fixup(rip: u64) -> Option<u64> {
-    exception_table.iter().find(|entry| entry.may_fault == rip).map(|entry| entry.resume_at)
+    let (start, end) = (&raw const exception_table_start, &raw const exception_table_end);
+    // SAFETY: the linker put nothing but rows between the two.
+    let table =
+        unsafe { slice::from_raw_parts(start, (end.addr() - start.addr()) / size_of::<Fixup>()) };
+    table.iter().find(|entry| entry.may_fault == rip).map(|entry| entry.resume_at)
+}
+
+/// With these flags, did SMAP let the kernel touch a program's memory?
+pub fn is_allowed(rflags: u64) -> bool {
+    rflags & RFlags::ALIGNMENT_CHECK.bits() != 0 || !cpu::has_smap()
 }
 
 /// An address in a program's memory. It is a number, so the compiler won't let us dereference it.
@@ -44,6 +57,7 @@ impl UserPtr {
     }
 
     /// Linux's `access_ok`: does the whole range lie below the kernel?
+    #[inline(always)]
     pub fn check_range(self, length: usize) -> Result<(), Errno> {
         // Adding first could wrap around past zero, and so pass.
         if self.0 > USER_END || length as u64 > USER_END - self.0 {
@@ -54,16 +68,31 @@ impl UserPtr {
     }
 
     /// Copies a number or a structure in, whole or not at all.
+    #[inline(always)]
     pub fn read<T: Plain>(self) -> Result<T, Errno> {
-        let mut value = T::zeroed();
-        let copied = copy_from_user(value.as_bytes_mut(), self);
-        if copied == size_of::<T>() { Ok(value) } else { Err(EFAULT) }
+        let mut value = MaybeUninit::<T>::uninit();
+        // SAFETY: `value` is ours to write, and once all of it has been, any bytes make a valid `T`.
+        unsafe {
+            let copied = copy_in(value.as_mut_ptr().cast(), self, size_of::<T>());
+            if copied == size_of::<T>() { Ok(value.assume_init()) } else { Err(EFAULT) }
+        }
     }
 
+    #[inline(always)]
     pub fn write<T: Plain>(self, value: &T) -> Result<(), Errno> {
-        self.write_bytes(value.as_bytes())
+        let ([first, second], []) = value.as_bytes().as_chunks() else {
+            return self.write_bytes(value.as_bytes());
+        };
+        self.check_range(16)?;
+        // SAFETY: the range holds nothing of the kernel's, and a fault in it is fixed up.
+        let left = unsafe {
+            put_user_pair(self.0, u64::from_le_bytes(*first), u64::from_le_bytes(*second))
+        };
+        trace::copy(true, self.0, 16, 16 - left);
+        if left == 0 { Ok(()) } else { Err(EFAULT) }
     }
 
+    #[inline(always)]
     pub fn write_bytes(self, bytes: &[u8]) -> Result<(), Errno> {
         if copy_to_user(self, bytes) == bytes.len() { Ok(()) } else { Err(EFAULT) }
     }
@@ -86,6 +115,7 @@ pub fn copy_from_user(to: &mut [u8], from: UserPtr) -> usize {
     unsafe { copy_in(to.as_mut_ptr(), from, to.len()) }
 }
 
+#[inline(always)]
 pub fn copy_to_user(to: UserPtr, from: &[u8]) -> usize {
     // SAFETY: `from` is readable.
     unsafe { copy_out(to, from.as_ptr(), from.len()) }
@@ -101,6 +131,7 @@ pub fn copy_frame_to_user(to: UserPtr, from: &Frame, offset: usize, count: usize
     unsafe { copy_out(to, from.span(offset, count), count) }
 }
 
+#[inline(always)]
 pub fn zero_user(to: UserPtr, count: usize) -> usize {
     if to.check_range(count).is_err() {
         return 0;
@@ -112,6 +143,7 @@ pub fn zero_user(to: UserPtr, count: usize) -> usize {
 }
 
 /// Safety: `to` must be writable for `count` bytes.
+#[inline(always)]
 unsafe fn copy_in(to: *mut u8, from: UserPtr, count: usize) -> usize {
     if from.check_range(count).is_err() {
         return 0;
@@ -123,6 +155,7 @@ unsafe fn copy_in(to: *mut u8, from: UserPtr, count: usize) -> usize {
 }
 
 /// Safety: `from` must be readable for `count` bytes.
+#[inline(always)]
 unsafe fn copy_out(to: UserPtr, from: *const u8, count: usize) -> usize {
     if to.check_range(count).is_err() {
         return 0;

@@ -1,20 +1,21 @@
 # The only instructions in the kernel that touch a program's memory. They don't look at the page
 # tables first, since the CPU is about to do that anyway. If one faults, the page-fault handler
-# finds it in the exception table below, and resumes at its fix-up.
+# finds it in the exception table, and resumes at its fix-up.
 
-# SMAP forbids ring 0 to touch user pages, except between these two.
-.macro ALLOW_USER_ACCESS
-    cmp byte ptr [rip + {has_smap}], 0
-    je 9f
-    stac
-9:
+# SMAP forbids ring 0 to touch user pages, except between `stac` and `clac`. This notes where each
+# is, so that cpu.rs can erase them on a CPU that has no SMAP.
+.macro SMAP instruction
+9:  \instruction
+    .pushsection .smap_sites, "a"
+    .quad 9b
+    .popsection
 .endm
 
-.macro FORBID_USER_ACCESS
-    cmp byte ptr [rip + {has_smap}], 0
-    je 9f
-    clac
-9:
+# Adds a row to the exception table, which the linker gathers into one array.
+.macro MAY_FAULT instruction, resume_at
+    .pushsection .exception_table, "a"
+    .quad \instruction, \resume_at
+    .popsection
 .endm
 
 .text
@@ -22,7 +23,7 @@
 # copy_user(to: rdi, from: rsi, count: rdx) returns how many bytes it did NOT copy.
 .global copy_user
 copy_user:
-    ALLOW_USER_ACCESS
+    SMAP stac
     mov rcx, rdx
     shr rcx, 3
     and edx, 7
@@ -33,16 +34,18 @@ copy_bytes:
     rep movsb
 user_access_done:
     mov rax, rcx
-    FORBID_USER_ACCESS
+    SMAP clac
     ret
 copy_words_fixup:                       # part of that word may be good: go on by bytes
     lea rcx, [rdx + rcx * 8]
     jmp copy_bytes
+    MAY_FAULT copy_words, copy_words_fixup
+    MAY_FAULT copy_bytes, user_access_done
 
 # clear_user(to: rdi, count: rsi) returns how many bytes it did NOT clear.
 .global clear_user
 clear_user:
-    ALLOW_USER_ACCESS
+    SMAP stac
     xor eax, eax
     mov rcx, rsi
     shr rcx, 3
@@ -52,19 +55,27 @@ clear_words:
     mov ecx, esi
 clear_bytes:
     rep stosb
-    jmp user_access_done
+    mov rax, rcx
+    SMAP clac
+    ret
 clear_words_fixup:
     lea rcx, [rsi + rcx * 8]
     jmp clear_bytes
+    MAY_FAULT clear_words, clear_words_fixup
+    MAY_FAULT clear_bytes, user_access_done
 
-.section .rodata
-.balign 8
-.global exception_table
-exception_table:
-    #     may fault     resume at
-    .quad copy_words,   copy_words_fixup
-    .quad copy_bytes,   user_access_done
-    .quad clear_words,  clear_words_fixup
-    .quad clear_bytes,  user_access_done
-
-.text
+# put_user_pair(to: rdi, first: rsi, second: rdx) returns 0 if it worked. Two words are the commonest
+# answer, a time, and are quicker passed in registers than copied.
+.global put_user_pair
+put_user_pair:
+    SMAP stac
+1:  mov [rdi], rsi
+2:  mov [rdi + 8], rdx
+    SMAP clac
+    xor eax, eax
+    ret
+user_access_failed:
+    mov ecx, 16
+    jmp user_access_done
+    MAY_FAULT 1b, user_access_failed
+    MAY_FAULT 2b, user_access_failed

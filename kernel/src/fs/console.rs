@@ -14,6 +14,7 @@ use crate::{host, linux::terminal, memory::UserBuffer, signal, trace};
 pub const TERMINAL: u8 = 3;
 
 static IS_TERMINAL: Global<[bool; 3]> = Global::new([false; 3]);
+static INPUT_IS_READY: Global<bool> = Global::new(false);
 static TERMINAL_INODE: Lock<Option<Rc<Inode>>> = Lock::new(None);
 static INPUT: Lock<Input> =
     Lock::new(Input { bytes: VecDeque::new(), at_end: false, asked: false, received: 0 });
@@ -33,7 +34,8 @@ struct Output {
     closed: bool,
 }
 
-pub(super) fn init(is_terminal: [bool; 3]) {
+pub(super) fn init(is_terminal: [bool; 3], input_is_ready: bool) {
+    INPUT_IS_READY.set(input_is_ready);
     IS_TERMINAL.set(is_terminal);
     INPUT.lock().bytes.reserve(MAX_PAYLOAD);
     *TERMINAL_INODE.lock() =
@@ -81,7 +83,7 @@ pub(super) fn read(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<(
         if buffer.remaining() == 0 || has_input(buffer.remaining()) {
             break;
         }
-        wait(file)?;
+        if INPUT_IS_READY.get() { POLLERS.wait(None) } else { wait(file) }?;
     }
     let mut input = INPUT.lock();
     input.at_end &= buffer.remaining() == 0;
@@ -144,7 +146,7 @@ pub(super) fn write(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<
 
 pub(super) fn poll(stream: u8, file: &File, wants_input: bool) -> u32 {
     let mut ready = 0;
-    if file.can_read && wants_input && is_input(stream) && has_input(1) {
+    if file.can_read && wants_input && is_input(stream) && (INPUT_IS_READY.get() || has_input(1)) {
         ready |= POLLIN;
     }
     if let Some(output) = output_of(stream).filter(|_| file.can_write) {

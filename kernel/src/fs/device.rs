@@ -1,11 +1,10 @@
 //! What is in /dev.
 
-use abi::errno::{ENOSPC, Errno};
 use alloc::rc::Rc;
 use linux_raw_sys::general::*;
 
-use super::{Content, File, Inode, console, directory};
-use crate::{arch::sync::Lock, memory::UserBuffer, random};
+use super::{Content, Inode, console, directory};
+use crate::arch::sync::Lock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Device {
@@ -59,28 +58,5 @@ impl Device {
             Device::Stream(_) => (0, 0),
             Device::Disk => (254, 0),
         }
-    }
-
-    /// /dev/null never touches the buffer, so a pointer to nothing is no error there.
-    #[inline(always)]
-    pub(super) fn read(self, file: &File, buffer: &mut UserBuffer) -> Result<u64, Errno> {
-        let outcome = match self {
-            Device::Zero | Device::Full => buffer.put_zeros(buffer.remaining()),
-            Device::Random | Device::Urandom => random::fill(buffer),
-            Device::Stream(stream) => console::read(stream, file, buffer),
-            _ => Ok(()),
-        };
-        buffer.result(outcome)
-    }
-
-    #[inline(always)]
-    pub(super) fn write(self, file: &File, buffer: &mut UserBuffer) -> Result<u64, Errno> {
-        let outcome = match self {
-            Device::Full => Err(ENOSPC),
-            Device::Random | Device::Urandom => random::stir(buffer),
-            Device::Stream(stream) => console::write(stream, file, buffer),
-            _ => return Ok(buffer.remaining() as u64),
-        };
-        buffer.result(outcome)
     }
 }

@@ -3,7 +3,7 @@
 
 use abi::errno::{EBADF, EMFILE, ENOMEM, Errno};
 use alloc::{rc::Rc, vec::Vec};
-use linux_raw_sys::general::{O_PATH, RLIMIT_NOFILE};
+use linux_raw_sys::general::RLIMIT_NOFILE;
 
 use super::File;
 use crate::linux::locks;
@@ -19,18 +19,9 @@ pub struct Descriptor {
 pub struct FdTable(Vec<Option<Descriptor>>);
 
 impl FdTable {
-    /// O_PATH opens a file only to name it, so most calls refuse such a descriptor.
     #[inline(always)]
-    pub fn get(&self, fd: i32) -> Result<Rc<File>, Errno> {
-        self.get_even_path(fd).and_then(|file| if file.has(O_PATH) { Err(EBADF) } else { Ok(file) })
-    }
-
-    #[inline(always)]
-    pub fn get_even_path(&self, fd: i32) -> Result<Rc<File>, Errno> {
-        match self.0.get(fd as usize) {
-            Some(Some(descriptor)) => Ok(descriptor.file.clone()),
-            _ => Err(EBADF),
-        }
+    pub fn get(&self, fd: i32) -> Option<&Rc<File>> {
+        self.0.get(fd as u32 as usize)?.as_ref().map(|descriptor| &descriptor.file)
     }
 
     pub fn descriptor(&mut self, fd: i32) -> Result<&mut Descriptor, Errno> {

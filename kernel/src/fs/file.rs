@@ -8,7 +8,7 @@ use linux_raw_sys::general::*;
 use super::{Content, Device, Inode, console, disk, file_data};
 use crate::arch::sync::Lock;
 use crate::linux::{locks, proc};
-use crate::{clock, memory::UserBuffer};
+use crate::{memory::UserBuffer, random};
 
 pub struct File {
     pub inode: Rc<Inode>,
@@ -47,29 +47,50 @@ impl File {
 
     /// Moves `position` on by what was read. pread passes one of its own.
     #[inline(always)]
-    pub fn read(&self, position: &Cell<u64>, buffer: &mut UserBuffer) -> Result<u64, Errno> {
+    pub fn read(&self, position: &Cell<u64>, mut buffer: UserBuffer) -> Result<u64, Errno> {
+        match &self.inode.content {
+            Content::Device(Device::Zero | Device::Full) => {
+                let outcome = buffer.put_zeros(buffer.remaining());
+                buffer.result(outcome)
+            }
+            // It never touches the buffer, so a pointer to nothing is no error here.
+            Content::Device(Device::Null) => Ok(0),
+            _ => self.read_content(position, &mut { buffer }),
+        }
+    }
+
+    #[inline(never)]
+    fn read_content(&self, position: &Cell<u64>, buffer: &mut UserBuffer) -> Result<u64, Errno> {
         let outcome = match &self.inode.content {
+            Content::Pipe(pipe) => pipe.read(self, buffer),
+            Content::Device(Device::Stream(stream)) => console::read(*stream, self, buffer),
             Content::Device(Device::Disk) => disk::read(position.get(), buffer),
-            Content::Device(device) => return device.read(self, buffer),
-            Content::Pipe(pipe) => return pipe.read(self, buffer),
+            Content::Device(_) => random::fill(buffer),
             _ if self.inode.is(S_IFDIR) => Err(EISDIR),
             Content::File(data) => {
-                // Linux's "relatime": enough to tell whether a file was read since it was written.
-                if self.inode.accessed.get() <= self.inode.modified.get() {
-                    self.inode.accessed.set(clock::date() as i64);
-                }
+                self.inode.mark_accessed();
                 file_data::read(data, position.get(), buffer)
             }
             Content::Proc(node) => proc::read(node, self, position.get(), buffer),
             _ => Err(EINVAL),
         };
-        position.set(position.get() + buffer.done() as u64);
+        position.set(position.get().wrapping_add(buffer.done() as u64));
         buffer.result(outcome)
     }
 
     #[inline(always)]
-    pub fn write(&self, position: &Cell<u64>, buffer: &mut UserBuffer) -> Result<u64, Errno> {
+    pub fn write(&self, position: &Cell<u64>, buffer: UserBuffer) -> Result<u64, Errno> {
+        match &self.inode.content {
+            Content::Device(Device::Null) => Ok(buffer.remaining() as u64),
+            _ => self.write_content(position, &mut { buffer }),
+        }
+    }
+
+    #[inline(never)]
+    fn write_content(&self, position: &Cell<u64>, buffer: &mut UserBuffer) -> Result<u64, Errno> {
         let outcome = match &self.inode.content {
+            Content::Pipe(pipe) => pipe.write(self, buffer),
+            Content::Device(Device::Stream(stream)) => console::write(*stream, self, buffer),
             Content::Device(Device::Disk) => {
                 let written = disk::write(position.get(), buffer);
                 if self.has(O_DSYNC) {
@@ -77,9 +98,10 @@ impl File {
                 }
                 written
             }
-            Content::Device(device) => return device.write(self, buffer),
+            Content::Device(Device::Zero) => return Ok(buffer.remaining() as u64),
+            Content::Device(Device::Full) => Err(ENOSPC),
+            Content::Device(_) => random::stir(buffer),
             _ if buffer.remaining() == 0 => Ok(()),
-            Content::Pipe(pipe) => return pipe.write(self, buffer),
             Content::File(data) => {
                 if self.has(O_APPEND) {
                     position.set(data.lock().size());
@@ -89,7 +111,7 @@ impl File {
             }
             _ => Err(EINVAL),
         };
-        position.set(position.get() + buffer.done() as u64);
+        position.set(position.get().wrapping_add(buffer.done() as u64));
         buffer.result(outcome)
     }
 

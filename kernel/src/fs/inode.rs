@@ -139,6 +139,13 @@ impl Inode {
         }
     }
 
+    /// Linux's "relatime": enough to tell whether a file was read since it was written.
+    pub fn mark_accessed(&self) {
+        if self.accessed.get() <= self.modified.get() {
+            self.accessed.set(clock::date() as i64);
+        }
+    }
+
     pub fn mark_changed(&self) {
         self.changed.set(clock::date() as i64);
     }

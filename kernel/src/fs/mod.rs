@@ -19,12 +19,12 @@ pub use file_data::FileData;
 pub use inode::{Content, Inode};
 
 use abi::archive::{Entry, Launch};
-use abi::errno::Errno;
+use abi::errno::{EBADF, Errno};
 use alloc::{rc::Rc, vec::Vec};
-use linux_raw_sys::general::S_IFDIR;
+use linux_raw_sys::general::{O_PATH, S_IFDIR};
 
 use crate::arch::{frames::Archive, sync::Lock};
-use crate::process::{WaitQueue, current};
+use crate::process::{WaitQueue, with_current};
 use crate::{host, linux};
 
 static ROOT: Lock<Option<Rc<Inode>>> = Lock::new(None);
@@ -39,7 +39,7 @@ pub fn init(launch: &Launch, entries: Vec<Entry>, archive: Archive) {
     *ROOT.lock() = Some(root.clone());
 
     host::unpack::unpack(entries, archive);
-    console::init(launch.terminals);
+    console::init(launch.terminals, launch.input_is_ready);
     linux::terminal::init(launch.window);
     device::create_all(&root, disk::init());
     linux::proc::mount(&root);
@@ -49,8 +49,18 @@ pub fn root() -> Rc<Inode> {
     ROOT.lock().clone().expect("made at boot")
 }
 
-/// What the caller has open as `fd`.
-#[inline(always)]
+/// What the caller has open as `fd`. O_PATH opens a file only to name it, so most calls refuse that.
 pub fn file(fd: i32) -> Result<Rc<File>, Errno> {
-    current().process.files.lock().get(fd)
+    file_if(fd, |file| !file.has(O_PATH))
+}
+
+#[inline(always)]
+pub fn file_if(fd: i32, is_fit: impl FnOnce(&File) -> bool) -> Result<Rc<File>, Errno> {
+    with_current(|thread| {
+        thread.process.files.lock().get(fd).filter(|file| is_fit(file)).cloned().ok_or(EBADF)
+    })
+}
+
+pub fn file_even_path(fd: i32) -> Result<Rc<File>, Errno> {
+    file_if(fd, |_| true)
 }

@@ -51,7 +51,7 @@ fn starting_point(start: i32) -> Result<Rc<Inode>, Errno> {
     if start == AT_FDCWD {
         return Ok(process.directory.lock().clone());
     }
-    Ok(process.files.lock().get_even_path(start)?.inode.clone())
+    Ok(super::file_even_path(start)?.inode.clone())
 }
 
 pub fn resolve(start: i32, path: &[u8], follow: bool) -> Result<Place, Errno> {

@@ -35,15 +35,14 @@ impl Pipe {
         self.pages.lock().iter().map(|page| page.end - page.start).sum()
     }
 
-    pub fn read(&self, file: &File, buffer: &mut UserBuffer) -> Result<u64, Errno> {
+    pub fn read(&self, file: &File, buffer: &mut UserBuffer) -> Result<(), Errno> {
         // With no writers left, empty means the end of the file.
         while buffer.remaining() > 0 && self.pages.lock().is_empty() && file.inode.writers.get() > 0
         {
             self.wait(file)?;
         }
-        let outcome = self.take(buffer);
         self.wake();
-        buffer.result(outcome)
+        self.take(buffer)
     }
 
     fn take(&self, buffer: &mut UserBuffer) -> Result<(), Errno> {
@@ -62,19 +61,19 @@ impl Pipe {
         Ok(())
     }
 
-    pub fn write(&self, file: &File, buffer: &mut UserBuffer) -> Result<u64, Errno> {
-        let mut outcome = Ok(());
-        while buffer.remaining() > 0 && outcome.is_ok() {
+    pub fn write(&self, file: &File, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        while buffer.remaining() > 0 {
             if file.inode.readers.get() == 0 {
                 signal::send_to_self(SIGPIPE);
-                return buffer.result(Err(EPIPE));
+                return Err(EPIPE);
             }
-            outcome = match self.put(buffer) {
-                Err(EAGAIN) => self.wait(file),
-                other => other.inspect(|()| self.wake()),
-            };
+            match self.put(buffer) {
+                Ok(()) => self.wake(),
+                Err(EAGAIN) => self.wait(file)?,
+                failure => return failure,
+            }
         }
-        buffer.result(outcome)
+        Ok(())
     }
 
     /// Adds up to a page, in one piece: so small writes from several processes never interleave.

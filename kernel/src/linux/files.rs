@@ -51,7 +51,7 @@ pub fn sys_statfs(path: UserPtr, result: UserPtr) -> SysResult {
 }
 
 pub fn sys_fstatfs(fd: i32, result: UserPtr) -> SysResult {
-    let file = current().process.files.lock().get_even_path(fd)?;
+    let file = fs::file_even_path(fd)?;
     result.write(&file_system(&file.inode)).map(|()| 0)
 }
 

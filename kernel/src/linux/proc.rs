@@ -137,9 +137,7 @@ fn target(what: What) -> Option<Rc<Inode>> {
     match what {
         What::Executable(pid) => process::find(pid)?.executable.lock().clone(),
         What::Directory(pid) => Some(process::find(pid)?.directory.lock().clone()),
-        What::Descriptor(pid, fd) => {
-            Some(process::find(pid)?.files.lock().get_even_path(fd).ok()?.inode.clone())
-        }
+        What::Descriptor(pid, fd) => Some(process::find(pid)?.files.lock().get(fd)?.inode.clone()),
         _ => None,
     }
 }

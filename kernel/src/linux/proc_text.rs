@@ -183,12 +183,7 @@ fn status(text: &mut Text, process: &Process) -> Result {
         process.umask.get(),
         state(process)
     )?;
-    writeln!(
-        text,
-        "Tgid:\t{0}\nPid:\t{0}\nPPid:\t{1}\nTracerPid:\t0",
-        process.pid,
-        process.parent.get()
-    )?;
+    writeln!(text, "Tgid:\t{0}\nPid:\t{0}\nPPid:\t{1}", process.pid, process.parent.get())?;
     for (label, ids) in [("Uid", ids.user), ("Gid", ids.group)] {
         writeln!(text, "{label}:\t{0}\t{1}\t{2}\t{1}", ids.real, ids.effective, ids.saved)?;
     }
@@ -198,6 +193,7 @@ fn status(text: &mut Text, process: &Process) -> Result {
     writeln!(text, "Threads:\t{}", process.threads.lock().len())?;
     let first = process.threads.lock().first().cloned();
     if let Some(thread) = first {
+        writeln!(text, "TracerPid:\t{}", thread.tracee.tracer.get())?;
         writeln!(
             text,
             "SigPnd:\t{:016x}\nSigBlk:\t{:016x}",

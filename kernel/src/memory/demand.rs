@@ -4,8 +4,8 @@ use abi::errno::Errno;
 use abi::{PAGE_SIZE, trace::Served};
 use alloc::rc::Rc;
 
-use super::{AddressSpace, Mapping, STACK_TOP, Source, page_down};
-use crate::arch::{frames::Frame, page_table::Rights, sync::Lock};
+use super::{AddressSpace, LOWEST_ADDRESS, Mapping, STACK_TOP, Source, page_down};
+use crate::arch::{USER_END, frames::Frame, page_table::Rights, sync::Lock};
 use crate::fs::{Content, Inode};
 
 /// A stack stops this far short of the mapping below it, so that a large frame can't jump the gap.
@@ -42,6 +42,9 @@ pub fn init() {
 impl AddressSpace {
     pub fn serve_fault(&mut self, address: u64, access: Access) -> Result<Served, Refusal> {
         let page = page_down(address);
+        if !(LOWEST_ADDRESS..USER_END).contains(&page) {
+            return Err(Refusal::NoMapping);
+        }
         let mapping = match self.find(page) {
             Some(mapping) => mapping.clone(),
             None => self.grow_stack(page).ok_or(Refusal::NoMapping)?,

@@ -2,6 +2,7 @@
 //! It counts what has been moved, since a call that fails part-way reports that count.
 
 use abi::errno::{EFAULT, Errno};
+use core::hint::cold_path;
 use linux_raw_sys::general::iovec;
 
 use crate::arch::frames::Frame;
@@ -55,10 +56,11 @@ impl UserBuffer<'_> {
 
     /// What read or write returns: an error only if nothing at all was moved.
     pub fn result(&self, outcome: Result<(), Errno>) -> Result<u64, Errno> {
-        match outcome {
-            Err(errno) if self.done == 0 => Err(errno),
-            _ => Ok(self.done as u64),
+        if self.done == 0 {
+            cold_path();
+            outcome?;
         }
+        Ok(self.done as u64)
     }
 
     // Each of these moves as much as fits.
@@ -69,6 +71,7 @@ impl UserBuffer<'_> {
         })
     }
 
+    #[inline(always)]
     pub fn put_zeros(&mut self, count: usize) -> Result<(), Errno> {
         self.transfer(count, |to, _, count| uaccess::zero_user(to, count))
     }
@@ -102,12 +105,26 @@ impl UserBuffer<'_> {
     }
 
     /// Calls `copy(user address, bytes so far, count)` for each piece.
+    #[inline(always)]
     fn transfer(
         &mut self,
         wanted: usize,
         mut copy: impl FnMut(UserPtr, usize, usize) -> usize,
     ) -> Result<(), Errno> {
         let wanted = wanted.min(self.remaining());
+        if wanted > self.left_in_piece {
+            return self.transfer_pieces(wanted, &mut copy);
+        }
+        let copied = copy(self.next, 0, wanted);
+        self.advance(copied, wanted)
+    }
+
+    #[inline(never)]
+    fn transfer_pieces(
+        &mut self,
+        wanted: usize,
+        copy: &mut dyn FnMut(UserPtr, usize, usize) -> usize,
+    ) -> Result<(), Errno> {
         let mut at = 0;
         while at < wanted {
             while self.left_in_piece == 0 {
@@ -116,15 +133,17 @@ impl UserBuffer<'_> {
                     (UserPtr(piece.iov_base as u64), piece.iov_len as usize);
             }
             let count = self.left_in_piece.min(wanted - at);
-            let copied = copy(self.next, at, count);
-            self.next = self.next.plus(copied);
-            self.left_in_piece -= copied;
-            self.done += copied;
-            at += copied;
-            if copied < count {
-                return Err(EFAULT);
-            }
+            self.advance(copy(self.next, at, count), count)?;
+            at += count;
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, copied: usize, wanted: usize) -> Result<(), Errno> {
+        self.next = self.next.plus(copied);
+        self.left_in_piece -= copied;
+        self.done += copied;
+        if copied == wanted { Ok(()) } else { Err(EFAULT) }
     }
 }

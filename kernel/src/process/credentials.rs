@@ -34,7 +34,7 @@ impl Credentials {
     }
 
     pub fn of_caller() -> Credentials {
-        super::current().process.credentials.get()
+        super::with_current(|thread| thread.process.credentials.get())
     }
 
     pub fn is_root(self) -> bool {

@@ -7,9 +7,7 @@ use linux_raw_sys::general::*;
 
 pub use super::start_stack::Strings;
 use super::{THREADS, Thread, current, elf::Elf, exit, scheduler, start_stack, usage};
-use crate::arch::{
-    context::Segments, entry::user_frame, fpu::FpuState, page_table::Rights, sync::Lock,
-};
+use crate::arch::{context::Segments, entry::user_frame, fpu, page_table::Rights, sync::Lock};
 use crate::fs::{Inode, path};
 use crate::memory::{AddressSpace, Mapping, STACK_TOP, Source, page_up, vdso};
 use crate::{signal, trap};
@@ -127,16 +125,19 @@ fn become_program(thread: &Thread, space: AddressSpace, file: &Rc<Inode>, path: 
     thread.usage.lock().peak_pages = peak_pages;
     space.table.activate();
     *process.space.lock() = Some(Rc::new(Lock::new(space)));
-    FpuState::initial().load();
+    fpu::reset();
+    thread.rseq.set(None);
     Segments::default().load();
     process.files.lock().close_on_exec();
     signal::reset_handlers(thread);
 
     let mut ids = process.credentials.get();
-    if file.mode.get() & S_ISUID != 0 {
+    // Or a tracer could take over a program that has more rights than it does.
+    let mode = if thread.tracee.is_traced() { 0 } else { file.mode.get() };
+    if mode & S_ISUID != 0 {
         ids.user.effective = file.uid.get();
     }
-    if file.mode.get() & (S_ISGID | S_IXGRP) == S_ISGID | S_IXGRP {
+    if mode & (S_ISGID | S_IXGRP) == S_ISGID | S_IXGRP {
         ids.group.effective = file.gid.get();
     }
     (ids.user.saved, ids.group.saved) = (ids.user.effective, ids.group.effective);

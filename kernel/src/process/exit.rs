@@ -1,13 +1,14 @@
 //! Ending. Nobody is struck down in the middle of kernel code: a thread is only marked as dying.
 //! It unwinds its own call, and ends where it would have returned to ring 3.
 
+use abi::frame::TrapFrame;
 use alloc::rc::Rc;
 use core::mem;
 use linux_raw_sys::general::SIGKILL;
 
-use super::{Pid, Process, THREADS, Thread, current, futex, scheduler, usage, wait};
+use super::{Pid, Process, THREADS, Thread, futex, scheduler, usage, wait};
 use crate::arch::sync::Global;
-use crate::linux::{locks, robust_futex};
+use crate::linux::{locks, ptrace, robust_futex};
 use crate::{init, signal, trace, trap};
 
 static KILLED_FOR_MEMORY: Global<Pid> = Global::new(0);
@@ -38,13 +39,15 @@ pub fn last_killed_for_memory() -> Pid {
     KILLED_FOR_MEMORY.get()
 }
 
-pub fn end_thread_if_dying() {
-    let Some(wait_status) = current().dying.get() else { return };
-    release_thread(&current(), wait_status);
-    scheduler::leave_for_good();
+pub fn finish_thread(thread: Rc<Thread>, frame: &mut TrapFrame, wait_status: u32) -> ! {
+    if thread.tracee.is_traced() {
+        ptrace::thread_ends(&thread, frame, wait_status);
+    }
+    release_thread(&thread, wait_status);
+    drop(thread); // nothing on this stack will be dropped for us
+    scheduler::leave_for_good()
 }
 
-#[cold]
 fn release_thread(thread: &Rc<Thread>, wait_status: u32) {
     let process = &thread.process;
     leave_memory(thread);
@@ -83,6 +86,7 @@ fn release_process(process: &Rc<Process>, wait_status: u32) {
     drop(mem::take(&mut *process.files.lock()));
     locks::release_process(process.pid, None);
     signal::alarm::cancel(process);
+    ptrace::tracer_ends(process);
 
     let init = super::find(init::PID).expect("init never ends");
     for (pid, orphan) in mem::take(&mut *process.children.lock()) {

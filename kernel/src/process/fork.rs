@@ -12,6 +12,7 @@ use super::{Credentials, PROCESSES, Pid, Process, THREADS, Thread, WaitQueue, cu
 use crate::arch::context::{Context, Segments};
 use crate::arch::heap;
 use crate::arch::sync::{Global, Lock};
+use crate::linux::ptrace::Tracee;
 use crate::memory::AddressSpace;
 use crate::signal::{ProcessSignals, ThreadSignals};
 use crate::{fs, init, trap};
@@ -73,6 +74,7 @@ pub fn new_thread(frame: &TrapFrame, segments: Segments) -> Result<Rc<Thread>, E
 pub extern "C" fn return_from_clone(frame: &mut TrapFrame) {
     // Only now is the child's memory the one in use. Linux ignores a bad address here too.
     _ = current().set_tid_at.get().write_if_given(&current().tid.get());
+    trap::request_work();
     trap::return_to_ring3(frame);
 }
 
@@ -117,6 +119,7 @@ fn blank_process(pid: Pid, space: Rc<Lock<AddressSpace>>) -> Process {
         exit_status: Cell::new(None),
         news: Cell::new(None),
         child_has_news: WaitQueue::new(),
+        tracees: Lock::default(),
         vfork_parent: Lock::default(),
         ended_threads_usage: Lock::default(),
         children_usage: Lock::default(),
@@ -141,6 +144,9 @@ fn register(
         set_tid_at: Cell::default(),
         clear_tid_at: Cell::default(),
         robust_list: Cell::default(),
+        rseq: Cell::new(None),
+        interrupted_deadline: Cell::new(None),
+        tracee: Tracee::default(),
         traced_call: Cell::new(None),
     });
     process.threads.lock().push(thread.clone());

@@ -14,16 +14,19 @@ pub mod wait;
 mod wait_queue;
 
 pub use credentials::{Credentials, Ids};
-pub use scheduler::current;
+pub use scheduler::{current, with_current};
 pub use wait_queue::{WaitQueue, sleep};
 
+use abi::errno::{ESRCH, Errno};
 use alloc::{collections::BTreeMap, rc::Rc, vec::Vec};
 use core::cell::Cell;
 
 use crate::arch::{context::Context, sync::Lock, uaccess::UserPtr};
 use crate::fs::{FdTable, Inode};
+use crate::linux::ptrace::{Tracee, Tracees};
 use crate::memory::AddressSpace;
 use crate::signal::{ProcessSignals, ThreadSignals};
+use crate::trace::CallInProgress;
 use limits::Limits;
 use usage::Usage;
 
@@ -56,6 +59,7 @@ pub struct Process {
     /// A wait status that the parent has yet to collect: ended, stopped or continued.
     pub news: Cell<Option<u32>>,
     pub child_has_news: WaitQueue,
+    pub tracees: Tracees,
     /// The thread that lent its memory by vfork, and sleeps until it is given back.
     pub vfork_parent: Lock<Option<Rc<Thread>>>,
 
@@ -78,7 +82,11 @@ pub struct Thread {
     pub set_tid_at: Cell<UserPtr>,
     pub clear_tid_at: Cell<UserPtr>,
     pub robust_list: Cell<UserPtr>,
-    pub traced_call: Cell<Option<crate::trace::CallInProgress>>,
+    pub rseq: Cell<Option<(UserPtr, u32)>>,
+    /// When an interrupted sleep was due to end, in case it is restarted.
+    pub interrupted_deadline: Cell<Option<u64>>,
+    pub tracee: Tracee,
+    pub traced_call: Cell<Option<CallInProgress>>,
 }
 
 static PROCESSES: Lock<BTreeMap<Pid, Rc<Process>>> = Lock::new(BTreeMap::new());
@@ -89,8 +97,8 @@ pub fn find(pid: Pid) -> Option<Rc<Process>> {
 }
 
 /// In many calls, pid 0 means the caller.
-pub fn find_or_current(pid: Pid) -> Result<Rc<Process>, abi::errno::Errno> {
-    if pid == 0 { Ok(current().process.clone()) } else { find(pid).ok_or(abi::errno::ESRCH) }
+pub fn find_or_current(pid: Pid) -> Result<Rc<Process>, Errno> {
+    if pid == 0 { Ok(current().process.clone()) } else { find(pid).ok_or(ESRCH) }
 }
 
 pub fn find_thread(tid: Pid) -> Option<Rc<Thread>> {

@@ -1,23 +1,28 @@
 //! Round robin. A thread runs until it blocks or the timer ends its turn; then the one that has
 //! waited longest runs.
 
+use abi::trace::Level;
 use alloc::{collections::VecDeque, rc::Rc};
 
 use super::{Thread, usage};
 use crate::arch::sync::{Global, Lock};
 use crate::arch::{context, cpu};
-use crate::{timer, trace, trap};
+use crate::{signal, timer, trace, trap};
 
-static CURRENT: Global<Option<Rc<Thread>>> = Global::new(None);
+static CURRENT: Lock<Option<Rc<Thread>>> = Lock::new(None);
 static READY: Lock<VecDeque<Rc<Thread>>> = Lock::new(VecDeque::new());
 static IDLE: Global<bool> = Global::new(false);
 
 /// The thread on whose behalf the kernel is running.
 #[inline(always)]
 pub fn current() -> Rc<Thread> {
-    let thread = CURRENT.take();
-    CURRENT.set(thread.clone());
-    thread.expect("no thread is running yet")
+    with_current(Rc::clone)
+}
+
+/// For a quick look, which must not sleep or call `current`. It saves counting one more owner.
+#[inline(always)]
+pub fn with_current<T>(look: impl FnOnce(&Rc<Thread>) -> T) -> T {
+    look(CURRENT.lock().as_ref().expect("no thread is running yet"))
 }
 
 pub fn is_idle() -> bool {
@@ -28,7 +33,7 @@ pub fn start(first: Rc<Thread>) -> ! {
     READY.lock().reserve(super::limits::max_threads() as usize);
     let context = first.context.clone();
     first.is_blocked.set(false);
-    CURRENT.set(Some(first));
+    *CURRENT.lock() = Some(first);
     usage::skip_idle_time();
     context::switch_to(context);
     unreachable!("nothing switches back to the boot stack")
@@ -42,8 +47,10 @@ pub fn wake(thread: &Rc<Thread>) {
 
 /// Gives up the CPU until some `wake`. Callers check again for what they were waiting for.
 pub fn block() {
-    current().is_blocked.set(true);
-    current().usage.lock().voluntary_switches += 1;
+    with_current(|thread| {
+        thread.is_blocked.set(true);
+        thread.usage.lock().voluntary_switches += 1;
+    });
     run_next(false);
 }
 
@@ -70,14 +77,16 @@ fn run_next(preempted: bool) {
     trace::switch(next.tid.get(), preempted, old_cr3);
     IDLE.set(false);
     // A signal may have come for it while it was away.
-    trap::request_work();
-    if Rc::ptr_eq(&next, &current()) {
+    if signal::concerns(&next) || trace::wants(Level::Counts) {
+        trap::request_work();
+    }
+    if with_current(|thread| Rc::ptr_eq(&next, thread)) {
         return;
     }
 
     // Nothing may be left on this stack to drop: a thread that has ended never comes back for it.
     let context = next.context.clone();
-    CURRENT.set(Some(next));
+    *CURRENT.lock() = Some(next);
     context::switch_to(context);
 }
 

@@ -1,7 +1,7 @@
 //! User time and system time. The time-stamp counter is read at every crossing, so the split is
 //! measured, where Linux usually samples it at timer ticks.
 
-use super::{Process, current, scheduler};
+use super::{Process, scheduler, with_current};
 use crate::arch::{cpu, sync::Global};
 use crate::clock;
 
@@ -19,20 +19,26 @@ pub struct Usage {
 
 /// When the running thread was last charged, and how long it has been in ring 3 since.
 static CHARGED_AT: Global<u64> = Global::new(0);
-static RING3_TICKS: Global<u64> = Global::new(0);
+static RING3_LOW: Global<u64> = Global::new(0);
+static RING3_HIGH: Global<u64> = Global::new(0);
 /// For the whole machine.
 static ALL_USER_TICKS: Global<u64> = Global::new(0);
 static IDLE_TICKS: Global<u64> = Global::new(0);
 
-/// Subtracting the time on the way out and adding it on the way in leaves the time between.
+/// Subtracting the time on the way out and adding it on the way in leaves the time between. The
+/// counter comes in two halves, and joining them can wait.
 #[inline(always)]
 pub fn leave_kernel() {
-    RING3_TICKS.set(RING3_TICKS.get().wrapping_sub(cpu::ticks()));
+    let (low, high) = cpu::halves_of_ticks();
+    RING3_LOW.set(RING3_LOW.get().wrapping_sub(low));
+    RING3_HIGH.set(RING3_HIGH.get().wrapping_sub(high));
 }
 
 #[inline(always)]
 pub fn enter_kernel() {
-    RING3_TICKS.set(RING3_TICKS.get().wrapping_add(cpu::ticks()));
+    let (low, high) = cpu::halves_of_ticks();
+    RING3_LOW.set(RING3_LOW.get().wrapping_add(low));
+    RING3_HIGH.set(RING3_HIGH.get().wrapping_add(high));
 }
 
 /// Brings the running thread's figures up to date.
@@ -41,12 +47,14 @@ pub fn charge_time() {
         return;
     }
     let now = cpu::ticks();
-    let (elapsed, in_ring3) = (now - CHARGED_AT.replace(now), RING3_TICKS.take());
-    let thread = current();
-    let mut usage = thread.usage.lock();
+    let (elapsed, in_ring3) =
+        (now - CHARGED_AT.replace(now), RING3_LOW.take().wrapping_add(RING3_HIGH.take() << 32));
     ALL_USER_TICKS.set(ALL_USER_TICKS.get() + in_ring3);
-    usage.user_ticks += in_ring3;
-    usage.system_ticks += elapsed.saturating_sub(in_ring3);
+    with_current(|thread| {
+        let mut usage = thread.usage.lock();
+        usage.user_ticks += in_ring3;
+        usage.system_ticks += elapsed.saturating_sub(in_ring3);
+    });
 }
 
 /// The time since the last charge was nobody's.

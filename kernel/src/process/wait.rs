@@ -6,6 +6,7 @@ use linux_raw_sys::general::*;
 
 use super::usage::{self, Usage};
 use super::{PROCESSES, Pid, Process, current};
+use crate::linux::ptrace;
 use crate::signal::{self, SigInfo};
 
 pub const CONTINUED: u32 = 0xffff;
@@ -81,7 +82,13 @@ pub fn tell_parent(child: &Process, status: u32) {
 pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, Errno> {
     let parent = current().process.clone();
     loop {
-        if let Some((child, status)) = find_news(&parent, which, options)? {
+        let own = find_news(&parent, which, options);
+        let own = match ptrace::collect_news(&parent, which) {
+            Some(Some(report)) => return Ok(Some(report)),
+            Some(None) => own.unwrap_or(None),
+            None => own?,
+        };
+        if let Some((child, status)) = own {
             let report = Report::of(&child, status);
             if options & WNOWAIT == 0 {
                 child.news.set(None);

@@ -57,7 +57,14 @@ impl WaitQueue {
         result
     }
 
+    #[inline(always)]
     pub fn wake_all(&self) {
+        if !self.0.lock().is_empty() {
+            self.wake_each();
+        }
+    }
+
+    fn wake_each(&self) {
         for thread in self.0.lock().drain(..) {
             scheduler::wake(&thread);
         }

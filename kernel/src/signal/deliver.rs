@@ -5,48 +5,69 @@ use abi::frame::{TrapFrame, vector};
 use linux_raw_sys::general::*;
 
 use super::{Action, DEFAULT, SigInfo, SigSet, bit, force, frame, send, set_mask};
-use crate::process::{Thread, current, exit, scheduler};
+use crate::linux::{ptrace, rseq};
+use crate::process::{Thread, exit, scheduler};
 use crate::trace;
 
 /// In a frame's `error_code`: there is no system call here to restart.
 pub const NO_CALL: u64 = u64::MAX;
 const SYSCALL_LENGTH: u64 = 2;
 
-pub fn deliver(frame: &mut TrapFrame) {
-    let thread = current();
-    wait_while_stopped(&thread);
-    while thread.signals.alerted.get() && thread.dying.get().is_none() {
-        match take(&thread, !thread.signals.blocked()) {
-            Some(info) => act_on(&thread, frame, info),
-            None => thread.signals.alerted.set(false),
-        }
+#[inline(always)]
+pub fn deliver(thread: &Thread, frame: &mut TrapFrame) {
+    if thread.tracee.is_traced() {
+        ptrace::before_return(thread, frame);
     }
-    finish_interrupted_call(frame, None);
-    super::restore_mask(&thread);
+    wait_while_stopped(thread);
+    if thread.signals.alerted.get() {
+        act_on_all(thread, frame);
+    }
+    finish_interrupted_call(thread, frame, None);
+    super::restore_mask(thread);
 }
 
+#[inline(never)]
+fn act_on_all(thread: &Thread, frame: &mut TrapFrame) {
+    while thread.dying.get().is_none()
+        && let Some(info) = take(thread, !thread.signals.blocked())
+    {
+        let info = if thread.tracee.is_traced() {
+            ptrace::filter_signal(thread, frame, info)
+        } else {
+            Some(info)
+        };
+        info.iter().for_each(|info| act_on(thread, frame, info));
+    }
+    thread.signals.alerted.set(false);
+}
+
+#[inline(always)]
 pub fn take(thread: &Thread, wanted: SigSet) -> Option<SigInfo> {
     let own = thread.signals.pending.lock().take(wanted);
     own.or_else(|| thread.process.signals.pending.lock().take(wanted))
 }
 
+#[inline(always)]
 pub fn wait_while_stopped(thread: &Thread) {
     while thread.process.signals.is_stopped.get() && thread.dying.get().is_none() {
         scheduler::block();
     }
 }
 
-fn act_on(thread: &Thread, frame: &mut TrapFrame, info: SigInfo) {
+fn act_on(thread: &Thread, frame: &mut TrapFrame, info: &SigInfo) {
     let (process, number) = (&thread.process, info.number);
     let action = process.signals.action(number);
-    trace::signal(&info, action.handler);
-    if action.stops(number) {
+    trace::signal(info, action.handler);
+    if action.stops(number) && thread.tracee.is_traced() {
+        ptrace::stop_by_signal(thread, frame, number);
+        wait_while_stopped(thread);
+    } else if action.stops(number) {
         send::stop(process, number);
         wait_while_stopped(thread);
     } else if action.ignores(number) {
-        // It was blocked when it was sent, or it would not have got this far.
+        // It got this far because it was blocked, or for a tracer to see.
     } else if action.handler == DEFAULT {
-        trace::death(frame, &info);
+        trace::death(frame, info);
         exit::end_process(process, number);
     } else {
         run_handler(thread, frame, info, action);
@@ -55,9 +76,10 @@ fn act_on(thread: &Thread, frame: &mut TrapFrame, info: SigInfo) {
 
 /// The kernel can't call a handler: that would run the program's code in ring 0. It rewrites the
 /// trap frame instead, so that "returning" to ring 3 lands in the handler.
-fn run_handler(thread: &Thread, frame: &mut TrapFrame, info: SigInfo, action: Action) {
+fn run_handler(thread: &Thread, frame: &mut TrapFrame, info: &SigInfo, action: Action) {
     let number = info.number;
-    finish_interrupted_call(frame, Some(action));
+    finish_interrupted_call(thread, frame, Some(action));
+    rseq::break_off(thread, frame);
     if action.has(SA_RESETHAND) {
         thread.process.signals.set_action(number, Action { handler: DEFAULT, ..action });
     }
@@ -75,7 +97,8 @@ fn run_handler(thread: &Thread, frame: &mut TrapFrame, info: SigInfo, action: Ac
 }
 
 /// A call that a signal cut short either fails with EINTR, or is wound back to run again.
-fn finish_interrupted_call(frame: &mut TrapFrame, handler: Option<Action>) {
+#[inline(always)]
+fn finish_interrupted_call(thread: &Thread, frame: &mut TrapFrame, handler: Option<Action>) {
     if frame.vector != vector::SYSTEM_CALL || frame.error_code == NO_CALL {
         return;
     }
@@ -89,6 +112,7 @@ fn finish_interrupted_call(frame: &mut TrapFrame, handler: Option<Action>) {
         frame.rip -= SYSCALL_LENGTH;
     } else {
         frame.rax = EINTR.to_register();
+        thread.interrupted_deadline.set(None);
     }
     frame.error_code = NO_CALL;
 }

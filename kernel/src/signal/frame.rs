@@ -7,18 +7,17 @@ use linux_raw_sys::general::*;
 use x86_64::registers::rflags::RFlags;
 
 use super::{Action, AltStack, NO_CALL, SigInfo, SigSet, set_mask};
-use crate::arch::fpu::{self, FpuState};
+use crate::arch::fpu;
 use crate::arch::uaccess::UserPtr;
 use crate::process::Thread;
 
 /// A function may keep data this far below RSP without moving it.
 const RED_ZONE: u64 = 128;
 /// The flags that ring 3 could set by itself: not IF, and not the I/O privilege level.
-const USER_FLAGS: u64 = 0x5_0dd5;
+pub const USER_FLAGS: u64 = 0x5_0dd5;
 /// These mark the start and the end of the vector state, for programs that look inside.
 const XSTATE_MAGIC: [u32; 2] = [0x4650_5853, 0x4650_5845];
 pub const MASK_OFFSET: u64 = core::mem::offset_of!(UserContext, mask) as u64;
-const FPU_SIZE: u64 = size_of::<FpuState>() as u64;
 
 #[repr(C)]
 pub struct SignalFrame {
@@ -75,7 +74,7 @@ fn registers(f: &mut TrapFrame) -> [&mut u64; 18] {
 pub fn push(
     thread: &Thread,
     frame: &mut TrapFrame,
-    info: SigInfo,
+    info: &SigInfo,
     action: Action,
 ) -> Result<(), Errno> {
     let alt_stack = thread.signals.alt_stack.get();
@@ -83,25 +82,14 @@ pub fn push(
     if action.has(SA_ONSTACK) && alt_stack.size != 0 && !alt_stack.is_in_use(top) {
         top = alt_stack.base.wrapping_add(alt_stack.size);
     }
-    let fpu_address = top.wrapping_sub(FPU_SIZE + 4) & !63;
+    let fpu_address = top.wrapping_sub(fpu::SIZE as u64 + 4) & !63;
     // Just after a `call`, RSP is 8 short of a multiple of 16.
     let address = (fpu_address.wrapping_sub(size_of::<SignalFrame>() as u64) & !15).wrapping_sub(8);
     if !action.has(SA_RESTORER) || (alt_stack.holds(top) && !alt_stack.holds(address)) {
         return Err(EFAULT);
     }
 
-    let mut fpu = FpuState::current();
-    if fpu::features() != 0 {
-        fpu.for_software[..5].copy_from_slice(&[
-            XSTATE_MAGIC[0],
-            FPU_SIZE as u32 + 4,
-            fpu::features() as u32,
-            0,
-            FPU_SIZE as u32,
-        ]);
-    }
-    UserPtr(fpu_address).write(&fpu)?;
-    UserPtr(fpu_address + FPU_SIZE).write(&XSTATE_MAGIC[1])?;
+    push_vector_registers(UserPtr(fpu_address))?;
 
     let mask = thread.signals.saved_mask.get().unwrap_or(thread.signals.blocked());
     let [error_code, vector, cr2] = thread.signals.last_fault.get();
@@ -139,18 +127,31 @@ pub fn push(
     frame.rdx = address + core::mem::offset_of!(SignalFrame, context) as u64;
     frame.rax = 0;
     frame.rflags &= !(RFlags::DIRECTION_FLAG | RFlags::TRAP_FLAG | RFlags::RESUME_FLAG).bits();
-    FpuState::initial().load();
+    fpu::reset();
     Ok(())
+}
+
+fn push_vector_registers(area: UserPtr) -> Result<(), Errno> {
+    let mut notes = [0u64; 14];
+    if fpu::features() != 0 {
+        notes[..3].copy_from_slice(&[
+            (fpu::SIZE as u64 + 4) << 32 | XSTATE_MAGIC[0] as u64,
+            fpu::features(),
+            fpu::SIZE as u64,
+        ]);
+    }
+    area.plus(fpu::SOFTWARE_OFFSET).write(&notes)?;
+    fpu::save_to_user(area)?;
+    area.plus(fpu::SIZE).write(&XSTATE_MAGIC[1])
 }
 
 /// sigreturn. The handler's `ret` has popped the return address, so RSP points at the context.
 pub fn pop(thread: &Thread, frame: &mut TrapFrame) -> Result<(), Errno> {
     let context: UserContext = UserPtr(frame.rsp).read()?;
-    let fpu = UserPtr(context.fpu_address).read_if_given()?.unwrap_or_else(FpuState::initial);
-    if !fpu.is_valid() {
-        return Err(EFAULT);
+    match context.fpu_address {
+        0 => fpu::reset(),
+        address => fpu::load_from_user(UserPtr(address)).inspect_err(|_| fpu::reset())?,
     }
-    fpu.load();
 
     // CS and SS are not taken from the context at all: that would let a program choose its ring.
     let kernels_flags = frame.rflags & !USER_FLAGS;

@@ -133,16 +133,28 @@ pub fn pending_for(thread: &Thread) -> SigSet {
     thread.signals.pending.lock().set() | thread.process.signals.pending.lock().set()
 }
 
+/// Has it anything to see to before it goes back to ring 3?
+pub fn concerns(thread: &Thread) -> bool {
+    let ThreadSignals { alerted, saved_mask, .. } = &thread.signals;
+    alerted.get()
+        || saved_mask.get().is_some()
+        || thread.dying.get().is_some()
+        || thread.process.signals.is_stopped.get()
+        || thread.tracee.is_traced()
+}
+
 /// Should this thread cut a wait short?
 pub fn interrupts(thread: &Thread) -> bool {
     let has_signal =
         thread.signals.alerted.get() && pending_for(thread) & !thread.signals.blocked() != 0;
+    let has_signal = has_signal || thread.tracee.must_stop.get();
     if has_signal {
         trap::request_work();
     }
     has_signal || thread.dying.get().is_some()
 }
 
+#[inline(always)]
 pub fn set_mask(thread: &Thread, mask: SigSet) {
     thread.signals.blocked.set(mask & !UNCATCHABLE);
     let pending = pending_for(thread);
@@ -162,6 +174,7 @@ pub fn set_mask_for_call(thread: &Thread, mask: SigSet) {
     trap::request_work();
 }
 
+#[inline(always)]
 pub fn restore_mask(thread: &Thread) {
     if let Some(mask) = thread.signals.saved_mask.take() {
         set_mask(thread, mask);

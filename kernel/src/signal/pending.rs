@@ -4,7 +4,8 @@ use alloc::vec::Vec;
 use linux_raw_sys::general::*;
 
 use super::{SigSet, bit};
-use crate::process::{Pid, current};
+use crate::arch::heap;
+use crate::process::{Pid, with_current};
 
 /// The start of `siginfo_t`. The rest of its 128 bytes is always zero.
 #[repr(C)]
@@ -33,13 +34,14 @@ impl SigInfo {
     }
 
     pub fn from_caller(number: u32, code: i32) -> SigInfo {
-        let thread = current();
-        SigInfo::sent_by(
-            number,
-            code,
-            thread.process.pid,
-            thread.process.credentials.get().user.real,
-        )
+        with_current(|thread| {
+            SigInfo::sent_by(
+                number,
+                code,
+                thread.process.pid,
+                thread.process.credentials.get().user.real,
+            )
+        })
     }
 
     pub fn address(&self) -> u64 {
@@ -74,13 +76,14 @@ impl Pending {
 
     /// Real-time signals queue, up to `limit`. Any other is pending or not, however often it is sent.
     /// Returns false if a real-time signal found no room.
+    #[inline(always)]
     pub(super) fn add(&mut self, info: SigInfo, limit: u64) -> bool {
         if self.set & bit(info.number) != 0 {
             if info.number < SIGRTMIN {
                 return true;
             }
             if self.queue.len() as u64 >= limit
-                || crate::arch::heap::check_room().is_err()
+                || heap::check_room().is_err()
                 || self.queue.try_reserve(1).is_err()
             {
                 return false;
@@ -92,8 +95,20 @@ impl Pending {
     }
 
     /// The lowest-numbered of `wanted`, and of those the oldest.
+    #[inline(always)]
     pub(super) fn take(&mut self, wanted: SigSet) -> Option<SigInfo> {
-        let choices = self.set & wanted;
+        if self.set & wanted == 0 {
+            return None;
+        }
+        if self.queue.len() == 1 {
+            self.set = 0;
+            return self.queue.pop();
+        }
+        self.take_one_of_several(self.set & wanted)
+    }
+
+    #[cold]
+    fn take_one_of_several(&mut self, choices: SigSet) -> Option<SigInfo> {
         let number =
             if choices & FAULTS != 0 { choices & FAULTS } else { choices }.trailing_zeros() + 1;
         let info = self.queue.remove(self.queue.iter().position(|info| info.number == number)?);

@@ -49,6 +49,7 @@ pub fn force(info: SigInfo) {
 }
 
 /// Does what needs no help from the target. Returns whether that was all.
+#[inline(always)]
 fn acts_at_once(thread: &Thread, info: &SigInfo) -> bool {
     let (process, number) = (&thread.process, info.number);
     if process.pid == init::PID {
@@ -65,8 +66,8 @@ fn acts_at_once(thread: &Thread, info: &SigInfo) -> bool {
         discard(process, bit(SIGCONT));
     }
 
-    // The action may change before a blocked signal is let through.
-    if thread.signals.blocked() & bit(number) != 0 {
+    // The action may change before a blocked signal is let through, and a tracer sees them all.
+    if thread.signals.blocked() & bit(number) != 0 || thread.tracee.is_traced() {
         return false;
     }
     let action = process.signals.action(number);
@@ -81,6 +82,7 @@ fn acts_at_once(thread: &Thread, info: &SigInfo) -> bool {
 }
 
 /// Picks a thread for each signal that is pending for the whole process: the oldest that will have it.
+#[inline]
 pub fn find_taker(process: &Process) {
     let mut unclaimed = process.signals.pending.lock().set();
     for thread in process.threads.lock().iter() {

@@ -16,13 +16,13 @@ pub fn sys_close(fd: i32) -> SysResult {
 pub fn sys_dup(fd: i32) -> SysResult {
     let thread = current();
     let mut files = thread.process.files.lock();
-    let file = files.get_even_path(fd)?;
+    let file = files.get(fd).cloned().ok_or(EBADF)?;
     files.add(file, false)
 }
 
 pub fn sys_dup2(old: i32, new: i32) -> SysResult {
     if old == new {
-        return current().process.files.lock().get_even_path(old).map(|_| new as u64);
+        return fs::file_even_path(old).map(|_| new as u64);
     }
     sys_dup3(old, new, 0)
 }
@@ -33,7 +33,7 @@ pub fn sys_dup3(old: i32, new: i32, flags: u32) -> SysResult {
     }
     let thread = current();
     let mut files = thread.process.files.lock();
-    let file = files.get_even_path(old)?;
+    let file = files.get(old).cloned().ok_or(EBADF)?;
     files.put(new, file, flags != 0)
 }
 
@@ -69,7 +69,7 @@ pub fn sys_pipe2(ends: UserPtr, flags: u32) -> SysResult {
 
 pub fn sys_fcntl(fd: i32, command: u32, argument: u64) -> SysResult {
     let thread = current();
-    let file = thread.process.files.lock().get_even_path(fd)?;
+    let file = fs::file_even_path(fd)?;
     let value = argument as u32;
     match command {
         F_DUPFD | F_DUPFD_CLOEXEC if value >= FdTable::limit() as u32 => Err(EINVAL),

@@ -11,59 +11,60 @@ use crate::fs::{self, Content, Device, File, disk};
 use crate::memory::UserBuffer;
 
 pub fn sys_read(fd: i32, buffer: UserPtr, count: usize) -> SysResult {
-    let file = readable(fs::file(fd)?)?;
-    file.read(&file.offset, &mut UserBuffer::new(buffer, count)?)
+    let file = readable(fd)?;
+    file.read(&file.offset, UserBuffer::new(buffer, count)?)
 }
 
 pub fn sys_write(fd: i32, buffer: UserPtr, count: usize) -> SysResult {
-    let file = writable(fs::file(fd)?)?;
-    file.write(&file.offset, &mut UserBuffer::new(buffer, count)?)
+    let file = writable(fd)?;
+    file.write(&file.offset, UserBuffer::new(buffer, count)?)
 }
 
 pub fn sys_pread64(fd: i32, buffer: UserPtr, count: usize, offset: i64) -> SysResult {
-    let file = readable(seekable(fd, offset)?)?;
-    file.read(&Cell::new(offset as u64), &mut UserBuffer::new(buffer, count)?)
+    let file = check_seekable(fd, offset).and(readable(fd))?;
+    file.read(&Cell::new(offset as u64), UserBuffer::new(buffer, count)?)
 }
 
 pub fn sys_pwrite64(fd: i32, buffer: UserPtr, count: usize, offset: i64) -> SysResult {
-    let file = writable(seekable(fd, offset)?)?;
-    file.write(&Cell::new(offset as u64), &mut UserBuffer::new(buffer, count)?)
+    let file = check_seekable(fd, offset).and(writable(fd))?;
+    file.write(&Cell::new(offset as u64), UserBuffer::new(buffer, count)?)
 }
 
 pub fn sys_readv(fd: i32, pieces: UserPtr, count: u32) -> SysResult {
-    let file = readable(fs::file(fd)?)?;
-    file.read(&file.offset, &mut UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
+    let file = readable(fd)?;
+    file.read(&file.offset, UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
 }
 
 pub fn sys_writev(fd: i32, pieces: UserPtr, count: u32) -> SysResult {
-    let file = writable(fs::file(fd)?)?;
-    file.write(&file.offset, &mut UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
+    let file = writable(fd)?;
+    file.write(&file.offset, UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
 }
 
 pub fn sys_preadv(fd: i32, pieces: UserPtr, count: u32, offset: i64) -> SysResult {
-    let file = readable(seekable(fd, offset)?)?;
-    file.read(&Cell::new(offset as u64), &mut UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
+    let file = check_seekable(fd, offset).and(readable(fd))?;
+    file.read(&Cell::new(offset as u64), UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
 }
 
 pub fn sys_pwritev(fd: i32, pieces: UserPtr, count: u32, offset: i64) -> SysResult {
-    let file = writable(seekable(fd, offset)?)?;
-    file.write(&Cell::new(offset as u64), &mut UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
+    let file = check_seekable(fd, offset).and(writable(fd))?;
+    file.write(&Cell::new(offset as u64), UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
 }
 
-fn readable(file: Rc<File>) -> Result<Rc<File>, Errno> {
-    if file.can_read { Ok(file) } else { Err(EBADF) }
+#[inline(always)]
+fn readable(fd: i32) -> Result<Rc<File>, Errno> {
+    fs::file_if(fd, |file| file.can_read)
 }
 
-fn writable(file: Rc<File>) -> Result<Rc<File>, Errno> {
-    if file.can_write { Ok(file) } else { Err(EBADF) }
+#[inline(always)]
+fn writable(fd: i32) -> Result<Rc<File>, Errno> {
+    fs::file_if(fd, |file| file.can_write)
 }
 
-fn seekable(fd: i32, offset: i64) -> Result<Rc<File>, Errno> {
+fn check_seekable(fd: i32, offset: i64) -> Result<(), Errno> {
     if offset < 0 {
         return Err(EINVAL);
     }
-    let file = fs::file(fd)?;
-    if file.can_seek() { Ok(file) } else { Err(ESPIPE) }
+    if fs::file(fd)?.can_seek() { Ok(()) } else { Err(ESPIPE) }
 }
 
 /// Copied in once, before any is used: another thread could change them after they were checked.

@@ -17,23 +17,35 @@ pub mod time;
 
 use abi::errno::{ENOSYS, Errno};
 use abi::frame::TrapFrame;
+use core::hint::cold_path;
 
 use crate::arch::uaccess::UserPtr;
 
 /// What a handler returns. In one, `?` means "if that failed, fail with the same errno".
 pub type SysResult = Result<u64, Errno>;
-pub type Handler = fn(&mut TrapFrame) -> SysResult;
+/// What the table holds. It returns the new RAX.
+pub type Handler = fn(&mut TrapFrame) -> u64;
 
 /// Runs the call that RAX names, and returns the new RAX.
 #[inline(always)]
 pub fn dispatch(frame: &mut TrapFrame) -> u64 {
     // Unsigned, so that one comparison rules out negative numbers too. Linux reads only EAX.
     let number = frame.rax as u32 as usize;
-    let result =
-        if number < table::HANDLERS.len() { table::HANDLERS[number](frame) } else { Err(ENOSYS) };
+    if number >= table::HANDLERS.len() {
+        cold_path();
+        return ENOSYS.to_register();
+    }
+    table::HANDLERS[number](frame)
+}
+
+#[inline(always)]
+fn to_register(result: SysResult) -> u64 {
     match result {
         Ok(value) => value,
-        Err(errno) => errno.to_register(),
+        Err(errno) => {
+            cold_path();
+            errno.to_register()
+        }
     }
 }
 

@@ -175,7 +175,7 @@ pub fn sys_chdir(path: UserPtr) -> SysResult {
 }
 
 pub fn sys_fchdir(fd: i32) -> SysResult {
-    let file = current().process.files.lock().get_even_path(fd)?;
+    let file = fs::file_even_path(fd)?;
     change_directory(file.inode.clone())
 }
 

@@ -10,7 +10,11 @@ use crate::fs::{self, FdTable, POLLERS};
 use crate::{clock, process::current, signal};
 
 pub fn sys_poll(array: UserPtr, count: u32, milliseconds: i32) -> SysResult {
-    poll(array, count, u64::try_from(milliseconds).ok().map(|time| clock::after(time * 1_000_000)))
+    let deadline = u64::try_from(milliseconds).ok().map(|time| clock::after(time * 1_000_000));
+    let deadline = current().interrupted_deadline.take().or(deadline);
+    let result = poll(array, count, deadline);
+    current().interrupted_deadline.set(deadline.filter(|_| result == Err(ERESTARTNOHAND)));
+    result
 }
 
 pub fn sys_ppoll(

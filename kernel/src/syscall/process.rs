@@ -2,14 +2,15 @@
 
 use abi::errno::*;
 use abi::frame::TrapFrame;
-use linux_raw_sys::general::*;
+use linux_raw_sys::{general::*, ptrace::PTRACE_EVENT_EXEC};
 
 use super::{SysResult, time::to_rusage};
 use crate::arch::{USER_END, context::Segments, uaccess::UserPtr};
+use crate::linux::ptrace;
 use crate::memory::user_string::read_path;
 use crate::process::exec::{self, Strings};
 use crate::process::wait::{self, Children};
-use crate::process::{Pid, current, exit, fork, scheduler};
+use crate::process::{Pid, current, exit, fork, scheduler, with_current};
 
 /// A thread shares all of these with its maker. A process shares none, but perhaps its memory.
 const THREAD: u32 = CLONE_THREAD | CLONE_VM | CLONE_SIGHAND | CLONE_FS | CLONE_FILES;
@@ -21,11 +22,11 @@ const EXTRAS: u32 = CLONE_SETTLS
     | CLONE_DETACHED;
 
 pub fn sys_getpid() -> SysResult {
-    Ok(current().process.pid as u64)
+    Ok(with_current(|thread| thread.process.pid) as u64)
 }
 
 pub fn sys_getppid() -> SysResult {
-    Ok(current().process.parent.get() as u64)
+    Ok(with_current(|thread| thread.process.parent.get()) as u64)
 }
 
 pub fn sys_gettid() -> SysResult {
@@ -76,11 +77,18 @@ pub fn sys_clone(
         _ = parent_tid.write(&tid);
     }
 
+    if !has(CLONE_VM) {
+        child.rseq.set(current().rseq.get());
+    }
     if has(CLONE_VFORK) {
         *child.process.vfork_parent.lock() = Some(current());
-        while child.process.vfork_parent.lock().is_some() && current().dying.get().is_none() {
-            scheduler::block();
-        }
+    }
+    ptrace::cloned(frame, &child, flags);
+    while has(CLONE_VFORK)
+        && child.process.vfork_parent.lock().is_some()
+        && current().dying.get().is_none()
+    {
+        scheduler::block();
     }
     Ok(tid as u64)
 }
@@ -98,7 +106,10 @@ pub fn sys_execve(
     if arguments.is_empty() {
         arguments = Strings::of(&[b""])?; // too many programs assume that argv[0] exists
     }
-    exec::execute(frame, file, &path, arguments, environment).map(|()| 0)
+    let old_tid = current().tid.get();
+    exec::execute(frame, file, &path, arguments, environment)?;
+    ptrace::event(frame, PTRACE_EVENT_EXEC, old_tid as u64);
+    Ok(0)
 }
 
 pub fn sys_exit(code: u32) -> SysResult {

@@ -5,7 +5,7 @@ use abi::frame::TrapFrame;
 use linux_raw_sys::general::*;
 
 use super::SysResult;
-use crate::arch::uaccess::UserPtr;
+use crate::arch::{entry::can_sysret, uaccess::UserPtr};
 use crate::process::{self, Credentials, Pid, Process, current, sleep};
 use crate::signal::{self, Action, AltStack, SigInfo, SigSet, UNCATCHABLE, bit};
 use crate::{clock, init, trap};
@@ -73,7 +73,9 @@ pub fn sys_rt_sigreturn(frame: &mut TrapFrame) -> SysResult {
         signal::force(SigInfo::from_kernel(SIGSEGV));
         return Ok(0);
     }
-    trap::request_work(); // the new RIP has to be checked
+    if !can_sysret(frame) {
+        trap::request_work(); // the new RIP has to be checked, and the way out is by iretq
+    }
     Ok(frame.rax)
 }
 
@@ -123,6 +125,7 @@ fn kill_one(target: &Process, info: SigInfo) -> SysResult {
 }
 
 /// Signal 0 makes the checks and sends nothing.
+#[inline(always)]
 pub fn should_send(target: &Process, number: u32) -> Result<bool, Errno> {
     if number > _NSIG {
         return Err(EINVAL);

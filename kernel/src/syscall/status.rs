@@ -20,7 +20,7 @@ pub fn sys_lstat(path: UserPtr, result: UserPtr) -> SysResult {
 }
 
 pub fn sys_fstat(fd: i32, result: UserPtr) -> SysResult {
-    let file = current().process.files.lock().get_even_path(fd)?;
+    let file = fs::file_even_path(fd)?;
     result.write(&describe(&file.inode)).map(|()| 0)
 }
 

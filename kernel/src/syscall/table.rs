@@ -6,11 +6,14 @@ use alloc::vec::Vec;
 use linux_raw_sys::general::*;
 
 use super::*;
-use crate::linux::{files, futex_call, ids, locks, remap, robust_futex, select, sigqueue, system};
+use crate::linux::{
+    files, futex_call, ids, locks, ptrace::requests, remap, robust_futex, rseq, select, sigqueue,
+    system,
+};
 
 /// Indexed by the number in RAX. A slot with no call holds one that says so.
 pub static HANDLERS: [Handler; 512] = {
-    let mut handlers: [Handler; 512] = [|_| Err(ENOSYS); 512];
+    let mut handlers: [Handler; 512] = [|_| ENOSYS.to_register(); 512];
     let mut row = 0;
     while row < CALLS.len() {
         assert!(row == 0 || CALLS[row - 1].number < CALLS[row].number, "keep CALLS in order");
@@ -26,13 +29,13 @@ macro_rules! call {
     ($number:ident, $function:path, [frame; $($kind:ident),*]) => {
         call!($number, $function, [$($kind),*], |frame| {
             let mut _registers = frame.arguments().into_iter();
-            $function(frame, $(take(&mut _registers, $kind)),*)
+            to_register($function(frame, $(take(&mut _registers, $kind)),*))
         })
     };
     ($number:ident, $function:path, [$($kind:ident),*]) => {
         call!($number, $function, [$($kind),*], |frame| {
             let mut _registers = frame.arguments().into_iter();
-            $function($(take(&mut _registers, $kind)),*)
+            to_register($function($(take(&mut _registers, $kind)),*))
         })
     };
     ($number:ident, $function:path, $kinds:expr, $handler:expr) => {
@@ -122,6 +125,7 @@ const CALLS: &[Call] = &[
     call!(__NR_getrusage, time::sys_getrusage, [UsageOf, UsageOut]),
     call!(__NR_sysinfo, system::sys_sysinfo, [Pointer]),
     call!(__NR_times, time::sys_times, [Pointer]),
+    call!(__NR_ptrace, requests::sys_ptrace, [Int, Int, Address, Pointer]),
     call!(__NR_getuid, identity::sys_getuid, []),
     call!(__NR_getgid, identity::sys_getgid, []),
     call!(__NR_setuid, identity::sys_setuid, [Int]),
@@ -198,6 +202,7 @@ const CALLS: &[Call] = &[
     call!(__NR_renameat2, names::sys_renameat2, [DirFd, Path, DirFd, Path, Hex]),
     call!(__NR_getrandom, system::sys_getrandom, [RandomOut, Size, RandomFlags]),
     call!(__NR_statx, files::sys_statx, [DirFd, Path, AtFlags, Hex, StatxOut]),
+    call!(__NR_rseq, rseq::sys_rseq, [Address, Hex, Hex, Hex]),
     call!(__NR_close_range, files::sys_close_range, [Unsigned, Unsigned, Hex]),
     call!(__NR_faccessat2, status::sys_faccessat2, [DirFd, Path, AccessMode, AtFlags]),
 ];

@@ -13,7 +13,7 @@ use crate::{clock, signal::alarm};
 /// `times` counts in hundredths of a second.
 const NANOS_PER_CLOCK_TICK: u64 = 10_000_000;
 
-#[inline(always)]
+#[inline(never)]
 fn read_clock(id: i32) -> Result<u64, Errno> {
     match id as u32 {
         CLOCK_MONOTONIC | CLOCK_MONOTONIC_RAW | CLOCK_MONOTONIC_COARSE | CLOCK_BOOTTIME => {
@@ -44,7 +44,8 @@ fn read_cpu_clock(id: i32) -> Result<u64, Errno> {
 }
 
 pub fn sys_clock_gettime(id: i32, time: UserPtr) -> SysResult {
-    time.write(&clock::to_timespec(read_clock(id)?)).map(|()| 0)
+    let nanos = if id as u32 == CLOCK_MONOTONIC { clock::now() } else { read_clock(id)? };
+    time.write(&clock::to_timespec(nanos)).map(|()| 0)
 }
 
 pub fn sys_clock_getres(id: i32, resolution: UserPtr) -> SysResult {
@@ -73,7 +74,7 @@ pub fn sys_clock_nanosleep(id: i32, flags: u32, time: UserPtr, left: UserPtr) ->
     }
     let (time, is_absolute) = (clock::from_timespec(time.read()?)?, flags & TIMER_ABSTIME != 0);
     let deadline = match id as u32 {
-        _ if !is_absolute => clock::after(time),
+        _ if !is_absolute => current().interrupted_deadline.take().unwrap_or(clock::after(time)),
         CLOCK_REALTIME | CLOCK_TAI => clock::at_date(time),
         _ => time,
     };
@@ -84,6 +85,7 @@ pub fn sys_clock_nanosleep(id: i32, flags: u32, time: UserPtr, left: UserPtr) ->
             Err(_) if is_absolute => return Err(ERESTARTNOHAND),
             Err(_) => {
                 left.write_if_given(&clock::to_timespec(deadline.saturating_sub(clock::now())))?;
+                current().interrupted_deadline.set(Some(deadline));
                 return Err(ERESTARTNOHAND);
             }
         }

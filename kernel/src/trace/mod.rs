@@ -9,7 +9,7 @@ use abi::frame::{TrapFrame, vector};
 use abi::trace::{Entry, Event, Level, Outcome, Seen, Served, Settings};
 use alloc::boxed::Box;
 
-use crate::arch::{cpu, entry::can_sysret, inspect, sync::Global};
+use crate::arch::{cpu, entry::can_sysret, inspect, pti, sync::Global};
 use crate::process::{Pid, Thread, current, usage};
 use crate::{signal::SigInfo, syscall::table, trap};
 use buffer::record;
@@ -32,12 +32,16 @@ pub fn wants(level: Level) -> bool {
 
 pub fn start(settings: Settings) {
     SETTINGS.set(settings);
+    if wants(Level::Counts) {
+        trap::watch_system_calls();
+    }
     if wants(Level::Deaths) {
         record(Event::Begin {
             cpu: Box::new(inspect::cpu_setup()),
             calls: table::describe(),
             slots: table::HANDLERS.len() as u32,
         });
+        flush(); // now, in case the program's first crossing brings a student's kernel down
     }
 }
 
@@ -49,6 +53,7 @@ pub fn enter(frame: &TrapFrame) {
 }
 
 #[cold]
+#[inline(never)]
 fn note_entry(frame: &TrapFrame) {
     // The way out is recorded on the slow path, so that the fast one needs no test of its own.
     trap::request_work();
@@ -81,6 +86,7 @@ fn record_entry(frame: &TrapFrame, cr2: u64, in_full: bool) {
         kernel_cs,
         kernel_rsp,
         cr3: cpu::cr3(),
+        user_cr3: pti::user_cr3(),
         cr2,
         space,
         seen,
@@ -95,6 +101,7 @@ pub fn result(frame: &TrapFrame) {
 }
 
 #[cold]
+#[inline(never)]
 fn record_result(frame: &TrapFrame) {
     let thread = current();
     let Some(call) = thread.traced_call.take() else { return };
@@ -121,11 +128,15 @@ pub fn copy(to_user: bool, address: u64, wanted: usize, copied: usize) {
 }
 
 #[cold]
+#[inline(never)]
 fn record_copy(to_user: bool, address: u64, wanted: u64, copied: u64) {
-    record(Event::Copy { to_user, address, wanted, copied });
+    if wanted > 0 {
+        record(Event::Copy { to_user, address, wanted, copied });
+    }
 }
 
 #[cold]
+#[inline(never)]
 pub fn refused(address: u64, length: usize) {
     if wants(Level::Full) {
         record(Event::Refused { address, length: length as u64 });

@@ -15,7 +15,7 @@ fn main() {
 
     println!("{lines} lines of {} bytes, reopening the file for each", LINE.len());
     for _ in 0..lines {
-        append_line();
+        append_by_reopening(c"reopened.log", LINE);
     }
 
     let mut buffer =
@@ -28,18 +28,6 @@ fn main() {
 
     println!("comparing the two files");
     println!("they are equal, with {} bytes each", compare());
-}
-
-/// What a convenient "append this text to that file" function does, such as .NET's.
-fn append_line() {
-    let fd = open(c"reopened.log", O_WRONLY | O_CREAT | O_CLOEXEC, 0o644);
-    fstat(fd);
-    fstatfs(fd);
-    flock(fd, LOCK_SH | LOCK_NB);
-    let end = lseek(fd, 0, SEEK_END);
-    pwrite(fd, LINE, end as usize);
-    flock(fd, LOCK_UN);
-    close(fd);
 }
 
 fn compare() -> isize {

@@ -3,35 +3,23 @@
 #![no_std]
 #![no_main]
 
-use core::arch::{asm, naked_asm};
+use core::arch::asm;
 use user::*;
 
 #[unsafe(no_mangle)]
 fn main() {
-    let action = [
-        handler as *const () as usize,
-        (SA_SIGINFO | SA_RESTORER) as usize,
-        restorer as *const () as usize,
-        0,
-    ];
+    catch(SIGSEGV, handler);
     let page = map_pages(1, PROT_READ, MAP_PRIVATE);
     // SAFETY: the handler makes the page writable before the store runs again.
     unsafe {
-        syscall(__NR_rt_sigaction, &[SIGSEGV as usize, action.as_ptr() as usize, 0, 8]);
         asm!("mov byte ptr [rdi], 42", in("rdi") page);
         println!("main: the page holds {}", page.read_volatile());
     }
 }
 
 /// `info` is the start of a siginfo_t, whose third word is the address of the fault.
-extern "C" fn handler(number: u32, info: &[usize; 3]) {
+extern "C" fn handler(number: u32, info: &[usize; 3], _context: &mut [usize; 38]) {
     println!("handler: signal {number}, at address {:#x}", info[2]);
     // SAFETY: this only allows more.
     unsafe { syscall(__NR_mprotect, &[info[2], PAGE, (PROT_READ | PROT_WRITE) as usize]) };
-}
-
-/// The handler returns to here. A C library has these two instructions too.
-#[unsafe(naked)]
-extern "C" fn restorer() {
-    naked_asm!("mov eax, {}", "syscall", const __NR_rt_sigreturn)
 }

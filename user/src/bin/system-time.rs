@@ -35,16 +35,11 @@ fn main() {
 
 fn measure(how: &str, log: impl FnOnce(i32)) {
     let fd = open(c"log", O_WRONLY | O_CREAT | O_TRUNC, 0o644);
-    let before = microseconds();
+    let before = cpu_microseconds();
     log(fd);
-    let after = microseconds();
+    let after = cpu_microseconds();
     let (user, system) = (after[0] - before[0], after[1] - before[1]);
     let share = 100 * system / (user + system).max(1);
     println!("{how}: user {user:6} us, system {system:6} us ({share}%)");
     close(fd);
-}
-
-fn microseconds() -> [i64; 2] {
-    let usage = getrusage();
-    [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec * 1_000_000 + time.tv_usec)
 }

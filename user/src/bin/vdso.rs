@@ -8,10 +8,7 @@ use user::*;
 #[unsafe(no_mangle)]
 fn main() {
     let reads = number_argument(1, "the number of reads", 3, 1 << 30);
-    let address = vdso::find(c"__vdso_clock_gettime").expect("the kernel offers no vDSO");
-    // SAFETY: that is this function's type.
-    let read_clock: extern "C" fn(u32, &mut timespec) -> i32 =
-        unsafe { core::mem::transmute(address) };
+    let read_clock = vdso::clock_gettime();
 
     let mut time = timespec { tv_sec: 0, tv_nsec: 0 };
     for _ in 0..reads {

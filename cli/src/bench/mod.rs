@@ -1,0 +1,213 @@
+//! `ringside bench`: one program, timed and counted on each kernel that is at hand.
+
+mod linux;
+mod outside;
+pub mod report;
+
+use anyhow::{Context, Result, bail, ensure};
+use boot::Ending;
+use clap::Args;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::{fs, os::unix::fs::PermissionsExt};
+
+use crate::options::RunOptions;
+use crate::program::compile::HOST_IS_X86_LINUX;
+use crate::recording::{Script, record};
+use crate::style::Progress;
+use crate::tour::stage::Scene;
+use crate::{embedded, style};
+
+#[derive(Args)]
+pub struct BenchOptions {
+    /// The rows to measure; without any, the usual ones. `growth` and `outside` name two more groups
+    #[arg(value_name = "ROW")]
+    rows: Vec<String>,
+    /// Only count instructions, which does not depend on the host
+    #[arg(long)]
+    icount: bool,
+    /// Also run the same program on this Linux kernel, in the same QEMU
+    #[arg(long, value_name = "VMLINUZ")]
+    linux: Option<PathBuf>,
+    /// Print JSON instead of tables
+    #[arg(long)]
+    json: bool,
+}
+
+/// Each row's name, and what one operation of it is.
+#[rustfmt::skip]
+const USUAL: [(&str, &str); 17] = [
+    ("function", "a function call"), ("getppid", "getppid"), ("read", "read 1 byte"), ("write", "write 1 byte"),
+    ("clock-vdso", "the time, by vDSO"), ("clock-trap", "the time, by trap"), ("efault", "EFAULT"),
+    ("page-fault", "a page fault"), ("signal", "a signal"), ("pipe", "a pipe round trip"),
+    ("fork", "fork, exit, wait"), ("exec", "the same with exec"),
+    ("bytes", "1 MB, by bytes"), ("chunks", "1 MB, by 4,096"),
+    ("log-reopened", "log line, reopened"), ("log-buffered", "log line, buffered"), ("log-fsynced", "log line, fsynced"),
+];
+
+#[rustfmt::skip]
+const GROWTH: [(&str, &str); 8] = [
+    ("pipe@100", "pipe, 100 asleep"), ("pipe@1000", "pipe, 1,000 asleep"),
+    ("page-fault@1000", "fault, 1,000 maps"), ("page-fault@10000", "fault, 10,000 maps"),
+    ("mmap@1000", "mmap, 1,000 maps"), ("mmap@10000", "mmap, 10,000 maps"),
+    ("open@1000", "open, 1,000 files"), ("open@10000", "open, 10,000 files"),
+];
+
+/// Of one operation, in nanoseconds or in instructions.
+#[derive(Clone, Copy)]
+pub struct Figure {
+    pub median: f64,
+    pub least: f64,
+    pub most: f64,
+    /// None if the kernel saw too little time pass to say.
+    pub system_share: Option<f64>,
+}
+
+pub type Figures = BTreeMap<String, Figure>;
+
+/// One kernel, in one mode.
+pub struct Column {
+    system: &'static str,
+    pti: bool,
+    times: Figures,
+    counts: Figures,
+}
+
+pub fn bench(options: &BenchOptions) -> Result<u8> {
+    let mut rows = choose(&options.rows)?;
+    if let Some(kernel) = &options.linux {
+        fs::File::open(kernel)
+            .with_context(|| format!("cannot read the Linux kernel {}", kernel.display()))?;
+    }
+    // Every ratio is to this one.
+    if rows.first().is_some_and(|first| *first != USUAL[0]) {
+        rows.insert(0, USUAL[0]);
+    }
+    let names: Vec<&str> = rows.iter().map(|(name, _)| *name).collect();
+    let columns = if names.is_empty() { Vec::new() } else { measure(options, &names)? };
+    let outside = if options.rows.iter().any(|row| row == "outside") {
+        outside::measure(options.linux.as_deref())?
+    } else {
+        Vec::new()
+    };
+    let text = if options.json {
+        report::json(&rows, &columns, &outside)?
+    } else {
+        report::tables(&rows, &columns, &outside)?
+    };
+    style::line(style::PLAIN, &text).map(|()| 0)
+}
+
+fn choose(words: &[String]) -> Result<Vec<(&'static str, &'static str)>> {
+    let mut rows = if words.is_empty() { USUAL.to_vec() } else { Vec::new() };
+    for word in words {
+        match USUAL.iter().chain(&GROWTH).find(|(name, _)| name == word) {
+            Some(row) => rows.push(*row),
+            None if word == "growth" => rows.extend(GROWTH),
+            None if word == "outside" => {}
+            None => bail!(
+                "there is no row called {word:?}. There are {}, growth and outside",
+                USUAL.map(|(name, _)| name).join(", ")
+            ),
+        }
+    }
+    Ok(rows)
+}
+
+fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
+    let (mut columns, progress) = (Vec::new(), Progress);
+    for pti in [false, true] {
+        let mut add = |system: &'static str, run: &dyn Fn(bool) -> Result<Figures>| -> Result<()> {
+            let mode = if pti { " with PTI" } else { "" };
+            progress.show(&format!("timing {system}{mode}"));
+            let times = if options.icount { Figures::new() } else { run(false)? };
+            progress.show(&format!("counting {system}{mode}"));
+            columns.push(Column { system, pti, times, counts: run(true)? });
+            Ok(())
+        };
+        add("ringside", &|icount| on_ringside(rows, pti, icount))?;
+        if let Some(kernel) = &options.linux {
+            add("Linux", &|icount| {
+                parse(&linux::run(kernel, &arguments(icount, "-", rows), pti, icount)?)
+            })?;
+        }
+    }
+    if HOST_IS_X86_LINUX && !options.icount {
+        progress.show("timing the host");
+        columns.push(Column {
+            system: "host",
+            pti: false,
+            times: on_host(rows)?,
+            counts: Figures::new(),
+        });
+    }
+    Ok(columns)
+}
+
+fn arguments(icount: bool, fsync_path: &str, rows: &[&str]) -> String {
+    format!("{} {fsync_path} {}", if icount { "count" } else { "time" }, rows.join(" "))
+}
+
+pub fn on_ringside(rows: &[&str], pti: bool, icount: bool) -> Result<Figures> {
+    let disk = tempfile::NamedTempFile::new()?;
+    disk.as_file().set_len(1 << 20)?;
+    let options =
+        RunOptions { pti, icount, disk: Some(disk.path().into()), ..RunOptions::default() };
+    let command = format!("bench {}", arguments(icount, "/dev/vda", rows));
+    let run = record(&Scene { options, ..Scene::new(&command, "") }.job()?, Script::default())?;
+    ensure!(
+        run.ending == Ending::Exited(0),
+        "the benchmark ended with {:?}:\n{}",
+        run.ending,
+        run.output
+    );
+    parse(&run.output)
+}
+
+fn on_host(rows: &[&str]) -> Result<Figures> {
+    let folder = tempfile::tempdir()?;
+    let program = folder.path().join("bench");
+    fs::write(&program, embedded::program("bench").context("it is built in")?)?;
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o700))?;
+    let output = Command::new(program)
+        .args(arguments(false, "synced", rows).split(' '))
+        .current_dir(&folder)
+        .stdin(Stdio::null())
+        .output();
+    parse(&String::from_utf8_lossy(&output.context("cannot run the benchmark on the host")?.stdout))
+}
+
+fn parse(output: &str) -> Result<Figures> {
+    ensure!(
+        output.lines().any(|line| line.trim() == "done"),
+        "the benchmark did not finish:\n{output}"
+    );
+    let mut figures = Figures::new();
+    for (name, numbers) in
+        output.lines().filter_map(|line| line.strip_prefix("row ")?.split_once(' '))
+    {
+        let mut numbers: Vec<f64> =
+            numbers.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+        let [user, system, batches @ ..] = &mut numbers[..] else {
+            bail!("the benchmark's row {name} is garbled")
+        };
+        batches.sort_by(f64::total_cmp);
+        // From picoseconds; and in the one row, from a byte to the million.
+        let scale = if name == "bytes" { 1e3 } else { 1e-3 };
+        let [least, _, median, _, most] = *batches else {
+            bail!("the benchmark's row {name} is garbled")
+        };
+        let system_share = (*user + *system > 0.0).then(|| *system / (*user + *system));
+        figures.insert(
+            name.into(),
+            Figure {
+                median: median * scale,
+                least: least * scale,
+                most: most * scale,
+                system_share,
+            },
+        );
+    }
+    Ok(figures)
+}

@@ -1,0 +1,73 @@
+//! Reads the files that people write: labs, checks, questions and submissions.
+
+use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const LARGEST: u64 = 4 << 20;
+
+/// Text files, by their paths from some folder.
+pub type Tree = BTreeMap<String, String>;
+
+/// As if it had been saved on Unix.
+pub fn read(path: &Path) -> Result<String> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    let metadata = fs::metadata(path).with_context(cannot_read)?;
+    ensure!(metadata.is_file(), "{} is not a file", path.display());
+    ensure!(metadata.len() <= LARGEST, "{} is larger than the limit of 4 MiB", path.display());
+    Ok(fs::read_to_string(path)
+        .with_context(cannot_read)?
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n"))
+}
+
+/// The files below `folder` that `is_wanted` accepts, but none that is hidden or was built.
+pub fn read_tree(folder: &Path, is_wanted: &dyn Fn(&str) -> bool) -> Result<Tree> {
+    let named = paths_below(folder)?
+        .into_iter()
+        .filter_map(|path| Some((path.strip_prefix(folder).ok()?.to_str()?.to_owned(), path)));
+    named.filter(|(name, _)| is_wanted(name)).map(|(name, path)| Ok((name, read(&path)?))).collect()
+}
+
+pub fn is_source(name: &str) -> bool {
+    name.rsplit_once('.')
+        .is_some_and(|(_, end)| ["rs", "s", "ld", "toml", "lock", "md", "c", "h"].contains(&end))
+}
+
+/// The part of a tree below a folder, whose name ends in a slash.
+pub fn below(tree: &Tree, folder: &str) -> Tree {
+    tree.iter()
+        .filter_map(|(path, text)| Some((path.strip_prefix(folder)?.to_owned(), text.clone())))
+        .collect()
+}
+
+/// Leaves alone a file that is right already, so that cargo does not rebuild it.
+pub fn write_tree(folder: &Path, tree: &Tree) -> Result<()> {
+    for (name, text) in tree {
+        let path = folder.join(name);
+        if !fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
+            fs::create_dir_all(path.parent().unwrap_or(folder))
+                .and_then(|()| fs::write(&path, text))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Every file that is not hidden, in order.
+pub fn paths_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in
+        fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?
+    {
+        let entry = entry?;
+        match entry.file_name().to_string_lossy().as_ref() {
+            name if name.starts_with('.') || name == "target" => {}
+            _ if entry.file_type()?.is_dir() => paths.extend(paths_below(&entry.path())?),
+            _ => paths.push(entry.path()),
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}

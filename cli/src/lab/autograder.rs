@@ -1,0 +1,38 @@
+//! A bundle for Gradescope: its two scripts, this command, and the lab as the instructor has it.
+
+use anyhow::{Context, Result, ensure};
+use std::io::{Cursor, Write};
+use std::{env, fs, path::Path};
+use zip::{ZipWriter, write::SimpleFileOptions};
+
+use super::definition::{Catalogue, Lab};
+use crate::output_file::OutputFile;
+use crate::program::compile::HOST_IS_X86_LINUX;
+use crate::{data_file, embedded};
+
+pub fn write(catalogue: &Catalogue, lab: &Lab, path: &Path) -> Result<()> {
+    ensure!(
+        HOST_IS_X86_LINUX,
+        "the bundle carries this very command, and Gradescope runs x86-64 Linux, so make it there"
+    );
+    let toolchain: toml::Table = embedded::project()["rust-toolchain.toml"].parse()?;
+    let channel = toolchain["toolchain"]["channel"].as_str().context("it names a toolchain")?;
+
+    let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
+    let mut add = |name: &str, bytes: &[u8], mode: u32| -> Result<()> {
+        zip.start_file(name, SimpleFileOptions::default().unix_permissions(mode))?;
+        Ok(zip.write_all(bytes)?)
+    };
+    add("setup.sh", include_bytes!("setup.sh"), 0o755)?;
+    add("run_autograder", include_bytes!("run_autograder"), 0o755)?;
+    add("lab-name", lab.name.as_bytes(), 0o644)?;
+    add("toolchain", channel.as_bytes(), 0o644)?;
+    add("ringside", &fs::read(env::current_exe()?)?, 0o755)?;
+    for (name, text) in data_file::below(&catalogue.0, &format!("{}/", lab.name)) {
+        add(&format!("labs/{}/{name}", lab.name), text.as_bytes(), 0o644)?;
+    }
+
+    let mut file = OutputFile::create(path)?;
+    file.write_all(&zip.finish()?.into_inner())?;
+    file.keep()
+}

@@ -1,0 +1,20 @@
+#!/bin/bash
+# Gradescope runs this once, as root, when it builds the grader's image.
+set -euo pipefail
+root=${AUTOGRADER:-/autograder}
+cd "$root/source"
+RUSTUP_TOOLCHAIN=$(cat toolchain)
+export PATH=$PATH:$HOME/.cargo/bin RINGSIDE_WORK=${RINGSIDE_WORK:-$root/work} RUSTUP_TOOLCHAIN
+
+if ! command -v qemu-system-x86_64 || ! command -v cc; then
+  apt-get update
+  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends qemu-system-x86 gcc libc6-dev curl ca-certificates
+fi
+command -v rustup || curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+rustc --version || rustup toolchain install --profile minimal "$RUSTUP_TOOLCHAIN"
+rustup target add x86_64-unknown-none x86_64-unknown-linux-musl
+
+# Build once now, so that grading needs no network and compiles only the student's files.
+chmod +x ringside
+./ringside lab --labs labs start "$(cat lab-name)" "$root/warm"
+cd "$root/warm" && "$root/source/ringside" lab --labs "$root/source/labs" grade --json /dev/null

@@ -1,0 +1,230 @@
+//! `ringside quiz`: it asks, then runs the experiment, and the trace is the answer.
+
+mod answers;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use crate::data_file;
+use crate::experiment::{Observation, Setup};
+use crate::program::compile;
+use crate::style::{self, BAD, GOOD, HEADING, PLAIN, QUIET};
+use crate::tour::stage::{Scene, replay};
+use crate::{embedded, tour};
+
+const FORMAT: u32 = 1;
+
+#[derive(Args)]
+pub struct QuizOptions {
+    /// The topics to ask about; all of them if none is named
+    #[arg(value_name = "TOPIC")]
+    topics: Vec<String>,
+    /// Name the topics
+    #[arg(long)]
+    list: bool,
+    /// Add the topics in this file, or in this folder's .toml files
+    #[arg(long, value_name = "PATH")]
+    questions: Vec<PathBuf>,
+    /// Ask nothing: run each experiment, and check that it agrees with its key
+    #[arg(long)]
+    verify: bool,
+}
+
+/// One file.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Topic {
+    format: u32,
+    #[serde(default = "last")]
+    order: u32,
+    pub name: String,
+    title: String,
+    /// The lesson that teaches it.
+    lesson: String,
+    pub question: Vec<Question>,
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+fn last() -> u32 {
+    u32::MAX
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    ask: String,
+    run: String,
+    #[serde(default)]
+    with: Setup,
+    /// As for `-e trace=`.
+    show: String,
+    fact: String,
+    key: String,
+    explain: String,
+}
+
+/// How someone is getting on.
+#[derive(Default)]
+pub struct Score {
+    asked: usize,
+    right: usize,
+    /// By topic: the lesson for it, and how many were missed.
+    missed: BTreeMap<String, (String, usize)>,
+}
+
+pub fn load(more: &[PathBuf]) -> Result<Vec<Topic>> {
+    let mut files: Vec<(PathBuf, String)> = data_file::below(embedded::project(), "quiz/")
+        .into_iter()
+        .map(|(name, text)| (name.into(), text))
+        .collect();
+    for path in more {
+        let found = if path.is_dir() {
+            data_file::paths_below(path)?
+                .into_iter()
+                .filter(|file| file.extension().is_some_and(|end| end == "toml"))
+                .collect()
+        } else {
+            vec![path.clone()]
+        };
+        ensure!(!found.is_empty(), "there are no .toml files in {}", path.display());
+        files.extend(
+            found
+                .into_iter()
+                .map(|file| Ok((file.clone(), data_file::read(&file)?)))
+                .collect::<Result<Vec<_>>>()?,
+        );
+    }
+    let mut topics = files
+        .iter()
+        .map(|(path, text)| parse(path, text).with_context(|| format!("in {}", path.display())))
+        .collect::<Result<Vec<Topic>>>()?;
+    topics.sort_by_key(|topic| topic.order);
+    Ok(topics)
+}
+
+fn parse(path: &Path, text: &str) -> Result<Topic> {
+    let topic: Topic = toml::from_str(text)?;
+    ensure!(
+        topic.format == FORMAT,
+        "it has format {}, and this ringside reads format {FORMAT}",
+        topic.format
+    );
+    tour::find(&topic.lesson)?;
+    Ok(Topic { folder: path.parent().unwrap_or(path).into(), ..topic })
+}
+
+pub fn quiz(options: &QuizOptions) -> Result<u8> {
+    let mut topics = load(&options.questions)?;
+    for name in &options.topics {
+        ensure!(
+            topics.iter().any(|topic| topic.name == *name),
+            "there is no topic called {name:?}. `ringside quiz --list` names them"
+        );
+    }
+    topics.retain(|topic| options.topics.is_empty() || options.topics.contains(&topic.name));
+    if options.list {
+        return topics
+            .iter()
+            .try_for_each(|topic| {
+                style::line(
+                    PLAIN,
+                    &format!(
+                        "{:<10} {:2} questions  {}",
+                        topic.name,
+                        topic.question.len(),
+                        topic.title
+                    ),
+                )
+            })
+            .map(|()| 0);
+    }
+
+    let questions = topics
+        .iter()
+        .flat_map(|topic| topic.question.iter().map(move |question| (topic, question)));
+    let (count, mut score) = (questions.clone().count(), Score::default());
+    for (index, (topic, question)) in questions.enumerate() {
+        if options.verify {
+            let (_, observed) = question.experiment(topic)?;
+            ensure!(
+                observed == question.key,
+                "the key is {:?} but the run says {observed:?}, for: {}",
+                question.key,
+                question.ask
+            );
+        } else if !score.ask(topic, question, &format!("Question {} of {count}", index + 1))? {
+            break;
+        }
+    }
+    if options.verify {
+        style::line(GOOD, &format!("all {count} keys agree with their runs"))
+    } else {
+        score.report()
+    }
+    .map(|()| 0)
+}
+
+impl Question {
+    /// The run, and the answer that it gives.
+    fn experiment(&self, topic: &Topic) -> Result<(Observation, String)> {
+        let name = self.run.split_whitespace().next().unwrap_or_default();
+        let program = match embedded::program(name) {
+            Some(bytes) => bytes.to_vec(),
+            None => compile::quietly(&topic.folder.join(name))?,
+        };
+        let observation = self.with.observe(&mut self.with.job(&self.run, program)?)?;
+        let observed = observation.fact(&self.fact)?;
+        Ok((observation, observed))
+    }
+}
+
+impl Score {
+    /// Returns whether to go on.
+    pub fn ask(&mut self, topic: &Topic, question: &Question, number: &str) -> Result<bool> {
+        style::line(HEADING, &format!("{number}: {}", topic.title))?;
+        style::paragraph("", &question.ask)?;
+        write!(anstream::stdout(), "{QUIET}Your answer (Enter to pass, q to stop):{QUIET:#} ")?;
+        io::stdout().flush()?;
+        let mut typed = String::new();
+        if io::stdin().read_line(&mut typed)? == 0 || typed.trim().eq_ignore_ascii_case("q") {
+            return style::line(PLAIN, "\n").map(|()| false);
+        }
+        style::line(PLAIN, if io::stdin().is_terminal() { "" } else { "\n" })?;
+
+        let (observation, observed) = question.experiment(topic)?;
+        style::line(
+            QUIET,
+            &format!(
+                "  $ ringside trace -f {}{}",
+                question.with.options().as_words(),
+                question.run
+            ),
+        )?;
+        replay(&observation.run, &Scene::new(&question.run, &question.show).with_refusals())?;
+        self.asked += 1;
+        if answers::matches(typed.trim_start_matches('\u{feff}'), &observed) {
+            self.right += 1;
+            style::line(GOOD, &format!("Right: {observed}."))?;
+        } else {
+            self.missed.entry(topic.title.clone()).or_insert((topic.lesson.clone(), 0)).1 += 1;
+            style::line(BAD, &format!("The run says: {observed}."))?;
+        }
+        style::paragraph("", &question.explain)?;
+        style::line(PLAIN, "").map(|()| true)
+    }
+
+    pub fn report(&self) -> Result<()> {
+        style::line(HEADING, &format!("{} right out of {}.", self.right, self.asked))?;
+        if !self.missed.is_empty() {
+            style::line(PLAIN, "To revisit:")?;
+        }
+        self.missed.iter().try_for_each(|(title, (lesson, count))| {
+            style::line(PLAIN, &format!("  {title} ({count} missed): ringside tour {lesson}"))
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! Lessons on what a crossing costs.
+
+use abi::trace::Event;
+use anyhow::Result;
+
+use super::stage::{Scene, Stage, expect, found};
+use crate::bench::{self, report::duration, report::grouped};
+use crate::options::RunOptions;
+use crate::recording::{Recording, Script, record};
+use crate::trace::traps::{PRESENT, USER};
+
+pub fn cost(stage: &mut Stage) -> Result<()> {
+    stage.say("How much dearer is a system call than a function call? We time a few things, and then count their instructions.")?;
+    let rows = ["function", "clock-vdso", "getppid", "page-fault", "pipe", "fork"];
+    let (times, counts) =
+        (bench::on_ringside(&rows, false, false)?, bench::on_ringside(&rows, false, true)?);
+    let ratio = |row: &str| times[row].median / times["function"].median;
+    let line = |row: &str| {
+        format!(
+            "{row:<11}{:>16}{:>10}{:>14}\n",
+            grouped(ratio(row)),
+            duration(times[row].median),
+            grouped(counts[row].least)
+        )
+    };
+    stage.show(
+        &(format!("{:<11}{:>16}{:>10}{:>14}\n", "", "function calls", "time", "instructions")
+            + &rows.map(line).concat()),
+    )?;
+    expect(
+        rows.windows(2).all(|pair| counts[pair[0]].least < counts[pair[1]].least),
+        "each row to take more instructions than the last",
+    )?;
+    stage.say(&format!(
+        "The cheapest system call took as long as {} function calls. Don't be misled by its {} instructions: two of them are `syscall` and `sysretq`, and on a real CPU each of those takes tens of cycles, because it drains the pipeline. Defences against speculation add more, and the kernel's work pushes the program's data out of the caches. These times are an emulator's; `ringside bench` has the full table, and on x86-64 Linux, your real CPU's beside it.",
+        grouped(ratio("getppid")), grouped(counts["getppid"].least)
+    ))
+}
+
+pub fn ptrace(stage: &mut Stage) -> Result<()> {
+    stage.say("strace is an ordinary program. It uses the ptrace call to have the kernel stop another at every system call. This program does the same to a child that calls getppid: first once, with the crossings shown, and then a thousand times for the clock.")?;
+    let run = stage.run(&Scene::new("ptrace 1", "getppid,ptrace,switch"))?;
+    let traced = *found(run.calls("getppid").last(), "a call of getppid")?;
+    let away = |event: &&Event| matches!(event, Event::Switch { to, preempted: false, .. } if *to != traced.tid);
+    let stops = traced.events().filter(away).count();
+    expect(stops == 2 && run.output.contains(": 3 stops"), "two stops in the one call")?;
+    stage.run(&Scene::new("ptrace 1000", ""))?;
+    stage.say(&format!("The child stopped {stops} times inside one call: on the way in and on the way out. Each stop is a context switch to the tracer and another back, and the tracer makes calls of its own to wait and to resume. `ringside trace` costs less, because the kernel just takes notes."))
+}
+
+pub fn pti(stage: &mut Stage) -> Result<()> {
+    stage.say("In 2018 it came out that many CPUs would read a forbidden page for an instant before refusing, and so leak it: Meltdown. The cure, page-table isolation, takes the kernel out of the page table while a program runs. We load from the kernel without it, and with it.")?;
+    let with = |pti: bool, icount: bool, scene: Scene<'static>| Scene {
+        options: RunOptions { pti, icount, ..RunOptions::default() },
+        ..scene
+    };
+    let mut errors = Vec::new();
+    for pti in [false, true] {
+        let scene = with(pti, false, Scene::new("pti 1", "none").with_refusals());
+        errors.extend(
+            stage
+                .run(&Scene { last_line: Some("load from"), ..scene })?
+                .faults()
+                .iter()
+                .map(|fault| fault.frame().error_code),
+        );
+    }
+    expect(
+        errors == [USER | PRESENT, USER],
+        "the page to be present without isolation, and absent with it",
+    )?;
+
+    let price = |pti: bool, icount: bool| {
+        cost_of_getppid(&record(
+            &with(pti, icount, Scene::new("pti 5000", "")).job()?,
+            Script::default(),
+        )?)
+    };
+    let (times, counts) =
+        ([price(false, false)?, price(true, false)?], [price(false, true)?, price(true, true)?]);
+    stage.show(&format!(
+        "getppid        time  instructions\nwithout  {:7} ns  {:12}\nwith     {:7} ns  {:12}",
+        times[0], counts[0], times[1], counts[1]
+    ))?;
+    expect(counts[1] > counts[0], "isolation to take more instructions")?;
+    stage.say(&format!(
+        "Without isolation the page is there but forbidden; with it there is nothing to leak. The price is two changes of CR3 in every crossing: only {} more instructions, but {:.0} times the time here, because each change empties the TLB. That figure is an emulator's. Real CPUs tag their TLB entries (PCID) and lose far less, and newer ones need no isolation.",
+        counts[1] - counts[0], times[1] as f64 / times[0] as f64
+    ))
+}
+
+fn cost_of_getppid(run: &Recording) -> Result<u64> {
+    found(
+        run.output
+            .split_once("getppid: ")
+            .and_then(|(_, rest)| rest.split(' ').next()?.parse().ok()),
+        "a time for getppid",
+    )
+}

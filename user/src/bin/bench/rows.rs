@@ -1,0 +1,162 @@
+//! What each row of the benchmark does.
+
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::{ffi::CStr, hint::black_box};
+use user::*;
+
+use crate::{BATCHES, Bench};
+
+const MILLION: usize = 1_000_000;
+const LINE: &[u8; 55] = b"2024-01-01T12:00:00Z INFO request handled in 0.0042 s.\n";
+const CREATE: u32 = O_WRONLY | O_CREAT | O_TRUNC;
+
+static CAUGHT: AtomicBool = AtomicBool::new(false);
+
+pub fn run(bench: &Bench) {
+    let (zero, null) = (open(c"/dev/zero", O_RDONLY, 0), open(c"/dev/null", O_WRONLY, 0));
+    // The rows about growth have their load in their name, as in pipe@1000.
+    let (name, load) = bench
+        .name
+        .split_once('@')
+        .map_or((bench.name, 0), |(name, load)| (name, load.parse().unwrap_or(0)));
+    match name {
+        "function" => bench.measure(200_000, || black_box(function as fn() -> bool)()),
+        "getppid" => bench.measure(10_000, || getppid() >= 0),
+        "read" => bench.measure(10_000, || read(zero, &mut [0]) == 1),
+        "write" => bench.measure(10_000, || write(null, b"x") == 1),
+        "clock-vdso" => bench.measure(10_000, || bench.nanos() > 0),
+        "clock-trap" => bench.measure(10_000, || clock_gettime(CLOCK_MONOTONIC).tv_nsec >= 0),
+        // SAFETY: there is nothing at address 1.
+        "efault" => {
+            bench.measure(2000, || unsafe { syscall(__NR_read, &[zero as usize, 1, 1]) } == -1)
+        }
+        "page-fault" => page_faults(bench, load),
+        "signal" => signals(bench),
+        "pipe" => pipe_round_trips(bench, load),
+        "fork" => bench.measure(20, || wait(spawn(|| ())) == "exited"),
+        "exec" => bench.measure(20, || wait(spawn(execute_self)) == "exited"),
+        "bytes" | "chunks" => a_million_bytes(bench, name == "bytes"),
+        "log-reopened" | "log-buffered" | "log-fsynced" => log(bench, name),
+        "mmap" => map_and_unmap(bench, load),
+        "open" => open_one_of(bench, load),
+        _ => panic!("there is no row called {name}"),
+    }
+    unlink(c"scratch");
+}
+
+#[inline(never)]
+fn function() -> bool {
+    true
+}
+
+/// Neighbours differ in their rights, or the kernel would join them.
+fn make_mappings(count: usize) {
+    for index in 0..count {
+        map_pages(1, if index % 2 == 0 { PROT_READ } else { PROT_NONE }, MAP_PRIVATE);
+    }
+}
+
+/// Every 16th page, so that each touch is a fault of its own.
+fn page_faults(bench: &Bench, mappings: usize) {
+    const ROUNDS: usize = 500;
+    make_mappings(mappings);
+    let mut next = map_pages(BATCHES * ROUNDS * 16, PROT_READ | PROT_WRITE, MAP_PRIVATE);
+    // SAFETY: this is only advice.
+    unsafe {
+        syscall(
+            __NR_madvise,
+            &[next as usize, BATCHES * ROUNDS * 16 * PAGE, MADV_NOHUGEPAGE as usize],
+        )
+    };
+    bench.measure(ROUNDS, || {
+        // SAFETY: the mapping has room for every round.
+        unsafe { next.write_volatile(1) };
+        next = next.wrapping_add(16 * PAGE);
+        true
+    });
+}
+
+fn map_and_unmap(bench: &Bench, mappings: usize) {
+    make_mappings(mappings);
+    // SAFETY: nothing uses the page.
+    bench.measure(1000, || unsafe { syscall(__NR_munmap, &[map_pages(1, PROT_READ | PROT_WRITE, MAP_PRIVATE) as usize, PAGE]) } == 0);
+}
+
+fn signals(bench: &Bench) {
+    extern "C" fn handler(_: u32, _: &[usize; 3], _: &mut [usize; 38]) {
+        CAUGHT.store(true, Relaxed);
+    }
+    catch(SIGUSR1, handler);
+    let me = getpid();
+    bench.measure(1000, || kill(me, SIGUSR1) == 0 && CAUGHT.swap(false, Relaxed));
+}
+
+fn pipe_round_trips(bench: &Bench, sleepers: usize) {
+    let [wake, alarm] = pipe();
+    for _ in 0..sleepers {
+        spawn(|| _ = (close(alarm), read(wake, &mut [0])));
+    }
+    let ([from_parent, to_child], [from_child, to_parent]) = (pipe(), pipe());
+    spawn(|| {
+        close(to_child);
+        while read(from_parent, &mut [0]) == 1 && write(to_parent, b"x") == 1 {}
+    });
+    bench.measure(500, || write(to_child, b"x") == 1 && read(from_child, &mut [0]) == 1);
+    close(to_child);
+    close(alarm);
+    (0..=sleepers).for_each(|_| _ = wait(-1));
+}
+
+fn execute_self() {
+    let arguments =
+        [start::argument(0).unwrap_or_default().as_ptr(), c"exit".as_ptr(), core::ptr::null()];
+    // SAFETY: the list ends in NULL.
+    unsafe { syscall(__NR_execve, &[arguments[0] as usize, arguments.as_ptr() as usize, 0]) };
+    panic!("execve failed");
+}
+
+/// Singly, an operation is one byte, and the five batches make the million.
+fn a_million_bytes(bench: &Bench, singly: bool) {
+    let fd = open(c"scratch", CREATE, 0o600);
+    if singly {
+        return bench.measure(MILLION / BATCHES, || write(fd, b"x") == 1);
+    }
+    bench.measure(1, || {
+        (0..MILLION)
+            .step_by(PAGE)
+            .all(|done| write(fd, &[b'x'; PAGE][..PAGE.min(MILLION - done)]) > 0)
+    });
+}
+
+fn log(bench: &Bench, how: &str) {
+    match how {
+        "log-reopened" => bench.measure(1000, || append_by_reopening(c"scratch", LINE)),
+        "log-buffered" => {
+            let mut buffer = Buffer::new(open(c"scratch", CREATE, 0o600), PAGE);
+            bench.measure(4096, || {
+                buffer.add(LINE);
+                true
+            });
+        }
+        _ if bench.fsync_path == c"-" => {}
+        _ => {
+            let fd = open(bench.fsync_path, O_WRONLY | O_CREAT, 0o600);
+            bench.measure(10, || write(fd, LINE) > 0 && fsync(fd) == 0);
+        }
+    }
+}
+
+fn open_one_of(bench: &Bench, files: usize) {
+    let with_name = |index: usize, act: fn(&CStr) -> isize| {
+        let name = [10000, 1000, 100, 10, 1, 0]
+            .map(|unit| index.checked_div(unit).map_or(0, |digits| b'0' + (digits % 10) as u8));
+        act(CStr::from_bytes_with_nul(&name).unwrap_or_default()) == 0
+    };
+    assert!((0..files).all(|index| with_name(index, |name| close(open(name, CREATE, 0o600)))));
+    let mut index = 0;
+    bench.measure(1000, || {
+        index = (index + 7919) % files;
+        with_name(index, |name| close(open(name, O_RDONLY, 0)))
+    });
+    (0..files).for_each(|index| _ = with_name(index, unlink));
+}

@@ -1,0 +1,25 @@
+//! Is the kernel in my page table? And what does a call cost? Run it with and without `--pti`.
+//! usage: pti [CALLS]
+
+#![no_std]
+#![no_main]
+
+use core::arch::asm;
+use user::*;
+
+#[unsafe(no_mangle)]
+fn main() {
+    let calls = number_argument(1, "the number of calls", 5000, 1 << 24);
+    // SAFETY: it is never carried out.
+    let load = || unsafe { asm!("mov al, [rdi]", in("rdi") KERNEL_ADDRESS, out("al") _) };
+    println!("load from the kernel: {}", wait(spawn(load)));
+
+    let batch = |_| {
+        let start = nanos_now();
+        for _ in 0..calls {
+            getppid();
+        }
+        (nanos_now() - start) / calls
+    };
+    println!("getppid: {} ns", (0..3).map(batch).min().unwrap_or(0));
+}
