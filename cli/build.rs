@@ -27,9 +27,10 @@ fn main() {
     }
     check_target();
 
-    // Above OUT_DIR, so that build, test and clippy share one copy.
+    // At the top of target/, so that build, test and clippy share one copy.
     let out = path("OUT_DIR");
-    let build = out.ancestors().nth(3).expect("OUT_DIR is deep in target/").join("guest");
+    let top = out.ancestors().take(6).filter(|folder| folder.join("CACHEDIR.TAG").exists()).last();
+    let build = top.unwrap_or(&out).join("guest");
     let status = Command::new(path("CARGO"))
         .current_dir(&root)
         .args(["build", "--locked", "--profile=guest", "--target", TARGET])

@@ -1,6 +1,7 @@
 /* The kernel runs in the top 2 GiB of every address space, and is loaded at 1 MiB. */
 KERNEL_BASE = 0xffffffff80000000;
-ENTRY(pvh_entry)
+/* For a disk image's loader. QEMU's direct boot goes by the note below instead. */
+ENTRY(_start)
 
 PHDRS {
     text PT_LOAD FLAGS(5);
@@ -25,6 +26,7 @@ SECTIONS {
     rodata_start = .;
     /* QEMU hangs in silence unless this note is alone in its segment, aligned to 4. */
     .note.pvh : { KEEP(*(.note.pvh)) } :rodata :note
+    .bootloader-config : { KEEP(*(.bootloader-config)) } :rodata
     .rodata : {
         . = ALIGN(8);
         exception_table_start = .;

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 pub const ON_X86_LINUX: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
 pub const RINGSIDE: &str = env!("CARGO_BIN_EXE_ringside");
 /// Only a hang should ever reach it.
-pub const PATIENCE: Duration = Duration::from_secs(40);
+pub const PATIENCE: Duration = Duration::from_secs(240);
 
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)

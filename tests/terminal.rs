@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::support::*;
 
-pub struct Terminal {
+struct Terminal {
     keyboard: File,
     device: File,
     screen: Arc<Mutex<String>>,

@@ -239,3 +239,25 @@ fn normalize(path: &Path) -> PathBuf {
     }
     normal
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::{collection::vec, prelude::*};
+
+    proptest! {
+        /// The kernel counts on this when it unpacks.
+        #[test]
+        fn every_entry_follows_its_directory(paths in vec(("[ab./]{0,9}|dev/a", any::<bool>()), 0..12)) {
+            let mut files = Files::default();
+            for (path, is_directory) in paths {
+                _ = if is_directory { files.add_directory(Path::new(&path), 0o755, 0) } else { files.add_bytes(Path::new(&path), &b"x"[..], 0o644) };
+            }
+            let mut directories = vec![Path::new("/")];
+            for (path, node) in &files.nodes {
+                prop_assert!(directories.contains(&path.parent().unwrap()) && *path == normalize(path) && !Files::is_reserved(path));
+                directories.extend(matches!(node.source, Source::Directory).then_some(path.as_path()));
+            }
+        }
+    }
+}

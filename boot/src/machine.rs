@@ -3,10 +3,9 @@
 use abi::channel::{self, MAX_FRAME, TerminalMode, ToHost};
 use abi::{errno::Errno, trace::Record};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use std::fs::{self, File};
 use std::io::{BufReader, Read};
-use std::os::unix::{ffi::OsStrExt, net::UnixStream};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
 use std::{fmt, thread};
 use tempfile::TempDir;
 
@@ -76,18 +75,7 @@ impl Machine {
         );
         let saver = Saver::new(&job.saves)?;
 
-        let mut launch = job.launch.clone();
-        launch.saves =
-            job.saves.iter().map(|save| save.guest.as_os_str().as_bytes().to_vec()).collect();
-        launch.date = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos() as u64;
-        getrandom::fill(&mut launch.random_seed)
-            .map_err(|error| anyhow!("no random seed: {error}"))?;
-
-        let folder = crate::private_folder()?;
-        fs::write(folder.path().join("kernel"), &job.kernel)
-            .context("cannot write a temporary file")?;
-        job.files.write_archive(launch, &mut File::create(folder.path().join("archive"))?)?;
-
+        let folder = job.write_out()?;
         let (qemu, connections) = Qemu::start(qemu::command(job, folder.path())?, folder.path())?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
         if let Some(limit) = job.instruction_limit {
@@ -247,4 +235,30 @@ fn take_records(stream: &mut Vec<u8>) -> Result<Vec<Record>> {
     }
     stream.drain(..stream.len() - rest.len());
     Ok(records)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use abi::trace::Event::Fixup;
+    use proptest::{collection::vec, prelude::*};
+
+    proptest! {
+        #[test]
+        fn records_survive_being_split_anywhere(times in vec(any::<u64>(), 0..20), size in 1..40usize) {
+            let encode = |time: &u64| postcard::to_allocvec(&Record { time: *time, tid: 2, event: Fixup { resume_at: !time } }).unwrap();
+            let (mut stream, mut seen) = (Vec::new(), Vec::new());
+            for batch in times.iter().flat_map(encode).collect::<Vec<u8>>().chunks(size) {
+                stream.extend(batch);
+                seen.extend(take_records(&mut stream).unwrap().iter().map(|record| record.time));
+            }
+            prop_assert_eq!((seen, stream), (times, vec![]));
+        }
+
+        #[test]
+        fn garbage_is_refused_or_read_but_never_grows(mut stream in vec(0..20u8, 0..300)) {
+            let before = stream.len();
+            prop_assert!(take_records(&mut stream).map_or(0, |records| records.len()) + stream.len() <= before);
+        }
+    }
 }

@@ -189,3 +189,44 @@ fn plan_moves(from: PathBuf, to: PathBuf, moves: &mut Vec<(PathBuf, PathBuf)>) -
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::{collection::vec, prelude::*, sample::select};
+
+    fn entry() -> impl Strategy<Value = (Vec<&'static str>, u8, &'static str)> {
+        (
+            vec(select(vec!["a", "b", "..", ".", "", "secret", "outside"]), 0..4),
+            0..3u8,
+            select(vec!["..", "../..", "../../../outside", "OUTSIDE"]),
+        )
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_the_guest_sends_only_the_destination_changes(runs in vec(vec(entry(), 0..8), 1..3)) {
+            let folder = tempfile::tempdir().unwrap();
+            let (outside, place) = (folder.path().join("outside"), folder.path().join("place"));
+            fs::create_dir(&outside).unwrap();
+            fs::write(outside.join("secret"), "kept").unwrap();
+            for entries in runs {
+                let mut saver = Saver::new(&[Save { guest: "x".into(), host: place.clone() }]).unwrap();
+                saver.receive(ToHost::SaveBegin(0), &[]).unwrap();
+                for (names, kind, target) in [(vec![], 0, "")].into_iter().chain(entries) {
+                    let target = target.replace("OUTSIDE", outside.to_str().unwrap()).into_bytes();
+                    let kind = [SavedKind::Directory, SavedKind::File { size: 3 }, SavedKind::Symlink(target)].into_iter().nth(kind as usize).unwrap();
+                    let is_file = matches!(kind, SavedKind::File { .. });
+                    saver.receive(ToHost::SaveEntry { path: names.join("/").into_bytes(), kind, permissions: 0o7777 }, &[]).unwrap();
+                    if is_file {
+                        saver.receive(ToHost::SaveData(0), b"bad").unwrap();
+                    }
+                }
+                saver.receive(ToHost::SaveEnd(Ok(())), &[]).unwrap();
+            }
+            prop_assert_eq!(fs::read_to_string(outside.join("secret")).unwrap(), "kept");
+            prop_assert_eq!(fs::read_dir(&outside).unwrap().count(), 1);
+            prop_assert_eq!(fs::read_dir(&folder).unwrap().count(), 1 + place.exists() as usize);
+        }
+    }
+}

@@ -117,7 +117,9 @@ impl Observation {
                 .and_then(|(_, rest)| rest.split_whitespace().next())
                 .unwrap_or(NOTHING)
                 .into(),
-            ["disk", "has", ref text @ ..] => yes_no(self.disk.contains(&text.join(" "))),
+            ["disk", "has", ref text @ ..] => {
+                yes_no(self.disk.replace('\n', " ").contains(&text.join(" ")))
+            }
             ["calls"] => run
                 .crossings
                 .iter()

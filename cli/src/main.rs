@@ -8,6 +8,7 @@ mod embedded;
 mod experiment;
 mod explain;
 mod failure;
+mod image;
 mod lab;
 mod options;
 mod output_file;
@@ -89,6 +90,11 @@ enum Command {
         after_help = "Examples:\n  ringside quiz --list\n  ringside quiz efault vdso\n  ringside quiz --questions mine.toml --verify"
     )]
     Quiz(quiz::QuizOptions),
+    /// Make a disk that boots on its own, and runs the lessons' programs
+    #[command(
+        after_help = "Examples:\n  ringside image --bios bios.img --uefi uefi.img\n  qemu-system-x86_64 -nic none -drive format=raw,file=bios.img -serial stdio"
+    )]
+    Image(image::ImageOptions),
     /// Print a script that completes these commands in your shell
     #[command(
         after_help = "Examples:\n  source <(ringside completions bash)\n  ringside completions fish > ~/.config/fish/completions/ringside.fish"
@@ -141,6 +147,7 @@ fn obey(command: Option<Command>) -> Result<u8> {
             clap_complete::generate(shell, &mut Cli::command(), "ringside", &mut script);
             Ok(io::stdout().write_all(&script).map(|()| 0)?)
         }
+        Command::Image(options) => image::image(&options),
         Command::Doctor => doctor::doctor(),
     }
 }

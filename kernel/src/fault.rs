@@ -63,7 +63,7 @@ fn page_fault(frame: &mut TrapFrame) {
             thread.usage.lock().faults += 1;
             return trace::page_served(served);
         }
-        Err(Refusal::OutOfMemory) => exit::kill_for_memory(&thread.process),
+        Err(Refusal::OutOfMemory) => exit::kill_for_memory(&thread.process, frame.is_from_ring3()),
         Err(refusal) if frame.is_from_ring3() => {
             send_signal(frame, signal_for_page(refusal, address))
         }

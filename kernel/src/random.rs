@@ -3,13 +3,15 @@
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
-use crate::arch::sync::Lock;
+use crate::arch::{cpu, sync::Lock};
 use crate::memory::UserBuffer;
 use abi::errno::Errno;
 
 static GENERATOR: Lock<Option<ChaCha20Rng>> = Lock::new(None);
 
-pub fn init(seed: [u8; 32]) {
+/// A disk image has one seed for all its boots, so the moment of booting goes in too.
+pub fn init(mut seed: [u8; 32]) {
+    seed.iter_mut().zip(cpu::ticks().to_le_bytes()).for_each(|(byte, tick)| *byte ^= tick);
     *GENERATOR.lock() = Some(ChaCha20Rng::from_seed(seed));
 }
 

@@ -195,8 +195,12 @@ pub fn append_by_reopening(path: &CStr, text: &[u8]) -> bool {
 pub type Handler = extern "C" fn(u32, &[usize; 3], &mut [usize; 38]);
 
 pub fn catch(signal: u32, handler: Handler) {
-    let action =
-        [handler as usize, (SA_SIGINFO | SA_RESTORER) as usize, restorer as *const () as usize, 0];
+    let action = [
+        handler as usize,
+        (SA_SIGINFO | SA_ONSTACK | SA_RESTORER) as usize,
+        restorer as *const () as usize,
+        0,
+    ];
     call(__NR_rt_sigaction, &[signal as usize, address(&action), 0, 8]);
 }
 

@@ -165,7 +165,7 @@ pub fn on_ringside(rows: &[&str], pti: bool, icount: bool) -> Result<Figures> {
     parse(&run.output)
 }
 
-fn on_host(rows: &[&str]) -> Result<Figures> {
+pub fn on_host(rows: &[&str]) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("bench");
     fs::write(&program, embedded::program("bench").context("it is built in")?)?;

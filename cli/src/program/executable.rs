@@ -96,3 +96,25 @@ fn elf_problem(bytes: &[u8]) -> Option<String> {
     }
     (elf.e_entry == 0).then(|| "is a shared library, with no entry point".into())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::problem;
+    use proptest::{collection::vec, prelude::*};
+
+    proptest! {
+        #[test]
+        fn a_program_cut_short_is_called_truncated(length in 4..4096usize) {
+            let whole = crate::embedded::program("rings").unwrap();
+            prop_assert_eq!(problem(whole), None);
+            prop_assert!(problem(&whole[..length]).unwrap().contains("truncated"));
+        }
+
+        #[test]
+        fn a_damaged_header_passes_only_if_it_still_says_x86_64(damage in vec((0..400usize, any::<u8>()), 1..6)) {
+            let mut bytes = crate::embedded::program("rings").unwrap().to_vec();
+            damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);
+            prop_assert!(problem(&bytes).is_some() || (bytes.starts_with(b"\x7fELF\x02") && bytes[18..20] == [62, 0]));
+        }
+    }
+}

@@ -4,8 +4,9 @@ use abi::trace::Event;
 use anyhow::Result;
 
 use super::stage::{Scene, Stage, expect, found};
-use crate::bench::{self, report::duration, report::grouped};
+use crate::bench::{self, Figures, report::duration, report::grouped};
 use crate::options::RunOptions;
+use crate::program::compile::HOST_IS_X86_LINUX;
 use crate::recording::{Recording, Script, record};
 use crate::trace::traps::{PRESENT, USER};
 
@@ -14,26 +15,37 @@ pub fn cost(stage: &mut Stage) -> Result<()> {
     let rows = ["function", "clock-vdso", "getppid", "page-fault", "pipe", "fork"];
     let (times, counts) =
         (bench::on_ringside(&rows, false, false)?, bench::on_ringside(&rows, false, true)?);
-    let ratio = |row: &str| times[row].median / times["function"].median;
-    let line = |row: &str| {
-        format!(
-            "{row:<11}{:>16}{:>10}{:>14}\n",
-            grouped(ratio(row)),
+    let real = if HOST_IS_X86_LINUX { bench::on_host(&rows).ok() } else { None };
+    let ratio = |times: &Figures, row: &str| grouped(times[row].median / times["function"].median);
+    let mut table = format!(
+        "{:<11}{:>16}{:>10}{:>14}{}\n",
+        "",
+        "function calls",
+        "time",
+        "instructions",
+        if real.is_some() { " | function calls on your real CPU and Linux" } else { "" }
+    );
+    for row in rows {
+        let host =
+            real.as_ref().map_or(String::new(), |real| format!(" | {:>14}", ratio(real, row)));
+        table += &format!(
+            "{row:<11}{:>16}{:>10}{:>14}{host}\n",
+            ratio(&times, row),
             duration(times[row].median),
             grouped(counts[row].least)
-        )
-    };
-    stage.show(
-        &(format!("{:<11}{:>16}{:>10}{:>14}\n", "", "function calls", "time", "instructions")
-            + &rows.map(line).concat()),
-    )?;
+        );
+    }
+    stage.show(&table)?;
     expect(
         rows.windows(2).all(|pair| counts[pair[0]].least < counts[pair[1]].least),
         "each row to take more instructions than the last",
     )?;
+    let on_host = real.map_or(String::new(), |real| {
+        format!(" On your real CPU, under Linux, it was {}.", ratio(&real, "getppid"))
+    });
     stage.say(&format!(
-        "The cheapest system call took as long as {} function calls. Don't be misled by its {} instructions: two of them are `syscall` and `sysretq`, and on a real CPU each of those takes tens of cycles, because it drains the pipeline. Defences against speculation add more, and the kernel's work pushes the program's data out of the caches. These times are an emulator's; `ringside bench` has the full table, and on x86-64 Linux, your real CPU's beside it.",
-        grouped(ratio("getppid")), grouped(counts["getppid"].least)
+        "The cheapest system call took as long as {} function calls, and an emulator flatters it, because it makes function calls slow too.{on_host} Don't be misled by the {} instructions: two of them are `syscall` and `sysretq`, and on a real CPU each takes many tens of cycles, because it drains the pipeline. Defences against speculation add more, and the kernel's work pushes the program's data out of the caches. `ringside bench` has the full table.",
+        ratio(&times, "getppid"), grouped(counts["getppid"].least)
     ))
 }
 

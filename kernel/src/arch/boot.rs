@@ -1,7 +1,7 @@
 //! Turns what QEMU's direct boot tells us into a `BootInfo`, the kernel's one boot contract.
 
 use bootloader_api::info::{BootInfo, MemoryRegion, MemoryRegionKind};
-use core::{arch::global_asm, slice};
+use core::{arch::global_asm, ops::Range, slice};
 
 use super::frames::Archive;
 use super::kernel_map::{DIRECT_MAP, KERNEL_BASE, direct, kernel_image};
@@ -30,39 +30,46 @@ struct Span {
 }
 
 const RAM: u32 = 1;
-const MAX_REGIONS: usize = 16;
+pub(super) const MAX_REGIONS: usize = 16;
 static mut REGIONS: [MemoryRegion; MAX_REGIONS] = [MemoryRegion::empty(); MAX_REGIONS];
 
 extern "C" fn start(info_address: u64) -> ! {
     // SAFETY: the loader wrote these structures, boot.s mapped them, and the host always supplies
-    // one module, the archive. This function runs once, so REGIONS has no other user.
-    let (archive, spans, regions) = unsafe {
+    // one module, the archive.
+    let (archive, spans) = unsafe {
         let info = &*direct::<StartInfo>(info_address);
         (
             &*direct::<Span>(info.modules),
             slice::from_raw_parts(direct::<Span>(info.memory_map), info.memory_map_length as usize),
-            slice::from_raw_parts_mut((&raw mut REGIONS).cast::<MemoryRegion>(), MAX_REGIONS),
         )
     };
 
     // The map calls all RAM usable, though the kernel lies at its bottom and the archive at its top.
-    let mut count = 0;
-    for span in spans.iter().filter(|span| span.kind == RAM).take(MAX_REGIONS) {
+    let mut regions = [MemoryRegion::empty(); MAX_REGIONS];
+    for (region, span) in regions.iter_mut().zip(spans.iter().filter(|span| span.kind == RAM)) {
         let start = span.address.max(kernel_image().end - KERNEL_BASE);
         let mut end = span.address + span.size;
         if (start..end).contains(&archive.address) {
             end = archive.address;
         }
         if start < end {
-            regions[count] = MemoryRegion { start, end, kind: MemoryRegionKind::Usable };
-            count += 1;
+            *region = MemoryRegion { start, end, kind: MemoryRegionKind::Usable };
         }
     }
+    start_kernel(regions, archive.address..archive.address + archive.size)
+}
 
-    let mut boot = BootInfo::new((&mut regions[..count]).into());
+/// Both ways of booting meet here. The addresses are physical.
+pub(super) fn start_kernel(regions: [MemoryRegion; MAX_REGIONS], archive: Range<u64>) -> ! {
+    let kept = &raw mut REGIONS;
+    // SAFETY: this runs once, so REGIONS has no other user.
+    let kept: &'static mut [MemoryRegion] = unsafe { &mut *kept };
+    kept.copy_from_slice(&regions);
+
+    let mut boot = BootInfo::new(kept.into());
     boot.physical_memory_offset = Some(DIRECT_MAP).into();
-    boot.ramdisk_addr = Some(DIRECT_MAP + archive.address).into();
-    boot.ramdisk_len = archive.size;
+    boot.ramdisk_addr = Some(DIRECT_MAP + archive.start).into();
+    boot.ramdisk_len = archive.end - archive.start;
     super::init(&boot);
     crate::main(Archive::new(&boot))
 }

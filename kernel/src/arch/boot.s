@@ -73,6 +73,7 @@ boot_level2:
 .bss
 .balign 16
     .skip 64 * 1024
+.global boot_stack_top
 boot_stack_top:
 
 .text

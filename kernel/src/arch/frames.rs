@@ -49,6 +49,15 @@ pub(super) fn take_for_ever(size: u64) -> u64 {
     FREE.lock().take_untouched(size.div_ceil(PAGE_SIZE)).expect("too little memory to boot")
 }
 
+pub(super) fn largest_piece() -> u64 {
+    FREE.lock()
+        .untouched
+        .iter()
+        .map(|range| range.end.saturating_sub(range.start))
+        .max()
+        .unwrap_or(0)
+}
+
 pub fn free_pages() -> u64 {
     FREE.lock().count
 }

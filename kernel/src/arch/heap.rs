@@ -26,7 +26,8 @@ const PROBE: Layout = Layout::new::<[u8; 512 << 10]>();
 static TAKEN_SINCE_PROBE: Global<usize> = Global::new(0);
 
 pub(super) fn init() {
-    let size = frames::total_pages() * PAGE_SIZE / 8;
+    // It has to be in one piece, which a real machine's larger memory need not be.
+    let size = (frames::total_pages() * PAGE_SIZE / 8).min(frames::largest_piece() / 2);
     // SAFETY: the memory is ours for ever.
     unsafe { HEAP.0.claim(direct(frames::take_for_ever(size)), size as usize) }.expect("no heap");
     ROOM.set(size as isize / 4 * 3);

@@ -87,10 +87,7 @@ fn map_image(table: u64, pages: impl Iterator<Item = u64>) {
         } else {
             DATA
         };
-        // Only the tables in use know where the loader put us.
-        let physical = mapper(cpu::cr3()).translate_addr(VirtAddr::new(address));
-        map(table, address, physical.expect("the kernel is mapped").as_u64(), flags)
-            .expect("no memory");
+        map(table, address, translate(address), flags).expect("no memory");
     }
 }
 
@@ -152,6 +149,14 @@ pub(super) unsafe fn unmap_stack_page(address: u64) {
         // SAFETY: `map_stack_page` left its share in the entry.
         drop(unsafe { Frame::from_address(frame.start_address().as_u64()) });
     }
+}
+
+/// Only the tables in use know where the loader put things.
+pub(super) fn translate(address: u64) -> u64 {
+    mapper(cpu::cr3())
+        .translate_addr(VirtAddr::new(address))
+        .expect("the loader mapped it")
+        .as_u64()
 }
 
 pub(super) fn is_mapped(address: u64) -> bool {

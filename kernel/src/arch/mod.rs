@@ -19,9 +19,11 @@ pub mod heap;
 mod idt;
 pub mod inspect;
 mod kernel_map;
+mod loader;
 pub mod page_table;
 pub mod plain;
 pub mod pti;
+pub mod screen;
 pub mod serial;
 mod stack;
 pub mod sync;
@@ -43,5 +45,6 @@ fn init(boot: &BootInfo) {
     frames::init(boot);
     heap::init();
     kernel_map::init(boot);
+    screen::init();
     apic::init();
 }

@@ -27,6 +27,12 @@ pub fn print_line(line: fmt::Arguments) {
     };
 }
 
+pub fn write(bytes: &[u8]) {
+    if let Some(serial) = &mut *SERIAL.lock() {
+        serial.0.send_bytes_exact(bytes);
+    }
+}
+
 impl Write for Serial {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.send_bytes_exact(text.as_bytes());

@@ -29,13 +29,15 @@ unsafe extern "C" {
     static exception_table_end: Fixup;
 }
 
-/// Where to resume, if the instruction at `rip` is one that is allowed to fault.
-pub fn find_fixup(rip: u64) -> Option<u64> {
+fn exception_table() -> &'static [Fixup] {
     let (start, end) = (&raw const exception_table_start, &raw const exception_table_end);
     // SAFETY: the linker put nothing but rows between the two.
-    let table =
-        unsafe { slice::from_raw_parts(start, (end.addr() - start.addr()) / size_of::<Fixup>()) };
-    table.iter().find(|entry| entry.may_fault == rip).map(|entry| entry.resume_at)
+    unsafe { slice::from_raw_parts(start, (end.addr() - start.addr()) / size_of::<Fixup>()) }
+}
+
+/// Where to resume, if the instruction at `rip` is one that is allowed to fault.
+pub fn find_fixup(rip: u64) -> Option<u64> {
+    exception_table().iter().find(|entry| entry.may_fault == rip).map(|entry| entry.resume_at)
 }
 
 /// With these flags, did SMAP let the kernel touch a program's memory?

@@ -4,6 +4,7 @@
 use abi::channel::{MAX_PAYLOAD, OUTPUT_WINDOW, ToHost};
 use abi::errno::{EAGAIN, EIO, EPIPE, Errno};
 use alloc::{collections::VecDeque, rc::Rc};
+use core::mem;
 use linux_raw_sys::general::*;
 
 use super::{Content, Device, FdTable, File, Inode, POLLERS};
@@ -95,19 +96,16 @@ pub(super) fn read(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<(
 /// If there is none, asks the host. It asks for no more than the program wants, which leaves the
 /// rest for the next command; but one that has had 64 KiB is taken to want it all.
 fn has_input(wanted: usize) -> bool {
-    let mut input = INPUT.lock();
-    let is_ready = input.at_end || !input.bytes.is_empty();
-    if !is_ready && !input.asked {
-        input.asked = true;
-        let read_ahead = input.received >= MAX_PAYLOAD || IS_TERMINAL.get()[0];
-        host::send(
-            &ToHost::WantInput(
-                if read_ahead { MAX_PAYLOAD } else { wanted.min(MAX_PAYLOAD) } as u32
-            ),
-            &[],
-        );
+    let is_ready = || {
+        let input = INPUT.lock();
+        input.at_end || !input.bytes.is_empty()
+    };
+    if !is_ready() && !mem::replace(&mut INPUT.lock().asked, true) {
+        let read_ahead = INPUT.lock().received >= MAX_PAYLOAD || IS_TERMINAL.get()[0];
+        let count = if read_ahead { MAX_PAYLOAD } else { wanted.min(MAX_PAYLOAD) };
+        host::send(&ToHost::WantInput(count as u32), &[]);
     }
-    is_ready
+    is_ready()
 }
 
 pub fn input_used() -> usize {

@@ -1,13 +1,13 @@
 //! Pipes: up to 16 pages of bytes on their way from writers to readers.
 
 use abi::PAGE_SIZE;
-use abi::errno::{EAGAIN, ENXIO, EPIPE, Errno};
+use abi::errno::{EAGAIN, ENOMEM, ENXIO, EPIPE, Errno};
 use alloc::collections::VecDeque;
 use core::cell::Cell;
 use linux_raw_sys::general::*;
 
 use super::{File, POLLERS};
-use crate::arch::{frames::Frame, sync::Lock};
+use crate::arch::{frames, frames::Frame, sync::Lock};
 use crate::{memory::UserBuffer, process::WaitQueue, signal};
 
 const PAGE: usize = PAGE_SIZE as usize;
@@ -89,6 +89,9 @@ impl Pipe {
                 .inspect_err(|_| buffer.end_at(before))?;
             last.end += odd_bytes;
         } else if pages.len() < MAX_PAGES {
+            if frames::free_pages() < frames::total_pages() / 64 {
+                return Err(ENOMEM);
+            }
             let frame = Frame::dirty()?;
             buffer.get_into_frame(&frame, 0, PAGE).inspect_err(|_| buffer.end_at(before))?;
             pages.push_back(Page { frame, start: 0, end: buffer.done() - before });

@@ -1,5 +1,6 @@
 //! Talks to the `ringside` command, which stands where a screen and keyboard would.
 
+mod absent;
 pub mod save;
 pub mod unpack;
 
@@ -16,7 +17,7 @@ static OUTGOING: Lock<Vec<u8>> = Lock::new(Vec::new());
 static INCOMING: Lock<Vec<u8>> = Lock::new(Vec::new());
 
 pub fn init() {
-    *CHANNEL.lock() = Some(Channel::open().expect("this machine has no channel to the host"));
+    *CHANNEL.lock() = Channel::open();
     // Now, because later the heap may have no piece this large.
     OUTGOING.lock().reserve(MAX_FRAME);
     INCOMING.lock().reserve(2 * MAX_FRAME);
@@ -26,7 +27,10 @@ pub fn init() {
 pub fn send(message: &ToHost, payload: &[u8]) {
     let mut frame = OUTGOING.lock();
     channel::encode(&mut frame, message, payload);
-    CHANNEL.lock().as_mut().expect("opened at boot").send(&frame);
+    match &mut *CHANNEL.lock() {
+        Some(channel) => channel.send(&frame),
+        None => absent::answer(message, payload),
+    }
 }
 
 pub fn acknowledge_interrupt() {

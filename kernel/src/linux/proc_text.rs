@@ -9,17 +9,18 @@ use super::system::RELEASE;
 use crate::arch::frames;
 use crate::memory::{AddressSpace, Mapping};
 use crate::process::{Process, usage};
-use crate::{clock, signal};
+use crate::{clock, signal, syscall::table};
 
 type SystemFile = (&'static str, fn(&mut Text) -> Result);
 /// With its permissions.
 type ProcessFile = (&'static str, u32, fn(&mut Text, &Process) -> Result);
 
-pub const SYSTEM_FILES: [SystemFile; 6] = [
+pub const SYSTEM_FILES: [SystemFile; 7] = [
     ("filesystems", filesystems),
     ("meminfo", meminfo),
     ("mounts", mounts),
     ("stat", cpu_times),
+    ("syscalls", system_calls),
     ("uptime", uptime),
     ("version", version),
 ];
@@ -83,6 +84,18 @@ fn cpu_times(text: &mut Text) -> Result {
         writeln!(text, "{name} {user} 0 {system} {idle} 0 0 0 0 0 0")?;
     }
     writeln!(text, "btime {}", clock::to_timespec(clock::parameters().date_at_boot).tv_sec)
+}
+
+/// Not Linux's: the table, for the fuzzer to draw its arguments from.
+fn system_calls(text: &mut Text) -> Result {
+    for call in table::describe() {
+        write!(text, "{} {}", call.number, call.name)?;
+        for kind in call.arguments {
+            write!(text, " {}{kind:?}", if kind.is_pointer() { "*" } else { "" })?;
+        }
+        writeln!(text)?;
+    }
+    Ok(())
 }
 
 fn uptime(text: &mut Text) -> Result {

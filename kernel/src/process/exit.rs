@@ -28,11 +28,21 @@ pub fn end_process(process: &Process, wait_status: u32) {
     }
 }
 
-/// A promised page can't be supplied, and a page fault has no way to return an errno.
-pub fn kill_for_memory(process: &Process) {
-    log!("ringside: out of memory, so process {} is killed", process.pid);
-    KILLED_FOR_MEMORY.set(process.pid);
-    end_process(process, SIGKILL);
+/// A promised page can't be supplied, and a page fault has no way to return an errno. If the thread
+/// can wait, the largest process is killed, and the fault is tried again. If not, its own is.
+pub fn kill_for_memory(faulting: &Rc<Process>, can_wait: bool) {
+    let size = |process: &Rc<Process>| {
+        process.space.lock().as_ref().map_or(0, |space| space.lock().table.pages)
+    };
+    let largest = super::all().into_iter().max_by_key(size).filter(|_| can_wait);
+    let victim =
+        largest.filter(|largest| size(largest) > size(faulting)).unwrap_or(faulting.clone());
+    log!("ringside: out of memory, so process {} is killed", victim.pid);
+    KILLED_FOR_MEMORY.set(victim.pid);
+    end_process(&victim, SIGKILL);
+    if can_wait {
+        scheduler::yield_cpu();
+    }
 }
 
 pub fn last_killed_for_memory() -> Pid {

@@ -1,7 +1,7 @@
 //! Making processes and threads. A new thread gets a copy of its maker's trap frame, so it starts
 //! life by returning from a system call that it never made.
 
-use abi::errno::{EAGAIN, Errno};
+use abi::errno::{EAGAIN, ENOMEM, Errno};
 use abi::frame::TrapFrame;
 use alloc::rc::Rc;
 use core::cell::Cell;
@@ -10,8 +10,8 @@ use linux_raw_sys::general::RLIMIT_NPROC;
 use super::limits::{self, Limits};
 use super::{Credentials, PROCESSES, Pid, Process, THREADS, Thread, WaitQueue, current, scheduler};
 use crate::arch::context::{Context, Segments};
-use crate::arch::heap;
 use crate::arch::sync::{Global, Lock};
+use crate::arch::{frames, heap};
 use crate::linux::ptrace::Tracee;
 use crate::memory::AddressSpace;
 use crate::signal::{ProcessSignals, ThreadSignals};
@@ -90,6 +90,10 @@ fn next_pid() -> Result<Pid, Errno> {
         return Err(EAGAIN);
     }
     heap::check_room()?;
+    // So that a fork bomb ends in an errno, and leaves pages for those that are running.
+    if frames::free_pages() < frames::total_pages() / 32 {
+        return Err(ENOMEM);
+    }
     loop {
         let pid = LAST_PID.get() % MAX_PID + 1;
         LAST_PID.set(pid);

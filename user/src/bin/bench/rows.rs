@@ -20,7 +20,7 @@ pub fn run(bench: &Bench) {
         .split_once('@')
         .map_or((bench.name, 0), |(name, load)| (name, load.parse().unwrap_or(0)));
     match name {
-        "function" => bench.measure(200_000, || black_box(function as fn() -> bool)()),
+        "function" => bench.measure(200_000, function),
         "getppid" => bench.measure(10_000, || getppid() >= 0),
         "read" => bench.measure(10_000, || read(zero, &mut [0]) == 1),
         "write" => bench.measure(10_000, || write(null, b"x") == 1),
@@ -46,7 +46,7 @@ pub fn run(bench: &Bench) {
 
 #[inline(never)]
 fn function() -> bool {
-    true
+    black_box(true)
 }
 
 /// Neighbours differ in their rights, or the kernel would join them.

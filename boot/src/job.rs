@@ -1,0 +1,65 @@
+//! A description of one run.
+
+use abi::archive::Launch;
+use anyhow::{Context, Result, anyhow};
+use std::borrow::Cow;
+use std::fs::{self, File, Permissions};
+use std::os::unix::{ffi::OsStrExt, fs::PermissionsExt};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use tempfile::TempDir;
+
+use crate::{Files, Save};
+
+/// Everything about one run.
+pub struct Job {
+    /// The kernel's ELF file.
+    pub kernel: Cow<'static, [u8]>,
+    pub files: Files,
+    pub launch: Launch,
+    pub saves: Vec<Save>,
+    pub disk: Option<PathBuf>,
+    pub memory_mib: u64,
+    pub timeout: Option<Duration>,
+    pub icount: bool,
+    pub kvm: bool,
+    pub show_kernel_log: bool,
+    /// The machine waits, before its first instruction, for gdb to connect here.
+    pub gdb_socket: Option<PathBuf>,
+    /// With `icount`: stop a guest that runs longer than this, or that halts for good.
+    pub instruction_limit: Option<u64>,
+    /// Have QEMU log every exception, so that a triple fault can be told as a chain.
+    pub log_exceptions: bool,
+}
+
+impl Job {
+    /// A new folder with the two files that a machine boots from: `kernel` and `archive`.
+    pub fn write_out(&self) -> Result<TempDir> {
+        let mut launch = self.launch.clone();
+        launch.saves =
+            self.saves.iter().map(|save| save.guest.as_os_str().as_bytes().to_vec()).collect();
+        launch.date = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos() as u64;
+        getrandom::fill(&mut launch.random_seed)
+            .map_err(|error| anyhow!("no random seed: {error}"))?;
+
+        let folder = private_folder()?;
+        fs::write(folder.path().join("kernel"), &self.kernel)
+            .context("cannot write a temporary file")?;
+        self.files.write_archive(launch, &mut File::create(folder.path().join("archive"))?)?;
+
+        Ok(folder)
+    }
+}
+
+/// A temporary folder that no other user can look into.
+pub fn private_folder() -> Result<TempDir> {
+    let folder = tempfile::Builder::new()
+        .prefix("ringside-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir();
+    folder.context("cannot make a temporary folder")
+}
+
+pub const MIN_MEMORY_MIB: u64 = 32;
+/// A PC's devices start just above this.
+pub const MAX_MEMORY_MIB: u64 = 3072;

@@ -1,0 +1,6 @@
+//! Your system call.
+
+use abi::errno::*;
+
+use super::SysResult;
+use crate::arch::uaccess::{UserPtr, copy_from_user};

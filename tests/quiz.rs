@@ -1,0 +1,58 @@
+use crate::support::*;
+
+#[test]
+fn every_key_agrees_with_its_experiment() {
+    let verdict = run(&["quiz", "--verify"]).succeeded().stdout;
+    assert!(verdict.split(' ').nth(1).unwrap().parse::<u32>().unwrap() >= 40, "{verdict}");
+    assert_eq!(run(&["quiz", "--list"]).stdout.lines().count(), 11);
+}
+
+#[test]
+fn it_asks_then_shows_the_trace_and_ends_with_what_to_revisit() {
+    let quiz = finish_with_input(&mut ringside(&["quiz", "efault"]), "-14\r\nEFAULT\nnone\n\n")
+        .succeeded();
+    assert!(
+        quiz.stdout.find("Your answer").unwrap() < quiz.stdout.find("read(3, 0x1, 6)").unwrap()
+    );
+    quiz.said("Right: EFAULT.")
+        .said("The run says: 0.")
+        .said("2 right out of 4.")
+        .said("Bad pointers (2 missed): ringside tour efault");
+}
+
+#[test]
+fn an_instructor_can_add_questions() {
+    let scratch = Scratch::new();
+    let topic = "\u{feff}format = 1\r\nname = 'mine'\r\ntitle = 'Mine'\r\nlesson = 'write'\r\n[[question]]\r\nask = 'And close(77)?'\r\nrun = 'close.c'\r\n\
+                 show = 'close'\r\nfact = 'call close 1 result'\r\nkey = 'EBADF'\r\nexplain = 'It is not open.'\r\n";
+    scratch.write("my questions/a topic.toml", topic);
+    scratch.write("my questions/close.c", "#include <unistd.h>\nint main(void) { close(77); }");
+    finish_with_input(
+        &mut scratch.command(&["quiz", "--questions", "my questions", "mine"]),
+        "9\n",
+    )
+    .said("close(77)")
+    .said("1 right out of 1.");
+
+    for (old, new, complaint) in [
+        ("EBADF", "EIO", "the key is \"EIO\" but the run says \"EBADF\""),
+        ("1 result", "1 colour", "no fact called"),
+        ("ask =", "asks =", "line 6"),
+        ("format = 1", "format = 2", "format 2"),
+    ] {
+        scratch.write("my questions/a topic.toml", topic.replace(old, new));
+        scratch
+            .ringside(&["quiz", "--questions", "my questions", "--verify", "mine"])
+            .exited(125)
+            .said(complaint);
+    }
+}
+
+#[test]
+fn the_interview_route_mixes_lessons_and_questions() {
+    finish_with_input(&mut ringside(&["tour", "--interview"]), &"0\n".repeat(22))
+        .succeeded()
+        .said("11/11 power-cut")
+        .said("right out of 22.")
+        .said("To revisit:");
+}

@@ -1,0 +1,131 @@
+//! Random system calls, with arguments that are valid, on a boundary, or bad.
+
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::{arch::asm, ffi::CStr};
+use user::*;
+
+use crate::{Random, raw, table::Call};
+
+const ARENA_PAGES: usize = 8;
+#[rustfmt::skip]
+pub const BOUNDARIES: [usize; 20] = [
+    0, 1, 4095, 4096, 4097, 0xffff, 0x10000, 0x7fff_ffff, 0x8000_0000, 0xffff_ffff, 1 << 32, 0x7fff_ffff_efff, 0x7fff_ffff_f000,
+    1 << 47, usize::MAX >> 1, 1 << 63, KERNEL_ADDRESS, usize::MAX - 4095, usize::MAX - 1, usize::MAX,
+];
+#[rustfmt::skip]
+const PATHS: [&CStr; 26] = [
+    c"a", c"b", c"c", c"d", c"d/a", c"d/e", c"d/e/", c"d/e/../a", c".", c"..", c"", c"/", c"/tmp", c"/dev/zero", c"/dev/null", c"/dev/vda", c"/dev/urandom",
+    c"/proc", c"/proc/self", c"/proc/self/maps", c"/proc/self/fd", c"/proc/self/fd/3", c"/proc/self/cwd", c"/proc/self/status", c"/proc/self/exe", c"/proc/1/stat",
+];
+/// These mostly end the worker or put it to sleep, so they come up less often.
+const COSTLY: &str = "exit exit_group execve pause rt_sigsuspend rt_sigreturn fork vfork clone kill tkill tgkill ptrace";
+
+#[derive(Clone)]
+struct Worker {
+    random: Random,
+    table: &'static [Call],
+    done: &'static AtomicUsize,
+    /// Its last page but one is read-only, and its last is not there.
+    arena: usize,
+}
+
+pub fn run(random: Random, table: &'static [Call], done: &'static AtomicUsize) {
+    extern "C" fn nothing(_: u32, _: &[usize; 3], _: &mut [usize; 38]) {}
+    (1..=64)
+        .filter(|signal| ![SIGSEGV, SIGBUS, SIGILL].contains(signal))
+        .for_each(|signal| catch(signal, nothing));
+    raw(__NR_setitimer, &[0, [0usize, 700, 0, 700].as_ptr() as usize]);
+
+    let arena = map_pages(ARENA_PAGES, PROT_READ | PROT_WRITE, MAP_PRIVATE) as usize;
+    raw(__NR_mprotect, &[arena + (ARENA_PAGES - 2) * PAGE, PAGE, PROT_READ as usize]);
+    raw(__NR_munmap, &[arena + (ARENA_PAGES - 1) * PAGE, PAGE]);
+    let mut worker = Worker { random, table, done, arena };
+    pipe();
+    open(c"a", O_RDWR | O_CREAT, 0o777);
+    if worker.random.below(2) == 0 {
+        let mut twin = Worker { random: Random(worker.random.next() as u64 | 1), ..worker.clone() };
+        start_thread(&mut twin);
+        work(&mut worker);
+    }
+    work(&mut worker);
+}
+
+fn start_thread(worker: &mut Worker) {
+    let stack = map_pages(16, PROT_READ | PROT_WRITE, MAP_PRIVATE) as usize + 16 * PAGE;
+    let flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
+    // SAFETY: the new thread goes straight to `work`, on its own stack, and never comes back.
+    unsafe {
+        asm!("syscall", "test eax, eax", "jnz 2f", "mov rdi, r9", "call {work}", "2:", work = sym work,
+             inout("rax") __NR_clone => _, in("rdi") flags, in("rsi") stack, in("r9") worker, out("rcx") _, out("r11") _);
+    }
+}
+
+extern "C" fn work(worker: &mut Worker) -> ! {
+    loop {
+        let mut call = worker.table[worker.random.below(worker.table.len())];
+        if COSTLY.split(' ').any(|name| name == call.name) && worker.random.below(40) != 0 {
+            continue;
+        }
+        if worker.random.below(50) == 0 {
+            call = Call { number: worker.random.below(520) as u32, name: "", kinds: ["*"; 6] };
+        }
+        let arguments = call.kinds.map(|kind| worker.argument(kind));
+        worker.done.fetch_add(1, Relaxed);
+        raw(call.number, &arguments);
+    }
+}
+
+impl Worker {
+    fn argument(&mut self, kind: &str) -> usize {
+        let random = &mut self.random;
+        match kind {
+            "" => 0,
+            _ if random.below(12) == 0 => random.pick(&BOUNDARIES),
+            _ if random.below(60) == 0 => random.next(),
+            "*Path" => random.pick(&PATHS).as_ptr() as usize,
+            "Fd" => random.below(8),
+            "DirFd" => random.pick(&[AT_FDCWD as usize, AT_FDCWD as usize, 3, 4]),
+            "Address" => self.arena + random.below(ARENA_PAGES + 4) * PAGE,
+            "Signal" => random.below(66),
+            "Mode" => random.pick(&[0o777, 0o777, 0o644, 0o10666, 0o4755, 0]),
+            "Size" | "Long" => random.pick(&[8, 8, 8, 1, 24, 32, 100, 4096, 8192, 70_000]),
+            "OpenFlags" => random.below(3) | random.next() & random.next() & 0o12603700,
+            "MapFlags" => random.pick(&[1, 2, 0x21, 0x22, 0x12, 0x11, 0x32]),
+            "CloneFlags" => random.pick(&[17, 17, 0x4111, 0x10f00, 0x3d0f00, 0x1200011]),
+            "AtFlags" | "UnlinkFlags" => random.pick(&[0, 0, 0x100, 0x200, 0x400, 0x1000]),
+            "IoctlCode" => 0x5400 + random.below(0x60),
+            _ if kind.starts_with('*') => self.pointer(),
+            "Int" if random.below(4) == 0 => (getpid() as usize + random.below(5)).wrapping_sub(2),
+            _ => {
+                random.below(4) * random.below(5) + random.pick(&[0, 0, 0, 0, 0, 0, 0, 128, 0x4200])
+            }
+        }
+    }
+
+    /// Mostly to a few words that could be a structure. Sometimes the worker has unmapped them, and dies.
+    fn pointer(&mut self) -> usize {
+        let address =
+            self.arena + self.random.below(ARENA_PAGES - 3) * PAGE + self.random.below(16) * 32;
+        if self.random.below(8) == 0 {
+            return self.arena + (ARENA_PAGES - self.random.below(3)) * PAGE
+                - PAGE
+                - self.random.below(40);
+        }
+        for index in 0..4 {
+            let choices = [
+                0,
+                0,
+                0,
+                self.random.below(20),
+                self.random.below(5000),
+                address + 64,
+                self.random.pick(&BOUNDARIES),
+            ];
+            // SAFETY: see above.
+            unsafe {
+                (address as *mut usize).add(index).write_volatile(self.random.pick(&choices))
+            };
+        }
+        address
+    }
+}

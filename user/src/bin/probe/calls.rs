@@ -1,0 +1,146 @@
+//! The table, and the pointers that calls are given.
+
+use user::*;
+
+use crate::{check, edge, fresh_pages, number, raw, unknown, word};
+
+const FAULT: isize = -(EFAULT as isize);
+const NO_CALL: isize = -(ENOSYS as isize);
+/// The kernel's direct map of an unimportant page: readable and writable, for ring 0.
+const KERNEL_DATA: usize = 0xffff_8000_0000_8000;
+
+pub fn pointer(which: &str) {
+    let (count, file) = (number(3), open(c"file", O_RDWR | O_CREAT, 0o600) as usize);
+    let zero = open(c"/dev/zero", O_RDONLY, 0) as usize;
+    let read_into = |address: usize, count: usize| raw(__NR_pread64, &[file, address, count, 0]);
+    let write_from = |address: usize, count: usize| raw(__NR_pwrite64, &[file, address, count, 0]);
+    let pattern: [u8; 200] = core::array::from_fn(|index| (index * count) as u8 | 1);
+    check(
+        "writing good bytes",
+        write_from(pattern.as_ptr() as usize, pattern.len()),
+        pattern.len() as isize,
+    );
+
+    match which {
+        "good" => {
+            let lazy = &mut fresh_pages(2)[PAGE - 11..];
+            check(
+                "reading across two untouched pages",
+                read_into(lazy.as_mut_ptr() as usize, count),
+                count as isize,
+            );
+            check(
+                "the bytes that differ",
+                (0..count).filter(|at| lazy[*at] != pattern[*at]).count() as isize
+                    + lazy[count] as isize,
+                0,
+            );
+        }
+        "kernel" => {
+            check("writing out the kernel's code", write_from(KERNEL_ADDRESS, count), FAULT);
+            check("reading into the kernel's memory", read_into(KERNEL_DATA, count), FAULT);
+            check(
+                "a range that ends past the lower half",
+                raw(__NR_read, &[zero, 0x7fff_ffff_f000 - 8, count]),
+                FAULT,
+            );
+        }
+        "wraps" => {
+            let null = open(c"/dev/null", O_WRONLY, 0) as usize;
+            check(
+                "a range that wraps around past zero",
+                raw(__NR_write, &[null, KERNEL_ADDRESS, KERNEL_ADDRESS.wrapping_neg() + count]),
+                FAULT,
+            );
+            check(
+                "a length that wraps around past zero",
+                raw(__NR_write, &[null, 1 << 20, count.wrapping_neg()]),
+                FAULT,
+            );
+        }
+        "unmapped" => {
+            check("reading into an unmapped page", read_into(count, count), FAULT);
+            check("writing from an unmapped page", write_from(edge(), 3), FAULT);
+            check("zeroing an unmapped page", raw(__NR_read, &[zero, count, count]), FAULT);
+            check(
+                "reading into a read-only page",
+                read_into(map_pages(1, PROT_READ, MAP_PRIVATE) as usize, count),
+                FAULT,
+            );
+        }
+        "short" => {
+            let good = count | 1;
+            check("a read that runs off its page", read_into(edge() - good, 200), good as isize);
+            check("a write that runs off its page", write_from(edge() - good, 200), good as isize);
+        }
+        _ => unknown(),
+    }
+    println!("ok");
+}
+
+/// usage: probe new-call WHICH SEED NUMBER OPERATION
+pub fn new_call(which: &str) {
+    let (seed, call, operation) = (number(3), number(4) as u32, word(5));
+    let bytes = fresh_pages(80);
+    for (index, byte) in bytes.iter_mut().enumerate() {
+        *byte = ((index + seed).wrapping_mul(0x9e37_79b9) >> 13) as u8;
+    }
+    let mut answer = usize::MAX;
+    let (start, answer_at) =
+        (bytes.as_ptr() as usize + seed, (&raw mut answer).expose_provenance());
+    let try_length = |length: usize| {
+        check("the call's result", raw(call, &[start, length, answer_at]), 0);
+        // SAFETY: it is the variable above, which the kernel has just written.
+        check(
+            "the answer",
+            unsafe { (answer_at as *const isize).read_volatile() },
+            compute(operation, &bytes[seed..][..length]),
+        );
+    };
+
+    match which {
+        "small" => [seed, 1, 0].into_iter().for_each(try_length),
+        "large" => try_length(300_000 + seed),
+        "bad-buffer" => {
+            for (address, length) in
+                [(seed, 1), (KERNEL_ADDRESS, seed), (edge() - seed, seed + 1), (start, usize::MAX)]
+            {
+                check("a bad buffer", raw(call, &[address, length, answer_at]), FAULT);
+            }
+            // SAFETY: likewise.
+            check(
+                "the answer after a failure, which was -1",
+                unsafe { (answer_at as *const isize).read_volatile() },
+                -1,
+            );
+            check(
+                "a buffer that ends with its page",
+                raw(call, &[edge() - seed, seed, answer_at]),
+                0,
+            );
+        }
+        "bad-answer" => {
+            for address in [0, KERNEL_DATA, edge() - 4] {
+                check("a bad place for the answer", raw(call, &[start, seed, address]), FAULT);
+            }
+        }
+        "neighbours" => {
+            try_length(seed);
+            [call - 1, call + 1]
+                .into_iter()
+                .for_each(|other| check("the slot beside it", raw(other, &[]), NO_CALL));
+        }
+        _ => unknown(),
+    }
+    println!("ok");
+}
+
+fn compute(operation: &str, bytes: &[u8]) -> isize {
+    let value = |byte: &u8| match operation {
+        "bytesum" => *byte as isize,
+        "bitcount" => byte.count_ones() as isize,
+        "digitcount" => byte.is_ascii_digit() as isize,
+        _ => unknown(),
+    };
+    bytes.iter().map(value).sum()
+}

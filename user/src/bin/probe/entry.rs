@@ -1,0 +1,99 @@
+//! The entry stub. These can't count on a system call to come back, so they report by an exception,
+//! with a word in RDI.
+
+use core::arch::{asm, naked_asm};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use user::*;
+
+use crate::{number, raw, unknown};
+
+const KEPT: [&str; 12] =
+    ["rbx", "rdx", "rsi", "rdi", "rbp", "r8", "r9", "r10", "r12", "r13", "r14", "r15"];
+static HANDLED: AtomicBool = AtomicBool::new(false);
+
+pub fn run(which: &str) {
+    match which {
+        "quiet" => verdict("ok"),
+        "exit" => {
+            _ = raw(
+                __NR_exit_group,
+                &core::array::from_fn::<usize, 6, _>(|index| {
+                    if index == 0 { number(3) } else { 1000 + index }
+                }),
+            )
+        }
+        "returns" => verdict(if getpid() == 2 && raw(9999, &[]) == -38 { "ok" } else { "rax" }),
+        "registers" => verdict(changed_register().unwrap_or("ok")),
+        "stack" => verdict(if survives_a_bad_stack() { "ok" } else { "rsp" }),
+        "flags" => verdict(with_the_direction_flag()),
+        "signal" => verdict(through_a_handler()),
+        _ => unknown(),
+    }
+}
+
+fn verdict(word: &str) -> ! {
+    let mut bytes = [0; 8];
+    bytes[..word.len()].copy_from_slice(word.as_bytes());
+    // SAFETY: it ends the process.
+    unsafe { asm!("ud2", in("rdi") u64::from_le_bytes(bytes), options(noreturn)) }
+}
+
+pub fn changed_register() -> Option<&'static str> {
+    let (mut after, base) = ([0; 12], number(3) << 32);
+    cross(&mut after, base);
+    (0..12).find(|index| after[*index] != base + index).map(|index| KEPT[index])
+}
+
+/// Gives the registers in KEPT the values from `base` up, makes a call, and stores what they hold.
+#[unsafe(naked)]
+extern "C" fn cross(after: &mut [usize; 12], base: usize) {
+    naked_asm!(
+        "push rbx; push rbp; push r12; push r13; push r14; push r15; push rdi",
+        "mov rax, rsi",
+        ".irp register, rbx, rdx, rsi, rdi, rbp, r8, r9, r10, r12, r13, r14, r15",
+        "mov \\register, rax; inc rax",
+        ".endr",
+        "mov eax, {getuid}; syscall; pop rax",
+        ".irp register, rbx, rdx, rsi, rdi, rbp, r8, r9, r10, r12, r13, r14, r15",
+        "mov [rax], \\register; add rax, 8",
+        ".endr",
+        "pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx; ret",
+        getuid = const __NR_getuid,
+    )
+}
+
+/// RSP is the program's own business, and may hold anything.
+fn survives_a_bad_stack() -> bool {
+    let bad = 16 * number(3);
+    let after: usize;
+    // SAFETY: nothing uses the stack while RSP is away from it.
+    unsafe {
+        asm!("xchg rsp, rdx", "syscall", "xchg rsp, rdx", inout("rdx") bad => after, inout("rax") __NR_getuid => _, out("rcx") _, out("r11") _);
+    }
+    after == bad
+}
+
+pub fn with_the_direction_flag() -> &'static str {
+    let (mut text, zero) = ([1u8; 12], open(c"/dev/zero", O_RDONLY, 0));
+    let flags: u64;
+    // SAFETY: the read goes into `text`, whichever way it runs, and DF is cleared again at once.
+    unsafe {
+        asm!("std", "syscall", "pushfq", "cld", "pop rdi", inout("rdi") zero as u64 => flags, in("rsi") text.as_mut_ptr().add(4), in("rdx") 4,
+             inout("rax") __NR_read => _, out("rcx") _, out("r11") _);
+    }
+    match text {
+        [1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1] if flags & 0x600 == 0x600 => "ok",
+        [1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1] => "rflags",
+        _ => "backward",
+    }
+}
+
+/// On the way to a handler, RIP and RCX differ.
+fn through_a_handler() -> &'static str {
+    extern "C" fn handler(_: u32, _: &[usize; 3], _: &mut [usize; 38]) {
+        HANDLED.store(true, Relaxed);
+    }
+    catch(SIGUSR1, handler);
+    kill(getpid(), SIGUSR1);
+    if HANDLED.load(Relaxed) { "ok" } else { "rip" }
+}
