@@ -25,6 +25,7 @@ fn main() {
     for source in SOURCES {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
+    println!("cargo::rerun-if-env-changed=CARGO_PROFILE_GUEST_OVERFLOW_CHECKS");
     check_target();
 
     // At the top of target/, so that build, test and clippy share one copy.

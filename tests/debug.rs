@@ -38,7 +38,7 @@ fn stepi_crosses_into_ring_0_and_back() {
         .said("syscall_entry in section")
         .said("for system call 110")
         .said("$2 = 1")
-        .said("there + 2 in section");
+        .said("main + ");
     let rings: Vec<&str> = ran
         .stdout
         .lines()

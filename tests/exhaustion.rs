@@ -45,7 +45,7 @@ hogs! {
     deep_folders: r#"while (!mkdir("d", 0700)) chdir("d"), i++; TRY(syscall(SYS_getcwd, name, 32)); while (i--) chdir(".."), rmdir("d")"# => "errno 36",
     deep_recursion: r#"deep("")"# => "the hog: signal 11",
     descriptors: r#"while (dup(1) >= 0) {} show("dup", -1)"# => "dup: errno 24",
-    full_pipes: r#"int ends[2]; char *block = pages(16, PROT_READ); for (int j = 0; j < 3; j++) if (fork()) wait(0), exit(0); else while (!pipe(ends)) if (write(ends[1], block, 65536) < 0) show("write", -1), exit(0)"# => "write: errno 12",
+    full_pipes: r#"int ends[2]; char *block = pages(16, PROT_READ); setrlimit(RLIMIT_NOFILE, &(struct rlimit){4096, 4096}); while (!pipe(ends)) if (write(ends[1], block, 65536) < 0) show("write", -1), exit(0)"# => "write: errno 12",
     mappings: r#"while (pages(1, i++ % 2) != MAP_FAILED) {} show("mmap", -1)"# => "mmap: errno 12",
     threads: r#"pthread_t thread; while (!(i = pthread_create(&thread, 0, idle, 0))) {} show("pthread_create", i)"# => "pthread_create: 11",
     queued_signals: r#"sigset_t all; sigfillset(&all), sigprocmask(SIG_BLOCK, &all, 0); while (!sigqueue(getpid(), SIGRTMIN, (union sigval){0})) {} show("sigqueue", -1)"# => "sigqueue: errno 11",

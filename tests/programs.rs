@@ -2,14 +2,14 @@
 
 use crate::support::*;
 
-fn sample(name: &str) -> String {
-    project(&format!("tests/programs/{name}")).to_str().unwrap().into()
+fn sample(path: &str) -> String {
+    project(path).to_str().unwrap().into()
 }
 
 #[test]
 fn a_c_file_is_compiled_and_run() {
     assert_eq!(
-        run(&["run", &sample("hello.c")]).succeeded().printed("hello from ring 3\n").stderr,
+        run(&["run", &sample("examples/hello.c")]).succeeded().printed("hello from ring 3\n").stderr,
         ""
     );
 }
@@ -25,7 +25,7 @@ fn source_works_as_people_save_it() {
 
 #[test]
 fn rust_std_with_threads() {
-    run(&["run", &sample("threads.rs")]).succeeded().printed("100000 9\n");
+    run(&["run", &sample("tests/programs/threads.rs")]).succeeded().printed("100000 9\n");
 }
 
 #[test]
@@ -50,7 +50,7 @@ mod from_the_host {
         for (compiler, flag) in
             [("gcc", "-static-pie"), ("gcc", "-pie"), ("gcc", "-no-pie"), ("musl-gcc", "-pie")]
         {
-            let program = scratch.compile(compiler, sample("hello.c").as_ref(), &[flag]);
+            let program = scratch.compile(compiler, sample("examples/hello.c").as_ref(), &[flag]);
             run(&["run", &program]).succeeded().printed("hello from ring 3\n");
         }
         let threads = scratch.compile("gcc", &project("tests/cases/threads.c"), &[]);
@@ -110,11 +110,11 @@ mod from_the_host {
         let scratch = Scratch::new();
         finish(
             std::process::Command::new("python3")
-                .arg(sample("boundary.py"))
+                .arg(sample("examples/boundary.py"))
                 .current_dir(scratch.path("")),
         )
         .printed(wanted);
-        run(&["run", &sample("boundary.py")]).succeeded().printed(wanted);
+        run(&["run", &sample("examples/boundary.py")]).succeeded().printed(wanted);
         scratch.write(
             "saved on windows.py",
             "\u{feff}import json, sys, zlib\r\nprint(json.dumps(sys.argv[1:]))\r\n",

@@ -23,7 +23,7 @@ pub enum Kind {
     // Numbers that have names.
     AccessMode, Advice, ArchCode, AtFlags, ClockId, CloneFlags, FcntlCode, FileAdvice, FlockCode,
     FutexCode, IoctlCode, MapFlags, MaskHow, OpenFlags, OtherOpenFlags, PrctlCode, Protection,
-    RandomFlags, RemapFlags, Resource, SleepFlags, TimerId, UnlinkFlags, UsageOf, WaitFlags, Whence,
+    PtraceCode, RandomFlags, RemapFlags, Resource, SleepFlags, TimerId, UnlinkFlags, UsageOf, WaitFlags, Whence,
 
     /// Points to a string that ends in NUL.
     Path,

@@ -117,9 +117,12 @@ impl Machine {
             let Some(body) = self.read_frame()? else {
                 return self.explain_silence().map(Event::Ended);
             };
-            self.remote.note_frame();
-            let (message, payload) =
+                        let (message, payload) =
                 channel::decode(&body).context("the kernel sent a garbled message")?;
+            // A kernel that is stuck in a loop may well go on tracing, so that is no sign of life.
+            if !matches!(message, ToHost::Trace) {
+                self.remote.note_frame();
+            }
             return Ok(match message {
                 ToHost::Booted | ToHost::SignalSent => continue,
                 ToHost::Output(stream @ (1 | 2)) => Event::Output(stream, payload.to_vec()),

@@ -22,7 +22,7 @@ pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
     if file.ends_with(".s") {
         let start = lines.iter().position(|line| line.starts_with(&format!("{item}:")))?;
         let is_next = |line: &&str| {
-            [".global", ".section", ".text"].iter().any(|word| line.starts_with(word))
+            [".global", ".section", ".text", ".macro"].iter().any(|word| line.starts_with(word))
         };
         let next = start + lines[start..].iter().position(is_next)?;
         let last = lines[..next].iter().rposition(|line| {

@@ -124,6 +124,9 @@ pub fn kernel_bug(frame: &TrapFrame) -> ! {
         vector::DOUBLE_FAULT if backtrace::is_stack_overflow(address) => {
             panic!("the kernel's stack overflowed")
         }
+        vector::DOUBLE_FAULT => {
+            panic!("double fault: the CPU could not deliver an exception. Is RSP a kernel stack?")
+        }
         vector::PAGE_FAULT => panic!(
             "page fault in ring 0, at address {address:#x}: {:?}",
             PageFaultErrorCode::from_bits_retain(frame.error_code)

@@ -60,6 +60,10 @@ int main(void) {
     FAILS(mmap(0, PAGE, RW, MAP_SHARED, reader, 0));
     TRY(mprotect(mmap(0, PAGE, PROT_READ, MAP_SHARED, reader, 0), PAGE, RW));
 
+    volatile char *write_only = pages(1, PROT_WRITE);
+    TRY(write(fd, (void *)write_only, 1) + write_only[0]);
+    IN_CHILD("a write-only page after fork", exit(write_only[0]));
+
     char *code = pages(1, RW);
     memcpy(code, "\xb8\x2a\0\0\0\xc3", 6);
     TRY(mprotect(code, PAGE, PROT_READ | PROT_EXEC) + ((int (*)(void))code)());

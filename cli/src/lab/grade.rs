@@ -2,6 +2,8 @@
 
 use anyhow::{Context, Result, anyhow};
 use boot::{Ending, Job, Stuck, symbols::Symbols};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 
 use super::definition::{Check, Kernel, Lab};
@@ -39,6 +41,8 @@ struct Grader<'a> {
     starter: Tree,
     workshop: &'a Workshop,
     build: Build,
+    /// For each diagnosis so far, the check that gave it.
+    first_to_see: RefCell<BTreeMap<String, String>>,
 }
 
 /// Of `files`, only the editable ones count. An error means that the grader failed, not the student.
@@ -71,7 +75,7 @@ pub fn grade(lab: &Lab, files: Tree, workshop: &Workshop, only: Option<&str>) ->
         };
 
     let (grader, progress, mut marks) =
-        (Grader { lab, starter, workshop, build }, Progress, Vec::<Mark>::new());
+        (Grader { lab, starter, workshop, build, first_to_see: RefCell::default() }, Progress, Vec::<Mark>::new());
     for check in checks {
         progress.show(&format!("checking {}", check.name));
         let unmet = check
@@ -121,7 +125,7 @@ impl Grader<'_> {
                     .map(|(fact, wanted)| format!("{fact}: {}", tidy(wanted)))
                     .collect::<Vec<_>>()
                     .join("; "),
-                diagnosis,
+                self.unless_repeated(&check.name, diagnosis),
             )),
         }
         let complaints = match (check.must_fail, complaints.is_empty()) {
@@ -139,6 +143,18 @@ impl Grader<'_> {
             })
             .collect();
         Ok(Some(format!("ran       {command}\n{lines}look at   {}", check.look)))
+    }
+
+    /// One broken stub fails every check with the same panic, which is worth reading once.
+    fn unless_repeated(&self, check: &str, diagnosis: String) -> String {
+        let cause: Vec<&str> = diagnosis.lines().take(2).collect();
+        let mut seen = self.first_to_see.borrow_mut();
+        match seen.entry(cause.join("\n")).or_insert(check.into()) {
+            first if first != check && diagnosis.lines().count() > 2 => {
+                format!("the same as in the check \"{first}\"")
+            }
+            _ => diagnosis,
+        }
     }
 
     /// The inner error is a diagnosis, for a run that came to no proper end.

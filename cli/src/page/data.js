@@ -31,6 +31,7 @@ const SHAPES = ["●", "▲", "◆"];
 function readPage() {
   /** @type {Run[]} */
   const runs = [];
+  /** @type {Record<string, string>} */
   let sources = {};
   for (const script of document.querySelectorAll('script[type="application/json"]')) {
     const part = JSON.parse(script.textContent ?? "");

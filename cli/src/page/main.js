@@ -118,6 +118,7 @@ addEventListener("keydown", (event) => {
 
 /** How far the pointer has moved since it went down. */
 let dragged = 0;
+/** @type {HTMLCanvasElement} */
 const canvas = timeline.canvas;
 canvas.onpointerdown = (event) => {
   dragged = 0;

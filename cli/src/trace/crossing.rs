@@ -7,6 +7,10 @@ use abi::trace::{CpuSetup, Entry, Event, IDLE, Outcome, Record, Region};
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
+/// A crossing with more loses some from its middle, so that a student's kernel that faults for ever
+/// can't fill the host's memory.
+const MOST_STEPS: usize = 1 << 20;
+
 /// By start address.
 pub type Regions = BTreeMap<u64, Region>;
 
@@ -39,6 +43,13 @@ pub struct Crossing {
 }
 
 impl Crossing {
+    fn add(&mut self, step: &Record) {
+        if self.steps.len() == MOST_STEPS {
+            self.steps.drain(MOST_STEPS / 2..MOST_STEPS * 3 / 4);
+        }
+        self.steps.push(step.clone());
+    }
+
     pub fn frame(&self) -> &TrapFrame {
         &self.entry.frame
     }
@@ -158,7 +169,7 @@ impl Tracker {
             event => {
                 let arrives = if let Event::Switch { to, .. } = event { Some(*to) } else { None };
                 for tid in [Some(tid), arrives].into_iter().flatten() {
-                    self.open.entry(tid).and_modify(|crossing| crossing.steps.push(record.clone()));
+                    self.open.entry(tid).and_modify(|crossing| crossing.add(record));
                 }
                 if matches!(event, Event::Leave { .. } | Event::Exit { .. }) {
                     return self.open.remove(&tid);

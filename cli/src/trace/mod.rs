@@ -9,7 +9,7 @@ pub mod traps;
 
 use abi::trace::{Event, Level, MAX_STRING, Record, Settings};
 use anyhow::{Context, Result};
-use boot::Job;
+use boot::{Ending, Job};
 use clap::{Args, value_parser};
 use std::fs::File;
 use std::io::{self, Write};
@@ -20,7 +20,7 @@ use crate::explain::Explainer;
 use crate::options::{HOME, ProgramOptions};
 use crate::output_file::OutputFile;
 use crate::page::Page;
-use crate::strace::{Call, Style};
+use crate::strace::{Call, Style, signals};
 use crate::{program, run};
 use crossing::{Crossing, Kernel, Tracker, Way};
 use perfetto::Perfetto;
@@ -130,7 +130,11 @@ pub fn trace(options: &TraceOptions) -> Result<u8> {
         outputs.take_text()
     });
     // Even after a panic, what was traced is worth having.
+    let has_begun = outputs.has_begun;
     outputs.finish()?;
+    if let (Ok(Ending::Killed(signal)), false) = (&ending, has_begun) {
+        eprintln!("ringside: killed by {} before the program had started", signals::name(*signal));
+    }
     run::exit_status(ending?)
 }
 

@@ -112,7 +112,9 @@ impl Segments {
             asm!("mov {:x}, ds; mov {:x}, es; mov {:x}, fs; mov {:x}, gs",
                  out(reg) ds, out(reg) es, out(reg) fs, out(reg) gs, options(nomem, nostack));
         }
-        let (fs_base, gs_base) = (FsBase::read().as_u64(), GsBase::read().as_u64());
+        // SAFETY: reading these MSRs changes nothing. They are taken as plain numbers, because QEMU
+        // lets `wrgsbase` store one that is not an address.
+        let (fs_base, gs_base) = unsafe { (FsBase::MSR.read(), GsBase::MSR.read()) };
         Segments { fs_base, gs_base, selectors: [ds, es, fs, gs] }
     }
 

@@ -70,7 +70,9 @@ impl AddressSpace {
             }
         };
         // A borrowed page stays read-only, so that a write to it comes back here.
-        let rights = Rights { write: mapping.rights.write && (write || shared), ..mapping.rights };
+        // x86 has no write-only page, so whatever may be touched at all may be read.
+        let write = mapping.rights.write && (write || shared);
+        let rights = Rights { read: true, write, ..mapping.rights };
         self.table.map(page, frame, rights)?;
         Ok(served)
     }

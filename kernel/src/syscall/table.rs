@@ -125,7 +125,7 @@ const CALLS: &[Call] = &[
     call!(__NR_getrusage, time::sys_getrusage, [UsageOf, UsageOut]),
     call!(__NR_sysinfo, system::sys_sysinfo, [Pointer]),
     call!(__NR_times, time::sys_times, [Pointer]),
-    call!(__NR_ptrace, requests::sys_ptrace, [Int, Int, Address, Pointer]),
+    call!(__NR_ptrace, requests::sys_ptrace, [PtraceCode, Int, Address, Pointer]),
     call!(__NR_getuid, identity::sys_getuid, []),
     call!(__NR_getgid, identity::sys_getgid, []),
     call!(__NR_setuid, identity::sys_setuid, [Int]),
