@@ -9,7 +9,10 @@ fn sample(path: &str) -> String {
 #[test]
 fn a_c_file_is_compiled_and_run() {
     assert_eq!(
-        run(&["run", &sample("examples/hello.c")]).succeeded().printed("hello from ring 3\n").stderr,
+        run(&["run", &sample("examples/hello.c")])
+            .succeeded()
+            .printed("hello from ring 3\n")
+            .stderr,
         ""
     );
 }

@@ -92,8 +92,7 @@ impl Drop for Terminal {
 
 #[test]
 fn a_fatal_fault_is_explained() {
-    let mut terminal =
-        Terminal::start(&["run", project("examples/crash.c").to_str().unwrap()]);
+    let mut terminal = Terminal::start(&["run", project("examples/crash.c").to_str().unwrap()]);
     terminal
         .expect("about to crash")
         .expect("killed by SIGSEGV, from a page fault")

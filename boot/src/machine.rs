@@ -117,7 +117,7 @@ impl Machine {
             let Some(body) = self.read_frame()? else {
                 return self.explain_silence().map(Event::Ended);
             };
-                        let (message, payload) =
+            let (message, payload) =
                 channel::decode(&body).context("the kernel sent a garbled message")?;
             // A kernel that is stuck in a loop may well go on tracing, so that is no sign of life.
             if !matches!(message, ToHost::Trace) {

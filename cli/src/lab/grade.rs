@@ -74,8 +74,11 @@ pub fn grade(lab: &Lab, files: Tree, workshop: &Workshop, only: Option<&str>) ->
             other => other?,
         };
 
-    let (grader, progress, mut marks) =
-        (Grader { lab, starter, workshop, build, first_to_see: RefCell::default() }, Progress, Vec::<Mark>::new());
+    let (grader, progress, mut marks) = (
+        Grader { lab, starter, workshop, build, first_to_see: RefCell::default() },
+        Progress,
+        Vec::<Mark>::new(),
+    );
     for check in checks {
         progress.show(&format!("checking {}", check.name));
         let unmet = check

@@ -10,8 +10,9 @@ use crate::style::{self, GOOD};
 pub fn verify(catalogue: &Catalogue, name: &str, workshop: &Workshop) -> Result<()> {
     // Seeds of one letter each, in a row, go through the variants in turn.
     let first = catalogue.find(name, "")?;
-    let others =
-        (b'a'..).take(first.variants).filter(|letter| *letter as usize % first.variants != 0);
+    let others = (b'a'..)
+        .take(first.variants)
+        .filter(|letter| !(*letter as usize).is_multiple_of(first.variants));
     let others = others
         .map(|letter| catalogue.find(name, &char::from(letter).to_string()))
         .collect::<Result<Vec<Lab>>>()?;

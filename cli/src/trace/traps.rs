@@ -30,7 +30,7 @@ pub fn vector_name(number: u64) -> (&'static str, &'static str) {
         vector::SIMD_ERROR => ("#XM", "SIMD error"),
         vector::TIMER => ("timer", "the timer"),
         vector::CHANNEL => ("device", "the device that carries input and output"),
-        vector::FIRST_INTERRUPT.. => ("spurious", "no device"),
+        _ if number >= vector::FIRST_INTERRUPT => ("spurious", "no device"),
         _ => ("#??", "exception"),
     }
 }

@@ -241,8 +241,8 @@ impl Slot {
     }
 
     fn share(self) -> Option<Frame> {
-        // SAFETY: the entry's own share is only borrowed, to make another.
         (self.get() != 0).then(|| {
+            // SAFETY: the entry's own share is only borrowed, to make another.
             Frame::clone(&ManuallyDrop::new(unsafe { Frame::from_address(self.get() & ADDRESS) }))
         })
     }

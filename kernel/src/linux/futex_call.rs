@@ -21,6 +21,9 @@ pub fn sys_futex(
     let by_date = operation & FUTEX_CLOCK_REALTIME != 0;
     let timeout = || fourth.read_if_given()?.map(clock::from_timespec).transpose();
     let most = (value as i32).max(1) as u64;
+    if operation & FUTEX_PRIVATE_FLAG == 0 && word.0.is_multiple_of(4) && !can_change(word) {
+        return Err(EFAULT);
+    }
     match command {
         _ if by_date && command != FUTEX_WAIT_BITSET => Err(ENOSYS),
         FUTEX_WAIT_BITSET | FUTEX_WAKE_BITSET if last == 0 => Err(EINVAL),
@@ -38,6 +41,13 @@ pub fn sys_futex(
         FUTEX_UNLOCK_PI => unlock(word),
         _ => Err(ENOSYS),
     }
+}
+
+/// Linux refuses a shared futex in memory that nobody could ever write.
+fn can_change(word: UserPtr) -> bool {
+    let space = current().process.memory();
+    let space = space.lock();
+    space.find(word.0).is_some_and(|found| found.rights.write || found.file_at(word.0).is_some())
 }
 
 fn wait(word: UserPtr, expected: u32, deadline: Option<u64>, bits: u32) -> SysResult {

@@ -108,9 +108,15 @@ pub fn sys_sched_getaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
 }
 
 pub fn sys_sched_setaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
-    let has_cpu_0 = size > 0 && mask.read::<u8>()? & 1 != 0;
+    let first_word = if size >= 8 {
+        mask.read::<u64>()?
+    } else if size > 0 {
+        mask.read::<u8>()?.into()
+    } else {
+        0
+    };
     check_thread(tid)?;
-    if has_cpu_0 { Ok(0) } else { Err(EINVAL) }
+    if first_word & 1 != 0 { Ok(0) } else { Err(EINVAL) }
 }
 
 pub fn sys_getcpu(cpu: UserPtr, node: UserPtr) -> SysResult {

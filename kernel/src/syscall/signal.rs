@@ -114,7 +114,11 @@ pub fn sys_kill(pid: Pid, number: u32) -> SysResult {
         _ => process::in_group(pid.wrapping_neg()),
     };
     // It succeeds if it reached anyone.
-    targets.iter().fold(Err(ESRCH), |result, target| result.or(kill_one(target, info)))
+    let mut result = Err(ESRCH);
+    for target in targets {
+        result = result.or(kill_one(&target, info));
+    }
+    result
 }
 
 fn kill_one(target: &Process, info: SigInfo) -> SysResult {

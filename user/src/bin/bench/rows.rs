@@ -26,8 +26,8 @@ pub fn run(bench: &Bench) {
         "write" => bench.measure(10_000, || write(null, b"x") == 1),
         "clock-vdso" => bench.measure(10_000, || bench.nanos() > 0),
         "clock-trap" => bench.measure(10_000, || clock_gettime(CLOCK_MONOTONIC).tv_nsec >= 0),
-        // SAFETY: there is nothing at address 1.
         "efault" => {
+            // SAFETY: there is nothing at address 1.
             bench.measure(2000, || unsafe { syscall(__NR_read, &[zero as usize, 1, 1]) } == -1)
         }
         "page-fault" => page_faults(bench, load),

@@ -43,7 +43,7 @@ pub fn run(random: Random, table: &'static [Call], done: &'static AtomicUsize) {
     pipe();
     open(c"a", O_RDWR | O_CREAT, 0o777);
     if worker.random.below(2) == 0 {
-        let mut twin = Worker { random: Random(worker.random.next() as u64 | 1), ..worker.clone() };
+        let mut twin = Worker { random: Random(worker.random.word() as u64 | 1), ..worker.clone() };
         start_thread(&mut twin);
         work(&mut worker);
     }
@@ -81,7 +81,7 @@ impl Worker {
         match kind {
             "" => 0,
             _ if random.below(12) == 0 => random.pick(&BOUNDARIES),
-            _ if random.below(60) == 0 => random.next(),
+            _ if random.below(60) == 0 => random.word(),
             "*Path" => random.pick(&PATHS).as_ptr() as usize,
             "Fd" => random.below(8),
             "DirFd" => random.pick(&[AT_FDCWD as usize, AT_FDCWD as usize, 3, 4]),
@@ -89,7 +89,7 @@ impl Worker {
             "Signal" => random.below(66),
             "Mode" => random.pick(&[0o777, 0o777, 0o644, 0o10666, 0o4755, 0]),
             "Size" | "Long" => random.pick(&[8, 8, 8, 1, 24, 32, 100, 4096, 8192, 70_000]),
-            "OpenFlags" => random.below(3) | random.next() & random.next() & 0o12603700,
+            "OpenFlags" => random.below(3) | random.word() & random.word() & 0o12603700,
             "MapFlags" => random.pick(&[1, 2, 0x21, 0x22, 0x12, 0x11, 0x32]),
             "CloneFlags" => random.pick(&[17, 17, 0x4111, 0x10f00, 0x3d0f00, 0x1200011]),
             "AtFlags" | "UnlinkFlags" => random.pick(&[0, 0, 0x100, 0x200, 0x400, 0x1000]),

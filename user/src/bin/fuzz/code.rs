@@ -43,7 +43,7 @@ extern "C" fn scramble(_: u32, _: &[usize; 3], context: &mut [usize; 38]) {
         (*DONE.load(Relaxed)).fetch_add(1, Relaxed);
         (&mut *(code as *mut [u8; 24]), &mut *(context[28] as *mut [usize; 104]))
     };
-    bytes.fill_with(|| random.next() as u8);
+    bytes.fill_with(|| random.word() as u8);
     for start in [0, 5] {
         let instruction = random.pick(&INTERESTING);
         if random.below(3) == 0 {
@@ -53,7 +53,7 @@ extern "C" fn scramble(_: u32, _: &[usize; 3], context: &mut [usize; 38]) {
 
     for register in &mut context[REGISTERS..REGISTERS + 19] {
         let choices = [
-            random.next(),
+            random.word(),
             random.pick(&BOUNDARIES),
             random.below(0x40),
             code + PAGE + 64 * random.below(128),
@@ -61,9 +61,9 @@ extern "C" fn scramble(_: u32, _: &[usize; 3], context: &mut [usize; 38]) {
         *register = random.pick(&choices);
     }
     context[REGISTERS + 16] = if random.below(16) == 0 { random.pick(&BOUNDARIES) } else { code };
-    context[REGISTERS + 17] = random.next();
+    context[REGISTERS + 17] = random.word();
     match random.below(12) {
-        0 => vector_state[random.below(104)] = random.next(),
+        0 => vector_state[random.below(104)] = random.word(),
         1 => context[28] = random.pick(&BOUNDARIES),
         _ => {}
     }

@@ -24,7 +24,7 @@ const ROUND_MILLISECONDS: usize = 40;
 pub struct Random(u64);
 
 impl Random {
-    pub fn next(&mut self) -> usize {
+    pub fn word(&mut self) -> usize {
         self.0 ^= self.0 >> 12;
         self.0 ^= self.0 << 25;
         self.0 ^= self.0 >> 27;
@@ -32,7 +32,7 @@ impl Random {
     }
 
     pub fn below(&mut self, end: usize) -> usize {
-        (self.next() >> 16) % end
+        (self.word() >> 16) % end
     }
 
     pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -72,7 +72,7 @@ fn main() {
         (Random((seed as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1), 0);
     while total < count {
         for _ in 0..WORKERS {
-            let own = Random(random.next() as u64 | 1);
+            let own = Random(random.word() as u64 | 1);
             spawn(|| {
                 disarm();
                 if mode == b"calls" { calls::run(own, table, done) } else { code::run(own, done) }
