@@ -63,8 +63,8 @@ fn start_never_overwrites_and_seeds_vary_the_task() {
     );
     // Folders that students already have depend on this.
     assert!(
-        student.0.read("my lab/README.md").contains("long digitcount(")
-            && student.0.read("my lab/README.md").contains("**502**")
+        student.0.read("my lab/README.md").contains("long bytesum(")
+            && student.0.read("my lab/README.md").contains("**508**")
     );
     student.ringside(&["lab", "hint"]).said("Hint 1 of 4");
     student.ringside(&["lab", "hint"]).said("Hint 2 of 4");
@@ -84,7 +84,7 @@ fn a_lab_folder_runs_the_students_kernel() {
         .ringside(&["lab", "grade", "kernel"])
         .exited(1)
         .said("expected output: ok")
-        .said("got 1")
+        .said("and should get -14")
         .said("look at check_range");
 }
 
