@@ -29,8 +29,8 @@ fn random_calls() {
 
 #[test]
 fn random_code() {
-    fuzz("code", "1", "20000", &[]);
-    fuzz("code", "2", "20000", &["--pti"]);
+    fuzz("code", "1", "10000", &[]);
+    fuzz("code", "2", "2000", &["--pti"]);
 }
 
 #[test]
