@@ -29,7 +29,7 @@ pub(super) fn init(stubs: u64) {
             vector::DOUBLE_FAULT => unsafe { options.set_stack_index(gdt::DOUBLE_FAULT_STACK) },
             // SAFETY: likewise.
             vector::NMI => unsafe { options.set_stack_index(gdt::NMI_STACK) },
-            // #DB needs no stack of its own, as it does on Linux. Only a hardware breakpoint could
+            // Linux gives #DB a stack too, but we need not. Only a hardware breakpoint could
             // strike before the stub has changed stacks, and no program can set one here.
             _ => options,
         };
