@@ -29,7 +29,7 @@ mod arch {
     pub const USER_END: u64 = 0x7fff_ffff_f000;
 
     pub mod heap {
-        pub fn check_room() -> Result<(), abi::errno::Errno> {
+        pub fn check_room(_: usize) -> Result<(), abi::errno::Errno> {
             Ok(())
         }
     }

@@ -28,8 +28,8 @@ pub struct Launch {
     pub saves: Vec<Vec<u8>>,
     /// Which of stdin, stdout and stderr are a terminal.
     pub terminals: [bool; 3],
-    /// stdin is a file or the like, so a read never has to wait for a writer.
-    pub input_is_ready: bool,
+    /// How many nanoseconds other processes may outlive the program. None is as long as they like.
+    pub linger: Option<u64>,
     pub window: WindowSize,
     pub trace: trace::Settings,
     /// Supply the program's pages before it starts, so that a debugger can read them.
@@ -45,7 +45,7 @@ pub struct Entry {
     pub permissions: u32,
     pub owner: u32,
     /// Nanoseconds since 1970.
-    pub modified: u64,
+    pub modified: i64,
     pub content: Content,
 }
 
@@ -53,7 +53,11 @@ pub struct Entry {
 pub enum Content {
     Directory,
     Symlink(Vec<u8>),
-    File { size: u64 },
+    File {
+        size: u64,
+    },
+    /// Another name for the earlier file that has this path.
+    HardLink(Vec<u8>),
 }
 
 impl Manifest {

@@ -15,35 +15,62 @@ pub const OUTPUT_WINDOW: usize = 4 * MAX_PAYLOAD;
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToHost {
     Booted,
+    /// The kernel is in a long piece of work, and is getting on with it.
+    Working,
+    /// Until the next message, silence is the disk's doing.
+    WaitingForDisk,
     /// The payload is for stdout (1) or stderr (2).
     Output(u8),
-    /// Asks for up to so many bytes of stdin. Input comes only on request, so a signal never
-    /// queues behind it.
+    /// Asks for a `ToGuest::Written` as soon as all of this stream is out.
+    Drain(u8),
+    /// Asks for up to so many bytes of stdin, or with 0, only whether there are any. The answer comes
+    /// at once. Input comes only on request, so what the program leaves is there for the next command.
     WantInput(u32),
+    /// Throw away what has been typed and not read.
+    DiscardInput,
     SetTerminal(TerminalMode),
     /// The payload goes on with a stream of `trace::Record`s.
     Trace,
-    /// Answers `ToGuest::Signal`, to show that the kernel is alive.
+    /// Answers `ToGuest::Signal`.
     SignalSent,
-    /// Starts the save of that index in `Launch::saves`.
-    SaveBegin(u32),
-    /// The path is relative to what is being saved, and empty for that thing itself.
-    SaveEntry {
-        path: Vec<u8>,
-        kind: SavedKind,
-        permissions: u32,
+    /// The program has ended, and `count` other processes have not. The first few have their pid and name.
+    WaitingFor {
+        count: u32,
+        first: Vec<(i32, Vec<u8>)>,
     },
+    /// Starts the next of `Launch::saves`.
+    SaveBegin,
+    SaveEntry(Saved),
     /// The payload belongs at this offset of the last entry.
     SaveData(u64),
     SaveEnd(Result<(), Errno>),
     CannotExecute(Errno),
-    /// The program ended. The last message.
+    /// Every process has ended. The last message.
     Ended {
         wait_status: u32,
         out_of_memory: bool,
+        /// The host's signal that ended those who outlived the program; for `Stop`, SIGKILL.
+        others_ended_by: Option<u32>,
         input_used: u64,
         disk: Result<(), Errno>,
     },
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Saved {
+    /// Relative to what is being saved, and empty for that thing itself.
+    pub path: Vec<u8>,
+    pub kind: SavedKind,
+    /// The same for each name of one file. Only the first is followed by the data.
+    pub inode: u64,
+    pub links: u32,
+    pub permissions: u32,
+    /// Nanoseconds since 1970.
+    pub modified: i64,
+    /// Which entry of the archive it began as.
+    pub origin: Option<u32>,
+    /// Its contents may have changed since then.
+    pub is_rewritten: bool,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -55,8 +82,10 @@ pub enum SavedKind {
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToGuest {
-    /// The payload is from stdin; an empty one is the end of the file.
-    Input,
+    /// Answers `WantInput`.
+    Input(Input),
+    /// Follows `Input::Nothing`, when it is worth asking again.
+    InputChanged,
     Written {
         stream: u8,
         count: u32,
@@ -66,8 +95,22 @@ pub enum ToGuest {
     /// For the foreground process group, as a terminal sends them.
     Signal(u32),
     Resize(WindowSize),
-    /// Kill the program, and shut down in good order.
+    /// Kill every process, and shut down in good order.
     Stop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Input {
+    /// A read would have to wait.
+    Nothing,
+    /// A read would not. `hung_up` is for a pipe that has no writer left.
+    Ready {
+        count: u32,
+        hung_up: bool,
+    },
+    /// The payload is what was read; an empty one is the end of the file.
+    Read,
+    Failed(Errno),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,6 +128,10 @@ pub struct TerminalMode {
     pub flow_control_keys: bool,
     pub return_is_newline: bool,
     pub process_output: bool,
+    pub newline_is_crlf: bool,
+    pub extra_keys: bool,
+    /// The keys that interrupt, quit, suspend, erase, kill the line and end the file.
+    pub keys: [u8; 6],
 }
 
 /// Replaces the contents of `frame`, whose room is used again.

@@ -22,8 +22,14 @@ impl Errno {
         match self {
             ERESTARTSYS => ("ERESTARTSYS", "To be restarted if SA_RESTART is set"),
             ERESTARTNOHAND => ("ERESTARTNOHAND", "To be restarted if no handler"),
+            ERESTART_RESTARTBLOCK => ("ERESTART_RESTARTBLOCK", "Interrupted by signal"),
             _ => describe_visible(self),
         }
+    }
+
+    /// Is it one of those that ring 3 never sees?
+    pub fn is_restart(self) -> bool {
+        matches!(self, ERESTARTSYS | ERESTARTNOHAND | ERESTART_RESTARTBLOCK)
     }
 }
 
@@ -31,6 +37,8 @@ impl Errno {
 pub const ERESTARTSYS: Errno = Errno(512);
 /// Likewise, for calls that fail with EINTR even if the handler has SA_RESTART.
 pub const ERESTARTNOHAND: Errno = Errno(514);
+/// Likewise, for a call with a timeout, which must go on from where it was: by restart_syscall.
+pub const ERESTART_RESTARTBLOCK: Errno = Errno(516);
 
 macro_rules! errnos {
     ($($name:ident $meaning:literal,)*) => {
@@ -84,6 +92,7 @@ errnos! {
     EOVERFLOW "Value too large for defined data type",
     ELIBBAD "Accessing a corrupted shared library",
     EOPNOTSUPP "Operation not supported",
+    ECONNRESET "Connection reset by peer",
     EAFNOSUPPORT "Address family not supported by protocol",
     ETIMEDOUT "Connection timed out",
 }

@@ -1,6 +1,4 @@
-//! What the kernel and the host both know. A student's lab folder holds a copy of this crate, which
-//! every later host must still understand: add to the end of an enum, and change nothing else
-//! without a new `FORMAT` for labs.
+//! What the kernel and the host both know. The two are always of one release.
 
 #![no_std]
 #![forbid(unsafe_code)]

@@ -57,7 +57,7 @@ pub enum Event {
     Result(Outcome),
     /// A user copy. It moved fewer bytes than `wanted` if it faulted.
     Copy {
-        to_user: bool,
+        access: UserAccess,
         address: u64,
         wanted: u64,
         copied: u64,
@@ -72,6 +72,8 @@ pub enum Event {
         resume_at: u64,
     },
     PageServed(Served),
+    /// The kernel did an instruction's work itself, because the emulator refused to.
+    Emulated,
     /// A signal was acted on. `info` is the start of its siginfo_t.
     Signal {
         info: [u64; 6],
@@ -155,6 +157,15 @@ pub struct Region {
     /// A path, or a word such as `[stack]`.
     pub label: Vec<u8>,
     pub file_offset: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum UserAccess {
+    CopyIn,
+    CopyOut,
+    Clear,
+    SaveVectors,
+    LoadVectors,
 }
 
 /// What the page-fault handler did.

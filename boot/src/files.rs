@@ -4,7 +4,7 @@ use abi::PAGE_SIZE;
 use abi::archive::{Content, Entry, Launch, Manifest};
 use anyhow::{Context, Result, bail, ensure};
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -22,6 +22,7 @@ const HEAP_PER_ENTRY: u64 = 1024;
 pub struct Files {
     nodes: BTreeMap<PathBuf, Node>,
     pages: u64,
+    trees: usize,
 }
 
 #[derive(Clone)]
@@ -30,6 +31,17 @@ struct Node {
     permissions: u32,
     owner: u32,
     modified: SystemTime,
+    origin: Option<Origin>,
+}
+
+/// The host's file that something was copied from, as it was then.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    /// With no symlink on the way to it.
+    pub path: PathBuf,
+    pub metadata: Metadata,
+    /// Names of one file that came in with one folder are one file in the guest too.
+    tree: usize,
 }
 
 #[derive(Clone)]
@@ -38,6 +50,12 @@ enum Source {
     Symlink(PathBuf),
     Bytes(Cow<'static, [u8]>),
     HostFile { path: PathBuf, size: u64 },
+}
+
+impl Origin {
+    pub fn identity(&self) -> (usize, u64, u64) {
+        (self.tree, self.metadata.dev(), self.metadata.ino())
+    }
 }
 
 impl Source {
@@ -78,7 +96,13 @@ impl Files {
     pub fn add_directory(&mut self, guest: &Path, permissions: u32, owner: u32) -> Result<()> {
         self.insert(
             guest,
-            Node { source: Source::Directory, permissions, owner, modified: SystemTime::now() },
+            Node {
+                source: Source::Directory,
+                permissions,
+                owner,
+                modified: SystemTime::now(),
+                origin: None,
+            },
         )
     }
 
@@ -86,7 +110,13 @@ impl Files {
         let source = Source::Symlink(target.into());
         self.insert(
             guest,
-            Node { source, permissions: 0o777, owner: 0, modified: SystemTime::now() },
+            Node {
+                source,
+                permissions: 0o777,
+                owner: 0,
+                modified: SystemTime::now(),
+                origin: None,
+            },
         )
     }
 
@@ -103,6 +133,7 @@ impl Files {
                 permissions,
                 owner: 0,
                 modified: SystemTime::now(),
+                origin: None,
             },
         )
     }
@@ -110,9 +141,18 @@ impl Files {
     /// Adds a file, or a folder with all that it holds. A symlink inside the folder stays a symlink,
     /// so it can't bring in anything from outside.
     pub fn add_from_host(&mut self, host: &Path, guest: &Path, owner: u32) -> Result<()> {
-        let metadata =
-            fs::metadata(host).with_context(|| format!("cannot read {}", host.display()))?;
-        self.add_tree(host, &metadata, guest, owner)
+        let cannot_read = || format!("cannot read {}", host.display());
+        let metadata = fs::metadata(host).with_context(cannot_read)?;
+        self.trees += 1;
+        let real = fs::canonicalize(host).unwrap_or(host.into());
+        self.add_tree(&real, &metadata, guest, owner)
+    }
+
+    /// What came from the host, with its place in the archive and its path in the guest.
+    pub(crate) fn origins(&self) -> impl Iterator<Item = (u32, &Path, &Origin)> {
+        (0..).zip(&self.nodes).filter_map(|(index, (path, node))| {
+            Some((index, path.as_path(), node.origin.as_ref()?))
+        })
     }
 
     fn add_tree(
@@ -139,6 +179,11 @@ impl Files {
                 permissions: metadata.mode() & 0o1777,
                 owner,
                 modified: metadata.modified()?,
+                origin: Some(Origin {
+                    path: host.into(),
+                    metadata: metadata.clone(),
+                    tree: self.trees,
+                }),
             },
         )?;
         if metadata.is_dir() {
@@ -196,9 +241,14 @@ impl Files {
     }
 
     pub(crate) fn write_archive(&self, launch: Launch, to: &mut File) -> Result<()> {
-        let mut entries = Vec::new();
+        let (mut entries, mut first_names) = (Vec::new(), HashMap::new());
         for (path, node) in &self.nodes {
+            let identity = node.origin.as_ref().map(Origin::identity);
+            let first_name = *first_names.entry(identity).or_insert(path);
             let content = match &node.source {
+                Source::HostFile { .. } if first_name != path => {
+                    Content::HardLink(first_name.as_os_str().as_bytes().to_vec())
+                }
                 Source::Directory => Content::Directory,
                 Source::Symlink(target) => Content::Symlink(target.as_os_str().as_bytes().to_vec()),
                 Source::Bytes(bytes) => append(&mut &bytes[..], to)?,
@@ -206,8 +256,10 @@ impl Files {
                     .and_then(|file| append(&mut file.take(*size), to))
                     .with_context(|| format!("cannot copy {}", path.display()))?,
             };
-            let modified =
-                node.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+            let modified = match node.modified.duration_since(UNIX_EPOCH) {
+                Ok(since) => since.as_nanos() as i64,
+                Err(before) => -(before.duration().as_nanos() as i64),
+            };
             let path = path.clone().into_os_string().into_vec();
             entries.push(Entry {
                 path,
@@ -228,7 +280,7 @@ fn append(from: &mut impl Read, to: &mut File) -> io::Result<Content> {
 }
 
 /// An absolute path with no "." or "..".
-fn normalize(path: &Path) -> PathBuf {
+pub(crate) fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::from("/");
     for component in path.components() {
         match component {

@@ -1,15 +1,14 @@
 //! A description of one run.
 
-use abi::archive::Launch;
+use abi::{archive::Launch, trace::Level};
 use anyhow::{Context, Result, anyhow};
 use std::borrow::Cow;
-use std::fs::{self, File, Permissions};
-use std::os::unix::{ffi::OsStrExt, fs::PermissionsExt};
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
-use tempfile::TempDir;
 
-use crate::{Files, Save};
+use crate::{Files, Save, TempFolder, private_folder};
 
 /// Everything about one run.
 pub struct Job {
@@ -33,8 +32,13 @@ pub struct Job {
 }
 
 impl Job {
+    /// Is there a trace for someone to read?
+    pub(crate) fn is_traced(&self) -> bool {
+        self.launch.trace.level >= Level::Counts
+    }
+
     /// A new folder with the two files that a machine boots from: `kernel` and `archive`.
-    pub fn write_out(&self) -> Result<TempDir> {
+    pub fn write_out(&self) -> Result<TempFolder> {
         let mut launch = self.launch.clone();
         launch.saves =
             self.saves.iter().map(|save| save.guest.as_os_str().as_bytes().to_vec()).collect();
@@ -49,15 +53,6 @@ impl Job {
 
         Ok(folder)
     }
-}
-
-/// A temporary folder that no other user can look into.
-pub fn private_folder() -> Result<TempDir> {
-    let folder = tempfile::Builder::new()
-        .prefix("ringside-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir();
-    folder.context("cannot make a temporary folder")
 }
 
 pub const MIN_MEMORY_MIB: u64 = 32;

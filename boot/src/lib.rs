@@ -1,23 +1,28 @@
 //! The host's side of a run: pack a program and its files, start the kernel in QEMU, and carry the
 //! program's streams.
 
-mod budget;
 mod files;
+mod gdb;
+mod input;
 mod job;
 mod kernel_log;
 mod machine;
+mod monitor;
 pub mod qemu;
 mod remote;
 mod save;
 mod signals;
 pub mod stdio;
 pub mod symbols;
+mod temporary;
 mod terminal;
+mod watchdog;
 mod writer;
 
-pub use budget::Stuck;
 pub use files::Files;
-pub use job::{Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB, private_folder};
+pub use job::{Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB};
 pub use machine::{Ending, Event, Machine, Reset};
+pub use monitor::Stuck;
 pub use remote::Remote;
 pub use save::Save;
+pub use temporary::{TempFolder, private_folder};

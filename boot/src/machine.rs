@@ -5,25 +5,26 @@ use abi::{errno::Errno, trace::Record};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
-use std::{fmt, thread};
-use tempfile::TempDir;
+use std::{borrow::Cow, fmt};
 
 use crate::kernel_log::KernelLog;
 use crate::qemu::{self, Qemu};
 use crate::remote::{Reason, Remote};
-use crate::{Job, Stuck, budget, save::Saver};
+use crate::{Job, Stuck, TempFolder, gdb::Relay, monitor::Monitor, save::Saver, watchdog};
 
-const BOOT_PATIENCE: Duration = Duration::from_secs(8);
 const LARGEST_RECORD: usize = 1 << 20;
 
 pub enum Event {
-    /// For stdout (1) or stderr (2). Answer with `ToGuest::Written`, or the program will block.
+    /// For stdout (1) or stderr (2). Answer with `acknowledge`, or the program will block. No bytes
+    /// at all ask for the answer to come at once.
     Output(u8, Vec<u8>),
-    /// Answer with `ToGuest::Input`, of at most so many bytes.
+    /// Answer at once with `ToGuest::Input`.
     WantInput(usize),
+    DiscardInput,
     SetTerminal(TerminalMode),
     Trace(Vec<Record>),
+    /// The program has ended, and these others have not.
+    WaitingFor(String),
     Ended(Ending),
 }
 
@@ -35,6 +36,8 @@ pub enum Ending {
     TimedOut,
     CannotExecute(Errno),
     PowerCut,
+    /// The debugger killed it, or left.
+    Dismissed,
     /// It passed `Job::instruction_limit`.
     Stuck(Stuck),
 }
@@ -59,10 +62,14 @@ pub struct Machine {
     saver: Saver,
     trace: Vec<u8>,
     unacknowledged: [usize; 3],
-    is_debugged: bool,
+    gdb: Option<Relay>,
+    kernel: Cow<'static, [u8]>,
+    has_disk: bool,
     /// How much of its stdin the program had read when it ended.
     pub input_used: Option<u64>,
-    _folder: TempDir,
+    /// What the user has to be told of how the run ended.
+    pub notes: Vec<String>,
+    _folder: TempFolder,
 }
 
 impl Machine {
@@ -73,31 +80,26 @@ impl Machine {
             "the files do not fit in the guest's {} MiB. Use --memory {needed} or more",
             job.memory_mib
         );
-        let saver = Saver::new(&job.saves)?;
+        let saver = Saver::new(job)?;
 
         let folder = job.write_out()?;
-        let (qemu, connections) = Qemu::start(qemu::command(job, folder.path())?, folder.path())?;
+        let (qemu, connections) = Qemu::start(qemu::command(job, folder.path())?)?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
-        if let Some(limit) = job.instruction_limit {
-            budget::watch(remote.clone(), folder.path().join("monitor"), limit);
-        } else if job.gdb_socket.is_none() {
-            watch_boot(remote.clone(), BOOT_PATIENCE + Duration::from_millis(10 * needed));
-        }
-        if let Some(timeout) = job.timeout {
-            watch_time(remote.clone(), timeout);
-        }
-        let channel = BufReader::with_capacity(MAX_FRAME, connections.channel);
-        let log = KernelLog::follow(connections.log, job.show_kernel_log, job.kernel.clone());
+        watchdog::start(job, &remote, Monitor::new(connections.monitor));
+        let relay = |socket: &_| Relay::start(socket, folder.path().join("gdb"), remote.clone());
         Ok(Machine {
             qemu,
-            channel,
+            channel: BufReader::with_capacity(MAX_FRAME, connections.channel),
+            gdb: job.gdb_socket.as_deref().map(relay).transpose()?,
             remote,
-            log,
+            log: KernelLog::follow(connections.log, job.show_kernel_log, job.kernel.clone()),
             saver,
             trace: Vec::new(),
             unacknowledged: [0; 3],
-            is_debugged: job.gdb_socket.is_some(),
+            kernel: job.kernel.clone(),
+            has_disk: job.disk.is_some(),
             input_used: None,
+            notes: Vec::new(),
             _folder: folder,
         })
     }
@@ -111,8 +113,40 @@ impl Machine {
         self.remote.acknowledge(stream, &mut self.unacknowledged[stream as usize], count);
     }
 
-    /// Don't call it again after `Event::Ended`.
+    /// Don't call it again after `Event::Ended`, or an error.
     pub fn next_event(&mut self) -> Result<Event> {
+        let event = self.listen();
+        let ending = match &event {
+            Ok(Event::Ended(ending)) => Some(*ending),
+            Ok(_) => return event,
+            Err(_) => None,
+        };
+        self.remote.let_go();
+        self.gdb.iter().for_each(|gdb| gdb.finish(ending));
+        self.notes.append(&mut self.saver.notes);
+        match (event, self.what_is_lost()) {
+            (event, None) => event,
+            (
+                event @ Ok(Event::Ended(
+                    Ending::CannotExecute(_) | Ending::PowerCut | Ending::Stuck(_),
+                )),
+                _,
+            ) => event,
+            (Ok(_), Some(lost)) => bail!("{lost}"),
+            (Err(error), _) if error.is::<Reset>() && self.saver.unsaved().is_empty() => Err(error),
+            (Err(error), Some(lost)) => bail!("{error:#}\n{lost}"),
+        }
+    }
+
+    fn what_is_lost(&self) -> Option<String> {
+        let mut lost = self.saver.unsaved();
+        lost.extend(
+            self.has_disk.then(|| "whatever was written to the disk and not synced".into()),
+        );
+        (!lost.is_empty()).then(|| format!("not saved: {}", lost.join("; ")))
+    }
+
+    fn listen(&mut self) -> Result<Event> {
         loop {
             let Some(body) = self.read_frame()? else {
                 return self.explain_silence().map(Event::Ended);
@@ -120,31 +154,42 @@ impl Machine {
             let (message, payload) =
                 channel::decode(&body).context("the kernel sent a garbled message")?;
             // A kernel that is stuck in a loop may well go on tracing, so that is no sign of life.
-            if !matches!(message, ToHost::Trace) {
-                self.remote.note_frame();
+            if message != ToHost::Trace {
+                self.remote.note_life();
             }
+            self.remote.excuse(message == ToHost::WaitingForDisk);
             return Ok(match message {
-                ToHost::Booted | ToHost::SignalSent => continue,
+                ToHost::Booted | ToHost::Working | ToHost::WaitingForDisk => continue,
+                ToHost::SignalSent => {
+                    self.remote.note_signal_answered();
+                    continue;
+                }
+                ToHost::Output(1 | 2) if payload.is_empty() => continue,
                 ToHost::Output(stream @ (1 | 2)) => Event::Output(stream, payload.to_vec()),
+                ToHost::Drain(stream @ (1 | 2)) => Event::Output(stream, Vec::new()),
                 ToHost::WantInput(count) => {
                     Event::WantInput(channel::MAX_PAYLOAD.min(count as usize))
                 }
+                ToHost::DiscardInput => Event::DiscardInput,
                 ToHost::SetTerminal(mode) => Event::SetTerminal(mode),
                 ToHost::Trace => {
                     self.trace.extend_from_slice(payload);
                     Event::Trace(take_records(&mut self.trace)?)
                 }
+                ToHost::WaitingFor { count, first } => Event::WaitingFor(name_all(count, &first)),
                 ToHost::CannotExecute(errno) => Event::Ended(Ending::CannotExecute(errno)),
-                ToHost::Ended { wait_status, out_of_memory, input_used, disk } => {
-                    self.input_used = Some(input_used);
+                ToHost::Ended { wait_status, out_of_memory, others_ended_by, input_used, disk } => {
+                    (self.input_used, self.has_disk) = (Some(input_used), false);
                     self.qemu.kill();
                     self.log.finish();
                     self.saver.finish()?;
                     disk.map_err(|errno| anyhow!("cannot write the disk: {}", errno.describe().1))?;
-                    Event::Ended(self.ending(wait_status, out_of_memory))
+                    Event::Ended(self.ending(others_ended_by.unwrap_or(wait_status), out_of_memory))
                 }
                 other => {
+                    self.remote.excuse(true);
                     self.saver.receive(other, payload)?;
+                    self.remote.excuse(false);
                     continue;
                 }
             });
@@ -153,6 +198,7 @@ impl Machine {
 
     fn ending(&self, wait_status: u32, out_of_memory: bool) -> Ending {
         match (self.remote.reason(), wait_status & 0x7f) {
+            (Some(Reason::Dismissed), _) => Ending::Dismissed,
             (_, 0) => Ending::Exited((wait_status >> 8) as u8),
             _ if out_of_memory => Ending::OutOfMemory,
             (Some(Reason::TimedOut), _) => Ending::TimedOut,
@@ -178,7 +224,11 @@ impl Machine {
         if let Some(report) = self.log.panic_report(&log) {
             bail!("{report}");
         }
-        let booted = self.remote.frames_heard() > 0;
+        if let Some(stuck) = self.remote.hung_at() {
+            self.notes
+                .push(format!("the kernel hung: the CPU was {}", stuck.describe(&self.kernel)));
+        }
+        let booted = self.remote.signs_of_life() > 0;
         if !booted {
             qemu::check_version()?;
         }
@@ -195,7 +245,7 @@ impl Machine {
             Some(Reason::Silent) => bail!(
                 "QEMU started, but the kernel stayed silent at boot. `ringside doctor` checks the set-up.{said}"
             ),
-            None if self.is_debugged && log.contains("GDBstub") => Ok(Ending::PowerCut),
+            Some(Reason::Dismissed) => Ok(Ending::Dismissed),
             None => Err(Reset(match self.log.exception_chain(&log) {
                 Some(chain) => chain,
                 None if booted => format!("the machine stopped without warning: a triple fault, or QEMU was killed. In a lab, `ringside lab grade` tells which exceptions led to it.{said}"),
@@ -206,21 +256,15 @@ impl Machine {
     }
 }
 
-fn watch_boot(remote: Remote, patience: Duration) {
-    thread::spawn(move || {
-        // Asking the version takes time, so only ask when the boot is slow.
-        let is_quick = remote.hears_after(0, Duration::from_secs(1));
-        if !(is_quick || qemu::check_version().is_ok() && remote.hears_after(0, patience)) {
-            remote.kill(Reason::Silent);
-        }
-    });
-}
-
-fn watch_time(remote: Remote, timeout: Duration) {
-    thread::spawn(move || {
-        thread::sleep(timeout);
-        remote.stop(Reason::TimedOut);
-    });
+/// Such as "2 processes: 3 (sleep), 5 (cat)". A name is the program's to choose, so it is escaped.
+fn name_all(count: u32, first: &[(i32, Vec<u8>)]) -> String {
+    let names: Vec<String> =
+        first.iter().map(|(pid, name)| format!("{pid} ({})", name.escape_ascii())).collect();
+    match count as usize {
+        1 => format!("process {}", names.join(", ")),
+        count if count > names.len() => format!("{count} processes: {}, ...", names.join(", ")),
+        count => format!("{count} processes: {}", names.join(", ")),
+    }
 }
 
 /// Takes the whole records from the front of `stream`. The rest of the last is still to come.

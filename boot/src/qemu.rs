@@ -1,15 +1,17 @@
 //! Starts QEMU, and makes sure that it never outlives us.
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rustix::io::{FdFlags, fcntl_setfd};
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, ErrorKind, PipeReader};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::{net::UnixStream, process::CommandExt};
 use std::path::{self, Path};
 use std::process::{Child, ChildStdin, Command, Stdio};
-use std::{env, fs, os::fd::OwnedFd, thread, time::Duration};
+use std::{env, fs, thread, time::Duration};
 
-use crate::Job;
+use crate::{Job, temporary};
 
 pub const OLDEST_VERSION: (u32, u32) = (6, 2);
 
@@ -79,29 +81,26 @@ pub(crate) struct Connections {
     pub channel: UnixStream,
     /// The serial port, and QEMU's own complaints.
     pub log: PipeReader,
+    pub monitor: UnixStream,
     /// QEMU is killed when this closes.
     pub lifeline: ChildStdin,
 }
 
 impl Qemu {
-    /// `folder` is deleted even if we are killed.
-    pub fn start(mut command: Command, folder: &Path) -> Result<(Qemu, Connections)> {
-        // A killed process runs no clean-up code, but its pipes close. This shell waits for that,
-        // and then kills its own process group, in which we put QEMU. The group also keeps the
+    pub fn start(mut command: Command) -> Result<(Qemu, Connections)> {
+        // The watchdog kills its own process group, in which we put QEMU. The group also keeps the
         // terminal's Ctrl-C away from QEMU, so that it can go to the guest's program.
-        let mut watchdog = Command::new("/bin/sh")
-            .args(["-c", r#"read -r _; command -p rm -rf "$0"; kill -9 0"#])
-            .arg(folder)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .context("cannot start /bin/sh")?;
+        let mut watchdog =
+            temporary::when_we_end("kill -9 0").spawn().context("cannot start /bin/sh")?;
         let lifeline = watchdog.stdin.take().context("the watchdog has a pipe")?;
 
         let (channel, guest_end) = UnixStream::pair()?;
         let (log, log_end) = io::pipe()?;
+        let (monitor, qemus_end) = UnixStream::pair()?;
+        let monitor_option = format!("socket,id=monitor,fd={}", qemus_end.as_raw_fd());
+        command.args(["-chardev", &monitor_option, "-qmp", "chardev:monitor"]);
+        // SAFETY: one system call, which is safe between fork and exec.
+        unsafe { command.pre_exec(move || Ok(fcntl_setfd(&qemus_end, FdFlags::empty())?)) };
         let process = command
             .stdin(OwnedFd::from(guest_end))
             .stdout(log_end.try_clone()?)
@@ -109,7 +108,7 @@ impl Qemu {
             .process_group(watchdog.id() as i32)
             .spawn()
             .map_err(cannot_start)?;
-        Ok((Qemu { process, watchdog }, Connections { channel, log, lifeline }))
+        Ok((Qemu { process, watchdog }, Connections { channel, log, monitor, lifeline }))
     }
 
     pub fn kill(&mut self) {
@@ -142,7 +141,7 @@ pub fn run_linux(
         .arg("-initrd")
         .arg(folder.join("initrd"))
         .args(["-append", command_line]);
-    let (_qemu, Connections { log, lifeline, .. }) = Qemu::start(command, folder)?;
+    let (_qemu, Connections { log, lifeline, .. }) = Qemu::start(command)?;
     thread::spawn(move || {
         thread::sleep(time_limit);
         drop(lifeline);
@@ -188,17 +187,13 @@ pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
         .arg(folder.join("kernel"))
         .arg("-initrd")
         .arg(folder.join("archive"));
-    if job.instruction_limit.is_some() {
-        command
-            .arg("-chardev")
-            .arg(option("socket,id=monitor,server=on,wait=off,path=", &folder.join("monitor")));
-        command.args(["-mon", "chardev=monitor,mode=control"]);
-    }
     if job.log_exceptions {
         command.args(["-d", "int"]);
     }
-    if let Some(socket) = &job.gdb_socket {
-        command.arg("-chardev").arg(option("socket,id=gdb,server=on,wait=off,path=", socket));
+    if job.gdb_socket.is_some() {
+        command
+            .arg("-chardev")
+            .arg(option("socket,id=gdb,server=on,wait=off,path=", &folder.join("gdb")));
         command.args(["-gdb", "chardev:gdb", "-S"]);
     }
     if let Some(disk) = &job.disk {

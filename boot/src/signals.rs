@@ -4,9 +4,7 @@ use abi::channel::ToGuest;
 use anyhow::Result;
 use signal_hook::consts::*;
 use signal_hook::iterator::Signals;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::{mem, process, ptr, thread};
+use std::{mem, ptr, thread};
 
 use crate::remote::{Reason, Remote};
 use crate::terminal;
@@ -16,15 +14,13 @@ const FORWARDED: [(i32, u32); 6] =
     [(SIGHUP, 1), (SIGINT, 2), (SIGQUIT, 3), (SIGUSR1, 10), (SIGUSR2, 12), (SIGTERM, 15)];
 const TERMINAL_STOP: (i32, u32) = (SIGTSTP, 20);
 
-/// Returns a flag that is set once a signal has come. `is_shell` gives Ctrl-Z to the guest's job
-/// control, and keeps for ourselves the signals that an interactive shell would ignore.
-pub(crate) fn forward(remote: Remote, is_shell: bool) -> Result<Arc<AtomicBool>> {
+/// `is_shell` gives Ctrl-Z to the guest's job control, and keeps for ourselves the signals that an
+/// interactive shell would ignore.
+pub(crate) fn forward(remote: Remote, is_shell: bool) -> Result<()> {
     let mut numbers: Vec<(i32, u32)> =
         FORWARDED.into_iter().chain(is_shell.then_some(TERMINAL_STOP)).collect();
     numbers.retain(|(host, _)| !is_ignored(*host));
     let mut signals = Signals::new(numbers.iter().map(|(host, _)| *host).chain([SIGWINCH]))?;
-    let signalled = Arc::new(AtomicBool::new(false));
-    let flag = signalled.clone();
 
     thread::spawn(move || {
         for signal in signals.forever() {
@@ -32,18 +28,14 @@ pub(crate) fn forward(remote: Remote, is_shell: bool) -> Result<Arc<AtomicBool>>
                 remote.send(ToGuest::Resize(terminal::window()), &[]);
                 continue;
             };
-            flag.store(true, SeqCst);
             if is_shell && matches!(signal, SIGHUP | SIGTERM) {
                 remote.stop(Reason::Signal(number));
-            } else if remote.signal(number) {
-                continue;
+            } else {
+                remote.signal(number);
             }
-            // The kernel is hung or gone, and our main thread may be stuck on a slow reader.
-            terminal::restore();
-            process::exit(128 + number as i32);
         }
     });
-    Ok(signalled)
+    Ok(())
 }
 
 /// As under nohup.

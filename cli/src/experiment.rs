@@ -18,6 +18,8 @@ use crate::{program, run};
 
 /// Behind the budget in instructions, for a guest that neither runs nor halts.
 const TIME_LIMIT: Duration = Duration::from_secs(300);
+/// Nobody is there to press Ctrl-C, so a process that outlives the program by this much is killed.
+const LINGER_NANOS: u64 = 2_000_000_000;
 const DISK_SIZE: usize = 1 << 20;
 
 #[derive(Clone, Default, Deserialize)]
@@ -55,6 +57,7 @@ impl Setup {
         let mut job =
             self.options().job(|files| program::install_bytes(files, name, program), arguments)?;
         recording::trace_in_full(&mut job);
+        job.launch.linger = Some(LINGER_NANOS);
         Ok(job)
     }
 

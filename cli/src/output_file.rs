@@ -1,16 +1,16 @@
 //! A file that takes its name only when it is whole, so that a failure leaves the old one as it was.
 
 use anyhow::{Context, Result};
-use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use boot::TempFolder;
+use std::fs::{self, File};
+use std::io::{self, Seek, Write};
 use std::path::{self, Path, PathBuf};
-use tempfile::TempPath;
 
 pub struct OutputFile {
+    /// It has no name yet, so nothing is left of it if we are killed.
     file: File,
-    /// None for the likes of /dev/stdout, which can only be written in place.
-    temporary: Option<TempPath>,
+    /// For the likes of /dev/stdout, which can only be written in place.
+    is_in_place: bool,
     path: PathBuf,
 }
 
@@ -23,26 +23,29 @@ impl OutputFile {
         if path.starts_with("/dev") && !path.starts_with("/dev/shm")
             || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
         {
-            return Ok(OutputFile {
-                file: File::options().append(true).open(path)?,
-                temporary: None,
-                path: path.into(),
-            });
+            let file = File::options().append(true).open(path)?;
+            return Ok(OutputFile { file, is_in_place: true, path: path.into() });
         }
         let path = fs::canonicalize(path).or_else(|_| path::absolute(path))?;
-        let folder = path.parent().unwrap_or(&path);
-        fs::metadata(folder)?;
-        let (file, temporary) = tempfile::Builder::new()
-            .prefix(".ringside-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?
-            .into_parts();
-        Ok(OutputFile { file, temporary: Some(temporary), path })
+        let file = tempfile::tempfile_in(path.parent().unwrap_or(&path))?;
+        Ok(OutputFile { file, is_in_place: false, path })
     }
 
-    pub fn keep(self) -> Result<()> {
-        let kept = self.temporary.map_or(Ok(()), |temporary| temporary.persist(&self.path));
+    pub fn keep(mut self) -> Result<()> {
+        let kept = if self.is_in_place { Ok(()) } else { self.give_name() };
         kept.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    fn give_name(&mut self) -> io::Result<()> {
+        let folder = TempFolder::hidden_in(self.path.parent().unwrap_or(&self.path))?;
+        let whole = folder.path().join("whole");
+        self.file.rewind()?;
+        io::copy(&mut self.file, &mut File::create_new(&whole)?)?;
+        // A private file stays private.
+        if let Ok(old) = fs::metadata(&self.path) {
+            fs::set_permissions(&whole, old.permissions())?;
+        }
+        fs::rename(whole, &self.path)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs a job with nothing attached to it, and keeps all that happened.
 
-use abi::channel::ToGuest;
+use abi::channel::{Input, ToGuest};
 use abi::trace::{Level, Record, Settings};
 use anyhow::{Result, ensure};
 use boot::{Ending, Event, Job, Machine};
@@ -38,10 +38,11 @@ pub fn trace_in_full(job: &mut Job) {
     job.launch.trace = Settings { level: Level::Full, string_limit: 32, file_names: false };
 }
 
-pub fn record(job: &Job, mut script: Script) -> Result<Recording> {
+pub fn record(job: &Job, script: Script) -> Result<Recording> {
     let mut machine = Machine::start(job)?;
     let (mut items, mut output, mut crossings, mut tracker) =
         (Vec::new(), String::new(), Vec::new(), Tracker::default());
+    let (mut input, mut is_typed) = (script.input.as_bytes(), false);
     let ending = loop {
         ensure!(
             output.len() < MOST_OUTPUT && items.len() < MOST_RECORDS,
@@ -57,17 +58,25 @@ pub fn record(job: &Job, mut script: Script) -> Result<Recording> {
                 }
                 machine.acknowledge(stream, bytes.len());
             }
+            Event::WantInput(_) if !is_typed && !script.input.is_empty() => {
+                machine.remote().send(ToGuest::Input(Input::Nothing), &[]);
+                thread::sleep(Duration::from_millis(25));
+                machine.remote().send(ToGuest::InputChanged, &[]);
+                is_typed = true;
+            }
+            Event::WantInput(0) => {
+                let ready = Input::Ready { count: input.len() as u32, hung_up: false };
+                machine.remote().send(ToGuest::Input(ready), &[]);
+            }
             Event::WantInput(count) => {
-                let (now, later) = script.input.split_at(count.min(script.input.len()));
-                script.input = later;
-                thread::sleep(Duration::from_millis(if now.is_empty() { 0 } else { 25 }));
-                machine.remote().send(ToGuest::Input, now.as_bytes());
+                let now = input.split_off(..count.min(input.len())).unwrap_or_default();
+                machine.remote().send(ToGuest::Input(Input::Read), now);
             }
             Event::Trace(records) => {
                 crossings.extend(records.iter().filter_map(|record| tracker.feed(record)));
                 items.extend(records.into_iter().map(Item::Trace));
             }
-            Event::SetTerminal(_) => {}
+            Event::SetTerminal(_) | Event::DiscardInput | Event::WaitingFor(_) => {}
             Event::Ended(ending) => break ending,
         }
     };

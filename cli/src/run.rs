@@ -1,8 +1,10 @@
 //! `ringside run`.
 
-use abi::{errno::ENOENT, trace::Event, trace::Level};
+use abi::errno::ENOENT;
+use abi::trace::{Event, Level, Record};
 use anyhow::Result;
 use boot::Ending;
+use boot::stdio::{NoTracer, Tracer};
 use linux_raw_sys::general::{SIGINT, SIGKILL, SIGPIPE};
 use std::io::{self, IsTerminal};
 
@@ -11,36 +13,48 @@ use crate::failure::{TIMED_OUT, cannot_execute, not_found};
 use crate::options::ProgramOptions;
 use crate::strace::{Style, signals};
 
+/// Keeps the records of the last fault that killed.
+#[derive(Default)]
+struct Deaths {
+    last: Vec<Record>,
+    next: Vec<Record>,
+}
+
+impl Tracer for Deaths {
+    fn feed(&mut self, records: Vec<Record>) -> Result<Vec<u8>> {
+        for record in records {
+            let is_complete = matches!(record.event, Event::Signal { .. });
+            self.next.push(record);
+            if is_complete {
+                self.last = std::mem::take(&mut self.next);
+            }
+        }
+        Ok(Vec::new())
+    }
+}
+
 pub fn run(options: &ProgramOptions) -> Result<u8> {
     let mut job = options.job()?;
     // Only a person is told why a program died. A file or a pipe gets the program's bytes alone.
     if !io::stderr().is_terminal() {
-        return exit_status(boot::stdio::run(job, false, |_| Ok(Vec::new()))?);
+        return exit_status(boot::stdio::run(job, false, &mut NoTracer)?);
     }
 
     job.launch.trace.level = Level::Deaths;
-    let (mut explainer, mut deaths, mut latest) =
-        (Explainer::new(&job, Style::default()), Vec::new(), Vec::new());
-    let ending = boot::stdio::run(job, false, |records| {
-        for record in records {
-            let is_complete = matches!(record.event, Event::Signal { .. });
-            latest.push(record);
-            if is_complete {
-                deaths = std::mem::take(&mut latest);
-            }
-        }
-        Ok(Vec::new())
-    })?;
+    let (mut explainer, mut deaths) = (Explainer::new(&job, Style::default()), Deaths::default());
+    let ending = boot::stdio::run(job, false, &mut deaths)?;
     match ending {
         Ending::Killed(SIGINT | SIGPIPE) => {}
         Ending::Killed(signal) => eprintln!(
             "ringside: killed by {}",
-            explainer.last_obituary(&deaths, signal).unwrap_or(signals::name(signal))
+            explainer.last_obituary(&deaths.last, signal).unwrap_or(signals::name(signal))
         ),
         Ending::OutOfMemory => eprintln!(
             "ringside: the guest ran out of memory, and the program was killed. --memory gives it more"
         ),
-        Ending::TimedOut => eprintln!("ringside: the time ran out, and the program was killed"),
+        Ending::TimedOut => {
+            eprintln!("ringside: the time ran out, and what was still running was killed")
+        }
         _ => {}
     }
     exit_status(ending)
@@ -49,6 +63,7 @@ pub fn run(options: &ProgramOptions) -> Result<u8> {
 pub fn exit_status(ending: Ending) -> Result<u8> {
     match ending {
         Ending::Exited(code) => Ok(code),
+        Ending::Dismissed => Ok(0),
         Ending::Killed(signal) => Ok(128 + signal as u8),
         Ending::OutOfMemory | Ending::PowerCut => Ok(128 + SIGKILL as u8),
         Ending::TimedOut | Ending::Stuck(_) => Ok(TIMED_OUT),

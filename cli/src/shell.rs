@@ -16,7 +16,7 @@ pub fn shell(options: &RunOptions, arguments: &[OsString]) -> Result<u8> {
     run::exit_status(boot::stdio::run(
         options.job(install, arguments)?,
         arguments.is_empty(),
-        |_| Ok(Vec::new()),
+        &mut boot::stdio::NoTracer,
     )?)
 }
 

@@ -5,11 +5,11 @@ use abi::frame::{TrapFrame, vector};
 use linux_raw_sys::general::*;
 use x86_64::{VirtAddr, registers::rflags::RFlags, structures::idt::PageFaultErrorCode};
 
-use crate::arch::{backtrace, cpu, fpu::FpuState, uaccess};
+use crate::arch::{backtrace, cpu, fpu::FpuState, quirk, uaccess};
 use crate::memory::{Access, Refusal};
 use crate::process::{current, exit};
 use crate::signal::{self, SigInfo};
-use crate::{panic, trace};
+use crate::{panic, trace, trap};
 
 pub fn exception(frame: &mut TrapFrame) {
     if frame.vector == vector::PAGE_FAULT {
@@ -54,9 +54,13 @@ fn page_fault(frame: &mut TrapFrame) {
     if !frame.is_from_ring3() && (access == Access::Execute || !uaccess::is_allowed(frame.rflags)) {
         kernel_bug(frame);
     }
+    if quirk::is_iretq_fault(frame) {
+        trap::request_work(); // the new RIP has to be checked
+        return if quirk::run_iretq(frame) { trace::emulated() } else { general_protection(frame) };
+    }
 
     let thread = current();
-    let outcome = thread.process.memory().lock().serve_fault(address, access);
+    let outcome = thread.process.memory().lock().resolve_fault(address, access);
     match outcome {
         Ok(served) => {
             // RIP still points at the instruction, so it runs again, and never knows.
@@ -112,9 +116,13 @@ fn send_signal(frame: &TrapFrame, info: SigInfo) {
 #[inline(always)]
 pub fn check_return_address(frame: &TrapFrame) {
     if VirtAddr::try_new(frame.rip).is_err() {
-        let fault = TrapFrame { vector: vector::GENERAL_PROTECTION, error_code: 0, ..*frame };
-        send_signal(&fault, signal_for(&fault));
+        general_protection(frame);
     }
+}
+
+fn general_protection(frame: &TrapFrame) {
+    let fault = TrapFrame { vector: vector::GENERAL_PROTECTION, error_code: 0, ..*frame };
+    send_signal(&fault, signal_for(&fault));
 }
 
 pub fn kernel_bug(frame: &TrapFrame) -> ! {

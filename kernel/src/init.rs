@@ -1,15 +1,14 @@
-//! Process 1. It never goes to ring 3: it starts the program, collects the orphans, and when the
-//! program ends, tells the host.
+//! Process 1. It never goes to ring 3: it starts the program, and collects the orphans.
 
 use abi::{archive::Launch, channel::ToHost, errno::Errno, frame::TrapFrame};
-use linux_raw_sys::general::{AT_FDCWD, SIGKILL, WEXITED};
+use linux_raw_sys::general::{AT_FDCWD, WEXITED};
 
 use crate::arch::{context::Segments, sync::Lock};
-use crate::fs::{console, disk, path};
+use crate::fs::{console, path};
 use crate::process::exec::{self, Strings};
 use crate::process::wait::{self, Children};
 use crate::process::{self, Credentials, current, exit, fork, scheduler};
-use crate::{arch::cpu, host, trace, trap};
+use crate::{arch::cpu, host, shutdown, trace, trap};
 
 pub const PID: process::Pid = 1;
 const PROGRAM_PID: process::Pid = 2;
@@ -40,17 +39,7 @@ extern "C" fn run(frame: &mut TrapFrame) {
             _ => continue,
         }
     };
-
-    trace::flush();
-    host::save::send_all(&launch.saves);
-    let ending = ToHost::Ended {
-        wait_status: program.status,
-        out_of_memory: exit::last_killed_for_memory() == PROGRAM_PID,
-        input_used: console::input_used() as u64,
-        disk: disk::write_back(),
-    };
-    host::send(&ending, &[]);
-    cpu::power_off()
+    shutdown::finish(&launch, program.status, exit::last_killed_for_memory() == PROGRAM_PID)
 }
 
 extern "C" fn run_program(frame: &mut TrapFrame) {
@@ -72,11 +61,4 @@ fn load_program(frame: &mut TrapFrame, launch: Launch) -> Result<(), Errno> {
     }
     trace::start(launch.trace);
     Ok(())
-}
-
-/// The host has run out of patience.
-pub fn stop() {
-    for process in process::all().iter().filter(|process| process.pid != PID) {
-        exit::end_process(process, SIGKILL);
-    }
 }

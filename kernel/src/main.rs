@@ -25,6 +25,7 @@ mod memory;
 mod panic;
 mod process;
 mod random;
+mod shutdown;
 mod signal;
 mod syscall;
 mod timer;

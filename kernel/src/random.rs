@@ -22,19 +22,16 @@ pub fn bytes<const COUNT: usize>() -> [u8; COUNT] {
 }
 
 pub fn fill(buffer: &mut UserBuffer) -> Result<(), Errno> {
-    while buffer.remaining() > 0 {
-        buffer.put(&bytes::<64>())?;
-    }
-    Ok(())
+    buffer.repeat(|buffer| buffer.put(&bytes::<64>()))
 }
 
 /// Mixes a program's bytes into the seed.
 pub fn stir(buffer: &mut UserBuffer) -> Result<(), Errno> {
-    while buffer.remaining() > 0 {
+    buffer.repeat(|buffer| {
         let mut given = [0; 32];
         buffer.get(&mut given)?;
         let own = bytes::<32>();
         init(core::array::from_fn(|at| own[at] ^ given[at]));
-    }
-    Ok(())
+        Ok(())
+    })
 }

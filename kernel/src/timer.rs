@@ -45,6 +45,15 @@ pub fn start_turns() {
 /// The timer rang.
 pub fn expire() {
     RINGS_AT.set(u64::MAX);
+    run_due_events();
+    if !scheduler::is_idle() {
+        alarm::check_cpu_time();
+        trace::flush();
+        start_turns();
+    }
+}
+
+pub fn run_due_events() {
     let now = clock::now();
     while let Some((time, event)) = first() {
         if time > now {
@@ -56,11 +65,6 @@ pub fn expire() {
             Event::WakeThread(tid) => process::find_thread(tid).iter().for_each(scheduler::wake),
             Event::Alarm(pid) => process::find(pid).iter().for_each(alarm::ring),
         }
-    }
-    if !scheduler::is_idle() {
-        alarm::check_cpu_time();
-        trace::flush();
-        start_turns();
     }
 }
 

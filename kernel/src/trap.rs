@@ -27,10 +27,9 @@ static HOST_SPOKE: Global<bool> = Global::new(false);
 /// Returns whether the stub may leave by `sysretq`.
 pub extern "C" fn system_call(frame: &mut TrapFrame) -> bool {
     usage::enter_kernel();
-    if WATCHED.get() {
-        tell_watchers(frame);
+    if !WATCHED.get() || tell_watchers(frame) {
+        frame.rax = syscall::dispatch(frame);
     }
-    frame.rax = syscall::dispatch(frame);
 
     // Whatever changes more of the frame than RAX also asks for work.
     let by_sysret = if WORK_PENDING.get() {
@@ -94,6 +93,14 @@ pub fn serve_interrupts() -> bool {
     rang
 }
 
+/// Interrupts are off in the kernel, so a call that can run for seconds asks the devices itself.
+/// Returns whether it should stop for a signal.
+pub fn look_for_signals() -> bool {
+    host::receive();
+    timer::run_due_events();
+    signal::interrupts(&current())
+}
+
 /// Makes the next return to ring 3 look for signals and such.
 pub fn request_work() {
     WORK_PENDING.set(true);
@@ -131,9 +138,10 @@ pub fn watch_system_calls() {
     WATCHED.set(true);
 }
 
+/// Returns false if a tracer has answered the call itself.
 #[cold]
 #[inline(never)]
-fn tell_watchers(frame: &mut TrapFrame) {
+fn tell_watchers(frame: &mut TrapFrame) -> bool {
     trace::enter(frame);
-    ptrace::call_begins(frame);
+    ptrace::call_begins(frame)
 }

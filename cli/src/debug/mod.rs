@@ -5,10 +5,10 @@ use boot::Job;
 use clap::Args;
 use goblin::elf::Elf;
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, thread, time::Duration};
 
 use crate::options::ProgramOptions;
 use crate::program::compile::HOST_IS_X86_LINUX;
@@ -58,20 +58,13 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
             "In an editor, give gdb this as its start-up command. It connects, loads the symbols and runs to main:\n\n  source {}\n",
             script.display()
         );
-        return run::exit_status(boot::stdio::run(job, false, |_| Ok(Vec::new()))?);
+        return run::exit_status(boot::stdio::run(job, false, &mut boot::stdio::NoTracer)?);
     };
     let mut command = Command::new(gdb);
     command.args(["-q", "-x"]).arg(script).args((!options.commands.is_empty()).then_some("-batch"));
     command.args(options.commands.iter().flat_map(|text| [OsStr::new("-ex"), text]));
-    boot::stdio::run_beside(job, |is_running| {
-        while !socket.exists() && is_running() {
-            thread::sleep(Duration::from_millis(10));
-        }
-        if is_running() {
-            Ok(command.status().context("cannot start gdb")?.code().unwrap_or(1) as u8)
-        } else {
-            Ok(1)
-        }
+    boot::stdio::run_beside(job, || {
+        Ok(command.status().context("cannot start gdb")?.code().unwrap_or(1) as u8)
     })
 }
 

@@ -1,8 +1,8 @@
 //! What the kernel did once it was in, and the way back.
 
-use abi::errno::{ERESTARTNOHAND, ERESTARTSYS, Errno};
+use abi::errno::Errno;
 use abi::frame::{TrapFrame, vector};
-use abi::trace::{Entry, Event, IDLE, Outcome, Record};
+use abi::trace::{Entry, Event, IDLE, Outcome, Record, UserAccess};
 
 use super::{Story, cause};
 use crate::strace::signals;
@@ -10,13 +10,15 @@ use crate::trace::{crossing::Way, traps};
 
 /// One read can take a hundred thousand faults.
 const MOST_STEPS: usize = 40;
+const USER_END: u64 = 0x7fff_ffff_f000;
 
 impl Story<'_> {
     pub(super) fn inside(&mut self) {
         let crossing = self.crossing;
         let mut fault = &crossing.entry;
         let mut left_out = 0;
-        if crossing.way() == Way::Exception && !crossing.is_routine() {
+        let is_emulated = crossing.events().any(|event| matches!(event, Event::Emulated));
+        if crossing.way() == Way::Exception && !crossing.is_routine() && !is_emulated {
             let handler = if crossing.frame().vector == vector::PAGE_FAULT {
                 "fault.rs page_fault"
             } else {
@@ -50,24 +52,27 @@ impl Story<'_> {
     fn tell(&mut self, record: &Record, fault: &Entry) {
         match &record.event {
             Event::Enter(entry) => {
+                let (name, _) = traps::vector_name(entry.frame.vector);
                 let error = traps::error_code(entry).unwrap_or_default();
-                self.cpu(format!("A user copy faults, at {:#x} in the kernel: #PF, with {error}.", entry.frame.rip));
+                self.cpu(format!("An access to the program's memory faults, at {:#x} in the kernel: {name}, with {error}.", entry.frame.rip));
             }
             Event::PageServed(how) => {
                 let promise = self.crossing.region_at(fault.cr2).map_or("memory that the program may use".into(), super::places::mapping);
                 self.kernel("memory/demand.rs serve_fault", format!("{:#x} is in {promise}, so the kernel {}.", fault.cr2, traps::served(*how)));
             }
-            Event::Fixup { resume_at } => self.kernel("fault.rs fix_up", format!(
-                "There is no page for that: {}. But {:#x} is in the exception table, so this is no bug: the copy resumes at its fix-up, {resume_at:#x}.",
-                cause::page_fault(self.crossing, fault.cr2, fault.frame.error_code), fault.frame.rip
-            )),
-            Event::Copy { to_user, address, wanted, copied } => {
-                let (name, direction) = if *to_user { ("copy_to_user", "to") } else { ("copy_from_user", "from") };
-                let amount = if copied == wanted { format!("{wanted}") } else { format!("only {copied} of {wanted}") };
-                self.kernel("arch/uaccess.s copy_user", format!("{name}, having checked the range, moved {amount} bytes {direction} {address:#x}."));
+            Event::Fixup { resume_at } => {
+                let why = match fault.frame.vector {
+                    vector::PAGE_FAULT => format!("There is no page for that: {}", cause::page_fault(self.crossing, fault.cr2, fault.frame.error_code)),
+                    _ => "The CPU refuses what it found there".into(),
+                };
+                self.kernel("fault.rs fix_up", format!("{why}. But {:#x} is in the exception table, so this is no bug: the copy resumes at its fix-up, {resume_at:#x}.", fault.frame.rip));
             }
+            Event::Emulated => self.kernel("arch/quirk.rs run_iretq", "A real CPU would have run that `iretq`, but this QEMU reads its stack as if for the kernel, which SMAP refuses. So the kernel carries it out.".into()),
+            Event::Copy { access, address, wanted, copied } => self.copy(*access, *address, *wanted, *copied),
             Event::Refused { address, length } => {
-                self.kernel("arch/uaccess.rs check_range", format!("The {length} bytes at {address:#x} are not all in the lower half of memory, so no copy is tried."));
+                let is_users = address.checked_add(*length).is_some_and(|end| end <= USER_END);
+                let why = if is_users { "though they are all below" } else { "which are not all below" };
+                self.kernel("arch/uaccess.rs check_range", format!("check_range refuses the {length} bytes at {address:#x}, {why} {USER_END:#x}, where a program's memory ends. So no copy is tried."));
             }
             Event::Result(outcome) => self.result(outcome),
             Event::Switch { to, preempted, old_cr3, new_cr3 } => self.switch(record.tid, *to, *preempted, [*old_cr3, *new_cr3]),
@@ -84,12 +89,47 @@ impl Story<'_> {
         }
     }
 
+    fn copy(&mut self, access: UserAccess, address: u64, wanted: u64, copied: u64) {
+        let amount = if copied == wanted {
+            format!("{wanted}")
+        } else {
+            format!("only {copied} of {wanted}")
+        };
+        let (place, text) = match access {
+            UserAccess::CopyIn => (
+                "uaccess.s copy_user",
+                format!("copy_from_user, having checked the range, moved {amount} bytes from"),
+            ),
+            UserAccess::CopyOut => (
+                "uaccess.s copy_user",
+                format!("copy_to_user, having checked the range, moved {amount} bytes to"),
+            ),
+            UserAccess::Clear => (
+                "uaccess.s clear_user",
+                format!("zero_user, having checked the range, cleared {amount} bytes at"),
+            ),
+            UserAccess::SaveVectors if copied == wanted => {
+                ("fpu.s save_fpu_to_user", "Saves the vector registers at".into())
+            }
+            UserAccess::SaveVectors => {
+                ("fpu.s save_fpu_to_user", "The vector registers could not be saved at".into())
+            }
+            UserAccess::LoadVectors if copied == wanted => {
+                ("fpu.s load_fpu_from_user", "Loads the vector registers from".into())
+            }
+            UserAccess::LoadVectors => {
+                ("fpu.s load_fpu_from_user", "The vector registers could not be loaded from".into())
+            }
+        };
+        self.kernel(&format!("arch/{place}"), format!("{text} {address:#x}."));
+    }
+
     fn result(&mut self, outcome: &Outcome) {
         let Some(rax) = outcome.rax else { return };
         self.kernel(
             "trap.rs system_call",
             match Errno::from_register(rax) {
-                Some(ERESTARTSYS | ERESTARTNOHAND) => {
+                Some(errno) if errno.is_restart() => {
                     "A signal cut the call short. It will run again, or fail with EINTR.".into()
                 }
                 Some(errno) => format!(

@@ -13,7 +13,8 @@ impl Story<'_> {
     pub(super) fn system_call_in(&mut self) {
         let (crossing, kernel) = (self.crossing, self.kernel);
         let (frame, entry, cpu) = (crossing.frame(), &crossing.entry, &kernel.cpu);
-        let (call, number) = (Call::new(kernel, crossing, self.explainer.style), frame.rax as u32);
+        let (call, number) =
+            (Call::on_entry(kernel, crossing, self.explainer.style), frame.rax as u32);
 
         let mut registers = format!("RAX = {} names the call", frame.rax as i64);
         for (index, name) in REGISTERS

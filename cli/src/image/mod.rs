@@ -57,7 +57,7 @@ pub fn image(options: &ImageOptions) -> Result<u8> {
     for (kind, path, mut output) in outputs {
         let made = Command::new(&maker)
             .args([kind, "kernel", "archive", "disk"])
-            .current_dir(&folder)
+            .current_dir(folder.path())
             .output()?;
         ensure!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
         io::copy(&mut File::open(folder.path().join("disk"))?, &mut output)?;

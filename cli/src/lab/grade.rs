@@ -1,7 +1,7 @@
 //! Grading: build the student's files into the original project, boot it, and judge what it does.
 
 use anyhow::{Context, Result, anyhow};
-use boot::{Ending, Job, Stuck, symbols::Symbols};
+use boot::{Ending, Job, Stuck};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
@@ -168,6 +168,7 @@ impl Grader<'_> {
         };
         let mut job = check.with.job(command, program)?;
         (job.icount, job.instruction_limit) = (true, Some(INSTRUCTIONS));
+        job.launch.linger = Some(INSTRUCTIONS / 4); // an instruction is a nanosecond
         job.kernel = match check.kernel {
             Kernel::Student => self.build.kernel.clone().into(),
             Kernel::Starter => self.workshop.build(self.starter.clone())?.kernel.into(),
@@ -249,20 +250,10 @@ fn death(observation: &Observation, fact: &str) -> String {
 }
 
 fn describe_hang(stuck: Stuck, job: &Job) -> String {
-    let place = Symbols::new(&job.kernel)
-        .and_then(|symbols| symbols.places(stuck.rip).into_iter().next())
-        .filter(|_| stuck.rip >> 63 == 1);
-    let place =
-        place.map_or(format!("in ring 3, at {:#x}", stuck.rip), |place| format!("in {place}"));
-    let interrupts = if stuck.interrupts_on { "on" } else { "off" };
-    if stuck.is_halted {
-        format!(
-            "it hung: the CPU was halted, with interrupts {interrupts}, and nothing came to wake it"
-        )
+    let after = if stuck.is_halted {
+        "the CPU".into()
     } else {
-        format!(
-            "it hung: after {} million instructions it was still running, {place}, with interrupts {interrupts}",
-            INSTRUCTIONS / 1_000_000
-        )
-    }
+        format!("after {} million instructions it", INSTRUCTIONS / 1_000_000)
+    };
+    format!("it hung: {after} was {}", stuck.describe(&job.kernel))
 }

@@ -15,7 +15,8 @@ function showDetails(crossing, details, sources) {
 /** @param {Details["steps"]} steps @param {Record<string, string>} sources */
 function showSteps(steps, sources) {
   const items = steps.map(([actor, text, span]) => {
-    const words = text.split("`").map((part, index) => (index % 2 ? make("code", "", part) : part));
+    // The backticks stay, since some may be the program's own.
+    const words = text.split(/(`[^`]*`)/).map((part, index) => (index % 2 ? make("code", "", part) : part));
     const item = make("li", "", make("b", "", actor), make("span", "", ...words));
     item.dataset.actor = actor;
     if (span) {

@@ -2,7 +2,7 @@
 //! others mean, by name.
 
 use abi::call::Kind::{self, *};
-use abi::errno::ERESTARTNOHAND;
+use abi::errno::ERESTART_RESTARTBLOCK;
 use abi::trace::Seen;
 use linux_raw_sys::{general::*, ioctl};
 
@@ -93,7 +93,7 @@ impl Call<'_> {
             }
             Arguments | Environment => self.strings(kind, value),
             FdSet => descriptor_set(self.before, value, self.values[0]).unwrap_or(address(value)),
-            TimeLeftOut if self.errno() == Some(ERESTARTNOHAND) => {
+            TimeLeftOut if self.errno() == Some(ERESTART_RESTARTBLOCK) => {
                 self.structure(kind, value, self.outcome.map(|outcome| &outcome.seen))
             }
             TimeLeftOut => address(value),

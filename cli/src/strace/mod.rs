@@ -10,7 +10,7 @@ mod text;
 pub use text::quote;
 
 use abi::call::Kind;
-use abi::errno::{ERESTARTNOHAND, ERESTARTSYS, Errno};
+use abi::errno::Errno;
 use abi::trace::{Outcome, Seen};
 
 use crate::trace::crossing::{Crossing, Kernel};
@@ -66,6 +66,11 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// The call as it was before the kernel had done anything.
+    pub fn on_entry(kernel: &'a Kernel, crossing: &'a Crossing, style: Style) -> Call<'a> {
+        Call { outcome: None, ..Call::new(kernel, crossing, style) }
+    }
+
     /// What can be said when the call starts: up to the first argument that the kernel fills in.
     pub fn head(&self) -> String {
         let (early, late) = self.arguments();
@@ -91,7 +96,7 @@ impl<'a> Call<'a> {
     pub fn result(&self) -> String {
         let Some(rax) = self.rax() else { return "?".into() };
         match Errno::from_register(rax) {
-            Some(errno @ (ERESTARTSYS | ERESTARTNOHAND)) => {
+            Some(errno) if errno.is_restart() => {
                 format!("? {} ({})", errno.describe().0, errno.describe().1)
             }
             Some(errno) => format!("-1 {} ({})", errno.describe().0, errno.describe().1),

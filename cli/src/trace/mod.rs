@@ -9,10 +9,9 @@ pub mod traps;
 
 use abi::trace::{Event, Level, MAX_STRING, Record, Settings};
 use anyhow::{Context, Result};
-use boot::{Ending, Job};
+use boot::{Ending, Job, stdio::Tracer};
 use clap::{Args, value_parser};
 use std::fs::File;
-use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
@@ -80,9 +79,9 @@ pub fn headline(kernel: &Kernel, crossing: &Crossing, style: Style) -> (String, 
             (call.name.clone(), format!("{}{} = {}", call.head(), call.tail(), call.result()))
         }
         Way::Exception => {
-            let answer = crossing
-                .events()
-                .find(|event| matches!(event, Event::PageServed(_) | Event::Signal { .. }));
+            let answer = crossing.events().find(|event| {
+                matches!(event, Event::PageServed(_) | Event::Emulated | Event::Signal { .. })
+            });
             (name, traps::exception(&crossing.entry, answer))
         }
         Way::Interrupt => (name, traps::interrupt(&crossing.entry)),
@@ -125,14 +124,8 @@ pub fn trace(options: &TraceOptions) -> Result<u8> {
         file_names: options.file_names || !options.paths.is_empty(),
     };
 
-    let ending = boot::stdio::run(job, false, |records| {
-        records.iter().try_for_each(|record| outputs.feed(record))?;
-        outputs.take_text()
-    });
-    // Even after a panic, what was traced is worth having.
-    let has_begun = outputs.has_begun;
-    outputs.finish()?;
-    if let (Ok(Ending::Killed(signal)), false) = (&ending, has_begun) {
+    let ending = boot::stdio::run(job, false, &mut outputs);
+    if let (Ok(Ending::Killed(signal)), false) = (&ending, outputs.has_begun) {
         eprintln!("ringside: killed by {} before the program had started", signals::name(*signal));
     }
     run::exit_status(ending?)
@@ -189,7 +182,7 @@ impl Outputs {
         })
     }
 
-    fn feed(&mut self, record: &Record) -> Result<()> {
+    fn feed_one(&mut self, record: &Record) -> Result<()> {
         self.has_begun |= match &record.event {
             Event::Enter(entry) => Way::of(&entry.frame) == Way::SystemCall,
             event => matches!(event, Event::Result(_)),
@@ -240,20 +233,19 @@ impl Outputs {
         Ok(())
     }
 
-    /// Returns what is for stderr.
-    fn take_text(&mut self) -> Result<Vec<u8>> {
-        let text =
-            std::mem::take(self.lines.as_mut().map_or(&mut self.text, |printer| &mut printer.text));
-        match &mut self.file {
-            Some(file) => file
-                .write_all(text.as_bytes())
-                .context("cannot write the trace")
-                .map(|()| Vec::new()),
-            None => Ok(text.into_bytes()),
-        }
+    fn take_text(&mut self) -> Vec<u8> {
+        let text = self.lines.as_mut().map_or(&mut self.text, |printer| &mut printer.text);
+        std::mem::take(text).into_bytes()
+    }
+}
+
+impl Tracer for Outputs {
+    fn feed(&mut self, records: Vec<Record>) -> Result<Vec<u8>> {
+        records.iter().try_for_each(|record| self.feed_one(record))?;
+        Ok(self.take_text())
     }
 
-    fn finish(mut self) -> Result<()> {
+    fn finish(&mut self) -> Result<Vec<u8>> {
         self.tracker.finish().iter().try_for_each(|crossing| self.add(crossing))?;
         self.lines.iter_mut().for_each(Printer::finish);
         self.text.extend(
@@ -261,9 +253,12 @@ impl Outputs {
                 .as_ref()
                 .map(|summary| summary.report(&self.selection, &self.tracker.kernel)),
         );
-        // Nobody may be reading any more, and that is no reason to lose the files.
-        _ = io::stderr().write_all(&self.take_text()?);
-        self.page.map(Page::finish).transpose()?;
-        self.perfetto.map(Perfetto::finish).transpose().map(drop)
+        self.page.take().map(Page::finish).transpose()?;
+        self.perfetto.take().map(Perfetto::finish).transpose()?;
+        Ok(self.take_text())
+    }
+
+    fn take_file(&mut self) -> Option<File> {
+        self.file.take()
     }
 }

@@ -64,7 +64,9 @@ impl Printer {
             _ if !self.selection.follows(tid) => {}
             Event::Enter(entry) => self.enter(tracker, tid, entry),
             Event::Result(_) => self.end_call(tracker, record),
-            Event::PageServed(_) | Event::Fixup { .. } => self.answer(tid, &record.event),
+            Event::PageServed(_) | Event::Fixup { .. } | Event::Emulated => {
+                self.answer(tid, &record.event)
+            }
             Event::Signal { info, handler } => {
                 self.answer(tid, &record.event);
                 if !self.is_for_lesson || *handler != 0 {

@@ -115,6 +115,7 @@ pub fn exception(entry: &Entry, answer: Option<&Event>) -> String {
     let error = error_code(entry).map_or(String::new(), |text| format!(", {text}"));
     let answer = match answer {
         Some(Event::PageServed(how)) => served(*how).into(),
+        Some(Event::Emulated) => "carried out by the kernel, since this QEMU gets it wrong".into(),
         Some(Event::Fixup { resume_at }) => format!("fixed up, resuming at {resume_at:#x}"),
         Some(Event::Signal { info, .. }) => signals::name(info[0] as u32),
         _ => "killed".into(),

@@ -1,6 +1,5 @@
 //! The CPU's protection switches, and single instructions that the rest of the kernel needs.
 
-use core::arch::asm;
 use core::arch::x86_64::{__cpuid, __cpuid_count, _rdtsc};
 use x86_64::instructions::{hlt, interrupts, port::Port};
 use x86_64::registers::control::{Cr0, Cr0Flags, Cr2, Cr3, Cr4, Cr4Flags};
@@ -66,14 +65,6 @@ pub fn feature_bits() -> u64 {
 pub fn ticks() -> u64 {
     // SAFETY: it only reads a counter that every x86-64 has.
     unsafe { _rdtsc() }
-}
-
-#[inline(always)]
-pub fn halves_of_ticks() -> (u64, u64) {
-    let (low, high);
-    // SAFETY: likewise.
-    unsafe { asm!("rdtsc", out("rax") low, out("rdx") high, options(nostack, preserves_flags)) };
-    (low, high)
 }
 
 /// The address that the last page fault was about.

@@ -8,6 +8,9 @@ use x86_64::registers::rflags::RFlags;
 
 use super::{USER_END, gdt, pti};
 
+/// The flags that ring 3 could set by itself: not IF, and not the I/O privilege level.
+pub const USER_FLAGS: u64 = 0x5_0dd5;
+
 /// One bit for each exception whose error code the CPU pushes.
 const HAS_ERROR_CODE: u32 = 1 << 8
     | 1 << 10

@@ -2,11 +2,13 @@
 //! leaves them alone, and only a context switch or a signal has to save them.
 
 use abi::errno::{EFAULT, Errno};
+use abi::trace::UserAccess;
 use core::arch::{asm, x86_64::__cpuid};
 use x86_64::registers::control::{Cr0, Cr0Flags, Cr4, Cr4Flags};
 use x86_64::registers::xcontrol::{XCr0, XCr0Flags};
 
 use super::{sync::Global, uaccess::UserPtr};
+use crate::trace;
 
 pub const SIZE: usize = size_of::<FpuState>();
 /// The CPU leaves 48 bytes here to software, and XSAVE wants the 64 after them zeroed.
@@ -68,15 +70,19 @@ pub fn reset() {
 }
 
 pub fn save_to_user(area: UserPtr) -> Result<(), Errno> {
-    area.check_range(SIZE)?;
+    area.check(SIZE)?;
     // SAFETY: the range holds nothing of the kernel's, and a fault is fixed up.
-    if unsafe { save_fpu_to_user(area.0, FEATURES.get()) } == 0 { Ok(()) } else { Err(EFAULT) }
+    let worked = unsafe { save_fpu_to_user(area.0, FEATURES.get()) } == 0;
+    trace::copy(UserAccess::SaveVectors, area.0, SIZE, if worked { SIZE } else { 0 });
+    if worked { Ok(()) } else { Err(EFAULT) }
 }
 
 pub fn load_from_user(area: UserPtr) -> Result<(), Errno> {
-    area.check_range(SIZE)?;
+    area.check(SIZE)?;
     // SAFETY: likewise, and compiled kernel code uses none of these registers.
-    if unsafe { load_fpu_from_user(area.0, FEATURES.get()) } == 0 { Ok(()) } else { Err(EFAULT) }
+    let worked = unsafe { load_fpu_from_user(area.0, FEATURES.get()) } == 0;
+    trace::copy(UserAccess::LoadVectors, area.0, SIZE, if worked { SIZE } else { 0 });
+    if worked { Ok(()) } else { Err(EFAULT) }
 }
 
 impl FpuState {

@@ -17,9 +17,9 @@ save_fpu_to_user:
     jmp fpu_access_worked
 3:  fxsave64 [rdi]
     jmp fpu_access_worked
-    MAY_FAULT 1b, user_access_failed
-    MAY_FAULT 2b, user_access_failed
-    MAY_FAULT 3b, user_access_failed
+    MAY_FAULT 1b, fpu_access_failed
+    MAY_FAULT 2b, fpu_access_failed
+    MAY_FAULT 3b, fpu_access_failed
 
 # The CPU checks what it loads, and raises #GP if it is nonsense. Emulators don't check MXCSR.
 .global load_fpu_from_user
@@ -28,17 +28,21 @@ load_fpu_from_user:
     mov eax, esi
     xor edx, edx
 1:  test dword ptr [rdi + 24], 0xfffc0000
-    jnz user_access_failed
+    jnz fpu_access_failed
     test eax, eax
     jz 3f
 2:  xrstor64 [rdi]
     jmp fpu_access_worked
 3:  fxrstor64 [rdi]
-    MAY_FAULT 1b, user_access_failed
-    MAY_FAULT 2b, user_access_failed
-    MAY_FAULT 3b, user_access_failed
+    MAY_FAULT 1b, fpu_access_failed
+    MAY_FAULT 2b, fpu_access_failed
+    MAY_FAULT 3b, fpu_access_failed
 
 fpu_access_worked:
     SMAP clac
     xor eax, eax
+    ret
+fpu_access_failed:
+    SMAP clac
+    mov eax, 1
     ret

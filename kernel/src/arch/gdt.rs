@@ -3,6 +3,7 @@
 //! In 64-bit mode a segment no longer divides memory. What is left of it is a privilege level: the
 //! CPU is in the ring of the segment that CS selects.
 
+use core::arch::asm;
 use x86_64::VirtAddr;
 use x86_64::instructions::segmentation::{CS, DS, ES, FS, GS, SS, Segment};
 use x86_64::instructions::tables::{lgdt, load_tss};
@@ -65,6 +66,8 @@ pub(super) fn init() {
         FS::set_reg(SegmentSelector::NULL);
         GS::set_reg(SegmentSelector::NULL);
         load_tss(SegmentSelector(TASK_STATE));
+        // After a reset the CPU has a local table too, at address 0, where a program could write one.
+        asm!("lldt {:x}", in(reg) 0, options(nostack, preserves_flags));
     }
 }
 

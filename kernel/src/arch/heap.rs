@@ -1,10 +1,12 @@
 //! The kernel's heap, behind `Box`, `Rc`, `Vec` and `BTreeMap`.
 //!
-//! Those can't report failure; they panic. So a quarter of the heap is a reserve, and whatever lets
-//! a program create things asks `check_room` first.
+//! Those can't report failure; they panic. So whatever a program picks the size or the number of is
+//! charged first, by `check_room`, and the last quarter of the heap is kept for the rest: what a call
+//! holds only until it returns, and a few small things for each thread.
 
 use abi::PAGE_SIZE;
 use abi::errno::{ENOMEM, Errno};
+use alloc::vec::Vec;
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr::NonNull;
 use talc::{TalcCell, source::Manual};
@@ -21,8 +23,12 @@ unsafe impl Sync for Heap {}
 static HEAP: Heap = Heap(TalcCell::new(Manual));
 /// Bytes left before the reserve. Negative once it has been touched.
 static ROOM: Global<isize> = Global::new(0);
+/// The last of that room is not for files.
+static KEPT_FROM_FILES: Global<usize> = Global::new(0);
+/// A thread's share of the reserve covers a few lists of this many bytes.
+const SMALL: usize = 256;
 /// A piece as large as anything that one call allocates without a way to fail.
-const PROBE: Layout = Layout::new::<[u8; 512 << 10]>();
+const PROBE: usize = 512 << 10;
 static TAKEN_SINCE_PROBE: Global<usize> = Global::new(0);
 
 pub(super) fn init() {
@@ -31,19 +37,50 @@ pub(super) fn init() {
     // SAFETY: the memory is ours for ever.
     unsafe { HEAP.0.claim(direct(frames::take_for_ever(size)), size as usize) }.expect("no heap");
     ROOM.set(size as isize / 4 * 3);
+    KEPT_FROM_FILES.set(size as usize / 6);
 }
 
-/// Fails once the reserve has been touched, or if it is in pieces too small to use.
-pub fn check_room() -> Result<(), Errno> {
-    if ROOM.get() <= 0 {
+/// May a program have the kernel keep `bytes` more? Not if that would touch the reserve, or leave it in
+/// pieces too small to use.
+pub fn check_room(bytes: usize) -> Result<(), Errno> {
+    if ROOM.get() < bytes as isize {
         return Err(ENOMEM);
     }
-    if TAKEN_SINCE_PROBE.get() > PROBE.size() / 8 {
+    if TAKEN_SINCE_PROBE.get() + bytes > PROBE / 8 {
+        let piece = Layout::array::<u8>(PROBE + bytes).map_err(|_| ENOMEM)?;
         // SAFETY: the size is not zero, and the memory goes straight back.
-        unsafe { HEAP.0.dealloc(NonNull::new(HEAP.0.alloc(PROBE)).ok_or(ENOMEM)?.as_ptr(), PROBE) };
+        unsafe { HEAP.0.dealloc(NonNull::new(HEAP.0.alloc(piece)).ok_or(ENOMEM)?.as_ptr(), piece) };
         TAKEN_SINCE_PROBE.set(0);
     }
     Ok(())
+}
+
+/// A file outlives the process that made it, so files run out sooner: there must be room to run `rm`.
+pub fn check_room_for_file(bytes: usize) -> Result<(), Errno> {
+    if ROOM.get() < (KEPT_FROM_FILES.get() + bytes) as isize {
+        Err(ENOMEM)
+    } else {
+        check_room(bytes)
+    }
+}
+
+/// Grows a list so that `more` items fit in it, if there is room for that.
+pub fn make_room<T>(list: &mut Vec<T>, more: usize) -> Result<(), Errno> {
+    if list.len() + more > list.capacity() {
+        let count = (list.len() + more).max(2 * list.len());
+        if count * size_of::<T>() > SMALL {
+            check_room(count * size_of::<T>())?;
+        }
+        list.reserve_exact(count - list.len());
+    }
+    Ok(())
+}
+
+/// A list keeps its room when it shrinks, and a program could leave many such lists nearly empty.
+pub fn give_back_room<T>(list: &mut Vec<T>) {
+    if list.capacity() > 4 * list.len() && list.capacity() * size_of::<T>() > SMALL {
+        list.shrink_to_fit();
+    }
 }
 
 /// With the allocator's own tag and rounding.

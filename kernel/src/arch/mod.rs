@@ -23,6 +23,7 @@ mod loader;
 pub mod page_table;
 pub mod plain;
 pub mod pti;
+pub mod quirk;
 pub mod screen;
 pub mod serial;
 mod stack;

@@ -108,7 +108,24 @@ impl PageTable {
     }
 
     pub fn frame_at(&self, address: u64) -> Option<Frame> {
-        assert!(address < USER_END);
+        self.find_slot(address)?.share()
+    }
+
+    /// What the table itself lets ring 3 do with a page.
+    pub fn rights_at(&self, address: u64) -> Rights {
+        let entry = self.find_slot(address).map_or(0, Slot::get);
+        let read = entry & PRESENT != 0;
+        Rights {
+            read,
+            write: read && entry & WRITABLE != 0,
+            execute: read && entry & NO_EXECUTE == 0,
+        }
+    }
+
+    fn find_slot(&self, address: u64) -> Option<Slot> {
+        if address >= USER_END {
+            return None;
+        }
         let mut slot = Slot::of(self.root.address(), 4, address);
         for level in [3, 2, 1] {
             if slot.get() == 0 {
@@ -116,7 +133,7 @@ impl PageTable {
             }
             slot = Slot::of(slot.get() & ADDRESS, level, address);
         }
-        slot.share()
+        Some(slot)
     }
 
     pub fn unmap(&mut self, range: Range<u64>) {
@@ -158,10 +175,11 @@ impl PageTable {
     }
 
     /// The addresses in `range` that have a frame.
-    pub fn for_each_page(&self, range: Range<u64>, mut visit: impl FnMut(u64)) {
-        walk(self.root.address(), 4, range, &mut |address, _| visit(address));
+    pub fn for_each_page(&mut self, range: Range<u64>, mut visit: impl FnMut(u64)) {
+        self.change(range, |address, _| visit(address));
     }
 
+    /// The only way to `walk`, since that may free a table, which the CPU may have cached too.
     fn change(&mut self, range: Range<u64>, mut visit: impl FnMut(u64, Slot)) {
         walk(self.root.address(), 4, range.clone(), &mut visit);
         self.update_user_root(&range);

@@ -4,6 +4,7 @@
 //! - It may point at nothing. Then the copy faults, and the exception table turns that into EFAULT.
 
 use abi::errno::{EFAULT, Errno};
+use abi::trace::UserAccess;
 use core::{arch::global_asm, mem::MaybeUninit, slice};
 
 use x86_64::registers::rflags::RFlags;
@@ -24,7 +25,6 @@ struct Fixup {
 unsafe extern "C" {
     fn copy_user(to: *mut u8, from: *const u8, count: usize) -> usize;
     fn clear_user(to: *mut u8, count: usize) -> usize;
-    fn put_user_pair(to: u64, first: u64, second: u64) -> usize;
     static exception_table_start: Fixup;
     static exception_table_end: Fixup;
 }
@@ -63,10 +63,14 @@ impl UserPtr {
     pub fn check_range(self, length: usize) -> Result<(), Errno> {
         // Adding first could wrap around past zero, and so pass.
         if self.0 > USER_END || length as u64 > USER_END - self.0 {
-            trace::refused(self.0, length);
             return Err(EFAULT);
         }
         Ok(())
+    }
+
+    /// `check_range`, and a note for the tracer if that refuses.
+    pub fn check(self, length: usize) -> Result<(), Errno> {
+        self.check_range(length).inspect_err(|_| trace::refused(self.0, length))
     }
 
     /// Copies a number or a structure in, whole or not at all.
@@ -82,16 +86,7 @@ impl UserPtr {
 
     #[inline(always)]
     pub fn write<T: Plain>(self, value: &T) -> Result<(), Errno> {
-        let ([first, second], []) = value.as_bytes().as_chunks() else {
-            return self.write_bytes(value.as_bytes());
-        };
-        self.check_range(16)?;
-        // SAFETY: the range holds nothing of the kernel's, and a fault in it is fixed up.
-        let left = unsafe {
-            put_user_pair(self.0, u64::from_le_bytes(*first), u64::from_le_bytes(*second))
-        };
-        trace::copy(true, self.0, 16, 16 - left);
-        if left == 0 { Ok(()) } else { Err(EFAULT) }
+        self.write_bytes(value.as_bytes())
     }
 
     #[inline(always)]
@@ -135,35 +130,35 @@ pub fn copy_frame_to_user(to: UserPtr, from: &Frame, offset: usize, count: usize
 
 #[inline(always)]
 pub fn zero_user(to: UserPtr, count: usize) -> usize {
-    if to.check_range(count).is_err() {
+    if to.check(count).is_err() {
         return 0;
     }
     // SAFETY: the range holds nothing of the kernel's, and a fault in it is fixed up.
     let cleared = count - unsafe { clear_user(to.0 as *mut u8, count) };
-    trace::copy(true, to.0, count, cleared);
+    trace::copy(UserAccess::Clear, to.0, count, cleared);
     cleared
 }
 
 /// Safety: `to` must be writable for `count` bytes.
 #[inline(always)]
 unsafe fn copy_in(to: *mut u8, from: UserPtr, count: usize) -> usize {
-    if from.check_range(count).is_err() {
+    if from.check(count).is_err() {
         return 0;
     }
     // SAFETY: the range holds nothing of the kernel's, and a fault in it is fixed up.
     let copied = count - unsafe { copy_user(to, from.0 as *const u8, count) };
-    trace::copy(false, from.0, count, copied);
+    trace::copy(UserAccess::CopyIn, from.0, count, copied);
     copied
 }
 
 /// Safety: `from` must be readable for `count` bytes.
 #[inline(always)]
 unsafe fn copy_out(to: UserPtr, from: *const u8, count: usize) -> usize {
-    if to.check_range(count).is_err() {
+    if to.check(count).is_err() {
         return 0;
     }
     // SAFETY: the range holds nothing of the kernel's, and a fault in it is fixed up.
     let copied = count - unsafe { copy_user(to.0 as *mut u8, from, count) };
-    trace::copy(true, to.0, count, copied);
+    trace::copy(UserAccess::CopyOut, to.0, count, copied);
     copied
 }

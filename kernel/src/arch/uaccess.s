@@ -55,27 +55,9 @@ clear_words:
     mov ecx, esi
 clear_bytes:
     rep stosb
-    mov rax, rcx
-    SMAP clac
-    ret
+    jmp user_access_done
 clear_words_fixup:
     lea rcx, [rsi + rcx * 8]
     jmp clear_bytes
     MAY_FAULT clear_words, clear_words_fixup
     MAY_FAULT clear_bytes, user_access_done
-
-# put_user_pair(to: rdi, first: rsi, second: rdx) returns 0 if it worked. Two words are the commonest
-# answer, a time, and are quicker passed in registers than copied.
-.global put_user_pair
-put_user_pair:
-    SMAP stac
-1:  mov [rdi], rsi
-2:  mov [rdi + 8], rdx
-    SMAP clac
-    xor eax, eax
-    ret
-user_access_failed:
-    mov ecx, 16
-    jmp user_access_done
-    MAY_FAULT 1b, user_access_failed
-    MAY_FAULT 2b, user_access_failed

@@ -2,32 +2,21 @@
 //! like a terminal if it is one on the host, and otherwise like a pipe.
 
 use abi::channel::{MAX_PAYLOAD, OUTPUT_WINDOW, ToHost};
-use abi::errno::{EAGAIN, EIO, EPIPE, Errno};
-use alloc::{collections::VecDeque, rc::Rc};
-use core::mem;
+use abi::errno::{EAGAIN, EIO, EPIPE, ETIMEDOUT, Errno};
+use alloc::rc::Rc;
 use linux_raw_sys::general::*;
 
-use super::{Content, Device, FdTable, File, Inode, POLLERS};
+use super::{Content, Device, FdTable, File, Inode, POLLERS, input};
 use crate::arch::sync::{Global, Lock};
-use crate::{host, linux::terminal, memory::UserBuffer, signal, trace};
+use crate::{clock, host, linux::terminal, memory::UserBuffer, signal, trace};
 
 /// Beside streams 0, 1 and 2: whichever of them are a terminal.
 pub const TERMINAL: u8 = 3;
 
 static IS_TERMINAL: Global<[bool; 3]> = Global::new([false; 3]);
-static INPUT_IS_READY: Global<bool> = Global::new(false);
 static TERMINAL_INODE: Lock<Option<Rc<Inode>>> = Lock::new(None);
-static INPUT: Lock<Input> =
-    Lock::new(Input { bytes: VecDeque::new(), at_end: false, asked: false, received: 0 });
 static OUTPUTS: Lock<[Output; 3]> = Lock::new([Output { unwritten: 0, closed: false }; 3]);
 static SCRATCH: Lock<[u8; MAX_PAYLOAD]> = Lock::new([0; _]);
-
-struct Input {
-    bytes: VecDeque<u8>,
-    at_end: bool,
-    asked: bool,
-    received: usize,
-}
 
 #[derive(Clone, Copy)]
 struct Output {
@@ -35,10 +24,9 @@ struct Output {
     closed: bool,
 }
 
-pub(super) fn init(is_terminal: [bool; 3], input_is_ready: bool) {
-    INPUT_IS_READY.set(input_is_ready);
+pub(super) fn init(is_terminal: [bool; 3]) {
     IS_TERMINAL.set(is_terminal);
-    INPUT.lock().bytes.reserve(MAX_PAYLOAD);
+    input::init();
     *TERMINAL_INODE.lock() =
         Some(Inode::new(S_IFCHR | 0o666, Content::Device(Device::Stream(TERMINAL))));
 }
@@ -63,7 +51,7 @@ pub fn open_streams(files: &mut FdTable) -> Result<(), Errno> {
     Ok(())
 }
 
-fn is_input(stream: u8) -> bool {
+pub fn is_input(stream: u8) -> bool {
     stream == 0 || (stream == TERMINAL && IS_TERMINAL.get()[0])
 }
 
@@ -77,44 +65,28 @@ pub(super) fn read(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<(
     if !is_input(stream) {
         return Err(EIO);
     }
-    loop {
+    // A terminal in raw mode says how many bytes a read waits for, and how long for each.
+    let (least, gap) = if stream == TERMINAL { terminal::read_rule() } else { (1, None) };
+    let mut deadline = (least == 0).then(|| clock::after(gap.unwrap_or(0)));
+    while buffer.remaining() > 0 {
         if stream == TERMINAL {
             terminal::check_foreground()?;
         }
-        if buffer.remaining() == 0 || has_input(buffer.remaining()) {
+        let before = buffer.done();
+        match input::read(buffer) {
+            Err(EAGAIN) if !file.has(O_NONBLOCK) => match POLLERS.wait(deadline) {
+                Ok(()) => continue,
+                Err(ETIMEDOUT) => break,
+                failure => return failure,
+            },
+            outcome => outcome?,
+        }
+        if buffer.done() == before || buffer.done() >= least {
             break;
         }
-        if INPUT_IS_READY.get() { POLLERS.wait(None) } else { wait(file) }?;
+        deadline = gap.map(clock::after);
     }
-    let mut input = INPUT.lock();
-    input.at_end &= buffer.remaining() == 0;
-    let outcome = buffer.put(input.bytes.make_contiguous());
-    input.bytes.drain(..buffer.done());
-    outcome
-}
-
-/// If there is none, asks the host. It asks for no more than the program wants, which leaves the
-/// rest for the next command; but one that has had 64 KiB is taken to want it all.
-fn has_input(wanted: usize) -> bool {
-    let is_ready = || {
-        let input = INPUT.lock();
-        input.at_end || !input.bytes.is_empty()
-    };
-    if !is_ready() && !mem::replace(&mut INPUT.lock().asked, true) {
-        let read_ahead = INPUT.lock().received >= MAX_PAYLOAD || IS_TERMINAL.get()[0];
-        let count = if read_ahead { MAX_PAYLOAD } else { wanted.min(MAX_PAYLOAD) };
-        host::send(&ToHost::WantInput(count as u32), &[]);
-    }
-    is_ready()
-}
-
-pub fn input_used() -> usize {
-    let input = INPUT.lock();
-    input.received - input.bytes.len()
-}
-
-pub fn unread_input() -> usize {
-    INPUT.lock().bytes.len()
+    Ok(())
 }
 
 pub(super) fn write(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<(), Errno> {
@@ -144,8 +116,8 @@ pub(super) fn write(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<
 
 pub(super) fn poll(stream: u8, file: &File, wants_input: bool) -> u32 {
     let mut ready = 0;
-    if file.can_read && wants_input && is_input(stream) && (INPUT_IS_READY.get() || has_input(1)) {
-        ready |= POLLIN;
+    if file.can_read && wants_input && is_input(stream) {
+        ready |= input::poll();
     }
     if let Some(output) = output_of(stream).filter(|_| file.can_write) {
         let Output { unwritten, closed } = OUTPUTS.lock()[output];
@@ -159,13 +131,14 @@ fn wait(file: &File) -> Result<(), Errno> {
     if file.has(O_NONBLOCK) { Err(EAGAIN) } else { POLLERS.wait(None) }
 }
 
-pub fn input_arrived(bytes: &[u8]) {
-    let mut input = INPUT.lock();
-    input.bytes.clear();
-    input.bytes.extend(bytes);
-    (input.at_end, input.asked) = (bytes.is_empty(), false);
-    input.received += bytes.len();
-    POLLERS.wake_all();
+/// tcdrain: waits until the terminal has had all that was written to it.
+pub fn drain() -> Result<(), Errno> {
+    let Some(output) = output_of(TERMINAL) else { return Ok(()) };
+    while let Output { unwritten: 1.., closed: false } = { OUTPUTS.lock()[output] } {
+        host::send(&ToHost::Drain(output as u8), &[]);
+        POLLERS.wait(None)?;
+    }
+    Ok(())
 }
 
 pub fn output_written(stream: u8, count: usize) {

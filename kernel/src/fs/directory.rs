@@ -64,6 +64,17 @@ pub fn create(place: &Place, mode: u32, content: Content) -> Result<Rc<Inode>, E
     check_can_add(place, mode & S_IFMT == S_IFDIR)?;
     let umask = if mode & S_IFMT == S_IFLNK { 0 } else { current().process.umask.get() };
     let inode = Inode::owned_by(Credentials::of_caller(), mode & !umask, content);
+    // A set-group-ID directory gives its group to what is made in it, and the bit to directories.
+    if place.parent.mode.get() & S_ISGID != 0 {
+        let keeps_bit =
+            inode.gid.get() == place.parent.gid.get() || Credentials::of_caller().is_root();
+        inode.gid.set(place.parent.gid.get());
+        if inode.is(S_IFDIR) {
+            inode.mode.set(inode.mode.get() | S_ISGID);
+        } else if !keeps_bit && mode & S_IXGRP != 0 {
+            inode.mode.set(inode.mode.get() & !S_ISGID);
+        }
+    }
     insert(&place.parent, &place.name, &inode);
     place.parent.mark_modified();
     Ok(inode)
@@ -78,7 +89,13 @@ pub fn check_can_add(place: &Place, is_directory: bool) -> Result<(), Errno> {
         return Err(ENOENT);
     }
     place.parent.check_access(W_OK | X_OK)?;
-    heap::check_room().map_err(|_| ENOSPC)
+    check_room_for_name(&place.name)
+}
+
+/// Enough for a new inode too, and for a symlink's text.
+pub fn check_room_for_name(name: &[u8]) -> Result<(), Errno> {
+    heap::check_room_for_file(size_of::<Inode>() + 2 * name.len() + PATH_MAX as usize)
+        .map_err(|_| ENOSPC)
 }
 
 pub fn check_can_remove(parent: &Inode, inode: &Inode) -> Result<(), Errno> {
@@ -110,7 +127,13 @@ pub fn insert(parent: &Rc<Inode>, name: &[u8], inode: &Rc<Inode>) {
     let extra = inode.is(S_IFDIR) as u32;
     inode.links.set(inode.links.get() + 1 + extra);
     parent.links.set(parent.links.get() + extra);
-    *inode.place.lock() = (Rc::downgrade(parent), name.to_vec());
+    // A further link leaves the file known by the name that it has.
+    let (old_parent, old_name) = inode.place.lock().clone();
+    drop(directory);
+    let old = old_parent.upgrade().and_then(|old_parent| lookup(&old_parent, &old_name));
+    if !old.is_some_and(|old| Rc::ptr_eq(&old, inode)) {
+        *inode.place.lock() = (Rc::downgrade(parent), name.to_vec());
+    }
 }
 
 /// The file itself lasts until nobody has it open or mapped.

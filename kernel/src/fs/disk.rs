@@ -7,7 +7,7 @@ use alloc::collections::BTreeMap;
 
 use super::{FileData, file_data::locate};
 use crate::arch::{disk::Disk, frames, frames::Frame, heap, sync::Lock};
-use crate::memory::UserBuffer;
+use crate::{host, memory::UserBuffer};
 
 struct Cache {
     disk: Disk,
@@ -66,18 +66,26 @@ impl Cache {
         if !self.pages.contains_key(&index) {
             // When the cache is full it starts afresh.
             let is_large = self.pages.len() as u64 >= frames::total_pages() / 8;
-            if is_large || FileData::free_pages() == 0 || heap::check_room().is_err() {
+            if is_large
+                || FileData::free_pages() == 0
+                || heap::check_room_for_file(size_of::<Page>()).is_err()
+            {
                 self.write_back()?;
                 self.pages.clear();
             }
             let frame = Frame::zeroed()?;
-            self.disk.read(index * PAGE_SIZE, &frame, length_of(&self.disk, index))?;
+            let length = length_of(&self.disk, index);
+            host::wait_for_disk(|| self.disk.read(index * PAGE_SIZE, &frame, length))?;
             self.pages.insert(index, Page { frame, is_dirty: false });
         }
         Ok(self.pages.get_mut(&index).expect("it is there now"))
     }
 
     fn write_back(&mut self) -> Result<(), Errno> {
+        host::wait_for_disk(|| self.write_dirty_pages())
+    }
+
+    fn write_dirty_pages(&mut self) -> Result<(), Errno> {
         for (index, page) in self.pages.iter_mut().filter(|(_, page)| page.is_dirty) {
             self.disk.write(index * PAGE_SIZE, &page.frame, length_of(&self.disk, *index))?;
             page.is_dirty = false;

@@ -1,11 +1,11 @@
 //! A process's descriptors. A descriptor is only an index here, which is why a program can't forge
 //! its way to a file that it never opened.
 
-use abi::errno::{EBADF, EMFILE, ENOMEM, Errno};
+use abi::errno::{EBADF, EMFILE, Errno};
 use alloc::{rc::Rc, vec::Vec};
 use linux_raw_sys::general::RLIMIT_NOFILE;
 
-use super::File;
+use super::{File, Inode};
 use crate::linux::locks;
 use crate::{arch::heap, process::current};
 
@@ -38,7 +38,7 @@ impl FdTable {
     }
 
     pub fn lowest_free(&self, from: i32) -> Result<i32, Errno> {
-        heap::check_room()?;
+        heap::check_room(size_of::<File>() + size_of::<Inode>())?; // a pipe is both
         (from..FdTable::limit())
             .find(|fd| self.0.get(*fd as usize).is_none_or(Option::is_none))
             .ok_or(EMFILE)
@@ -55,8 +55,8 @@ impl FdTable {
             return Err(EBADF);
         }
         if fd >= self.end() {
-            heap::check_room()?;
-            self.0.try_reserve((fd + 1 - self.end()) as usize).map_err(|_| ENOMEM)?;
+            let more = (fd + 1 - self.end()) as usize;
+            heap::make_room(&mut self.0, more)?;
             self.0.resize(fd as usize + 1, None);
         }
         _ = self.close(fd);
@@ -80,7 +80,7 @@ impl FdTable {
 
     pub fn fork(&self) -> Result<FdTable, Errno> {
         let mut copy = Vec::new();
-        copy.try_reserve_exact(self.0.len()).map_err(|_| ENOMEM)?;
+        heap::make_room(&mut copy, self.0.len())?;
         copy.extend_from_slice(&self.0);
         Ok(FdTable(copy))
     }

@@ -46,29 +46,23 @@ impl File {
     }
 
     /// Moves `position` on by what was read. pread passes one of its own.
-    #[inline(always)]
     pub fn read(&self, position: &Cell<u64>, mut buffer: UserBuffer) -> Result<u64, Errno> {
-        match &self.inode.content {
-            Content::Device(Device::Zero | Device::Full) => {
-                let outcome = buffer.put_zeros(buffer.remaining());
-                buffer.result(outcome)
-            }
-            // It never touches the buffer, so a pointer to nothing is no error here.
-            Content::Device(Device::Null) => Ok(0),
-            _ => self.read_content(position, &mut { buffer }),
-        }
-    }
-
-    #[inline(never)]
-    fn read_content(&self, position: &Cell<u64>, buffer: &mut UserBuffer) -> Result<u64, Errno> {
+        let buffer = &mut buffer;
         let outcome = match &self.inode.content {
+            // It never touches the buffer, so a pointer to nothing is no error here.
+            Content::Device(Device::Null) => Ok(()),
+            Content::Device(Device::Zero | Device::Full) => {
+                buffer.repeat(|buffer| buffer.put_zeros(64 << 10))
+            }
             Content::Pipe(pipe) => pipe.read(self, buffer),
             Content::Device(Device::Stream(stream)) => console::read(*stream, self, buffer),
             Content::Device(Device::Disk) => disk::read(position.get(), buffer),
             Content::Device(_) => random::fill(buffer),
             _ if self.inode.is(S_IFDIR) => Err(EISDIR),
             Content::File(data) => {
-                self.inode.mark_accessed();
+                if !self.has(O_NOATIME) {
+                    self.inode.mark_accessed();
+                }
                 file_data::read(data, position.get(), buffer)
             }
             Content::Proc(node) => proc::read(node, self, position.get(), buffer),
@@ -78,16 +72,8 @@ impl File {
         buffer.result(outcome)
     }
 
-    #[inline(always)]
-    pub fn write(&self, position: &Cell<u64>, buffer: UserBuffer) -> Result<u64, Errno> {
-        match &self.inode.content {
-            Content::Device(Device::Null) => Ok(buffer.remaining() as u64),
-            _ => self.write_content(position, &mut { buffer }),
-        }
-    }
-
-    #[inline(never)]
-    fn write_content(&self, position: &Cell<u64>, buffer: &mut UserBuffer) -> Result<u64, Errno> {
+    pub fn write(&self, position: &Cell<u64>, mut buffer: UserBuffer) -> Result<u64, Errno> {
+        let buffer = &mut buffer;
         let outcome = match &self.inode.content {
             Content::Pipe(pipe) => pipe.write(self, buffer),
             Content::Device(Device::Stream(stream)) => console::write(*stream, self, buffer),
@@ -98,7 +84,7 @@ impl File {
                 }
                 written
             }
-            Content::Device(Device::Zero) => return Ok(buffer.remaining() as u64),
+            Content::Device(Device::Null | Device::Zero) => return Ok(buffer.remaining() as u64),
             Content::Device(Device::Full) => Err(ENOSPC),
             Content::Device(_) => random::stir(buffer),
             _ if buffer.remaining() == 0 => Ok(()),

@@ -43,11 +43,15 @@ impl FileData {
         self.pages.iter().map(|(index, frame)| (*index, frame))
     }
 
+    pub fn page(&self, index: u64) -> Option<Frame> {
+        self.pages.get(&index).cloned()
+    }
+
     pub fn page_or_new(&mut self, index: u64) -> Result<Frame, Errno> {
         if let Some(frame) = self.pages.get(&index) {
             return Ok(frame.clone());
         }
-        heap::check_room()?;
+        heap::check_room_for_file(size_of::<Frame>())?;
         let frame = Frame::zeroed()?;
         self.pages.insert(index, frame.clone());
         Ok(frame)
@@ -86,7 +90,7 @@ pub fn read(data: &Lock<FileData>, offset: u64, buffer: &mut UserBuffer) -> Resu
     buffer.limit(data.lock().size.saturating_sub(offset));
     while buffer.remaining() > 0 {
         let (index, start, room) = locate(offset + buffer.done() as u64);
-        let frame = data.lock().pages.get(&index).cloned();
+        let frame = data.lock().page(index);
         match frame {
             Some(frame) => buffer.put_from_frame(&frame, start, room)?,
             None => buffer.put_zeros(room)?,

@@ -32,6 +32,9 @@ pub struct Inode {
     pub readers: Cell<u32>,
     pub writers: Cell<u32>,
     pub ever_mapped: Cell<bool>,
+    /// For `--save`: which entry of the host's archive this was, and whether it may have been written.
+    pub origin: Cell<Option<u32>>,
+    pub is_rewritten: Cell<bool>,
 }
 
 pub enum Content {
@@ -61,6 +64,8 @@ impl Inode {
             readers: Cell::new(0),
             writers: Cell::new(0),
             ever_mapped: Cell::new(false),
+            origin: Cell::new(None),
+            is_rewritten: Cell::new(false),
         })
     }
 
@@ -153,6 +158,7 @@ impl Inode {
     pub fn mark_modified(&self) {
         self.mark_changed();
         self.modified.set(self.changed.get());
+        self.is_rewritten.set(true);
     }
 
     /// Reads for the kernel itself, and returns the count.

@@ -9,6 +9,7 @@ mod fd_table;
 mod file;
 pub mod file_data;
 mod inode;
+pub mod input;
 pub mod path;
 pub mod pipe;
 
@@ -39,7 +40,7 @@ pub fn init(launch: &Launch, entries: Vec<Entry>, archive: Archive) {
     *ROOT.lock() = Some(root.clone());
 
     host::unpack::unpack(entries, archive);
-    console::init(launch.terminals, launch.input_is_ready);
+    console::init(launch.terminals);
     linux::terminal::init(launch.window);
     device::create_all(&root, disk::init());
     linux::proc::mount(&root);

@@ -7,7 +7,7 @@ use core::cell::Cell;
 use linux_raw_sys::general::*;
 
 use super::{File, POLLERS};
-use crate::arch::{frames, frames::Frame, sync::Lock};
+use crate::arch::{frames, frames::Frame, heap, sync::Lock};
 use crate::{memory::UserBuffer, process::WaitQueue, signal};
 
 const PAGE: usize = PAGE_SIZE as usize;
@@ -91,6 +91,9 @@ impl Pipe {
         } else if pages.len() < MAX_PAGES {
             if frames::free_pages() < frames::total_pages() / 64 {
                 return Err(ENOMEM);
+            }
+            if pages.len() == pages.capacity() {
+                heap::check_room(MAX_PAGES * size_of::<Page>())?;
             }
             let frame = Frame::dirty()?;
             buffer.get_into_frame(&frame, 0, PAGE).inspect_err(|_| buffer.end_at(before))?;

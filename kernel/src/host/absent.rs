@@ -1,9 +1,9 @@
 //! Stands in for the host on a machine that was booted from a disk image.
 
-use abi::channel::ToHost;
+use abi::channel::{Input, ToHost};
 
 use crate::arch::{screen, serial};
-use crate::fs::console;
+use crate::fs::{console, input};
 
 pub fn answer(message: &ToHost, payload: &[u8]) {
     match message {
@@ -12,7 +12,7 @@ pub fn answer(message: &ToHost, payload: &[u8]) {
             screen::write(payload);
             console::output_written(*stream, payload.len());
         }
-        ToHost::WantInput(_) => console::input_arrived(&[]),
+        ToHost::WantInput(_) => input::answered(Input::Read, &[]),
         _ => {}
     }
 }

@@ -6,7 +6,7 @@ use linux_raw_sys::{general::*, ioctl};
 
 use super::terminal;
 use crate::arch::{frames, plain::Plain, uaccess::UserPtr};
-use crate::fs::{self, Content, Device, FileData, Inode, console, disk, path};
+use crate::fs::{self, Content, Device, FileData, Inode, console, disk, input, path};
 use crate::memory::user_string::read_path;
 use crate::process::current;
 use crate::syscall::{SysResult, descriptor::sys_fcntl, status::describe};
@@ -114,8 +114,9 @@ pub fn sys_ioctl(fd: i32, request: u32, argument: UserPtr) -> SysResult {
         (ioctl::FIONREAD, Content::File(_)) => {
             argument.write(&(file.inode.size().wrapping_sub(file.offset.get()) as u32))?
         }
-        (ioctl::FIONREAD, Content::Device(Device::Stream(_))) => {
-            argument.write(&(console::unread_input() as u32))?
+        (ioctl::FIONREAD, Content::Device(Device::Stream(stream))) => {
+            let count = if console::is_input(*stream) { input::count_waiting()? } else { 0 };
+            argument.write(&(count as u32))?
         }
         (ioctl::BLKGETSIZE64, Content::Device(Device::Disk)) => argument.write(&disk::size())?,
         (ioctl::BLKSSZGET, Content::Device(Device::Disk)) => argument.write(&512u32)?,

@@ -6,7 +6,7 @@ use linux_raw_sys::general::*;
 use crate::arch::uaccess::UserPtr;
 use crate::process::futex::{self, ANY_BITS};
 use crate::process::{self, current};
-use crate::{clock, syscall::SysResult};
+use crate::{clock, signal, syscall::SysResult};
 
 /// `fourth` is a timeout's address for the operations that wait, and a count for those that requeue.
 pub fn sys_futex(
@@ -21,8 +21,11 @@ pub fn sys_futex(
     let by_date = operation & FUTEX_CLOCK_REALTIME != 0;
     let timeout = || fourth.read_if_given()?.map(clock::from_timespec).transpose();
     let most = (value as i32).max(1) as u64;
-    if operation & FUTEX_PRIVATE_FLAG == 0 && word.0.is_multiple_of(4) && !can_change(word) {
-        return Err(EFAULT);
+    if operation & FUTEX_PRIVATE_FLAG == 0 {
+        check_shared(word)?;
+        if matches!(command, FUTEX_REQUEUE | FUTEX_CMP_REQUEUE) {
+            check_shared(other)?;
+        }
     }
     match command {
         _ if by_date && command != FUTEX_WAIT_BITSET => Err(ENOSYS),
@@ -43,16 +46,21 @@ pub fn sys_futex(
     }
 }
 
-/// Linux refuses a shared futex in memory that nobody could ever write.
-fn can_change(word: UserPtr) -> bool {
+/// Linux names a shared futex by its page, so there must be one, which somebody could write.
+fn check_shared(word: UserPtr) -> Result<(), Errno> {
+    futex::key(word)?;
+    word.read::<u32>()?;
     let space = current().process.memory();
     let space = space.lock();
-    space.find(word.0).is_some_and(|found| found.rights.write || found.file_at(word.0).is_some())
+    let mapping = space.find(word.0).ok_or(EFAULT)?;
+    if mapping.rights.write || mapping.file_at(word.0).is_some() { Ok(()) } else { Err(EFAULT) }
 }
 
 fn wait(word: UserPtr, expected: u32, deadline: Option<u64>, bits: u32) -> SysResult {
     match futex::wait(word, expected, deadline, bits) {
-        Err(ERESTARTSYS) if deadline.is_some() => Err(ERESTARTNOHAND),
+        Err(ERESTARTSYS) if deadline.is_some() => {
+            signal::restart_with(move || wait(word, expected, deadline, bits))
+        }
         result => result.map(|()| 0),
     }
 }

@@ -2,7 +2,7 @@
 //! process and cover a range. The two kinds don't see each other.
 
 use abi::errno::*;
-use alloc::vec::Vec;
+use alloc::{collections::BTreeMap, vec::Vec};
 use linux_raw_sys::general::*;
 
 use crate::arch::{sync::Lock, uaccess::UserPtr};
@@ -30,6 +30,8 @@ struct FileLock {
 }
 
 static LOCKS: Lock<Vec<FileLock>> = Lock::new(Vec::new());
+/// What each sleeping thread is waiting for.
+static WANTED: Lock<BTreeMap<Pid, FileLock>> = Lock::new(BTreeMap::new());
 static RELEASED: WaitQueue = WaitQueue::new();
 
 pub fn sys_flock(fd: i32, operation: u32) -> SysResult {
@@ -122,12 +124,22 @@ fn conflict(wanted: FileLock) -> Option<FileLock> {
             && held.owner != wanted.owner
             && (held.exclusive || wanted.exclusive)
     };
-    LOCKS.lock().iter().find(conflicts).copied()
+    LOCKS.lock().iter().filter(conflicts).min_by_key(|held| held.start).copied()
 }
 
 fn acquire(lock: FileLock, may_wait: bool) -> SysResult {
     while conflict(lock).is_some() {
-        if may_wait { RELEASED.wait(None)? } else { return Err(EAGAIN) }
+        if !may_wait {
+            return Err(EAGAIN);
+        }
+        if would_deadlock(lock) {
+            return Err(EDEADLK);
+        }
+        let tid = current().tid.get();
+        WANTED.lock().insert(tid, lock);
+        let waited = RELEASED.wait(None);
+        WANTED.lock().remove(&tid);
+        waited?;
     }
     if LOCKS.lock().len() >= MAX_LOCKS {
         return Err(ENOLCK);
@@ -135,6 +147,20 @@ fn acquire(lock: FileLock, may_wait: bool) -> SysResult {
     release(lock);
     LOCKS.lock().push(lock);
     Ok(0)
+}
+
+/// Follows "waits for a lock that is held by" from process to process, no further than Linux does.
+fn would_deadlock(lock: FileLock) -> bool {
+    let mut holder = conflict(lock).filter(|_| matches!(lock.owner, Owner::Process(_)));
+    for _ in 0..10 {
+        let Some(FileLock { owner, .. }) = holder else { return false };
+        if owner == lock.owner {
+            return true;
+        }
+        holder =
+            WANTED.lock().values().find(|wanted| wanted.owner == owner).copied().and_then(conflict);
+    }
+    false
 }
 
 /// Cuts the range out of its owner's locks.

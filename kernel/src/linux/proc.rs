@@ -5,7 +5,6 @@ use alloc::{rc::Rc, string::ToString, vec::Vec};
 use linux_raw_sys::general::*;
 
 use super::proc_text::{self, PROCESS_FILES, SYSTEM_FILES};
-use crate::arch::heap;
 use crate::fs::{Content, File, Inode, directory, path};
 use crate::memory::UserBuffer;
 use crate::process::{self, Pid, current};
@@ -143,7 +142,6 @@ fn target(what: What) -> Option<Rc<Inode>> {
 }
 
 pub fn text(node: &Node) -> Result<Vec<u8>, Errno> {
-    heap::check_room()?;
     let mut text = proc_text::Text::default();
     let written = match node.what {
         What::SelfLink => return Ok(current().process.pid.to_string().into_bytes()),

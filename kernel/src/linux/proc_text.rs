@@ -6,7 +6,7 @@ use core::fmt::{Error, Result, Write};
 use core::ops::Range;
 
 use super::system::RELEASE;
-use crate::arch::frames;
+use crate::arch::{frames, heap};
 use crate::memory::{AddressSpace, Mapping};
 use crate::process::{Process, usage};
 use crate::{clock, signal, syscall::table};
@@ -42,9 +42,12 @@ pub struct Text(pub Vec<u8>);
 
 impl Text {
     fn append(&mut self, bytes: &[u8]) -> Result {
-        self.0.try_reserve(bytes.len()).map_err(|_| Error)?;
+        // Even a short one, since there can be one for every descriptor.
+        heap::check_room(bytes.len())
+            .and(heap::make_room(&mut self.0, bytes.len()))
+            .map_err(|_| Error)?;
         self.0.extend_from_slice(bytes);
-        crate::arch::heap::check_room().map_err(|_| Error)
+        Ok(())
     }
 }
 
@@ -137,8 +140,7 @@ fn maps(text: &mut Text, process: &Process) -> Result {
 }
 
 fn name(process: &Process) -> String {
-    let name = process.threads.lock().first().map_or([0; 16], |thread| thread.name.get());
-    String::from_utf8_lossy(&name).trim_end_matches('\0').into()
+    String::from_utf8_lossy(&process.name()).into()
 }
 
 fn state(process: &Process) -> &'static str {
@@ -146,7 +148,7 @@ fn state(process: &Process) -> &'static str {
         "Z (zombie)"
     } else if process.signals.is_stopped.get() {
         "T (stopped)"
-    } else if process.threads.lock().iter().all(|thread| thread.is_blocked.get()) {
+    } else if process.threads.lock().first().is_some_and(|thread| thread.is_blocked.get()) {
         "S (sleeping)"
     } else {
         "R (running)"

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 use linux_raw_sys::general::*;
 
-use crate::arch::{USER_END, page_table::Rights};
+use crate::arch::{USER_END, heap, page_table::Rights};
 use crate::memory::{AddressSpace, Mapping, page_up};
 use crate::process::current;
 use crate::syscall::SysResult;
@@ -57,9 +57,8 @@ fn share_pages(
     rights: Rights,
 ) -> Result<(), Errno> {
     let mut addresses = Vec::new();
-    addresses
-        .try_reserve_exact(space.table.pages.min((from.end - from.start) / abi::PAGE_SIZE) as usize)
-        .map_err(|_| ENOMEM)?;
+    let most = space.table.pages.min((from.end - from.start) / abi::PAGE_SIZE);
+    heap::make_room(&mut addresses, most as usize)?;
     space.table.for_each_page(from.clone(), |address| addresses.push(address));
     for address in addresses {
         let frame = space.table.frame_at(address).ok_or(EFAULT)?;

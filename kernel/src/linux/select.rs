@@ -4,6 +4,7 @@ use abi::errno::*;
 use alloc::vec;
 use linux_raw_sys::general::*;
 
+use crate::arch::heap;
 use crate::arch::uaccess::{UserPtr, copy_from_user};
 use crate::syscall::SysResult;
 use crate::syscall::poll::{wait_until_ready, with_timeout_and_mask};
@@ -51,7 +52,9 @@ pub fn sys_pselect6(
 fn select(count: i32, sets: [UserPtr; 3], deadline: Option<u64>) -> SysResult {
     let table_size = (current().process.files.lock().end() as usize).next_multiple_of(64);
     let count = usize::try_from(count).map_err(|_| EINVAL)?.min(table_size.max(64));
-    let mut wanted = sets.map(|_| vec![0u8; count.div_ceil(64) * 8]);
+    let size = count.div_ceil(64) * 8;
+    heap::check_room(6 * size)?;
+    let mut wanted = sets.map(|_| vec![0u8; size]);
     for (bits, set) in wanted.iter_mut().zip(sets) {
         if !set.is_null() && copy_from_user(bits, set) < bits.len() {
             return Err(EFAULT);

@@ -11,7 +11,7 @@ use crate::syscall::signal::{should_send, signal_thread};
 
 pub fn sys_rt_sigqueueinfo(pid: Pid, number: u32, info: UserPtr) -> SysResult {
     let info = read_info(pid, number, info)?;
-    let target = process::find(pid).ok_or(ESRCH)?;
+    let target = process::find_by_any_id(pid).ok_or(ESRCH)?;
     if should_send(&target, number)? && !signal::send(&target, info) { Err(EAGAIN) } else { Ok(0) }
 }
 

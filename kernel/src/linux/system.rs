@@ -6,7 +6,8 @@ use abi::errno::*;
 use alloc::vec::Vec;
 use linux_raw_sys::{general::*, prctl, system::new_utsname};
 
-use crate::arch::{frames, plain::Plain, uaccess::UserPtr};
+use crate::arch::uaccess::{UserPtr, copy_from_user};
+use crate::arch::{frames, plain::Plain};
 use crate::memory::{UserBuffer, user_string};
 use crate::process::limits::{MAX_FILES, MAX_QUEUED_SIGNALS};
 use crate::process::{self, Credentials, Pid, current};
@@ -108,15 +109,13 @@ pub fn sys_sched_getaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
 }
 
 pub fn sys_sched_setaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
-    let first_word = if size >= 8 {
-        mask.read::<u64>()?
-    } else if size > 0 {
-        mask.read::<u8>()?.into()
-    } else {
-        0
-    };
+    let mut first_word = [0; 8];
+    let given = &mut first_word[..size.min(8) as usize];
+    if copy_from_user(given, mask) < given.len() {
+        return Err(EFAULT);
+    }
     check_thread(tid)?;
-    if first_word & 1 != 0 { Ok(0) } else { Err(EINVAL) }
+    if first_word[0] & 1 != 0 { Ok(0) } else { Err(EINVAL) }
 }
 
 pub fn sys_getcpu(cpu: UserPtr, node: UserPtr) -> SysResult {

@@ -7,6 +7,7 @@ use linux_raw_sys::{general::*, ioctl};
 
 use crate::arch::sync::{Global, Lock};
 use crate::arch::{plain::Plain, uaccess::UserPtr};
+use crate::fs::{console, input};
 use crate::process::{self, Pid, current};
 use crate::signal::{self, SigInfo};
 use crate::{host, init};
@@ -15,6 +16,7 @@ static SETTINGS: Lock<Option<termios>> = Lock::new(None);
 static WINDOW: Global<WindowSize> = Global::new(WindowSize { rows: 0, columns: 0 });
 /// The process group that gets the keyboard.
 static FOREGROUND: Global<Pid> = Global::new(init::PID);
+static HAD_JOB_CONTROL: Global<bool> = Global::new(false);
 
 pub fn init(window: WindowSize) {
     WINDOW.set(window);
@@ -33,7 +35,23 @@ pub fn ioctl(request: u32, argument: UserPtr) -> Result<(), Errno> {
     let in_session = current().process.session.get() == init::PID;
     match request {
         ioctl::TCGETS => argument.write(&SETTINGS.lock().unwrap_or_else(termios::zeroed)),
-        ioctl::TCSETS | ioctl::TCSETSW | ioctl::TCSETSF => argument.read().map(change_settings),
+        ioctl::TCSETS | ioctl::TCSETSW | ioctl::TCSETSF => {
+            let new = argument.read()?;
+            // The host's terminal would apply the new settings to output that is still on its way.
+            console::drain()?;
+            if request == ioctl::TCSETSF {
+                input::discard()?;
+            }
+            change_settings(new);
+            Ok(())
+        }
+        // tcdrain and tcsendbreak. There is no wire to send a break on.
+        ioctl::TCSBRK | ioctl::TCSBRKP => console::drain(),
+        ioctl::TCFLSH => match argument.0 as u32 {
+            TCIFLUSH | TCIOFLUSH => input::discard(),
+            TCOFLUSH => Ok(()), // what has been written is the host's already
+            _ => Err(EINVAL),
+        },
         ioctl::TIOCGWINSZ => argument.write(&winsize {
             ws_row: WINDOW.get().rows,
             ws_col: WINDOW.get().columns,
@@ -57,8 +75,31 @@ fn change_settings(new: termios) {
         flow_control_keys: new.c_iflag & IXON != 0,
         return_is_newline: new.c_iflag & ICRNL != 0,
         process_output: new.c_oflag & OPOST != 0,
+        newline_is_crlf: new.c_oflag & ONLCR != 0,
+        extra_keys: new.c_lflag & IEXTEN != 0,
+        keys: [VINTR, VQUIT, VSUSP, VERASE, VKILL, VEOF].map(|key| new.c_cc[key as usize]),
     };
     host::send(&ToHost::SetTerminal(mode), &[]);
+    input::changed(); // half a line is ready in raw mode, and not otherwise
+}
+
+/// VMIN and VTIME: how many bytes a read waits for, and for how many nanoseconds.
+pub fn read_rule() -> (usize, Option<u64>) {
+    match *SETTINGS.lock() {
+        Some(settings) if settings.c_lflag & ICANON == 0 => {
+            let tenths = settings.c_cc[VTIME as usize] as u64;
+            (settings.c_cc[VMIN as usize] as usize, (tenths > 0).then_some(tenths * 100_000_000))
+        }
+        _ => (1, None),
+    }
+}
+
+pub fn foreground() -> Pid {
+    FOREGROUND.get()
+}
+
+pub fn has_had_job_control() -> bool {
+    HAD_JOB_CONTROL.get()
 }
 
 fn set_foreground(group: Pid) -> Result<(), Errno> {
@@ -68,6 +109,7 @@ fn set_foreground(group: Pid) -> Result<(), Errno> {
         Some(member) if member.session.get() != init::PID => return Err(EPERM),
         Some(_) => FOREGROUND.set(group),
     }
+    HAD_JOB_CONTROL.set(true);
     Ok(())
 }
 

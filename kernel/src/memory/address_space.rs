@@ -58,7 +58,7 @@ impl AddressSpace {
         child.environment = self.environment.clone();
         child.search_from = self.search_from;
         for mapping in self.mappings.values() {
-            heap::check_room()?;
+            heap::check_room(size_of::<Mapping>())?;
             child.mappings.insert(mapping.start, mapping.clone());
             self.table.share_with(&mut child.table, mapping.range(), !mapping.is_shared())?;
         }
@@ -188,7 +188,11 @@ impl AddressSpace {
     }
 
     fn check_room(&self) -> Result<(), Errno> {
-        if self.mappings.len() < MAX_MAPPINGS { heap::check_room() } else { Err(ENOMEM) }
+        if self.mappings.len() < MAX_MAPPINGS {
+            heap::check_room(size_of::<Mapping>())
+        } else {
+            Err(ENOMEM)
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use alloc::rc::Rc;
 
 use super::{AddressSpace, LOWEST_ADDRESS, Mapping, STACK_TOP, Source, page_down};
 use crate::arch::{USER_END, frames::Frame, page_table::Rights, sync::Lock};
-use crate::fs::{Content, Inode};
+use crate::fs::{Content, FileData, Inode};
 
 /// A stack stops this far short of the mapping below it, so that a large frame can't jump the gap.
 const STACK_GAP: u64 = 1 << 20;
@@ -24,6 +24,7 @@ pub enum Access {
 pub enum Refusal {
     NoMapping,
     Forbidden,
+    /// Or the file has a hole there, and no room to fill it.
     PastEndOfFile,
     OutOfMemory,
 }
@@ -40,6 +41,14 @@ pub fn init() {
 }
 
 impl AddressSpace {
+    /// The instruction will run again, so this succeeds only if the page table has changed for it.
+    pub fn resolve_fault(&mut self, address: u64, access: Access) -> Result<Served, Refusal> {
+        if allows(self.table.rights_at(address), access) {
+            return Err(Refusal::Forbidden);
+        }
+        self.serve_fault(address, access)
+    }
+
     pub fn serve_fault(&mut self, address: u64, access: Access) -> Result<Served, Refusal> {
         let page = page_down(address);
         if !(LOWEST_ADDRESS..USER_END).contains(&page) {
@@ -121,11 +130,18 @@ fn allows(rights: Rights, access: Access) -> bool {
 }
 
 /// The file's own frame: reading a file and mapping it reach the same memory.
-pub(super) fn file_page(mapping: &Mapping, page: u64) -> Result<Frame, Refusal> {
+fn file_page(mapping: &Mapping, page: u64) -> Result<Frame, Refusal> {
     let (inode, offset) = mapping.file_at(page).ok_or(Refusal::NoMapping)?;
     match &inode.content {
         Content::File(data) if offset < data.lock().size() => {
-            Ok(data.lock().page_or_new(offset / PAGE_SIZE)?)
+            // A named file keeps its pages when the process ends, so it gets no more than write would give.
+            let is_full = inode.links.get() > 0 && FileData::free_pages() == 0;
+            let (mut data, index) = (data.lock(), offset / PAGE_SIZE);
+            if is_full {
+                data.page(index).ok_or(Refusal::PastEndOfFile)
+            } else {
+                Ok(data.page_or_new(index)?)
+            }
         }
         _ => Err(Refusal::PastEndOfFile),
     }

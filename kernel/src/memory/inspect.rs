@@ -3,7 +3,7 @@
 use abi::{PAGE_SIZE, trace::Region};
 use alloc::vec::Vec;
 
-use super::{Access, AddressSpace, Mapping, Source, demand::file_page, page_down, page_up};
+use super::{Access, AddressSpace, Mapping, Source, page_down, page_up};
 use crate::fs::path;
 
 /// How much of each mapping `populate` supplies.
@@ -19,10 +19,15 @@ impl AddressSpace {
         {
             let (page, start) = (page_down(address), bytes.len());
             let count = (length - start).min((page + PAGE_SIZE - address) as usize);
+            let file = mapping.file_at(address);
+            if file.is_some_and(|(inode, offset)| page_down(offset) >= inode.size()) {
+                break;
+            }
             bytes.resize(start + count, 0);
-            if let Some(frame) = self.table.frame_at(page).or_else(|| file_page(mapping, page).ok())
-            {
+            if let Some(frame) = self.table.frame_at(page) {
                 frame.read((address - page) as usize, &mut bytes[start..]);
+            } else if let Some((inode, offset)) = file {
+                inode.read_at(offset, &mut bytes[start..]);
             }
             address += count as u64;
         }

@@ -2,14 +2,16 @@
 //! It counts what has been moved, since a call that fails part-way reports that count.
 
 use abi::errno::{EFAULT, Errno};
-use core::hint::cold_path;
 use linux_raw_sys::general::iovec;
 
 use crate::arch::frames::Frame;
 use crate::arch::uaccess::{self, UserPtr};
+use crate::{host, trap};
 
 /// The most that Linux moves in one call.
 const MAX_TRANSFER: usize = 0x7fff_f000;
+/// A long transfer looks up from its work after each so many bytes.
+const STRIDE: usize = 256 << 10;
 
 pub struct UserBuffer<'a> {
     next: UserPtr,
@@ -22,7 +24,7 @@ pub struct UserBuffer<'a> {
 impl UserBuffer<'_> {
     /// Checks only the range. Whether the memory exists comes out if and when it is used.
     pub fn new(start: UserPtr, size: usize) -> Result<UserBuffer<'static>, Errno> {
-        start.check_range(size)?;
+        start.check(size)?;
         let size = size.min(MAX_TRANSFER);
         Ok(UserBuffer { next: start, left_in_piece: size, later_pieces: &[], size, done: 0 })
     }
@@ -30,7 +32,7 @@ impl UserBuffer<'_> {
     pub fn of_pieces(pieces: &[iovec]) -> Result<UserBuffer<'_>, Errno> {
         let mut size = 0;
         for piece in pieces {
-            UserPtr(piece.iov_base as u64).check_range(piece.iov_len as usize)?;
+            UserPtr(piece.iov_base as u64).check(piece.iov_len as usize)?;
             size = MAX_TRANSFER.min(size + piece.iov_len as usize);
         }
         Ok(UserBuffer { next: UserPtr(0), left_in_piece: 0, later_pieces: pieces, size, done: 0 })
@@ -57,7 +59,6 @@ impl UserBuffer<'_> {
     /// What read or write returns: an error only if nothing at all was moved.
     pub fn result(&self, outcome: Result<(), Errno>) -> Result<u64, Errno> {
         if self.done == 0 {
-            cold_path();
             outcome?;
         }
         Ok(self.done as u64)
@@ -71,7 +72,6 @@ impl UserBuffer<'_> {
         })
     }
 
-    #[inline(always)]
     pub fn put_zeros(&mut self, count: usize) -> Result<(), Errno> {
         self.transfer(count, |to, _, count| uaccess::zero_user(to, count))
     }
@@ -104,27 +104,29 @@ impl UserBuffer<'_> {
         })
     }
 
+    /// For a device that never runs dry, where only a signal can end a long call early. `step` moves
+    /// some bytes.
+    pub fn repeat(&mut self, step: fn(&mut UserBuffer) -> Result<(), Errno>) -> Result<(), Errno> {
+        let mut next_look = STRIDE;
+        while self.remaining() > 0 {
+            if self.done >= next_look {
+                next_look += STRIDE;
+                if trap::look_for_signals() {
+                    break;
+                }
+            }
+            step(self)?;
+        }
+        Ok(())
+    }
+
     /// Calls `copy(user address, bytes so far, count)` for each piece.
-    #[inline(always)]
     fn transfer(
         &mut self,
         wanted: usize,
         mut copy: impl FnMut(UserPtr, usize, usize) -> usize,
     ) -> Result<(), Errno> {
         let wanted = wanted.min(self.remaining());
-        if wanted > self.left_in_piece {
-            return self.transfer_pieces(wanted, &mut copy);
-        }
-        let copied = copy(self.next, 0, wanted);
-        self.advance(copied, wanted)
-    }
-
-    #[inline(never)]
-    fn transfer_pieces(
-        &mut self,
-        wanted: usize,
-        copy: &mut dyn FnMut(UserPtr, usize, usize) -> usize,
-    ) -> Result<(), Errno> {
         let mut at = 0;
         while at < wanted {
             while self.left_in_piece == 0 {
@@ -133,17 +135,18 @@ impl UserBuffer<'_> {
                     (UserPtr(piece.iov_base as u64), piece.iov_len as usize);
             }
             let count = self.left_in_piece.min(wanted - at);
-            self.advance(copy(self.next, at, count), count)?;
+            let copied = copy(self.next, at, count);
+            self.next = self.next.plus(copied);
+            self.left_in_piece -= copied;
+            self.done += copied;
+            if copied < count {
+                return Err(EFAULT);
+            }
+            if self.done % STRIDE < copied {
+                host::show_life();
+            }
             at += count;
         }
         Ok(())
-    }
-
-    #[inline(always)]
-    fn advance(&mut self, copied: usize, wanted: usize) -> Result<(), Errno> {
-        self.next = self.next.plus(copied);
-        self.left_in_piece -= copied;
-        self.done += copied;
-        if copied == wanted { Ok(()) } else { Err(EFAULT) }
     }
 }

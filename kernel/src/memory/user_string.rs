@@ -2,10 +2,11 @@
 //! the NUL may not exist.
 
 use abi::PAGE_SIZE;
-use abi::errno::{EFAULT, ENAMETOOLONG, ENOMEM, Errno};
+use abi::errno::{EFAULT, ENAMETOOLONG, Errno};
 use alloc::vec::Vec;
 use linux_raw_sys::general::PATH_MAX;
 
+use crate::arch::heap;
 use crate::arch::uaccess::{UserPtr, copy_from_user};
 
 const CHUNK: usize = 128;
@@ -28,7 +29,7 @@ pub fn append(from: UserPtr, limit: usize, to: &mut Vec<u8>) -> Result<bool, Err
             return Err(EFAULT);
         }
         let end = chunk.iter().position(|byte| *byte == 0);
-        to.try_reserve(count).map_err(|_| ENOMEM)?;
+        heap::make_room(to, count)?;
         to.extend_from_slice(&chunk[..end.unwrap_or(count)]);
         if end.is_some() {
             return Ok(true);

@@ -109,12 +109,16 @@ fn end_other_threads(thread: &Rc<Thread>) -> Result<(), Errno> {
     for other in process.threads.lock().iter().filter(|other| !Rc::ptr_eq(other, thread)) {
         exit::end_thread(other, 0);
     }
-    while process.threads.lock().len() > 1 {
-        scheduler::yield_cpu();
+    // A tracer can hold one of them at its exit for as long as it likes.
+    while process.threads.lock().len() > 1 && thread.dying.get().is_none() {
+        scheduler::block();
+    }
+    if thread.dying.get().is_some() {
+        return Err(EINTR);
     }
     THREADS.lock().remove(&thread.tid.replace(process.pid));
     THREADS.lock().insert(process.pid, thread.clone());
-    if thread.dying.get().is_some() { Err(EINTR) } else { Ok(()) }
+    Ok(())
 }
 
 /// The point of no return: nothing of the old program may outlive this.

@@ -7,9 +7,9 @@ use core::mem;
 use linux_raw_sys::general::SIGKILL;
 
 use super::{Pid, Process, THREADS, Thread, futex, scheduler, usage, wait};
-use crate::arch::sync::Global;
+use crate::arch::{heap, sync::Global};
 use crate::linux::{locks, ptrace, robust_futex};
-use crate::{init, signal, trace, trap};
+use crate::{host, init, signal, trace, trap};
 
 static KILLED_FOR_MEMORY: Global<Pid> = Global::new(0);
 
@@ -21,6 +21,7 @@ pub fn end_thread(thread: &Rc<Thread>, wait_status: u32) {
 
 /// A wait status is the exit code times 256, or the number of the signal that killed.
 pub fn end_process(process: &Process, wait_status: u32) {
+    process.is_killed.set(process.is_killed.get() || wait_status == SIGKILL);
     let wait_status = process.exit_status.get().unwrap_or(wait_status);
     process.exit_status.set(Some(wait_status));
     for thread in process.threads.lock().iter() {
@@ -65,7 +66,13 @@ fn release_thread(thread: &Rc<Thread>, wait_status: u32) {
     trace::exit(thread, wait_status);
     process.ended_threads_usage.lock().add(*thread.usage.lock());
     process.threads.lock().retain(|other| !Rc::ptr_eq(other, thread));
+    heap::give_back_room(&mut process.threads.lock());
     THREADS.lock().remove(&thread.tid.get());
+    // The last but one wakes the last, which may be waiting in execve.
+    if let [last] = &process.threads.lock()[..] {
+        scheduler::wake(last);
+    }
+    host::show_life();
 
     if process.is_zombie() {
         release_process(process, process.exit_status.get().unwrap_or(wait_status));
@@ -101,6 +108,11 @@ fn release_process(process: &Rc<Process>, wait_status: u32) {
     let init = super::find(init::PID).expect("init never ends");
     for (pid, orphan) in mem::take(&mut *process.children.lock()) {
         orphan.parent.set(init::PID);
+        // A stopped job that has lost its shell would never be continued.
+        let is_job = orphan.group != process.group && orphan.session == process.session;
+        if is_job && orphan.signals.is_stopped.get() && signal::is_orphaned(orphan.group.get()) {
+            super::in_group(orphan.group.get()).iter().for_each(|member| signal::hang_up(member));
+        }
         init.children.lock().insert(pid, orphan);
         init.child_has_news.wake_all();
     }

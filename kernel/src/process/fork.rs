@@ -18,6 +18,8 @@ use crate::signal::{ProcessSignals, ThreadSignals};
 use crate::{fs, init, trap};
 
 const MAX_PID: Pid = 4 << 20;
+/// The records of a process and its thread, with the vector registers and the signal actions.
+const BYTES_PER_PROCESS: usize = 8 << 10;
 
 /// What a new thread runs in the kernel, before its first return to ring 3.
 pub type Start = extern "C" fn(&mut TrapFrame);
@@ -89,7 +91,7 @@ fn next_pid() -> Result<Pid, Errno> {
     if threads.len().max(processes.len()) as u64 >= limit {
         return Err(EAGAIN);
     }
-    heap::check_room()?;
+    heap::check_room(BYTES_PER_PROCESS)?;
     // So that a fork bomb ends in an errno, and leaves pages for those that are running.
     if frames::free_pages() < frames::total_pages() / 32 {
         return Err(ENOMEM);
@@ -121,6 +123,7 @@ fn blank_process(pid: Pid, space: Rc<Lock<AddressSpace>>) -> Process {
         has_executed: Cell::new(false),
         signals: ProcessSignals::default(),
         exit_status: Cell::new(None),
+        is_killed: Cell::new(false),
         news: Cell::new(None),
         child_has_news: WaitQueue::new(),
         tracees: Lock::default(),
@@ -149,7 +152,7 @@ fn register(
         clear_tid_at: Cell::default(),
         robust_list: Cell::default(),
         rseq: Cell::new(None),
-        interrupted_deadline: Cell::new(None),
+        restart: Lock::default(),
         tracee: Tracee::default(),
         traced_call: Cell::new(None),
     });

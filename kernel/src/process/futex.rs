@@ -2,12 +2,11 @@
 //! is called only to sleep on a busy one, or to wake a sleeper.
 
 use abi::errno::{EAGAIN, EINVAL, Errno};
-use alloc::collections::{BTreeMap, VecDeque};
-use alloc::rc::Rc;
+use alloc::{collections::BTreeMap, rc::Rc};
 use core::cell::Cell;
 
 use super::{Thread, current, scheduler, sleep};
-use crate::arch::{sync::Lock, uaccess::UserPtr};
+use crate::arch::{sync::Global, sync::Lock, uaccess::UserPtr};
 
 pub const ANY_BITS: u32 = u32::MAX;
 
@@ -18,17 +17,19 @@ pub struct Key(usize, u64);
 pub struct Waiter {
     pub thread: Rc<Thread>,
     bits: u32,
-    /// The queue that it is on. None once it has been woken.
-    key: Cell<Option<Key>>,
+    /// Its place in `WAITERS`. None once it has been woken.
+    place: Cell<Option<(Key, u64)>>,
 }
 
-static QUEUES: Lock<BTreeMap<Key, VecDeque<Rc<Waiter>>>> = Lock::new(BTreeMap::new());
+/// By word, and then by ticket, which is the order in which they came.
+static WAITERS: Lock<BTreeMap<(Key, u64), Rc<Waiter>>> = Lock::new(BTreeMap::new());
+static LAST_TICKET: Global<u64> = Global::new(0);
 
 pub fn key(word: UserPtr) -> Result<Key, Errno> {
     if !word.0.is_multiple_of(4) {
         return Err(EINVAL);
     }
-    word.check_range(4)?;
+    word.check(4)?;
     let space = current().process.memory();
     let shared =
         space.lock().find(word.0).filter(|mapping| mapping.is_shared()).and_then(|mapping| {
@@ -43,13 +44,13 @@ pub fn wait(word: UserPtr, expected: u32, deadline: Option<u64>, bits: u32) -> R
     if word.read::<u32>()? != expected {
         return Err(EAGAIN);
     }
-    let waiter = Rc::new(Waiter { thread: current(), bits, key: Cell::new(None) });
+    let waiter = Rc::new(Waiter { thread: current(), bits, place: Cell::new(None) });
     enqueue(key, waiter.clone());
-    while waiter.key.get().is_some() {
+    while waiter.place.get().is_some() {
         if let Err(errno) = sleep(deadline)
-            && let Some(key) = waiter.key.get()
+            && let Some(place) = waiter.place.get()
         {
-            dequeue(key, |other| core::ptr::eq(other, &*waiter));
+            WAITERS.lock().remove(&place);
             return Err(errno);
         }
     }
@@ -70,22 +71,21 @@ pub fn wake(word: UserPtr, most: u64, bits: u32) -> Result<u64, Errno> {
 }
 
 pub fn enqueue(key: Key, waiter: Rc<Waiter>) {
-    waiter.key.set(Some(key));
-    QUEUES.lock().entry(key).or_default().push_back(waiter);
+    LAST_TICKET.set(LAST_TICKET.get() + 1);
+    waiter.place.set(Some((key, LAST_TICKET.get())));
+    WAITERS.lock().insert((key, LAST_TICKET.get()), waiter);
 }
 
 /// Takes off the first waiter that `wanted` accepts.
 pub fn dequeue(key: Key, wanted: impl Fn(&Waiter) -> bool) -> Option<Rc<Waiter>> {
-    let mut queues = QUEUES.lock();
-    let queue = queues.get_mut(&key)?;
-    let waiter = queue.remove(queue.iter().position(|waiter| wanted(waiter))?)?;
-    if queue.is_empty() {
-        queues.remove(&key);
-    }
-    waiter.key.set(None);
+    let mut waiters = WAITERS.lock();
+    let (&place, _) =
+        waiters.range((key, 0)..=(key, u64::MAX)).find(|(_, waiter)| wanted(waiter))?;
+    let waiter = waiters.remove(&place)?;
+    waiter.place.set(None);
     Some(waiter)
 }
 
 pub fn count_waiters(key: Key) -> u64 {
-    QUEUES.lock().get(&key).map_or(0, |queue| queue.len() as u64)
+    WAITERS.lock().range((key, 0)..=(key, u64::MAX)).count() as u64
 }

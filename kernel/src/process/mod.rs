@@ -25,7 +25,7 @@ use crate::arch::{context::Context, sync::Lock, uaccess::UserPtr};
 use crate::fs::{FdTable, Inode};
 use crate::linux::ptrace::{Tracee, Tracees};
 use crate::memory::AddressSpace;
-use crate::signal::{ProcessSignals, ThreadSignals};
+use crate::signal::{ProcessSignals, Restart, ThreadSignals};
 use crate::trace::CallInProgress;
 use limits::Limits;
 use usage::Usage;
@@ -56,6 +56,8 @@ pub struct Process {
 
     /// The wait status, from the moment that the process starts to end.
     pub exit_status: Cell<Option<u32>>,
+    /// It has had SIGKILL, so not even a tracer may hold it.
+    pub is_killed: Cell<bool>,
     /// A wait status that the parent has yet to collect: ended, stopped or continued.
     pub news: Cell<Option<u32>>,
     pub child_has_news: WaitQueue,
@@ -83,8 +85,7 @@ pub struct Thread {
     pub clear_tid_at: Cell<UserPtr>,
     pub robust_list: Cell<UserPtr>,
     pub rseq: Cell<Option<(UserPtr, u32)>>,
-    /// When an interrupted sleep was due to end, in case it is restarted.
-    pub interrupted_deadline: Cell<Option<u64>>,
+    pub restart: Lock<Option<Restart>>,
     pub tracee: Tracee,
     pub traced_call: Cell<Option<CallInProgress>>,
 }
@@ -94,6 +95,11 @@ static THREADS: Lock<BTreeMap<Pid, Rc<Thread>>> = Lock::new(BTreeMap::new());
 
 pub fn find(pid: Pid) -> Option<Rc<Process>> {
     PROCESSES.lock().get(&pid).cloned()
+}
+
+/// A signal can be addressed to a process by the id of any of its threads.
+pub fn find_by_any_id(id: Pid) -> Option<Rc<Process>> {
+    find(id).or_else(|| Some(find_thread(id)?.process.clone()))
 }
 
 /// In many calls, pid 0 means the caller.
@@ -117,6 +123,12 @@ impl Process {
     /// For a process that is known to be alive, such as the caller.
     pub fn memory(&self) -> Rc<Lock<AddressSpace>> {
         self.space.lock().clone().expect("a zombie has no memory")
+    }
+
+    /// That of its first thread.
+    pub fn name(&self) -> Vec<u8> {
+        let name = self.threads.lock().first().map_or([0; 16], |thread| thread.name.get());
+        name.into_iter().take_while(|byte| *byte != 0).collect()
     }
 
     pub fn is_zombie(&self) -> bool {

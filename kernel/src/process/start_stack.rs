@@ -5,12 +5,12 @@
 //! ```
 
 use abi::PAGE_SIZE;
-use abi::errno::{E2BIG, ENOMEM, Errno};
+use abi::errno::{E2BIG, Errno};
 use alloc::vec::Vec;
 use linux_raw_sys::{auxvec::*, elf_uapi::elf64_phdr};
 
 use super::{Credentials, current, elf::Loaded};
-use crate::arch::{cpu, uaccess::UserPtr};
+use crate::arch::{cpu, heap, uaccess::UserPtr};
 use crate::memory::{STACK_TOP, user_string};
 use crate::random;
 
@@ -73,7 +73,7 @@ impl Strings {
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<(), Errno> {
-        self.bytes.try_reserve(bytes.len()).map_err(|_| ENOMEM)?;
+        heap::make_room(&mut self.bytes, bytes.len())?;
         self.bytes.extend_from_slice(bytes);
         Ok(())
     }
@@ -140,7 +140,7 @@ pub(super) fn build(
     let count =
         3 + (arguments.count + environment.count) as usize + 2 * (auxiliary.len() + more.len());
     let mut words: Vec<[u8; 8]> = Vec::new();
-    words.try_reserve(count).map_err(|_| ENOMEM)?;
+    heap::make_room(&mut words, count)?;
     words.push(arguments.count.to_le_bytes());
     for (strings, mut address) in [(arguments, arguments_at), (environment, environment_at)] {
         for string in strings.each() {

@@ -19,26 +19,25 @@ pub struct Usage {
 
 /// When the running thread was last charged, and how long it has been in ring 3 since.
 static CHARGED_AT: Global<u64> = Global::new(0);
-static RING3_LOW: Global<u64> = Global::new(0);
-static RING3_HIGH: Global<u64> = Global::new(0);
+static RING3_TICKS: Global<u64> = Global::new(0);
+/// When the CPU last went into the kernel or out of it.
+static CROSSED_AT: Global<u64> = Global::new(0);
 /// For the whole machine.
 static ALL_USER_TICKS: Global<u64> = Global::new(0);
 static IDLE_TICKS: Global<u64> = Global::new(0);
 
-/// Subtracting the time on the way out and adding it on the way in leaves the time between. The
-/// counter comes in two halves, and joining them can wait.
-#[inline(always)]
 pub fn leave_kernel() {
-    let (low, high) = cpu::halves_of_ticks();
-    RING3_LOW.set(RING3_LOW.get().wrapping_sub(low));
-    RING3_HIGH.set(RING3_HIGH.get().wrapping_sub(high));
+    CROSSED_AT.set(cpu::ticks());
 }
 
-#[inline(always)]
 pub fn enter_kernel() {
-    let (low, high) = cpu::halves_of_ticks();
-    RING3_LOW.set(RING3_LOW.get().wrapping_add(low));
-    RING3_HIGH.set(RING3_HIGH.get().wrapping_add(high));
+    let now = cpu::ticks();
+    RING3_TICKS.set(RING3_TICKS.get() + (now - CROSSED_AT.replace(now)));
+}
+
+/// How long it is since any thread was in ring 3.
+pub fn nanos_in_kernel() -> u64 {
+    clock::parameters().ticks_to_nanos(cpu::ticks() - CROSSED_AT.get())
 }
 
 /// Brings the running thread's figures up to date.
@@ -47,8 +46,7 @@ pub fn charge_time() {
         return;
     }
     let now = cpu::ticks();
-    let (elapsed, in_ring3) =
-        (now - CHARGED_AT.replace(now), RING3_LOW.take().wrapping_add(RING3_HIGH.take() << 32));
+    let (elapsed, in_ring3) = (now - CHARGED_AT.replace(now), RING3_TICKS.take());
     ALL_USER_TICKS.set(ALL_USER_TICKS.get() + in_ring3);
     with_current(|thread| {
         let mut usage = thread.usage.lock();

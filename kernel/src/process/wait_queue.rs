@@ -12,7 +12,7 @@ use abi::errno::{ERESTARTSYS, ETIMEDOUT, Errno};
 use alloc::{rc::Rc, vec::Vec};
 
 use super::{Thread, current, scheduler};
-use crate::arch::sync::Lock;
+use crate::arch::{heap, sync::Lock};
 use crate::timer::{self, Event};
 use crate::{clock, signal};
 
@@ -54,17 +54,19 @@ impl WaitQueue {
         self.0.lock().push(thread.clone());
         let result = sleep(deadline);
         self.0.lock().retain(|waiter| !Rc::ptr_eq(waiter, &thread));
+        heap::give_back_room(&mut self.0.lock());
         result
     }
 
-    #[inline(always)]
-    pub fn wake_all(&self) {
-        if !self.0.lock().is_empty() {
-            self.wake_each();
-        }
+    /// For a short wait that a signal must not end. The caller gives up if the thread is dying.
+    pub fn wait_through_signals(&self) {
+        let thread = current();
+        self.0.lock().push(thread.clone());
+        scheduler::block();
+        self.0.lock().retain(|waiter| !Rc::ptr_eq(waiter, &thread));
     }
 
-    fn wake_each(&self) {
+    pub fn wake_all(&self) {
         for thread in self.0.lock().drain(..) {
             scheduler::wake(&thread);
         }

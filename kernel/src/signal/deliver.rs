@@ -1,17 +1,27 @@
 //! Acting on signals, on the way back to ring 3.
 
-use abi::errno::{EINTR, ERESTARTNOHAND, ERESTARTSYS, Errno};
+use abi::errno::{EINTR, ERESTART_RESTARTBLOCK, ERESTARTNOHAND, ERESTARTSYS, Errno};
 use abi::frame::{TrapFrame, vector};
+use alloc::boxed::Box;
 use linux_raw_sys::general::*;
 
 use super::{Action, DEFAULT, SigInfo, SigSet, bit, force, frame, send, set_mask};
 use crate::linux::{ptrace, rseq};
-use crate::process::{Thread, exit, scheduler};
+use crate::process::{Thread, current, exit, scheduler};
 use crate::trace;
 
 /// In a frame's `error_code`: there is no system call here to restart.
 pub const NO_CALL: u64 = u64::MAX;
 const SYSCALL_LENGTH: u64 = 2;
+
+/// The rest of a call that a signal cut short.
+pub type Restart = Box<dyn FnOnce() -> Result<u64, Errno>>;
+
+/// For a call with a timeout. Running it again would start the timeout again, so it leaves `rest` instead.
+pub fn restart_with(rest: impl FnOnce() -> Result<u64, Errno> + 'static) -> Result<u64, Errno> {
+    *current().restart.lock() = Some(Box::new(rest));
+    Err(ERESTART_RESTARTBLOCK)
+}
 
 #[inline(always)]
 pub fn deliver(thread: &Thread, frame: &mut TrapFrame) {
@@ -22,7 +32,7 @@ pub fn deliver(thread: &Thread, frame: &mut TrapFrame) {
     if thread.signals.alerted.get() {
         act_on_all(thread, frame);
     }
-    finish_interrupted_call(thread, frame, None);
+    finish_interrupted_call(frame, None);
     super::restore_mask(thread);
 }
 
@@ -78,7 +88,7 @@ fn act_on(thread: &Thread, frame: &mut TrapFrame, info: &SigInfo) {
 /// trap frame instead, so that "returning" to ring 3 lands in the handler.
 fn run_handler(thread: &Thread, frame: &mut TrapFrame, info: &SigInfo, action: Action) {
     let number = info.number;
-    finish_interrupted_call(thread, frame, Some(action));
+    finish_interrupted_call(frame, Some(action));
     rseq::break_off(thread, frame);
     if action.has(SA_RESETHAND) {
         thread.process.signals.set_action(number, Action { handler: DEFAULT, ..action });
@@ -98,21 +108,23 @@ fn run_handler(thread: &Thread, frame: &mut TrapFrame, info: &SigInfo, action: A
 
 /// A call that a signal cut short either fails with EINTR, or is wound back to run again.
 #[inline(always)]
-fn finish_interrupted_call(thread: &Thread, frame: &mut TrapFrame, handler: Option<Action>) {
+fn finish_interrupted_call(frame: &mut TrapFrame, handler: Option<Action>) {
     if frame.vector != vector::SYSTEM_CALL || frame.error_code == NO_CALL {
         return;
     }
-    let restart = match Errno::from_register(frame.rax) {
-        Some(ERESTARTSYS) => handler.is_none_or(|action| action.has(SA_RESTART)),
-        Some(ERESTARTNOHAND) => handler.is_none(),
+    let (restart, number) = match Errno::from_register(frame.rax) {
+        Some(ERESTARTSYS) => {
+            (handler.is_none_or(|action| action.has(SA_RESTART)), frame.error_code)
+        }
+        Some(ERESTARTNOHAND) => (handler.is_none(), frame.error_code),
+        Some(ERESTART_RESTARTBLOCK) => (handler.is_none(), __NR_restart_syscall as u64),
         _ => return,
     };
     if restart {
-        frame.rax = frame.error_code;
+        frame.rax = number;
         frame.rip -= SYSCALL_LENGTH;
     } else {
         frame.rax = EINTR.to_register();
-        thread.interrupted_deadline.set(None);
     }
     frame.error_code = NO_CALL;
 }

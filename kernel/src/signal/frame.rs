@@ -7,14 +7,12 @@ use linux_raw_sys::general::*;
 use x86_64::registers::rflags::RFlags;
 
 use super::{Action, AltStack, NO_CALL, SigInfo, SigSet, set_mask};
-use crate::arch::fpu;
 use crate::arch::uaccess::UserPtr;
+use crate::arch::{entry::USER_FLAGS, fpu};
 use crate::process::Thread;
 
 /// A function may keep data this far below RSP without moving it.
 const RED_ZONE: u64 = 128;
-/// The flags that ring 3 could set by itself: not IF, and not the I/O privilege level.
-pub const USER_FLAGS: u64 = 0x5_0dd5;
 /// These mark the start and the end of the vector state, for programs that look inside.
 const XSTATE_MAGIC: [u32; 2] = [0x4650_5853, 0x4650_5845];
 pub const MASK_OFFSET: u64 = core::mem::offset_of!(UserContext, mask) as u64;
@@ -148,10 +146,6 @@ fn push_vector_registers(area: UserPtr) -> Result<(), Errno> {
 /// sigreturn. The handler's `ret` has popped the return address, so RSP points at the context.
 pub fn pop(thread: &Thread, frame: &mut TrapFrame) -> Result<(), Errno> {
     let context: UserContext = UserPtr(frame.rsp).read()?;
-    match context.fpu_address {
-        0 => fpu::reset(),
-        address => fpu::load_from_user(UserPtr(address)).inspect_err(|_| fpu::reset())?,
-    }
 
     // CS and SS are not taken from the context at all: that would let a program choose its ring.
     let kernels_flags = frame.rflags & !USER_FLAGS;
@@ -161,6 +155,10 @@ pub fn pop(thread: &Thread, frame: &mut TrapFrame) -> Result<(), Errno> {
     frame.rflags = frame.rflags & USER_FLAGS | kernels_flags;
     frame.error_code = NO_CALL;
     set_mask(thread, context.mask);
+    match context.fpu_address {
+        0 => fpu::reset(),
+        address => fpu::load_from_user(UserPtr(address)).inspect_err(|_| fpu::reset())?,
+    }
     _ = set_alt_stack(thread, context.alt_stack, frame.rsp);
     Ok(())
 }

@@ -7,9 +7,11 @@ pub mod frame;
 mod pending;
 mod send;
 
-pub use deliver::{NO_CALL, deliver, take, wait_while_stopped};
+pub use deliver::{NO_CALL, Restart, deliver, restart_with, take, wait_while_stopped};
 pub use pending::SigInfo;
-pub use send::{discard, find_taker, force, is_orphaned, send, send_to_self, send_to_thread};
+pub use send::{
+    discard, find_taker, force, hang_up, is_orphaned, send, send_to_self, send_to_thread,
+};
 
 use alloc::vec::Vec;
 use core::cell::Cell;
@@ -73,7 +75,7 @@ pub struct AltStack {
 
 #[derive(Default)]
 pub struct ProcessSignals {
-    /// By number. Those past the end have never been set.
+    /// By number. Those past the end have never been set. Room for all is charged at fork.
     actions: Lock<Vec<Action>>,
     /// Any one thread may take these.
     pub pending: Lock<Pending>,
@@ -111,6 +113,8 @@ impl ProcessSignals {
     pub fn set_action(&self, number: u32, action: Action) {
         let mut actions = self.actions.lock();
         if actions.len() <= number as usize {
+            let more = number as usize + 1 - actions.len();
+            actions.reserve_exact(more);
             actions.resize(number as usize + 1, Action::default());
         }
         actions[number as usize] = action;
@@ -188,4 +192,5 @@ pub fn reset_handlers(thread: &Thread) {
         *action = Action { handler, ..Action::default() };
     }
     thread.signals.alt_stack.take();
+    thread.restart.lock().take();
 }

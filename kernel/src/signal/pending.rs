@@ -76,42 +76,34 @@ impl Pending {
 
     /// Real-time signals queue, up to `limit`. Any other is pending or not, however often it is sent.
     /// Returns false if a real-time signal found no room.
-    #[inline(always)]
     pub(super) fn add(&mut self, info: SigInfo, limit: u64) -> bool {
-        if self.set & bit(info.number) != 0 {
-            if info.number < SIGRTMIN {
-                return true;
-            }
-            if self.queue.len() as u64 >= limit
-                || heap::check_room().is_err()
-                || self.queue.try_reserve(1).is_err()
-            {
-                return false;
-            }
+        let is_pending = self.set & bit(info.number) != 0;
+        if is_pending && info.number < SIGRTMIN {
+            return true;
         }
+        let is_full = is_pending && self.queue.len() as u64 >= limit;
+        if !is_full && heap::make_room(&mut self.queue, 1).is_ok() {
+            self.queue.push(info);
+        } else if info.number >= SIGRTMIN {
+            return false;
+        }
+        // As on Linux, with no room a classic signal still arrives, and only its details are lost.
         self.set |= bit(info.number);
-        self.queue.push(info);
         true
     }
 
     /// The lowest-numbered of `wanted`, and of those the oldest.
-    #[inline(always)]
     pub(super) fn take(&mut self, wanted: SigSet) -> Option<SigInfo> {
-        if self.set & wanted == 0 {
+        let choices = self.set & wanted;
+        if choices == 0 {
             return None;
         }
-        if self.queue.len() == 1 {
-            self.set = 0;
-            return self.queue.pop();
-        }
-        self.take_one_of_several(self.set & wanted)
-    }
-
-    #[cold]
-    fn take_one_of_several(&mut self, choices: SigSet) -> Option<SigInfo> {
         let number =
             if choices & FAULTS != 0 { choices & FAULTS } else { choices }.trailing_zeros() + 1;
-        let info = self.queue.remove(self.queue.iter().position(|info| info.number == number)?);
+        let info = match self.queue.iter().position(|info| info.number == number) {
+            Some(index) => self.queue.remove(index),
+            None => SigInfo { number, ..SigInfo::default() },
+        };
         if !self.queue.iter().any(|info| info.number == number) {
             self.set &= !bit(number);
         }

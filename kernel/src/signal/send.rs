@@ -35,6 +35,12 @@ pub fn send_to_self(number: u32) {
     send_to_thread(&current(), SigInfo::from_caller(number, SI_USER as i32));
 }
 
+/// Tells a process that whoever it was working for has gone, and lets it run if it was stopped.
+pub fn hang_up(process: &Process) {
+    send(process, SigInfo::from_kernel(SIGHUP));
+    send(process, SigInfo::from_kernel(SIGCONT));
+}
+
 /// For a fault. Blocking or ignoring that would only run the instruction again, so it kills instead.
 pub fn force(info: SigInfo) {
     let thread = current();

@@ -75,7 +75,8 @@ fn change_owner(inode: &Inode, uid: u32, gid: u32) -> SysResult {
     inode.gid.set(gid);
     // Or giving a file away would be a way to become its new owner.
     if !inode.is(S_IFDIR) {
-        inode.mode.set(inode.mode.get() & !(S_ISUID | S_ISGID));
+        let group_bit = if inode.mode.get() & S_IXGRP != 0 { S_ISGID } else { 0 };
+        inode.mode.set(inode.mode.get() & !(S_ISUID | group_bit));
     }
     inode.mark_changed();
     Ok(0)

@@ -6,7 +6,7 @@ use core::cell::Cell;
 use linux_raw_sys::general::*;
 
 use super::SysResult;
-use crate::arch::uaccess::UserPtr;
+use crate::arch::{heap, uaccess::UserPtr};
 use crate::fs::{self, Content, Device, File, disk};
 use crate::memory::UserBuffer;
 
@@ -73,7 +73,7 @@ fn read_pieces(array: UserPtr, count: u32) -> Result<Vec<iovec>, Errno> {
         return Err(EINVAL);
     }
     let mut pieces = Vec::new();
-    pieces.try_reserve_exact(count as usize).map_err(|_| ENOMEM)?;
+    heap::make_room(&mut pieces, count as usize)?;
     for index in 0..count as usize {
         let piece: iovec = array.plus(index * size_of::<iovec>()).read()?;
         if (piece.iov_len as i64) < 0 {

@@ -13,6 +13,17 @@ use crate::process::{current, limits::UNLIMITED};
 
 /// Promises that ringside can't keep.
 const UNSUPPORTED: u32 = MAP_32BIT | MAP_GROWSDOWN | MAP_HUGETLB | MAP_SYNC;
+/// Linux ignores any other flag, unless it is asked to validate them.
+const KNOWN: u32 = MAP_TYPE
+    | MAP_FIXED
+    | MAP_ANONYMOUS
+    | MAP_DENYWRITE
+    | MAP_EXECUTABLE
+    | MAP_NORESERVE
+    | MAP_POPULATE
+    | MAP_NONBLOCK
+    | MAP_STACK
+    | MAP_LOCKED;
 
 /// Never fails: it returns the break, moved or not.
 pub fn sys_brk(wanted: u64) -> SysResult {
@@ -86,6 +97,11 @@ fn source(flags: u32, fd: i32, offset: u64, size: u64, rights: Rights) -> Result
         _ => return Err(EINVAL),
     };
 
+    if flags & MAP_TYPE == MAP_SHARED_VALIDATE && flags & !KNOWN != 0 {
+        return Err(EOPNOTSUPP);
+    }
+
+    let may_write = file.as_ref().is_none_or(|file| file.can_write);
     if let Some(file) = file {
         if !file.can_read || (shared && rights.write && !file.can_write) {
             return Err(EACCES);
@@ -96,7 +112,8 @@ fn source(flags: u32, fd: i32, offset: u64, size: u64, rights: Rights) -> Result
                 return Err(EOVERFLOW);
             }
             Content::File(_) if shared => {
-                return Ok(Source::SharedFile { inode, offset, may_write: file.can_write });
+                inode.is_rewritten.set(inode.is_rewritten.get() || file.can_write);
+                return Ok(Source::SharedFile { inode, offset, may_write });
             }
             Content::File(_) => return Ok(Source::File { inode, offset }),
             Content::Device(Device::Zero) => {}
@@ -108,7 +125,7 @@ fn source(flags: u32, fd: i32, offset: u64, size: u64, rights: Rights) -> Result
     }
     // Shared memory is a file with no name, so that a page touched after fork is still one page.
     let inode = Inode::unnamed(b"/dev/zero (deleted)", FileData::of(size, core::iter::empty()));
-    Ok(Source::SharedFile { inode, offset: 0, may_write: true })
+    Ok(Source::SharedFile { inode, offset: 0, may_write })
 }
 
 fn place(space: &mut AddressSpace, address: u64, size: u64, flags: u32) -> SysResult {

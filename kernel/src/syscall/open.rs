@@ -75,6 +75,9 @@ fn prepare_existing(inode: Rc<Inode>, flags: u32) -> Result<Rc<Inode>, Errno> {
         return Err(EISDIR);
     }
     inode.check_access(if reads { R_OK } else { 0 } | if writes { W_OK } else { 0 })?;
+    if flags & O_NOATIME != 0 {
+        inode.check_owner()?;
+    }
     if matches!(inode.content, Content::Device(Device::Stream(console::TERMINAL)))
         && !console::has_terminal()
     {

@@ -5,16 +5,20 @@ use alloc::vec::Vec;
 use linux_raw_sys::general::*;
 
 use super::{SysResult, signal::read_set};
-use crate::arch::uaccess::UserPtr;
-use crate::fs::{self, FdTable, POLLERS};
-use crate::{clock, process::current, signal};
+use crate::arch::{heap, uaccess::UserPtr};
+use crate::fs::{self, FdTable, POLLERS, input};
+use crate::{clock, host, process::current, signal};
 
 pub fn sys_poll(array: UserPtr, count: u32, milliseconds: i32) -> SysResult {
     let deadline = u64::try_from(milliseconds).ok().map(|time| clock::after(time * 1_000_000));
-    let deadline = current().interrupted_deadline.take().or(deadline);
-    let result = poll(array, count, deadline);
-    current().interrupted_deadline.set(deadline.filter(|_| result == Err(ERESTARTNOHAND)));
-    result
+    poll_until(array, count, deadline)
+}
+
+fn poll_until(array: UserPtr, count: u32, deadline: Option<u64>) -> SysResult {
+    match poll(array, count, deadline) {
+        Err(ERESTARTNOHAND) => signal::restart_with(move || poll_until(array, count, deadline)),
+        result => result,
+    }
 }
 
 pub fn sys_ppoll(
@@ -57,7 +61,7 @@ fn poll(array: UserPtr, count: u32, deadline: Option<u64>) -> SysResult {
     }
     let slot = |index: usize| array.plus(index * size_of::<pollfd>());
     let mut requests: Vec<pollfd> = Vec::new();
-    requests.try_reserve_exact(count as usize).map_err(|_| ENOMEM)?;
+    heap::make_room(&mut requests, count as usize)?;
     for index in 0..count as usize {
         requests.push(slot(index).read()?);
     }
@@ -85,7 +89,13 @@ pub fn wait_until_ready(
     mut count_ready: impl FnMut() -> SysResult,
 ) -> SysResult {
     loop {
-        let ready = count_ready()?;
+        host::show_life();
+        let mut ready = count_ready()?;
+        // Only the host knows whether stdin is ready, and even a look that won't wait needs its answer.
+        if input::is_asking() {
+            input::wait_for_answer()?;
+            ready = count_ready()?;
+        }
         if ready > 0 {
             return Ok(ready);
         }

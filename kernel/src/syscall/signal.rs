@@ -69,6 +69,7 @@ pub fn sys_rt_sigpending(set: UserPtr, set_size: usize) -> SysResult {
 }
 
 pub fn sys_rt_sigreturn(frame: &mut TrapFrame) -> SysResult {
+    current().restart.lock().take();
     if signal::frame::pop(&current(), frame).is_err() {
         signal::force(SigInfo::from_kernel(SIGSEGV));
         return Ok(0);
@@ -77,6 +78,12 @@ pub fn sys_rt_sigreturn(frame: &mut TrapFrame) -> SysResult {
         trap::request_work(); // the new RIP has to be checked, and the way out is by iretq
     }
     Ok(frame.rax)
+}
+
+/// No program asks for this. The kernel puts its number in RAX, to go on with a call that was cut short.
+pub fn sys_restart_syscall() -> SysResult {
+    let rest = current().restart.lock().take().ok_or(EINTR)?;
+    rest()
 }
 
 pub fn sys_sigaltstack(frame: &mut TrapFrame, new: UserPtr, old: UserPtr) -> SysResult {
@@ -98,14 +105,7 @@ pub fn sys_sigaltstack(frame: &mut TrapFrame, new: UserPtr, old: UserPtr) -> Sys
 pub fn sys_kill(pid: Pid, number: u32) -> SysResult {
     let info = SigInfo::from_caller(number, SI_USER as i32);
     let targets = match pid {
-        1.. => {
-            return kill_one(
-                &*process::find(pid)
-                    .or_else(|| Some(process::find_thread(pid)?.process.clone()))
-                    .ok_or(ESRCH)?,
-                info,
-            );
-        }
+        1.. => return kill_one(&*process::find_by_any_id(pid).ok_or(ESRCH)?, info),
         0 => process::in_group(current().process.group.get()),
         -1 => process::all()
             .into_iter()

@@ -168,6 +168,7 @@ const CALLS: &[Call] = &[
     call!(__NR_sched_getaffinity, system::sys_sched_getaffinity, [Int, Size, Pointer]),
     call!(__NR_getdents64, status::sys_getdents64, [Fd, EntriesOut, Unsigned]),
     call!(__NR_set_tid_address, process::sys_set_tid_address, [Address]),
+    call!(__NR_restart_syscall, signal::sys_restart_syscall, []),
     call!(__NR_fadvise64, files::sys_fadvise64, [Fd, Long, Long, FileAdvice]),
     call!(__NR_clock_gettime, time::sys_clock_gettime, [ClockId, TimespecOut]),
     call!(__NR_clock_getres, time::sys_clock_getres, [ClockId, TimespecOut]),

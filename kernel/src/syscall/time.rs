@@ -8,7 +8,7 @@ use super::SysResult;
 use crate::arch::{plain::Plain, uaccess::UserPtr};
 use crate::process::usage::{self, Usage};
 use crate::process::{self, current, sleep};
-use crate::{clock, signal::alarm};
+use crate::{clock, signal, signal::alarm};
 
 /// `times` counts in hundredths of a second.
 const NANOS_PER_CLOCK_TICK: u64 = 10_000_000;
@@ -73,23 +73,29 @@ pub fn sys_clock_nanosleep(id: i32, flags: u32, time: UserPtr, left: UserPtr) ->
         return Err(EOPNOTSUPP);
     }
     let (time, is_absolute) = (clock::from_timespec(time.read()?)?, flags & TIMER_ABSTIME != 0);
-    let deadline = match id as u32 {
-        _ if !is_absolute => current().interrupted_deadline.take().unwrap_or(clock::after(time)),
-        CLOCK_REALTIME | CLOCK_TAI => clock::at_date(time),
-        _ => time,
-    };
+    match id as u32 {
+        _ if !is_absolute => sleep_and_count_down(clock::after(time), left),
+        CLOCK_REALTIME | CLOCK_TAI => sleep_until(clock::at_date(time)),
+        _ => sleep_until(time),
+    }
+}
+
+fn sleep_until(deadline: u64) -> SysResult {
     loop {
         match sleep(Some(deadline)) {
             Ok(()) => {}
             Err(ETIMEDOUT) => return Ok(0),
-            Err(_) if is_absolute => return Err(ERESTARTNOHAND),
-            Err(_) => {
-                left.write_if_given(&clock::to_timespec(deadline.saturating_sub(clock::now())))?;
-                current().interrupted_deadline.set(Some(deadline));
-                return Err(ERESTARTNOHAND);
-            }
+            Err(_) => return Err(ERESTARTNOHAND),
         }
     }
+}
+
+fn sleep_and_count_down(deadline: u64, left: UserPtr) -> SysResult {
+    if sleep_until(deadline).is_ok() {
+        return Ok(0);
+    }
+    left.write_if_given(&clock::to_timespec(deadline.saturating_sub(clock::now())))?;
+    signal::restart_with(move || sleep_and_count_down(deadline, left))
 }
 
 pub fn sys_alarm(seconds: u32) -> SysResult {

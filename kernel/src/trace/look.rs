@@ -29,7 +29,7 @@ struct Look<'a> {
 
 fn look(settings: Settings, with: impl FnOnce(&mut Look)) -> Seen {
     let memory = current().process.memory();
-    let room = if heap::check_room().is_ok() { MOST_BYTES } else { PATH_MAX as usize };
+    let room = if heap::check_room(0).is_ok() { MOST_BYTES } else { PATH_MAX as usize };
     let mut look = Look { space: &memory.lock(), settings, seen: Seen::default(), room };
     with(&mut look);
     look.seen

@@ -6,7 +6,7 @@ mod look;
 pub use buffer::flush;
 
 use abi::frame::{TrapFrame, vector};
-use abi::trace::{Entry, Event, Level, Outcome, Seen, Served, Settings};
+use abi::trace::{Entry, Event, Level, Outcome, Seen, Served, Settings, UserAccess};
 use alloc::boxed::Box;
 
 use crate::arch::{cpu, entry::can_sysret, inspect, pti, sync::Global};
@@ -121,17 +121,17 @@ fn cpu_nanos(thread: &Thread) -> u64 {
 }
 
 #[inline(always)]
-pub fn copy(to_user: bool, address: u64, wanted: usize, copied: usize) {
+pub fn copy(access: UserAccess, address: u64, wanted: usize, copied: usize) {
     if wants(Level::Full) {
-        record_copy(to_user, address, wanted as u64, copied as u64);
+        record_copy(access, address, wanted as u64, copied as u64);
     }
 }
 
 #[cold]
 #[inline(never)]
-fn record_copy(to_user: bool, address: u64, wanted: u64, copied: u64) {
+fn record_copy(access: UserAccess, address: u64, wanted: u64, copied: u64) {
     if wanted > 0 {
-        record(Event::Copy { to_user, address, wanted, copied });
+        record(Event::Copy { access, address, wanted, copied });
     }
 }
 
@@ -152,6 +152,12 @@ pub fn fixup(resume_at: u64) {
 pub fn page_served(how: Served) {
     if wants(Level::Counts) {
         record(Event::PageServed(how));
+    }
+}
+
+pub fn emulated() {
+    if wants(Level::Counts) {
+        record(Event::Emulated);
     }
 }
 

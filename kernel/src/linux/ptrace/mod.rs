@@ -4,12 +4,12 @@
 
 pub mod requests;
 
-use abi::frame::TrapFrame;
+use abi::{errno::ENOSYS, frame::TrapFrame};
 use alloc::{boxed::Box, rc::Rc, vec::Vec};
 use core::{cell::Cell, mem};
 use linux_raw_sys::{general::*, ptrace::*};
 
-use crate::arch::{context::Segments, sync::Lock};
+use crate::arch::{context::Segments, heap, sync::Lock};
 use crate::process::wait::{self, Children, Report};
 use crate::process::{self, Pid, Process, Thread, current, exit, scheduler};
 use crate::signal::{self, SigInfo};
@@ -35,7 +35,6 @@ pub struct Tracee {
 struct Stop {
     frame: TrapFrame,
     segments: Segments,
-    is_entry: bool,
     info: SigInfo,
     message: u64,
     /// The signal that it is to go on with, or 0.
@@ -57,13 +56,12 @@ impl Tracee {
 }
 
 /// Sleeps until the tracer says to go on. Meanwhile it may look at the frame, and change it.
-fn stop(frame: &mut TrapFrame, code: u32, info: SigInfo, message: u64, is_entry: bool) -> u32 {
+fn stop(frame: &mut TrapFrame, code: u32, info: SigInfo, message: u64) -> u32 {
     let thread = current();
     let tracee = &thread.tracee;
     *tracee.stop.lock() = Some(Box::new(Stop {
         frame: *frame,
         segments: Segments::current(),
-        is_entry,
         info,
         message,
         resume_with: None,
@@ -74,7 +72,11 @@ fn stop(frame: &mut TrapFrame, code: u32, info: SigInfo, message: u64, is_entry:
         tracee.is_traced()
             && tracee.stop.lock().as_ref().is_some_and(|stop| stop.resume_with.is_none())
     };
-    while is_held() && (thread.dying.get().is_none() || code >> 8 == PTRACE_EVENT_EXIT) {
+    let may_stay = || {
+        let is_exit_stop = code >> 8 == PTRACE_EVENT_EXIT;
+        thread.dying.get().is_none() || (is_exit_stop && !thread.process.is_killed.get())
+    };
+    while is_held() && may_stay() {
         scheduler::block();
     }
     tracee.news.set(None);
@@ -84,9 +86,8 @@ fn stop(frame: &mut TrapFrame, code: u32, info: SigInfo, message: u64, is_entry:
     stop.resume_with.unwrap_or(0)
 }
 
-fn stop_for(frame: &mut TrapFrame, code: u32, message: u64, is_entry: bool) {
-    let number =
-        stop(frame, code, SigInfo::from_caller(code & 0x7f, code as i32), message, is_entry);
+fn stop_for(frame: &mut TrapFrame, code: u32, message: u64) {
+    let number = stop(frame, code, SigInfo::from_caller(code & 0x7f, code as i32), message);
     if number != 0 {
         signal::send_to_self(number);
     }
@@ -105,17 +106,23 @@ fn call_code(tracee: &Tracee) -> u32 {
 }
 
 /// The first of a call's two stops.
-pub fn call_begins(frame: &mut TrapFrame) {
+/// Returns false if the call is not to be made after all.
+pub fn call_begins(frame: &mut TrapFrame) -> bool {
     let thread = current();
     if thread.tracee.is_traced() {
         thread.tracee.is_in_call.set(true);
         trap::request_work();
         if thread.tracee.stops_at_calls.get() {
-            stop_for(frame, call_code(&thread.tracee), 0, true);
-            frame.rax =
-                if thread.dying.get().is_some() { signal::NO_CALL } else { frame.error_code };
+            // A tracer tells this stop from the second by the ENOSYS, and may put a result there.
+            frame.rax = ENOSYS.to_register();
+            stop_for(frame, call_code(&thread.tracee), 0);
+            if thread.dying.get().is_some() || frame.error_code as i32 == -1 {
+                return false;
+            }
+            frame.rax = frame.error_code;
         }
     }
+    true
 }
 
 /// On the way back to ring 3: the second stop of a call, and any that the tracer asked for.
@@ -123,16 +130,16 @@ pub fn before_return(thread: &Thread, frame: &mut TrapFrame) {
     let tracee = &thread.tracee;
     let may_stop = || tracee.is_traced() && thread.dying.get().is_none();
     if tracee.is_in_call.take() && tracee.stops_at_calls.get() && may_stop() {
-        stop_for(frame, call_code(tracee), 0, false);
+        stop_for(frame, call_code(tracee), 0);
     }
     if tracee.must_stop.take() && may_stop() {
-        stop_for(frame, PTRACE_EVENT_STOP << 8 | SIGTRAP, 0, false);
+        stop_for(frame, PTRACE_EVENT_STOP << 8 | SIGTRAP, 0);
     }
 }
 
 /// The tracer sees each signal first, and may change it or keep it back.
 pub fn filter_signal(thread: &Thread, frame: &mut TrapFrame, info: SigInfo) -> Option<SigInfo> {
-    match stop(frame, info.number, info, 0, false) {
+    match stop(frame, info.number, info, 0) {
         0 => None,
         number if number == info.number => Some(info),
         number => Some(SigInfo::sent_by(number, SI_USER as i32, thread.tracee.tracer.get(), 0)),
@@ -145,14 +152,13 @@ pub fn stop_by_signal(thread: &Thread, frame: &mut TrapFrame, number: u32) {
         frame,
         if thread.tracee.is_seized.get() { PTRACE_EVENT_STOP << 8 | number } else { number },
         0,
-        false,
     );
 }
 
 pub fn event(frame: &mut TrapFrame, event: u32, message: u64) {
     let thread = current();
     if thread.tracee.wants(event) {
-        stop_for(frame, event << 8 | SIGTRAP, message, false);
+        stop_for(frame, event << 8 | SIGTRAP, message);
     } else if event == PTRACE_EVENT_EXEC
         && thread.tracee.is_traced()
         && !thread.tracee.is_seized.get()
@@ -193,6 +199,7 @@ fn attach(tracer: &Process, thread: &Rc<Thread>, is_seized: bool, options: u32) 
 fn detach(thread: &Rc<Thread>) {
     if let Some(tracer) = process::find(thread.tracee.tracer.take()) {
         tracer.tracees.lock().retain(|other| !Rc::ptr_eq(other, thread));
+        heap::give_back_room(&mut tracer.tracees.lock());
     }
     thread.tracee.stops_at_calls.set(false);
     thread.tracee.must_stop.set(false);
@@ -202,7 +209,7 @@ fn detach(thread: &Rc<Thread>) {
 }
 
 pub fn thread_ends(thread: &Rc<Thread>, frame: &mut TrapFrame, wait_status: u32) {
-    if wait_status != SIGKILL {
+    if !thread.process.is_killed.get() {
         event(frame, PTRACE_EVENT_EXIT, wait_status as u64);
     }
     // A parent hears of its own child in the usual way.

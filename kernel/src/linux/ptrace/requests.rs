@@ -6,10 +6,10 @@ use alloc::rc::Rc;
 use linux_raw_sys::{general::*, ptrace::*};
 
 use super::{Stop, attach, detach};
-use crate::arch::{plain::Plain, uaccess::UserPtr};
+use crate::arch::{entry::USER_FLAGS, plain::Plain, uaccess::UserPtr};
 use crate::memory::Access;
 use crate::process::{self, Credentials, Pid, Thread, current, exit, scheduler};
-use crate::signal::{self, SigInfo, frame::USER_FLAGS};
+use crate::signal::{self, SigInfo};
 use crate::{init, syscall::SysResult};
 
 const OPTIONS: u32 = PTRACE_O_TRACESYSGOOD
@@ -160,10 +160,8 @@ fn general(frame: &mut TrapFrame) -> [&mut u64; 17] {
     [r15, r14, r13, r12, rbp, rbx, r11, r10, r9, r8, rax, rcx, rdx, rsi, rdi, error_code, rip]
 }
 
-/// A tracer tells a call's first stop from its second by the ENOSYS in RAX.
 fn registers(stop: &Stop) -> Registers {
     let mut frame = stop.frame;
-    frame.rax = if stop.is_entry { ENOSYS.to_register() } else { frame.rax };
     frame.error_code = if frame.vector == abi::frame::vector::SYSTEM_CALL {
         frame.error_code
     } else {

@@ -1,0 +1,105 @@
+//! Stands between gdb and QEMU's stub, which knows only of a machine. So `kill` kills the program, and
+//! the machine lives to save its files; and when the program ends, gdb hears how.
+
+use anyhow::{Context, Result};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::{thread, time::Duration};
+
+use crate::Ending;
+use crate::remote::{Reason, Remote};
+
+/// gdb's own numbers for Linux's signals, from 1.
+const SIGNALS: [u8; 31] = [
+    1, 2, 3, 4, 5, 6, 10, 8, 9, 30, 11, 31, 13, 14, 15, 143, 20, 19, 17, 18, 21, 22, 16, 24, 25,
+    26, 27, 28, 23, 32, 12,
+];
+const UNKNOWN_SIGNAL: u8 = 143;
+
+/// The debugger that is attached, if one is.
+#[derive(Clone, Default)]
+pub(crate) struct Relay(Arc<Mutex<Option<UnixStream>>>);
+
+impl Relay {
+    pub fn start(socket: &Path, stub: PathBuf, remote: Remote) -> Result<Relay> {
+        let listener = UnixListener::bind(socket).context("cannot listen for gdb")?;
+        let relay = Relay::default();
+        let shared = relay.clone();
+        thread::spawn(move || {
+            for gdb in listener.incoming().flatten() {
+                shared.serve(gdb, &stub, &remote);
+            }
+        });
+        Ok(relay)
+    }
+
+    fn serve(&self, gdb: UnixStream, stub: &Path, remote: &Remote) -> Option<()> {
+        let mut qemu = loop {
+            match UnixStream::connect(stub) {
+                Ok(qemu) => break qemu,
+                Err(_) if remote.is_over() => return None,
+                Err(_) => thread::sleep(Duration::from_millis(10)),
+            }
+        };
+        *self.0.lock().ok()? = Some(gdb.try_clone().ok()?);
+        let (mut replies, relay) = (BufReader::new(qemu.try_clone().ok()?), self.clone());
+        thread::spawn(move || {
+            while let Some(reply) = next_packet(&mut replies) {
+                // That would be QEMU's own exit status.
+                if !reply.starts_with(b"$W") {
+                    relay.tell(&reply);
+                }
+            }
+        });
+
+        let mut requests = BufReader::new(gdb);
+        while let Some(mut request) = next_packet(&mut requests) {
+            if request.starts_with(b"$vKill") {
+                remote.stop(Reason::Dismissed);
+                request = packet("D;1"); // detach, which is answered just as a kill is
+            }
+            _ = qemu.write_all(&request);
+        }
+        qemu.shutdown(std::net::Shutdown::Both).ok()
+    }
+
+    /// With None, the machine failed.
+    pub fn finish(&self, ending: Option<Ending>) {
+        let killed_by = |signal: u32| {
+            format!("X{:02x}", SIGNALS.get(signal as usize - 1).unwrap_or(&UNKNOWN_SIGNAL))
+        };
+        match ending {
+            Some(Ending::Dismissed) => return,
+            Some(Ending::Exited(code)) => self.tell(&packet(&format!("W{code:02x}"))),
+            Some(Ending::Killed(signal)) => self.tell(&packet(&killed_by(signal))),
+            Some(Ending::OutOfMemory | Ending::TimedOut) => self.tell(&packet(&killed_by(9))),
+            _ => {}
+        }
+        if let Some(gdb) = self.0.lock().expect("nothing panics with it").take() {
+            _ = gdb.shutdown(std::net::Shutdown::Write);
+        }
+    }
+
+    fn tell(&self, bytes: &[u8]) {
+        if let Some(gdb) = &mut *self.0.lock().expect("nothing panics with it") {
+            _ = gdb.write_all(bytes);
+        }
+    }
+}
+
+/// `$`, the text, `#` and two digits of checksum; or else one byte, such as an acknowledgement.
+fn next_packet(from: &mut BufReader<UnixStream>) -> Option<Vec<u8>> {
+    let mut bytes = vec![0];
+    from.read_exact(&mut bytes).ok()?;
+    if bytes == b"$" {
+        from.read_until(b'#', &mut bytes).ok()?;
+        from.take(2).read_to_end(&mut bytes).ok()?;
+    }
+    Some(bytes)
+}
+
+fn packet(text: &str) -> Vec<u8> {
+    format!("${text}#{:02x}", text.bytes().fold(0, u8::wrapping_add)).into_bytes()
+}

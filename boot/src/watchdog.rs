@@ -1,0 +1,79 @@
+//! Ends a run that would not end by itself. Students write kernels that hang; but a kernel that is
+//! only slow, or whose host is, holds the user's data and must be let finish.
+
+use std::{thread, time::Duration};
+
+use crate::monitor::Monitor;
+use crate::remote::{Reason, Remote};
+use crate::{Job, qemu};
+
+/// Time is counted in looks and not by the clock, so that none passes while the host is suspended.
+const INTERVAL: Duration = Duration::from_millis(100);
+const LOOKS_UNTIL_HUNG: u32 = 30;
+const LOOKS_FOR_BOOT: u64 = 80;
+
+pub(crate) fn start(job: &Job, remote: &Remote, mut monitor: Monitor) {
+    if let Some(timeout) = job.timeout {
+        let remote = remote.clone();
+        thread::spawn(move || {
+            thread::sleep(timeout);
+            remote.stop(Reason::TimedOut);
+        });
+    }
+    let (remote, limit, is_debugged) =
+        (remote.clone(), job.instruction_limit, job.gdb_socket.is_some());
+    let looks_for_boot = LOOKS_FOR_BOOT + job.files.memory_needed_mib() / 10;
+    thread::spawn(move || match limit {
+        Some(limit) => _ = watch_instructions(&remote, &mut monitor, limit),
+        None if is_debugged || has_booted(&remote, looks_for_boot) => {
+            watch_answers(&remote, &mut monitor)
+        }
+        None => remote.kill(Reason::Silent),
+    });
+}
+
+fn has_booted(remote: &Remote, looks: u64) -> bool {
+    for look in 0..looks {
+        thread::sleep(INTERVAL);
+        if remote.signs_of_life() > 0 {
+            return true;
+        }
+        // Asking the version takes time, so only ask when the boot is slow.
+        if look == 10 && qemu::check_version().is_err() {
+            return false;
+        }
+    }
+    false
+}
+
+/// A kernel is hung if it owes an answer and shows no sign of life, while QEMU itself is running.
+fn watch_answers(remote: &Remote, monitor: &mut Monitor) {
+    let (mut heard, mut silent_looks) = (0, 0);
+    while !remote.is_over() {
+        thread::sleep(INTERVAL);
+        if !remote.is_waiting_for_answer() || remote.signs_of_life() != heard {
+            (heard, silent_looks) = (remote.signs_of_life(), 0);
+            continue;
+        }
+        let cpu = monitor.cpu();
+        silent_looks += 1;
+        if silent_looks == LOOKS_UNTIL_HUNG {
+            return remote.kill_as_hung(cpu.unwrap_or_default());
+        }
+    }
+}
+
+/// A limit in the guest's own instructions, so that a slow host fails nobody.
+fn watch_instructions(remote: &Remote, monitor: &mut Monitor, limit: u64) -> Option<()> {
+    let (mut last_count, mut still_looks) = (0, 0);
+    loop {
+        thread::sleep(INTERVAL);
+        let (count, cpu) = (monitor.instructions()?, monitor.cpu()?);
+        let is_still = cpu.is_halted && count == last_count && !remote.is_excused();
+        (last_count, still_looks) = (count, if is_still { still_looks + 1 } else { 0 });
+        if count > limit || still_looks == LOOKS_UNTIL_HUNG {
+            remote.kill(Reason::Stuck(cpu));
+            return Some(());
+        }
+    }
+}
