@@ -30,7 +30,8 @@ fn main() {
 
     // At the top of target/, so that build, test and clippy share one copy.
     let out = path("OUT_DIR");
-    let top = out.ancestors().take(6).filter(|folder| folder.join("CACHEDIR.TAG").exists()).last();
+    let top =
+        out.ancestors().take(6).filter(|folder| folder.join(".rustc_info.json").exists()).last();
     let build = top.unwrap_or(&out).join("guest");
     let status = Command::new(path("CARGO"))
         .current_dir(&root)

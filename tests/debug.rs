@@ -88,3 +88,30 @@ fn wait_says_how_to_attach() {
         .said("ring 3: CS 0x33");
     Ran::from(child.wait_with_output().unwrap()).succeeded().said("I run in ring 3");
 }
+
+#[test]
+fn gdb_can_be_left_in_any_way_and_the_files_are_saved() {
+    let scratch = Scratch::new();
+    let source = scratch.write("make.c", "#include <fcntl.h>\nvoid made(void) {}\nint main(void) { creat(\"made\", 0600); made(); return 3; }\n");
+    for (last, words) in
+        [("continue", "exited with code 03"), ("kill", "killed"), ("detach", "detached")]
+    {
+        let save = format!("made:{last}");
+        scratch
+            .ringside(&[
+                "debug",
+                "--save",
+                &save,
+                "--ex",
+                "break made",
+                "--ex",
+                "continue",
+                "--ex",
+                last,
+                &source,
+            ])
+            .succeeded()
+            .said(words);
+        assert!(scratch.path(last).exists());
+    }
+}

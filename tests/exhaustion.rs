@@ -42,6 +42,8 @@ hogs! {
     endless_page_tables: "for (;;) *(volatile char *)pages(1 << 18, PROT_READ)" => "the hog: signal 9",
     one_large_file: r#"int fd = creat("big", 0600); while ((i = write(fd, pages(256, PROT_READ), 1 << 20)) > 0) {} show("write", i)"# => "write: errno 28",
     many_files: r#"while (sprintf(name, "%ld", i++), mkdir(name, 0700) == 0) {} show("mkdir", -1); while (i--) sprintf(name, "%ld", i), rmdir(name)"# => "mkdir: errno 28",
+    empty_files: r#"while (sprintf(name, "%ld", i++), close(creat(name, 0600)) == 0) {} TRY(creat(name, 0600)); IN_CHILD("rm", unlink("1"))"# => "errno 28 rm: exit 0",
+    a_mapped_file: r#"int fd = open("big", O_RDWR | O_CREAT, 0600); ftruncate(fd, 1 << 30); for (char *at = mmap(0, 1 << 30, 3, MAP_SHARED, fd, 0);; at += PAGE) *at = 1"# => "the hog: signal 7",
     deep_folders: r#"while (!mkdir("d", 0700)) chdir("d"), i++; TRY(syscall(SYS_getcwd, name, 32)); while (i--) chdir(".."), rmdir("d")"# => "errno 36",
     deep_recursion: r#"deep("")"# => "the hog: signal 11",
     descriptors: r#"while (dup(1) >= 0) {} show("dup", -1)"# => "dup: errno 24",

@@ -28,6 +28,21 @@ fn random_calls() {
 }
 
 #[test]
+fn threads_that_all_make_one_large_call() {
+    fuzz("crowd", "1", "25", &[]);
+}
+
+#[test]
+fn one_call_again_and_again() {
+    fuzz("hoard", "1", "25", &[]);
+}
+
+#[test]
+fn tracers_that_trace_each_other() {
+    fuzz("tracers", "1", "100000", &[]);
+}
+
+#[test]
 fn random_code() {
     fuzz("code", "1", "10000", &[]);
     fuzz("code", "2", "2000", &["--pti"]);

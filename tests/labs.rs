@@ -89,6 +89,42 @@ fn a_lab_folder_runs_the_students_kernel() {
 }
 
 #[test]
+fn a_hung_kernel_is_ended_and_what_was_lost_is_said() {
+    let student = Student::start(&["rust"]);
+    let handler = "pub fn sys_getsid(pid: Pid) -> SysResult {";
+    student.edit(
+        "kernel/src/syscall/identity.rs",
+        handler,
+        &format!("{handler} while pid == 0 {{}}"),
+    );
+    let program = student.0.program("getsid(0)");
+    student
+        .ringside(&["run", "--timeout", "2", &program])
+        .exited(124)
+        .said("the kernel hung")
+        .said("sys_getsid");
+    student
+        .ringside(&["run", "--timeout", "2", "--save", ".:out", &program])
+        .exited(125)
+        .said("not saved: . to out");
+}
+
+#[test]
+fn a_refusal_by_the_students_own_range_check_is_narrated() {
+    let student = Student::start(&["uaccess"]);
+    let check = "length: usize) -> Result<(), Errno> {\n        Ok(())";
+    student.edit(
+        "kernel/src/arch/uaccess.rs",
+        check,
+        &check.replace("Ok(())", "if length == 16 { Err(EFAULT) } else { Ok(()) }"),
+    );
+    student
+        .ringside(&["trace", "--explain", "-Z", "attack"])
+        .said("check_range refuses the 16 bytes at 0xffffffff80110000, which are not all below")
+        .said("refuses the 16 bytes at 0x1, though they are all below");
+}
+
+#[test]
 fn the_kernels_own_protections_really_fire() {
     let student = Student::start(&["rust"]);
     student.edit("kernel/src/main.rs", "#![deny(unsafe_code)]", "");

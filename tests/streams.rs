@@ -71,6 +71,67 @@ fn input_that_the_program_did_not_read_is_left() {
 }
 
 #[test]
+fn however_much_is_read_from_a_pipe_the_rest_is_left() {
+    let scratch = Scratch::new();
+    let program = scratch.program(
+        r#"char block[1000]; for (long left = 200000; left > 0;) left -= read(0, block, left < 1000 ? left : 1000);
+        poll(&(struct pollfd){0, POLLIN}, 1, -1)"#,
+    );
+    let (mut reader, mut writer) = std::io::pipe().unwrap();
+    let feeder = thread::spawn(move || writer.write_all(&[&[0; 200000][..], b"the rest"].concat()));
+    finish(ringside(&["run", &program]).stdin(reader.try_clone().unwrap())).succeeded();
+    feeder.join().unwrap().unwrap();
+    assert_eq!(std::io::read_to_string(&mut reader).unwrap(), "the rest");
+}
+
+#[test]
+fn waiting_input_shows_to_the_very_first_look() {
+    let scratch = Scratch::new();
+    let looks = [
+        ("int n; ioctl(0, FIONREAD, &n), TRY(n)", ["n: 3", "n: 0", "n: 0"]),
+        (
+            "struct pollfd p = {0, POLLIN}; poll(&p, 1, 0), TRY(p.revents)",
+            ["s: 1", "s: 0", "s: 16"],
+        ),
+        (
+            "fd_set s = {1}; TRY(select(1, &s, 0, 0, &(struct timeval){0}))",
+            ["): 1", "): 0", "): 1"],
+        ),
+        (
+            "char b[9]; fcntl(0, F_SETFL, O_NONBLOCK), TRY(read(0, b, 9))",
+            ["): 3", "errno 11", "): 0"],
+        ),
+    ];
+    for (look, answers) in looks {
+        let program = scratch.program(look);
+        for ((waiting, is_open), answer) in
+            [("abc", true), ("", true), ("", false)].into_iter().zip(answers)
+        {
+            let (reader, mut writer) = std::io::pipe().unwrap();
+            writer.write_all(waiting.as_bytes()).unwrap();
+            let _writer = is_open.then_some(writer);
+            let ran = finish(ringside(&["run", &program]).stdin(reader));
+            assert!(ran.stdout.trim_end().ends_with(answer), "{look}: {ran:?}");
+        }
+    }
+}
+
+#[test]
+fn an_unreadable_stdin_is_not_an_empty_one() {
+    let scratch = Scratch::new();
+    let program = scratch.program("char byte; TRY(read(0, &byte, 1))");
+    for (redirection, answer) in [
+        ("</", "errno 21"),
+        ("0>/dev/null", "errno 9"),
+        ("<&-", "errno 9"),
+        ("</dev/null", "1): 0"),
+    ] {
+        let line = format!(r#"exec "$0" run --timeout 100 "$1" {redirection}"#);
+        finish(Command::new("sh").args(["-c", &line, RINGSIDE, &program])).succeeded().said(answer);
+    }
+}
+
+#[test]
 fn a_signal_or_a_timeout_shows_only_in_the_status() {
     let scratch = Scratch::new();
     assert_eq!(run(&["run", &scratch.program("*(volatile int *)0 = 1")]).exited(139).stderr, "");
@@ -88,7 +149,7 @@ fn output_that_cannot_be_written_is_a_failure() {
         .said("cannot write to stdout");
 }
 
-fn first_line(stream: impl Read) -> String {
+pub fn first_line(stream: impl Read) -> String {
     let mut line = String::new();
     BufReader::new(stream).read_line(&mut line).unwrap();
     line

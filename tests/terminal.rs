@@ -159,3 +159,37 @@ fn the_shell_edits_lines_and_controls_jobs() {
     .unwrap();
     terminal.ends_with(143);
 }
+
+#[test]
+fn raw_mode_counts_bytes_and_tenths_of_a_second() {
+    let scratch = Scratch::new();
+    let program = scratch.program(
+        r#"struct termios mode; char keys[9]; tcgetattr(0, &mode), mode.c_lflag &= ~(ICANON | ECHO);
+        #define READ(least, tenths) mode.c_cc[VMIN] = least, mode.c_cc[VTIME] = tenths, tcsetattr(0, TCSADRAIN, &mode), puts("type"), show(#least " " #tenths, read(0, keys, 9))
+        READ(0, 0), READ(0, 1), READ(3, 0), READ(5, 2), READ(0, 250);
+        puts("type"), poll(&(struct pollfd){0, POLLIN}, 1, -1), TRY(tcflush(0, TCIFLUSH)), TRY(tcdrain(1)), READ(0, 0)"#,
+    );
+    let mut terminal = Terminal::start(&["run", &program]);
+    terminal.expect("0 0: 0").expect("0 1: 0").expect("type").press("a");
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    terminal.press("bc").expect("3 0: 3").expect("type").press("de").expect("5 2: 2");
+    terminal.expect("type").press("f").expect("0 250: 1").expect("type").press("lost");
+    terminal.expect("TCIFLUSH): 0").expect("tcdrain(1): 0").expect("0 0: 0").ends_with(0);
+}
+
+#[test]
+fn it_says_whom_it_is_waiting_for() {
+    let scratch = Scratch::new();
+    let mut terminal = Terminal::start(&["run", &scratch.program("if (!fork()) pause()")]);
+    terminal
+        .expect("the program has ended; waiting for process 3 (program")
+        .press("\x03")
+        .ends_with(130);
+}
+
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
+fn leaving_the_shell_hangs_up_its_jobs() {
+    let mut terminal = Terminal::start(&["shell"]);
+    terminal.expect("$ ").press("sleep 999 & sleep 0.2; exit 4\n").ends_with(4);
+}

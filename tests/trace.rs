@@ -150,8 +150,8 @@ fn a_call_is_explained_with_the_runs_own_values() {
         .said("changes CS from 0x33 to 0x10, which is ring 0, and jumps to LSTAR")
         .said(&format!("Calls io::sys_read. [kernel/src/syscall/io.rs:{handler}]"))
         .said("is in the exception table")
-        .said("moved only 0 of 6 bytes to 0x1")
-        .said("are not all in the lower half of memory")
+        .said("cleared only 0 of 6 bytes at 0x1. [kernel/src/arch/uaccess.s:")
+        .said("which are not all below 0x7ffffffff000")
         .said("`sysretq` takes RIP")
         .said("return -1 and set errno to 14 (EFAULT)");
     trace(&["--explain", "-f", "-e", "%irq", "timer"])
@@ -181,4 +181,25 @@ fn each_kind_of_fatal_fault_gets_its_cause() {
     for (fault, cause) in causes {
         trace(&["--explain", "-e", "trace=!%syscall", &program, fault]).said(cause);
     }
+}
+
+#[test]
+fn an_explanation_does_not_show_what_has_yet_to_arrive() {
+    let scratch = Scratch::new();
+    let program = scratch.program(r#"int ends[2]; char b[9]; pipe(ends); if (!fork()) nap(50), write(ends[1], "l`ate", 5); else read(ends[0], b, 9)"#);
+    let story = trace(&["--explain", "-e", "read", &program])
+        .succeeded()
+        .said(r#"read(3, "l`ate", 9) = 5"#)
+        .stderr;
+    assert_eq!(story.matches("l`ate").count(), 1, "{story}");
+}
+
+#[test]
+fn watching_fills_no_hole_in_a_file() {
+    let scratch = Scratch::new();
+    let program = scratch.program(
+        r#"struct stat about; int fd = open("holes", O_RDWR | O_CREAT, 0600); ftruncate(fd, PAGE);
+        write(open("/dev/null", O_WRONLY), mmap(0, PAGE, PROT_READ, MAP_SHARED, fd, 0), 3), fstat(fd, &about); return about.st_blocks"#,
+    );
+    trace(&[&program]).succeeded().said(r#""\0\0\0", 3) = 3"#);
 }

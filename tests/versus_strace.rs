@@ -10,7 +10,7 @@ use crate::cases::runs;
 use crate::support::*;
 
 /// Addresses, ids and times; and what describes the machine, such as its disk's size.
-const MASKS: [(&str, &str); 14] = [
+const MASKS: [(&str, &str); 22] = [
     (r"0x[0-9a-f]{5,}", "ADDRESS"),
     (r"(tv_sec|tv_nsec|tv_usec|si_pid|si_uid|si_utime|si_stime)=\d+( /\* [\d.]+ s \*/)?", "$1=N"),
     (r"^((get|set_tid|clone|fork|vfork|wait4).*= )\d+$", "${1}ID"),
@@ -27,6 +27,15 @@ const MASKS: [(&str, &str); 14] = [
     (r#"^write\(2, ".* copied, .*"#, "write(2, A SPEED)"),
     (r#"^execve\("[^"]*", \["[^"]*"(\.\.\.)?"#, "execve(PATH"),
     (r"rlim_max=[^}]*", "rlim_max=N"),
+    (r"(l_pid|tms_\w+|uptime|\w+ram|procs|\w+swap)=\d+|loads=\[.*?\]", "$1=N"),
+    (r"^(waitid\(P_PID, |tgkill\(|rt_(tg)?sigqueueinfo\()\d+(, \d+)?", "${1}ID"),
+    (r"^((times|setsid)\(.*= )\d+$|parent_tid=\[\d+", "${1}N"),
+    (r"\d{10} (/\* |\()20[2-9]\d-[\dT:+-]+", "NOW"),
+    (r"stx_mask=[A-Z_|]+", "stx_mask=THE DISK'S"),
+    (r#"nodename="[^"]*""#, "nodename=NAME"),
+    // A sound card's request that has the same number.
+    (r"SNDCTL_\w+ or ", ""),
+    (r#"^(execve\()"/[^"]*""#, "${1}PATH"),
     (r" +=", " ="),
 ];
 
@@ -51,9 +60,10 @@ fn normalize(trace: &str) -> Vec<String> {
         .collect()
 }
 
-fn compare(words: &[&str]) {
+/// Returns our lines.
+fn compare(words: &[&str]) -> String {
     let (host, guest) = (Scratch::new(), Scratch::new());
-    host.on_host(&[&["strace", "-f", "-o", "trace"], words].concat());
+    host.on_host(&[&["env", "TZ=UTC0", "strace", "-E", "TZ", "-f", "-o", "trace"], words].concat());
     guest.ringside(&[&["trace", "-f", "-e", "trace=%syscall", "-o", "trace"], words].concat());
     let (theirs, ours) = (normalize(&host.read("trace")), normalize(&guest.read("trace")));
     assert!(
@@ -79,6 +89,7 @@ fn compare(words: &[&str]) {
         };
         assert!(notice(theirs).is_none() || notice(ours).is_some(), "{words:?}");
     }
+    ours.join("\n")
 }
 
 #[test]
@@ -139,6 +150,29 @@ fn cases() {
                 );
             }
         }
+    }
+}
+
+/// A new row in the table fails this until every-call.c makes that call both ways.
+#[test]
+fn every_call_succeeding_and_failing() {
+    let cannot_fail = "brk rt_sigreturn sched_yield alarm getpid exit umask getuid getgid geteuid getegid getppid getpgrp sync gettid set_tid_address exit_group";
+    // The last five need root, a network, extended attributes, or a program that strace is not tracing.
+    let cannot_succeed = "pause rt_sigsuspend rt_sigreturn restart_syscall exit exit_group setgroups socket getxattr lgetxattr ptrace";
+    let scratch = Scratch::named("calls");
+    let trace = compare(&[&scratch.compile(
+        compilers()[0],
+        &project("tests/programs/every-call.c"),
+        &["-static"],
+    )]);
+    for row in run(&["shell", "--", "-c", "cat /proc/syscalls"]).succeeded().stdout.lines() {
+        let name = row.split(' ').nth(1).unwrap();
+        let lines = || trace.lines().filter(|line| line.starts_with(&format!("{name}(")));
+        let failed = |line: &str| line.contains(") = -1 E") || line.contains(") = ?");
+        let is_in = |list: &str| list.split(' ').any(|known| known == name);
+        assert!(lines().count() > 0, "{name} is never called");
+        assert!(is_in(cannot_fail) || lines().any(failed), "{name} never fails");
+        assert!(is_in(cannot_succeed) || !lines().all(failed), "{name} never succeeds");
     }
 }
 

@@ -21,9 +21,11 @@ pub enum Kind {
     Signal,
 
     // Numbers that have names.
-    AccessMode, Advice, ArchCode, AtFlags, ClockId, CloneFlags, FcntlCode, FileAdvice, FlockCode,
-    FutexCode, IoctlCode, MapFlags, MaskHow, OpenFlags, OtherOpenFlags, PrctlCode, Protection,
-    PtraceCode, RandomFlags, RemapFlags, Resource, SleepFlags, TimerId, UnlinkFlags, UsageOf, WaitFlags, Whence,
+    AccessMode, Advice, ArchCode, AtFlags, ClockId, CloneFlags, CloseFlags, DescriptorFlags, Device, Family,
+    FcntlCode, FileAdvice, FileMode, FlockCode, FlushCode, FutexBits, FutexCode, FutexOperation, IdType,
+    IoctlCode, MapFlags, MaskHow, OpenFlags, OtherOpenFlags, PrctlCode, Protection, PtraceCode, PtraceOptions,
+    RandomFlags, RemapFlags, RenameFlags, Resource, Seconds, SleepFlags, SocketType, StatxFlags, StatxMask,
+    SyncFlags, TimerId, UnlinkFlags, UsageOf, WaitFlags, Whence,
 
     /// Points to a string that ends in NUL.
     Path,
@@ -38,12 +40,16 @@ pub enum Kind {
     /// Point to an array of strings that ends in NULL.
     Arguments, Environment,
 
-    /// Points to something that has no kind of its own.
+    /// Points to something that has no kind of its own, or whose kind another argument decides.
     Pointer,
-    // Point to one structure, which the kernel reads (In) or fills in (Out).
-    ActionIn, ActionOut, AltStackIn, AltStackOut, FdPairOut, FdSet, IntOut, ItimerIn, ItimerOut,
-    LimitIn, LimitOut, SigInfoIn, SigInfoOut, SigSetIn, SigSetOut, StatOut, StatfsOut, StatusOut,
-    StatxOut, TimeLeftOut, TimespecIn, TimespecOut, TimevalIn, TimevalOut, UnameOut, UsageOut,
+    // Point to one structure, which the kernel reads,
+    ActionIn, AltStackIn, CpuSetIn, FdSet, FileTimesIn, GroupsIn, IntIn, ItimerIn, LimitIn, LockIn,
+    MaskAndSizeIn, NameIn, SigInfoIn, SigSetIn, TermiosIn, TimespecIn, TimevalIn, WindowIn,
+    // or fills in.
+    ActionOut, AddressOut, AltStackOut, CpuSetOut, CpuTimesOut, FdPairOut, GroupsOut, IntOut, ItimerOut,
+    LimitOut, LockOut, LongOut, NameOut, SecondsOut, SigInfoOut, SigSetOut, StatOut, StatfsOut, StatusOut,
+    StatxOut, SysinfoOut, TermiosOut, TimeLeftOut, TimespecOut, TimevalOut, UnameOut, UsageOut, WindowOut,
+    ZoneOut,
 }
 
 impl Kind {
@@ -51,17 +57,28 @@ impl Kind {
     pub fn structure_size(self) -> Option<usize> {
         use Kind::*;
         Some(match self {
-            IntOut | StatusOut => 4,
-            FdPairOut | SigSetIn | SigSetOut => 8,
-            LimitIn | LimitOut | TimeLeftOut | TimespecIn | TimespecOut | TimevalIn
-            | TimevalOut => 16,
+            IntIn | IntOut | StatusOut => 4,
+            AddressOut | FdPairOut | LongOut | SecondsOut | SigSetIn | SigSetOut | WindowIn
+            | WindowOut | ZoneOut => 8,
+            LimitIn | LimitOut | MaskAndSizeIn | NameIn | NameOut | TermiosIn | TermiosOut
+            | TimeLeftOut | TimespecIn | TimespecOut | TimevalIn | TimevalOut => 16,
             AltStackIn | AltStackOut => 24,
-            ActionIn | ActionOut | ItimerIn | ItimerOut => 32,
+            ActionIn | ActionOut | CpuTimesOut | FileTimesIn | ItimerIn | ItimerOut | LockIn
+            | LockOut => 32,
             Pointer | SigInfoIn | SigInfoOut | StatxOut | UsageOut => 48,
-            FdSet | StatOut | StatfsOut => 120,
+            StatOut | StatfsOut | SysinfoOut => 108,
             UnameOut => 130,
+            // The most that is shown of these. Another argument says how long they are.
+            CpuSetIn | CpuSetOut | FdSet | GroupsIn | GroupsOut => 512,
             _ => return None,
         })
+    }
+
+    /// Is it for the kernel to fill in?
+    pub fn is_output(self) -> bool {
+        use Kind::*;
+        matches!(self, BytesOut | PathOut | RandomOut | EntriesOut | PiecesOut)
+            || self as u8 >= ActionOut as u8
     }
 
     /// Does the kernel read or write through it?

@@ -69,9 +69,11 @@ fn watch_instructions(remote: &Remote, monitor: &mut Monitor, limit: u64) -> Opt
     loop {
         thread::sleep(INTERVAL);
         let (count, cpu) = (monitor.instructions()?, monitor.cpu()?);
-        let is_still = cpu.is_halted && count == last_count && !remote.is_excused();
+        let is_still = count == last_count && !remote.is_excused();
         (last_count, still_looks) = (count, if is_still { still_looks + 1 } else { 0 });
-        if count > limit || still_looks == LOOKS_UNTIL_HUNG {
+        // One that is not halted may only be waiting for the host's CPU.
+        let most_looks = if cpu.is_halted { LOOKS_UNTIL_HUNG } else { 10 * LOOKS_UNTIL_HUNG };
+        if count > limit || still_looks >= most_looks {
             remote.kill(Reason::Stuck(cpu));
             return Some(());
         }

@@ -24,7 +24,7 @@ pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
         let is_next = |line: &&str| {
             [".global", ".section", ".text", ".macro"].iter().any(|word| line.starts_with(word))
         };
-        let next = start + lines[start..].iter().position(is_next)?;
+        let next = lines[start..].iter().position(is_next).map_or(lines.len(), |next| start + next);
         let last = lines[..next].iter().rposition(|line| {
             !(line.is_empty() || line.starts_with('#') || line.starts_with(".balign"))
         })?;

@@ -20,7 +20,7 @@ impl Story<'_> {
         for (index, name) in REGISTERS
             .iter()
             .enumerate()
-            .take(kernel.calls.get(&number).map_or(0, |known| known.arguments.len()))
+            .take(if kernel.calls.contains_key(&number) { call.kinds.len() } else { 0 })
         {
             let (raw, meaning) = (format!("{:#x}", call.values[index]), call.argument(index));
             let is_plain = meaning == raw || meaning == call.values[index].to_string();

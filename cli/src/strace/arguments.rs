@@ -1,81 +1,45 @@
-//! A call's arguments: by their kinds, and for the few calls where one argument decides what the
-//! others mean, by name.
+//! A call's arguments, by their kinds.
 
 use abi::call::Kind::{self, *};
 use abi::errno::ERESTART_RESTARTBLOCK;
 use abi::trace::Seen;
-use linux_raw_sys::{general::*, ioctl};
+use linux_raw_sys::general::*;
 
 use super::text::{self, address, bytes_at, field, hex, quote, word};
-use super::{Call, names, signals, structures};
+use super::{Call, names, requests, signals, structures};
 
 /// Where a signal frame keeps the mask, from the RSP of sigreturn.
 const SAVED_MASK: u64 = 296;
-
-fn is_filled_in(kind: Kind) -> bool {
-    matches!(
-        kind,
-        BytesOut
-            | PathOut
-            | RandomOut
-            | EntriesOut
-            | PiecesOut
-            | ActionOut
-            | AltStackOut
-            | FdPairOut
-            | IntOut
-            | ItimerOut
-            | LimitOut
-            | SigInfoOut
-            | SigSetOut
-            | StatOut
-            | StatfsOut
-            | StatusOut
-            | StatxOut
-            | TimeLeftOut
-            | TimespecOut
-            | TimevalOut
-            | UnameOut
-            | UsageOut
-    )
-}
 
 impl Call<'_> {
     /// Those that are known when the call starts, and those from the first that is not.
     pub(super) fn arguments(&self) -> (Vec<String>, Vec<String>) {
         let shown = |indexes: std::ops::Range<usize>| {
-            indexes.map(|index| self.argument(index)).collect::<Vec<String>>()
+            let used =
+                indexes.filter(|index| !requests::is_skipped(&self.name, self.values, *index));
+            used.map(|index| self.argument(index)).collect::<Vec<String>>()
         };
         let count = self.kinds.len();
-        let early = match self.name.as_str() {
+        let only = match self.name.as_str() {
             "clone" if count == 5 => return self.clone_arguments(),
-            "open" | "openat" if count > 2 && !names::creates(self.values[count - 2]) => {
-                shown(0..count - 1)
+            "rt_sigreturn" => {
+                let mask = bytes_at(self.before, self.rsp.wrapping_add(SAVED_MASK)).get(..8);
+                format!("{{mask={}}}", mask.map_or("?".into(), |mask| signals::set(word(mask, 0))))
             }
-            "rt_sigreturn" => vec![format!(
-                "{{mask={}}}",
-                signals::set(word(bytes_at(self.before, self.rsp.wrapping_add(SAVED_MASK)), 0))
-            )],
-            "fcntl" if count == 3 => shown(0..2).into_iter().chain(self.fcntl_argument()).collect(),
-            "ioctl" if count == 3 => shown(0..2).into_iter().chain(self.ioctl_argument()).collect(),
-            "futex" if count == 6 => self.futex_arguments(),
-            "prctl" if matches!(self.values[0], 15 | 16) => vec![
-                self.argument(0),
-                text::string(self.after().unwrap_or(self.before), self.values[1], 16),
-            ],
+            "restart_syscall" => format!("<... resuming interrupted {} ...>", self.previous),
             _ => {
                 let first_late =
-                    self.kinds.iter().position(|kind| is_filled_in(*kind)).unwrap_or(count);
+                    self.kinds.iter().position(|kind| kind.is_output()).unwrap_or(count);
                 return (shown(0..first_late), shown(first_late..count));
             }
         };
-        (early, Vec::new())
+        (vec![only], Vec::new())
     }
 
     pub fn argument(&self, index: usize) -> String {
         let (kind, value, next) =
             (self.kinds[index], self.values[index], *self.values.get(index + 1).unwrap_or(&0));
-        let limit = self.style.string_limit;
+        let (limit, previous) = (self.style.string_limit, self.values[index.saturating_sub(1)]);
         match kind {
             Int => (value as i32).to_string(),
             Unsigned => (value as u32).to_string(),
@@ -86,24 +50,53 @@ impl Call<'_> {
             Fd | DirFd => self.descriptor(self.before, kind, value as i32),
             Signal => signals::name(value as u32),
             Path => text::string(self.before, value, PATH_MAX as usize - 1),
+            NameIn => match bytes_at(self.before, value) {
+                name if name.len() >= 15 && !name[..15].contains(&0) => quote(&name[..15]) + "...",
+                _ => text::string(self.before, value, 15),
+            },
             BytesIn => text::buffer(self.before, value, next, limit, quote),
-            PiecesIn => self.pieces(self.before, value, next, u64::MAX),
-            PollList => {
-                self.poll_list(self.before, value, next, "events").unwrap_or(address(value))
-            }
+            PiecesIn => self.pieces(self.before, value, next, Some(u64::MAX)),
+            PiecesOut if self.after().is_none() => self.pieces(self.before, value, next, None),
+            PollList => self.poll_list(value, next as u32 as usize),
             Arguments | Environment => self.strings(kind, value),
-            FdSet => descriptor_set(self.before, value, self.values[0]).unwrap_or(address(value)),
+            FdSet => members(self.before, value, self.values[0] as i32 as usize)
+                .unwrap_or(address(value)),
+            CpuSetIn => {
+                members(self.before, value, 8 * previous as u32 as usize).unwrap_or(address(value))
+            }
+            GroupsIn => self.groups(self.before, value, previous as u32 as usize),
+            MaskAndSizeIn => match bytes_at(self.before, value).get(..16) {
+                Some(pair) => {
+                    let (mask, size) = (word(pair, 0), word(pair, 1));
+                    format!("{{sigmask={}, sigsetsize={size}}}", self.signal_set(mask, size))
+                }
+                None => address(value),
+            },
+            // The last argument is the size of a set.
+            SigSetIn => self.signal_set(value, self.values[self.kinds.len() - 1]),
             TimeLeftOut if self.errno() == Some(ERESTART_RESTARTBLOCK) => {
                 self.structure(kind, value, self.outcome.map(|outcome| &outcome.seen))
             }
             TimeLeftOut => address(value),
-            StatusOut if self.rax() == Some(0) => address(value),
-            _ if is_filled_in(kind) => self
+            StatusOut | UsageOut if self.name == "wait4" && self.rax() == Some(0) => address(value),
+            _ if kind.is_output() => self
                 .after()
                 .map_or(address(value), |after| self.filled_in(after, kind, value, next)),
             _ => names::of(kind, value as u32)
                 .unwrap_or_else(|| self.structure(kind, value, Some(self.before))),
         }
+    }
+
+    fn signal_set(&self, set: u64, size: u64) -> String {
+        self.structure(SigSetIn, set, Some(self.before).filter(|_| size == 8))
+    }
+
+    fn groups(&self, seen: &Seen, array: u64, count: usize) -> String {
+        let ids = bytes_at(seen, array).as_chunks::<4>().0;
+        if array == 0 || (ids.is_empty() && count > 0) {
+            return address(array);
+        }
+        self.list(count, ids.iter().take(count).map(|id| field(id, 0, 4).to_string()))
     }
 
     fn filled_in(&self, after: &Seen, kind: Kind, value: u64, next: u64) -> String {
@@ -118,7 +111,10 @@ impl Call<'_> {
                 )
             }),
             PathOut => text::string(after, value, PATH_MAX as usize),
-            PiecesOut => self.pieces(after, value, next, count),
+            PiecesOut => self.pieces(after, value, next, Some(count)),
+            NameOut => text::string(after, value, 16),
+            GroupsOut => self.groups(after, value, count as usize),
+            CpuSetOut => members(after, value, 8 * count as usize).unwrap_or(address(value)),
             EntriesOut => {
                 let starts = std::iter::successors(Some(0), |start| {
                     Some(start + field(bytes, start + 16, 2).max(8) as usize)
@@ -138,14 +134,14 @@ impl Call<'_> {
         }
     }
 
-    fn structure(&self, kind: Kind, value: u64, seen: Option<&Seen>) -> String {
+    pub(super) fn structure(&self, kind: Kind, value: u64, seen: Option<&Seen>) -> String {
         let whole = seen
             .zip(kind.structure_size())
             .and_then(|(seen, size)| bytes_at(seen, value).get(..size));
         whole.and_then(|bytes| structures::show(kind, bytes)).unwrap_or(address(value))
     }
 
-    fn descriptor(&self, seen: &Seen, kind: Kind, fd: i32) -> String {
+    pub(super) fn descriptor(&self, seen: &Seen, kind: Kind, fd: i32) -> String {
         let number =
             if kind == DirFd && fd == AT_FDCWD { "AT_FDCWD".into() } else { fd.to_string() };
         match text::file_name(seen, fd).filter(|_| self.style.file_names) {
@@ -155,13 +151,14 @@ impl Call<'_> {
     }
 
     /// Shows as many as strace would, and then dots.
-    fn list(&self, total: usize, items: impl Iterator<Item = String>) -> String {
+    pub(super) fn list(&self, total: usize, items: impl Iterator<Item = String>) -> String {
         let mut shown: Vec<String> = items.take(self.style.string_limit.max(1)).collect();
         shown.extend((shown.len() < total).then(|| "...".into()));
         format!("[{}]", shown.join(", "))
     }
 
-    fn pieces(&self, seen: &Seen, array: u64, count: u64, mut filled: u64) -> String {
+    /// `filled` is how many of their bytes mean anything, or None if the call has put none there.
+    fn pieces(&self, seen: &Seen, array: u64, count: u64, mut filled: Option<u64>) -> String {
         let (count, pieces) = (count as u32 as usize, bytes_at(seen, array).as_chunks::<16>().0);
         if array == 0 || (pieces.is_empty() && count > 0) {
             return address(array);
@@ -170,32 +167,28 @@ impl Call<'_> {
             count,
             pieces.iter().take(count).map(|piece| {
                 let (start, length) = (word(piece, 0), word(piece, 1));
-                let used = length.min(filled);
-                filled -= used;
-                format!(
-                    "{{iov_base={}, iov_len={length}}}",
-                    text::buffer(seen, start, used, self.style.string_limit, quote)
-                )
+                let used = filled.map(|filled| length.min(filled));
+                filled = filled.zip(used).map(|(filled, used)| filled - used);
+                let bytes =
+                    |used: u64| text::buffer(seen, start, used, self.style.string_limit, quote);
+                format!("{{iov_base={}, iov_len={length}}}", used.map_or(address(start), bytes))
             }),
         )
     }
 
-    /// `which` is "events", or "revents" for only those that are ready.
-    fn poll_list(&self, seen: &Seen, array: u64, count: u64, which: &str) -> Option<String> {
-        let requests = bytes_at(seen, array).as_chunks::<8>().0;
-        let events = |request: &[u8; 8]| field(request, if which == "events" { 4 } else { 6 }, 2);
-        let shown = requests
-            .iter()
-            .take(count as usize)
-            .filter(|request| which == "events" || events(request) != 0);
-        let show = |request: &[u8; 8]| {
-            format!(
-                "{{fd={}, {which}={}}}",
-                self.descriptor(seen, Fd, field(request, 0, 4) as i32),
-                names::flags(events(request), names::POLL, "0")
-            )
+    fn poll_list(&self, array: u64, count: usize) -> String {
+        let requests = bytes_at(self.before, array).as_chunks::<8>().0;
+        let show = |request: &[u8; 8]| match field(request, 0, 4) as i32 {
+            fd @ ..0 => format!("{{fd={fd}}}"),
+            fd => format!(
+                "{{fd={fd}, events={}}}",
+                names::flags(field(request, 4, 2), names::POLL, "0")
+            ),
         };
-        (!requests.is_empty()).then(|| self.list(shown.clone().count(), shown.map(show)))
+        if array == 0 || (requests.is_empty() && count > 0) {
+            return address(array);
+        }
+        self.list(count, requests.iter().take(count).map(show))
     }
 
     fn strings(&self, kind: Kind, array: u64) -> String {
@@ -241,78 +234,14 @@ impl Call<'_> {
             late,
         )
     }
-
-    fn fcntl_argument(&self) -> Option<String> {
-        let value = self.values[2];
-        match self.values[1] as u32 {
-            F_GETFD | F_GETFL | F_GETPIPE_SZ => None,
-            F_SETFD => Some(names::flags(value, names::DESCRIPTOR, "0")),
-            F_SETFL => names::of(OpenFlags, value as u32),
-            F_GETLK => Some(structures::lock(bytes_at(self.after().unwrap_or(self.before), value))),
-            F_SETLK | F_SETLKW => Some(structures::lock(bytes_at(self.before, value))),
-            F_DUPFD | F_DUPFD_CLOEXEC => Some(value.to_string()),
-            _ => Some(hex(value)),
-        }
-    }
-
-    fn ioctl_argument(&self) -> Option<String> {
-        let value = self.values[2];
-        Some(match (self.values[1] as u32, self.after().map(|after| bytes_at(after, value))) {
-            (ioctl::FIOCLEX | ioctl::FIONCLEX, _) => return None,
-            (ioctl::TIOCGWINSZ | ioctl::TIOCSWINSZ, Some(bytes)) => structures::window(bytes),
-            (
-                ioctl::FIONREAD | ioctl::FIONBIO | ioctl::TIOCGPGRP | ioctl::TIOCSPGRP,
-                Some(bytes),
-            ) => format!("[{}]", field(bytes, 0, 4) as i32),
-            _ => address(value),
-        })
-    }
-
-    fn futex_arguments(&self) -> Vec<String> {
-        let mut shown: Vec<String> = (0..3).map(|index| self.argument(index)).collect();
-        let bits = names::code(self.values[5] as u32, &[("FUTEX_BITSET_MATCH_ANY", u32::MAX)]);
-        match self.values[1] as u32 & 0x7f {
-            FUTEX_WAIT => shown.push(self.argument(3)),
-            FUTEX_WAIT_BITSET => shown.extend([self.argument(3), bits]),
-            FUTEX_WAKE_BITSET => shown.push(bits),
-            FUTEX_REQUEUE | FUTEX_CMP_REQUEUE => {
-                shown.extend([(self.values[3] as u32).to_string(), self.argument(4)])
-            }
-            _ => {}
-        }
-        shown
-    }
-
-    pub(super) fn success(&self, rax: u64) -> String {
-        let Some(after) = self.after() else { return rax.to_string() };
-        match (self.name.as_str(), self.values[1] as u32, self.result_kind) {
-            ("fcntl", F_GETFD, _) if rax != 0 => {
-                format!("{} (flags {})", hex(rax), names::flags(rax, names::DESCRIPTOR, "0"))
-            }
-            ("fcntl", F_GETFL, _) => format!(
-                "{} (flags {})",
-                hex(rax),
-                names::of(OpenFlags, rax as u32).unwrap_or_default()
-            ),
-            ("poll" | "ppoll" | "select" | "pselect6", _, _) if rax == 0 => "0 (Timeout)".into(),
-            ("poll" | "ppoll", count, _) => format!(
-                "{rax} ({})",
-                self.poll_list(after, self.values[0], count as u64, "revents").unwrap_or_default()
-            ),
-            ("rt_sigtimedwait", _, _) => format!("{rax} ({})", signals::name(rax as u32)),
-            ("fcntl", F_DUPFD | F_DUPFD_CLOEXEC, _) | (_, _, Fd) => {
-                self.descriptor(after, Fd, rax as i32)
-            }
-            (_, _, Address) => hex(rax),
-            (_, _, Mode) => text::octal(rax),
-            _ => rax.to_string(),
-        }
-    }
 }
 
-fn descriptor_set(seen: &Seen, set: u64, count: u64) -> Option<String> {
-    let bits = Some(bytes_at(seen, set)).filter(|bits| !bits.is_empty())?;
-    let members = (0..(count as u32 as usize).min(8 * bits.len()))
-        .filter(|fd| bits[fd / 8] >> (fd % 8) & 1 != 0);
-    Some(format!("[{}]", members.map(|fd| fd.to_string()).collect::<Vec<String>>().join(" ")))
+/// The bits that are set among the first `count`, if so many could be read.
+pub(super) fn members(seen: &Seen, set: u64, count: usize) -> Option<String> {
+    let bits = bytes_at(seen, set);
+    let is_whole = !bits.is_empty() && count <= 8 * bits.len();
+    let members = (0..count).filter(|at| bits[at / 8] >> (at % 8) & 1 != 0);
+    is_whole.then(|| {
+        format!("[{}]", members.map(|at| at.to_string()).collect::<Vec<String>>().join(" "))
+    })
 }

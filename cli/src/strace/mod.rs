@@ -3,6 +3,8 @@
 mod arguments;
 pub mod classes;
 mod names;
+mod requests;
+mod results;
 pub mod signals;
 mod structures;
 mod text;
@@ -33,9 +35,11 @@ impl Default for Style {
 /// One system call, as far as it has got.
 pub struct Call<'a> {
     pub name: String,
-    pub kinds: &'a [Kind],
+    pub kinds: Vec<Kind>,
     pub values: [u64; 6],
     result_kind: Kind,
+    /// The call that this thread made before, which is what restart_syscall goes on with.
+    previous: String,
     rsp: u64,
     before: &'a Seen,
     outcome: Option<&'a Outcome>,
@@ -55,8 +59,12 @@ impl<'a> Call<'a> {
             None => (&[Kind::Hex; 6][..], Kind::Long),
         };
         Call {
+            kinds: requests::kinds_in(&name, kinds, frame.arguments()),
+            previous: crossing
+                .previous_call
+                .filter(|_| name == "restart_syscall")
+                .map_or("system call".into(), |number| kernel.call_name(number)),
             name,
-            kinds,
             values: frame.arguments(),
             result_kind,
             rsp: frame.rsp,
@@ -91,17 +99,6 @@ impl<'a> Call<'a> {
 
     pub fn with_result(&self, start: String) -> String {
         format!("{start:<RESULT_COLUMN$} = {}", self.result())
-    }
-
-    pub fn result(&self) -> String {
-        let Some(rax) = self.rax() else { return "?".into() };
-        match Errno::from_register(rax) {
-            Some(errno) if errno.is_restart() => {
-                format!("? {} ({})", errno.describe().0, errno.describe().1)
-            }
-            Some(errno) => format!("-1 {} ({})", errno.describe().0, errno.describe().1),
-            None => self.success(rax),
-        }
     }
 
     fn rax(&self) -> Option<u64> {

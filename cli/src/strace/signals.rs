@@ -1,6 +1,6 @@
 //! Signals, sets of them, and what comes with one.
 
-use linux_raw_sys::general::*;
+use linux_raw_sys::{general::*, ptrace::*};
 
 use super::names::{Names, code, names};
 use super::text::address;
@@ -8,6 +8,7 @@ use super::text::address;
 const CLASSIC: Names = names!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV
     SIGUSR2 SIGPIPE SIGALRM SIGTERM SIGSTKFLT SIGCHLD SIGCONT SIGSTOP SIGTSTP SIGTTIN SIGTTOU SIGURG
     SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGWINCH SIGIO SIGPWR SIGSYS SIGRTMIN);
+const PTRACE_EVENTS: Names = names!(PTRACE_EVENT_FORK PTRACE_EVENT_VFORK PTRACE_EVENT_CLONE PTRACE_EVENT_EXEC PTRACE_EVENT_EXIT PTRACE_EVENT_STOP);
 
 pub fn name(number: u32) -> String {
     match number {
@@ -53,7 +54,10 @@ pub fn info(words: &[u64; 6]) -> String {
                 ticks(words[4]),
                 ticks(words[5])
             );
-            (names!(CLD_EXITED CLD_KILLED CLD_STOPPED CLD_CONTINUED), details)
+            (
+                names!(CLD_EXITED CLD_KILLED CLD_DUMPED CLD_TRAPPED CLD_STOPPED CLD_CONTINUED),
+                details,
+            )
         }
         _ => (general, String::new()),
     };
@@ -86,5 +90,8 @@ pub(super) fn wait_status(status: u32) -> String {
         0x7f => format!("WIFSTOPPED(s) && WSTOPSIG(s) == {}", name(status >> 8 & 0xff)),
         signal => format!("WIFSIGNALED(s) && WTERMSIG(s) == {}", name(signal)),
     };
-    format!("[{{{text}}}]")
+    match status >> 16 {
+        0 => format!("[{{{text}}}]"),
+        event => format!("[{{{text}}}|{}<<16]", code(event, PTRACE_EVENTS)),
+    }
 }

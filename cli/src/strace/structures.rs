@@ -3,12 +3,23 @@
 use abi::call::Kind::{self, *};
 use linux_raw_sys::general::*;
 
-use super::names::{Names, code, flags, names};
+use super::names::{self, Names, code, code_and_flags, file_mode, flags, names};
 use super::signals;
-use super::text::{address, field, hex, octal, quote, word};
+use super::text::{address, date, field, hex, quote, word};
 
 const SA_RESTORER: u32 = 0x0400_0000;
 const ACTION: Names = names!(SA_RESTORER SA_ONSTACK SA_RESTART SA_NODEFER SA_RESETHAND SA_SIGINFO SA_NOCLDSTOP SA_NOCLDWAIT);
+const TERMINAL_INPUT: Names = names!(IGNBRK BRKINT IGNPAR PARMRK INPCK ISTRIP INLCR IGNCR ICRNL IUCLC IXON IXANY IXOFF IMAXBEL IUTF8);
+const TERMINAL_LOCAL: Names = names!(ISIG ICANON XCASE ECHO ECHOE ECHOK ECHONL NOFLSH IEXTEN ECHOCTL ECHOPRT
+    ECHOKE FLUSHO PENDIN TOSTOP EXTPROC);
+const OUTPUT_DELAYS: [(u32, Names); 6] = [
+    (NLDLY, names!(NL0 NL1)),
+    (CRDLY, names!(CR0 CR1 CR2 CR3)),
+    (TABDLY, names!(TAB0 TAB1 TAB2 XTABS)),
+    (BSDLY, names!(BS0 BS1)),
+    (VTDLY, names!(VT0 VT1)),
+    (FFDLY, names!(FF0 FF1)),
+];
 
 /// `bytes` is the whole structure. None if there is nothing better to show than its address.
 pub fn show(kind: Kind, bytes: &[u8]) -> Option<String> {
@@ -24,7 +35,18 @@ pub fn show(kind: Kind, bytes: &[u8]) -> Option<String> {
                 word(bytes, 2)
             )
         }
-        IntOut => format!("[{}]", int(0)),
+        AddressOut => format!("[{}]", address(word(bytes, 0))),
+        CpuTimesOut => fields(bytes, "tms_utime tms_stime tms_cutime tms_cstime"),
+        FileTimesIn => format!("[{}, {}]", file_time(bytes), file_time(&bytes[16..])),
+        IntIn | IntOut => format!("[{}]", int(0)),
+        LockIn => format!("{{{}}}", lock(bytes)),
+        LockOut => format!("{{{}, l_pid={}}}", lock(bytes), int(6)),
+        LongOut => format!("[{}]", word(bytes, 0)),
+        SecondsOut => format!("[{}{}]", word(bytes, 0) as i64, date_comment(word(bytes, 0), 0)),
+        SysinfoOut => system(bytes),
+        TermiosIn | TermiosOut => terminal(bytes),
+        WindowIn | WindowOut => window(bytes),
+        ZoneOut => format!("{{tz_minuteswest={}, tz_dsttime={}}}", int(0), int(1)),
         ItimerIn | ItimerOut => format!(
             "{{it_interval={}, it_value={}}}",
             time(bytes, "usec"),
@@ -40,8 +62,10 @@ pub fn show(kind: Kind, bytes: &[u8]) -> Option<String> {
         StatfsOut => file_system(bytes),
         StatusOut => signals::wait_status(int(0) as u32),
         StatxOut => format!(
-            "{{stx_mask=STATX_BASIC_STATS, stx_attributes=0, stx_mode={}, stx_size={}, ...}}",
-            mode(field(bytes, 28, 2)),
+            "{{stx_mask={}, stx_attributes={}, stx_mode={}, stx_size={}, ...}}",
+            names::of(StatxMask, int(0) as u32)?,
+            hex(word(bytes, 1)),
+            file_mode(field(bytes, 28, 2) as u32),
             word(bytes, 5)
         ),
         TimeLeftOut | TimespecIn | TimespecOut => time(bytes, "nsec"),
@@ -92,25 +116,79 @@ fn action(bytes: &[u8]) -> String {
     )
 }
 
-fn mode(mode: u64) -> String {
-    let kind = code(
-        mode as u32 & S_IFMT,
-        names!(S_IFREG S_IFDIR S_IFCHR S_IFBLK S_IFIFO S_IFLNK S_IFSOCK),
+fn file_time(bytes: &[u8]) -> String {
+    match u32::try_from(word(bytes, 1)) {
+        Ok(UTIME_NOW) => "UTIME_NOW".into(),
+        Ok(UTIME_OMIT) => "UTIME_OMIT".into(),
+        _ => time(bytes, "nsec") + &date_comment(word(bytes, 0), word(bytes, 1)),
+    }
+}
+
+fn date_comment(seconds: u64, nanos: u64) -> String {
+    date(seconds, nanos).map_or(String::new(), |date| format!(" /* {date} */"))
+}
+
+/// A structure of nothing but words.
+fn fields(bytes: &[u8], names: &str) -> String {
+    let each =
+        names.split(' ').enumerate().map(|(index, name)| format!("{name}={}", word(bytes, index)));
+    format!("{{{}}}", each.collect::<Vec<String>>().join(", "))
+}
+
+fn system(bytes: &[u8]) -> String {
+    let [
+        uptime,
+        one,
+        five,
+        fifteen,
+        total,
+        free,
+        shared,
+        buffers,
+        swap,
+        free_swap,
+        _,
+        high,
+        free_high,
+    ] = std::array::from_fn(|index| word(bytes, index));
+    format!(
+        "{{uptime={uptime}, loads=[{one}, {five}, {fifteen}], totalram={total}, freeram={free}, sharedram={shared}, \
+         bufferram={buffers}, totalswap={swap}, freeswap={free_swap}, procs={}, totalhigh={high}, freehigh={free_high}, mem_unit={}}}",
+        field(bytes, 80, 2),
+        field(bytes, 104, 4)
+    )
+}
+
+fn terminal(bytes: &[u8]) -> String {
+    let [input, output, control, local] =
+        std::array::from_fn(|index| field(bytes, 4 * index, 4) as u32);
+    let input = flags(input as u64, TERMINAL_INPUT, "");
+    let delays = OUTPUT_DELAYS.map(|(mask, names)| code(output & mask, names)).join("|");
+    let others = OUTPUT_DELAYS.iter().fold(output, |rest, (mask, _)| rest & !mask);
+    let output = flags(others as u64, names!(OPOST OLCUC ONLCR OCRNL ONOCR ONLRET OFILL OFDEL), "");
+    let speed =
+        code(control & CBAUD, names!(B0 B300 B1200 B2400 B4800 B9600 B19200 B38400 B57600 B115200));
+    let control = code_and_flags(
+        control & !CBAUD,
+        CSIZE,
+        names!(CS5 CS6 CS7 CS8),
+        names!(CSTOPB CREAD PARENB PARODD HUPCL CLOCAL),
     );
-    let special = flags(mode & 0o7000, names!(S_ISUID S_ISGID S_ISVTX), "");
-    format!("{kind}|{special}{}{}", if special.is_empty() { "" } else { "|" }, octal(mode & 0o777))
+    let local = flags(local as u64, TERMINAL_LOCAL, "");
+    format!(
+        "{{c_iflag={input}, c_oflag={delays}|{output}, c_cflag={speed}|{control}, c_lflag={local}, ...}}"
+    )
 }
 
 fn status(bytes: &[u8]) -> String {
-    let (bits, device) = (field(bytes, 24, 4), word(bytes, 5));
-    match bits as u32 & S_IFMT {
+    let mode = field(bytes, 24, 4) as u32;
+    match mode & S_IFMT {
         S_IFCHR | S_IFBLK => format!(
-            "{{st_mode={}, st_rdev=makedev({}, {}), ...}}",
-            mode(bits),
-            hex(device >> 8),
-            hex(device & 0xff)
+            "{{st_mode={}, st_rdev={}, ...}}",
+            file_mode(mode),
+            names::device(word(bytes, 5))
         ),
-        _ => format!("{{st_mode={}, st_size={}, ...}}", mode(bits), word(bytes, 6)),
+        _ => format!("{{st_mode={}, st_size={}, ...}}", file_mode(mode), word(bytes, 6)),
     }
 }
 
@@ -138,17 +216,17 @@ fn file_system(bytes: &[u8]) -> String {
     )
 }
 
-pub fn lock(bytes: &[u8]) -> String {
+fn lock(bytes: &[u8]) -> String {
     let kind = code(field(bytes, 0, 2) as u32, names!(F_RDLCK F_WRLCK F_UNLCK));
     let whence = code(field(bytes, 2, 2) as u32, names!(SEEK_SET SEEK_CUR SEEK_END));
     format!(
-        "{{l_type={kind}, l_whence={whence}, l_start={}, l_len={}}}",
+        "l_type={kind}, l_whence={whence}, l_start={}, l_len={}",
         word(bytes, 1) as i64,
         word(bytes, 2) as i64
     )
 }
 
-pub fn window(bytes: &[u8]) -> String {
+fn window(bytes: &[u8]) -> String {
     let [rows, columns, x, y] = [0, 2, 4, 6].map(|offset| field(bytes, offset, 2));
     format!("{{ws_row={rows}, ws_col={columns}, ws_xpixel={x}, ws_ypixel={y}}}")
 }

@@ -2,6 +2,7 @@
 
 use abi::trace::Seen;
 use std::fmt::Write;
+use std::time::{Duration, UNIX_EPOCH};
 
 /// As C's `%#x` does it.
 pub fn hex(value: u64) -> String {
@@ -14,6 +15,16 @@ pub fn address(value: u64) -> String {
 
 pub fn octal(mode: u64) -> String {
     format!("0{:02o}", mode as u16)
+}
+
+/// In UTC, which is the guest's zone. None for 1970 itself, and for what is no date.
+pub fn date(seconds: u64, nanos: u64) -> Option<String> {
+    const YEAR_10000: u64 = 253_402_300_800;
+    if seconds >= YEAR_10000 || nanos >= 1_000_000_000 || (seconds, nanos) == (0, 0) {
+        return None;
+    }
+    let time = UNIX_EPOCH + Duration::new(seconds, nanos as u32);
+    Some(humantime::format_rfc3339(time).to_string().replace('Z', "+0000"))
 }
 
 /// A C string literal, which is all printable ASCII whatever the bytes were.

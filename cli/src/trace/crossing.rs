@@ -36,6 +36,7 @@ pub struct Crossing {
     pub tid: i32,
     pub start: u64,
     pub entry: Entry,
+    pub previous_call: Option<u32>,
     /// The address space as it was on entry.
     pub regions: Rc<Regions>,
     /// With the switch that brought the thread back, if it went away.
@@ -132,6 +133,7 @@ impl Kernel {
 pub struct Tracker {
     pub kernel: Kernel,
     open: HashMap<i32, Crossing>,
+    last_calls: HashMap<i32, u32>,
     spaces: HashMap<i32, Rc<Regions>>,
 }
 
@@ -161,9 +163,13 @@ impl Tracker {
                     tid,
                     start: record.time,
                     entry: (**entry).clone(),
+                    previous_call: self.last_calls.get(&tid).copied(),
                     regions,
                     steps: Vec::new(),
                 };
+                if crossing.way() == Way::SystemCall {
+                    self.last_calls.insert(tid, entry.frame.rax as u32);
+                }
                 return if tid == IDLE { Some(crossing) } else { self.open.insert(tid, crossing) };
             }
             event => {

@@ -85,7 +85,7 @@ impl Selection {
 
     /// With `-Z`, this is true only once the call has failed.
     pub fn wants_call(&self, call: &Call) -> bool {
-        self.wants_name(&call.name, call.kinds)
+        self.wants_name(&call.name, &call.kinds)
             && (self.paths.is_empty()
                 || call.paths().iter().any(|path| self.paths.iter().any(|wanted| wanted == path)))
             && (!self.only_failed || call.errno().is_some())

@@ -129,12 +129,12 @@ pub fn sys_ioctl(fd: i32, request: u32, argument: UserPtr) -> SysResult {
 }
 
 /// No file has extended attributes, as on a file system without them.
-pub fn sys_getxattr(path: UserPtr, name: UserPtr) -> SysResult {
+pub fn sys_getxattr(path: UserPtr, name: UserPtr, _value: UserPtr, _size: usize) -> SysResult {
     read_path(name)?;
     path::find(AT_FDCWD, &read_path(path)?, true).and(Err(EOPNOTSUPP))
 }
 
-pub fn sys_lgetxattr(path: UserPtr, name: UserPtr) -> SysResult {
+pub fn sys_lgetxattr(path: UserPtr, name: UserPtr, _value: UserPtr, _size: usize) -> SysResult {
     read_path(name)?;
     path::find(AT_FDCWD, &read_path(path)?, false).and(Err(EOPNOTSUPP))
 }

@@ -19,7 +19,9 @@ pub fn sys_futex(
 ) -> SysResult {
     let command = operation & !(FUTEX_PRIVATE_FLAG | FUTEX_CLOCK_REALTIME);
     let by_date = operation & FUTEX_CLOCK_REALTIME != 0;
-    let timeout = || fourth.read_if_given()?.map(clock::from_timespec).transpose();
+    let waits = matches!(command, FUTEX_WAIT | FUTEX_WAIT_BITSET | FUTEX_LOCK_PI);
+    let timeout =
+        if waits { fourth.read_if_given()?.map(clock::from_timespec).transpose()? } else { None };
     let most = (value as i32).max(1) as u64;
     if operation & FUTEX_PRIVATE_FLAG == 0 {
         check_shared(word)?;
@@ -30,14 +32,14 @@ pub fn sys_futex(
     match command {
         _ if by_date && command != FUTEX_WAIT_BITSET => Err(ENOSYS),
         FUTEX_WAIT_BITSET | FUTEX_WAKE_BITSET if last == 0 => Err(EINVAL),
-        FUTEX_WAIT => wait(word, value, timeout()?.map(clock::after), ANY_BITS),
-        FUTEX_WAIT_BITSET if by_date => wait(word, value, timeout()?.map(clock::at_date), last),
-        FUTEX_WAIT_BITSET => wait(word, value, timeout()?, last),
+        FUTEX_WAIT => wait(word, value, timeout.map(clock::after), ANY_BITS),
+        FUTEX_WAIT_BITSET if by_date => wait(word, value, timeout.map(clock::at_date), last),
+        FUTEX_WAIT_BITSET => wait(word, value, timeout, last),
         FUTEX_WAKE => futex::wake(word, most, ANY_BITS),
         FUTEX_WAKE_BITSET => futex::wake(word, most, last),
         FUTEX_REQUEUE => requeue(word, value as i32, other, fourth.0 as i32, None),
         FUTEX_CMP_REQUEUE => requeue(word, value as i32, other, fourth.0 as i32, Some(last)),
-        FUTEX_LOCK_PI => lock(word, timeout()?.map(clock::at_date)),
+        FUTEX_LOCK_PI => lock(word, timeout.map(clock::at_date)),
         FUTEX_TRYLOCK_PI => {
             lock(word, Some(0)).map_err(|errno| if errno == ETIMEDOUT { EAGAIN } else { errno })
         }

@@ -11,7 +11,13 @@ use crate::process::current;
 use crate::syscall::SysResult;
 use crate::syscall::memory::{check_affordable, pages};
 
-pub fn sys_mremap(address: u64, old_length: u64, new_length: u64, flags: u32) -> SysResult {
+pub fn sys_mremap(
+    address: u64,
+    old_length: u64,
+    new_length: u64,
+    flags: u32,
+    _fixed: u64,
+) -> SysResult {
     let size = page_up(new_length);
     if flags & !MREMAP_MAYMOVE != 0 || size == 0 || size > USER_END || old_length == 0 {
         return Err(EINVAL);

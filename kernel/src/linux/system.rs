@@ -118,7 +118,7 @@ pub fn sys_sched_setaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
     if first_word[0] & 1 != 0 { Ok(0) } else { Err(EINVAL) }
 }
 
-pub fn sys_getcpu(cpu: UserPtr, node: UserPtr) -> SysResult {
+pub fn sys_getcpu(cpu: UserPtr, node: UserPtr, _unused: u64) -> SysResult {
     cpu.write_if_given(&0u32)?;
     node.write_if_given(&0u32).map(|()| 0)
 }

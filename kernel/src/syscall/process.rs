@@ -5,7 +5,7 @@ use abi::frame::TrapFrame;
 use linux_raw_sys::{general::*, ptrace::PTRACE_EVENT_EXEC};
 
 use super::{SysResult, time::to_rusage};
-use crate::arch::{USER_END, context::Segments, uaccess::UserPtr};
+use crate::arch::{USER_END, context::Segments, plain::Plain, uaccess::UserPtr};
 use crate::linux::ptrace;
 use crate::memory::user_string::read_path;
 use crate::process::exec::{self, Strings};
@@ -156,8 +156,9 @@ pub fn sys_waitid(kind: u32, id: Pid, info: UserPtr, options: u32, usage: UserPt
     if let Some(child) = &child {
         usage.write_if_given(&to_rusage(child.usage))?;
     }
-    info.write_if_given(&child.map(|child| child.to_siginfo()).unwrap_or_default().padded())
-        .map(|()| 0)
+    // Only as far as the status. Linux leaves the times out here, and the rest as it was.
+    let news = child.map(|child| child.to_siginfo()).unwrap_or_default();
+    if info.is_null() { Ok(0) } else { info.write_bytes(&news.as_bytes()[..28]).map(|()| 0) }
 }
 
 pub fn sys_set_tid_address(address: UserPtr) -> SysResult {

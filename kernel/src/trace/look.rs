@@ -48,11 +48,18 @@ pub fn on_entry(frame: &TrapFrame, settings: Settings) -> Seen {
         for (kind, value, next) in arguments(frame.rax, frame.arguments()) {
             match kind {
                 Kind::Fd | Kind::DirFd => look.file(value as i32),
+                Kind::PiecesOut => _ = look.bytes(value, 16 * MOST_ITEMS.min(next as u32 as usize)),
+                _ if kind.is_output() => {}
                 Kind::Path => look.string(value, PATH_MAX as usize),
                 Kind::BytesIn => look.buffer(value, next),
                 Kind::PiecesIn => look.pieces(value, next),
                 Kind::Arguments => look.strings(value),
                 Kind::Environment => _ = look.pointers(value),
+                Kind::MaskAndSizeIn => {
+                    if let [mask, size] = words(look.bytes(value, 16))[..] {
+                        look.structure(Kind::SigSetIn, mask, size);
+                    }
+                }
                 _ => look.structure(kind, value, next),
             }
         }
@@ -103,7 +110,7 @@ impl Look<'_> {
 
     fn structure(&mut self, kind: Kind, address: u64, next: u64) {
         let size = if kind == Kind::PollList {
-            Some(8 * MOST_ITEMS.min(next as usize))
+            Some(8 * MOST_ITEMS.min(next as u32 as usize))
         } else {
             kind.structure_size()
         };

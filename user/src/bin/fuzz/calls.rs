@@ -1,10 +1,10 @@
 //! Random system calls, with arguments that are valid, on a boundary, or bad.
 
+use core::ffi::CStr;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use core::{arch::asm, ffi::CStr};
 use user::*;
 
-use crate::{Random, raw, table::Call};
+use crate::{Random, raw, start_thread, table::Call};
 
 const ARENA_PAGES: usize = 8;
 #[rustfmt::skip]
@@ -13,8 +13,8 @@ pub const BOUNDARIES: [usize; 20] = [
     1 << 47, usize::MAX >> 1, 1 << 63, KERNEL_ADDRESS, usize::MAX - 4095, usize::MAX - 1, usize::MAX,
 ];
 #[rustfmt::skip]
-const PATHS: [&CStr; 26] = [
-    c"a", c"b", c"c", c"d", c"d/a", c"d/e", c"d/e/", c"d/e/../a", c".", c"..", c"", c"/", c"/tmp", c"/dev/zero", c"/dev/null", c"/dev/vda", c"/dev/urandom",
+const PATHS: [&CStr; 27] = [
+    c"a", c"b", c"c", c"d", c"d/a", c"d/e", c"d/e/", c"d/e/../a", c".", c"..", c"", c"/", c"/tmp", c"/dev/zero", c"/dev/null", c"/dev/vda", c"/dev/urandom", c"/dev/tty",
     c"/proc", c"/proc/self", c"/proc/self/maps", c"/proc/self/fd", c"/proc/self/fd/3", c"/proc/self/cwd", c"/proc/self/status", c"/proc/self/exe", c"/proc/1/stat",
 ];
 /// These mostly end the worker or put it to sleep, so they come up less often.
@@ -42,22 +42,14 @@ pub fn run(random: Random, table: &'static [Call], done: &'static AtomicUsize) {
     let mut worker = Worker { random, table, done, arena };
     pipe();
     open(c"a", O_RDWR | O_CREAT, 0o777);
-    if worker.random.below(2) == 0 {
-        let mut twin = Worker { random: Random(worker.random.word() as u64 | 1), ..worker.clone() };
-        start_thread(&mut twin);
-        work(&mut worker);
+    let mut twins: [Worker; 3] = core::array::from_fn(|_| Worker {
+        random: Random(worker.random.word() as u64 | 1),
+        ..worker.clone()
+    });
+    for twin in &mut twins[..worker.random.below(4)] {
+        start_thread(work, twin);
     }
     work(&mut worker);
-}
-
-fn start_thread(worker: &mut Worker) {
-    let stack = map_pages(16, PROT_READ | PROT_WRITE, MAP_PRIVATE) as usize + 16 * PAGE;
-    let flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
-    // SAFETY: the new thread goes straight to `work`, on its own stack, and never comes back.
-    unsafe {
-        asm!("syscall", "test eax, eax", "jnz 2f", "mov rdi, r9", "call {work}", "2:", work = sym work,
-             inout("rax") __NR_clone => _, in("rdi") flags, in("rsi") stack, in("r9") worker, out("rcx") _, out("r11") _);
-    }
 }
 
 extern "C" fn work(worker: &mut Worker) -> ! {
@@ -87,13 +79,15 @@ impl Worker {
             "DirFd" => random.pick(&[AT_FDCWD as usize, AT_FDCWD as usize, 3, 4]),
             "Address" => self.arena + random.below(ARENA_PAGES + 4) * PAGE,
             "Signal" => random.below(66),
-            "Mode" => random.pick(&[0o777, 0o777, 0o644, 0o10666, 0o4755, 0]),
+            "Mode" | "FileMode" => random.pick(&[0o777, 0o777, 0o644, 0o10666, 0o4755, 0]),
             "Size" | "Long" => random.pick(&[8, 8, 8, 1, 24, 32, 100, 4096, 8192, 70_000]),
             "OpenFlags" => random.below(3) | random.word() & random.word() & 0o12603700,
             "MapFlags" => random.pick(&[1, 2, 0x21, 0x22, 0x12, 0x11, 0x32]),
             "CloneFlags" => random.pick(&[17, 17, 0x4111, 0x10f00, 0x3d0f00, 0x1200011]),
             "AtFlags" | "UnlinkFlags" => random.pick(&[0, 0, 0x100, 0x200, 0x400, 0x1000]),
             "IoctlCode" => 0x5400 + random.below(0x60),
+            "PrctlCode" => random.pick(&[15, 16, 15, 16, 1, 3, 4, 36, 38]),
+            "PtraceCode" => random.pick(&crate::tracers::REQUESTS),
             _ if kind.starts_with('*') => self.pointer(),
             "Int" if random.below(4) == 0 => (getpid() as usize + random.below(5)).wrapping_sub(2),
             _ => {

@@ -1,6 +1,6 @@
 //! Tries to bring the kernel down from ring 3.
 //!
-//! usage: fuzz calls|code SEED COUNT     as root, in the guest only
+//! usage: fuzz calls|code|crowd|hoard|tracers SEED COUNT     as root, in the guest only
 //!        fuzz sweep [TABLE]
 //!
 //! Under `--icount`, the same command replays a run.
@@ -10,9 +10,12 @@
 
 mod calls;
 mod code;
+mod greed;
 mod sweep;
 mod table;
+mod tracers;
 
+use core::arch::asm;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use user::*;
 
@@ -56,8 +59,8 @@ fn main() {
     // Only ringside has this file, and anywhere else this program would do real harm.
     let table = table::read(table::PATH);
     assert!(
-        getuid() == 0 && (mode == b"calls" || mode == b"code"),
-        "usage: ringside run --uid 0 fuzz calls|code SEED COUNT"
+        getuid() == 0 && matches!(mode, b"calls" | b"code" | b"crowd" | b"hoard" | b"tracers"),
+        "usage: ringside run --uid 0 fuzz calls|code|crowd|hoard|tracers SEED COUNT"
     );
     let (seed, count) = (
         number_argument(2, "the seed", 1, usize::MAX),
@@ -71,25 +74,69 @@ fn main() {
     let (mut random, mut total) =
         (Random((seed as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1), 0);
     while total < count {
-        for _ in 0..WORKERS {
+        let is_greedy = matches!(mode, b"crowd" | b"hoard");
+        for _ in 0..if is_greedy { 1 } else { WORKERS } {
             let own = Random(random.word() as u64 | 1);
             spawn(|| {
-                disarm();
-                if mode == b"calls" { calls::run(own, table, done) } else { code::run(own, done) }
+                disarm(is_greedy);
+                match mode {
+                    b"calls" => calls::run(own, table, done),
+                    b"code" => code::run(own, done),
+                    b"crowd" => greed::crowd(own, table, done),
+                    b"hoard" => greed::hoard(own, table, done),
+                    _ => tracers::run(own, done),
+                }
             });
         }
-        sleep(ROUND_MILLISECONDS);
-        kill(-1, SIGKILL);
-        while raw(__NR_wait4, &[usize::MAX]) > 0 {}
+        if is_greedy {
+            _ = wait(-1)
+        } else {
+            sleep(ROUND_MILLISECONDS)
+        }
+        kill_all();
+        if mode == b"hoard" {
+            assert_eq!(wait(spawn(greed::clear_up)), "exited");
+        }
         // A worker can scribble on the counter too.
         total += Some(done.swap(0, Relaxed)).filter(|round| *round < 1 << 20).unwrap_or(0);
     }
     println!("the kernel survived {total}");
 }
 
+/// Nothing may outlive SIGKILL, not even an orphan, which is no longer ours to wait for.
+fn kill_all() {
+    kill(-1, SIGKILL);
+    for _ in 0..1000 {
+        while raw(__NR_wait4, &[usize::MAX, 0, WNOHANG as usize]) > 0 {}
+        if kill(-1, 0) == -1 {
+            return;
+        }
+        sleep(1);
+    }
+    panic!("SIGKILL has left a process alive");
+}
+
+/// Returns false if there can be no more threads.
+pub fn start_thread<T>(work: extern "C" fn(&mut T) -> !, with: &mut T) -> bool {
+    let (rights, sharing) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
+    let stack = raw(__NR_mmap, &[0, 16 * PAGE, rights as usize, sharing as usize]);
+    let flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
+    let mut tid: isize = -1;
+    if stack > 0 {
+        // SAFETY: the new thread goes straight to `work`, on its own stack, and never comes back.
+        unsafe {
+            asm!("syscall", "test eax, eax", "jnz 2f", "mov rdi, r9", "call r8", "2:",
+                 inout("rax") __NR_clone as isize => tid, in("rdi") flags, in("rsi") stack as usize + 16 * PAGE,
+                 in("r8") work, in("r9") with, out("rcx") _, out("r11") _);
+        }
+    }
+    tid > 0
+}
+
 /// A worker can neither kill its supervisor nor print.
-fn disarm() {
-    raw(__NR_setrlimit, &[RLIMIT_NPROC as usize, [40usize; 2].as_ptr() as usize]);
+fn disarm(is_greedy: bool) {
+    let (resource, limit) = if is_greedy { (RLIMIT_NOFILE, 4096usize) } else { (RLIMIT_NPROC, 40) };
+    raw(__NR_setrlimit, &[resource as usize, [limit; 2].as_ptr() as usize]);
     raw(__NR_chdir, &[c"/tmp".as_ptr() as usize]);
     assert!(setuid(1000) == 0);
     (0..3).for_each(|fd| _ = close(fd));

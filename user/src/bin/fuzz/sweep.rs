@@ -54,12 +54,13 @@ fn attempt(call: &Call, index: usize, pointer: usize, small: usize) {
             200
         }
         "Size" => 8,
+        "Unsigned" if call.name.ends_with("affinity") => 8,
         // Whether Linux takes a stack of all zeros depends on what the process inherited.
         _ if call.name == "sigaltstack" => 0,
         "FcntlCode" => F_GETLK as usize,
         "ArchCode" => 0x1003,
         "WaitFlags" => (WNOHANG | if call.name == "waitid" { WEXITED } else { 0 }) as usize,
-        "Int" | "Unsigned" => small,
+        "Int" | "Unsigned" | "IdType" => small,
         kind if kind.starts_with('*') => area + at * PAGE,
         _ => 0,
     });

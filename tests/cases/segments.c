@@ -1,0 +1,20 @@
+/* What ring 3 can do with segments and far returns. */
+#include "case.h"
+
+static void far_return(long code, long stack) {
+    __asm__ volatile("mov %%rsp,%%rax; sub $128,%%rsp; push %1; push %%rax; pushfq; orl $1,(%%rsp); push %0;"
+                     "lea 1f(%%rip),%%rax; push %%rax; clc; iretq; 1: jc 2f; ud2; 2:" :: "r"(code), "r"(stack) : "rax", "memory", "cc");
+}
+
+static int rights_of(int selector) {
+    int rights = -1;
+    __asm__ volatile("lar %1,%0" : "+r"(rights) : "r"(selector) : "cc");
+    return rights;
+}
+
+int main(void) {
+    IN_CHILD("iretq within ring 3", for (int i = 0; i < 3; i++) far_return(0x33, 0x2b));
+    IN_CHILD("iretq to ring 0", far_return(0x10, 0x18));
+    IN_CHILD("iretq to nowhere", __asm__ volatile("mov %rsp,%rax; push $0x2b; push %rax; pushfq; push $0x33; push $8; iretq"));
+    IN_CHILD("a local selector", TRY(rights_of(0xf)); TRY(rights_of(0xffff)); __asm__ volatile("mov %0,%%es" :: "r"(0xf)));
+}
