@@ -23,7 +23,7 @@ fn stepi_crosses_into_ring_0_and_back() {
         "stepi",
         "info symbol $pc",
         "ring",
-        "stepi 24",
+        "stepi 27",
         "trapframe",
         &format!("source {script}"),
         "ring",

@@ -147,7 +147,9 @@ fn a_call_is_explained_with_the_runs_own_values() {
         .said("Runs `syscall` at 0x")
         .said("in raw_syscall (user/src/wrapper.rs:")
         .said("RAX = 0 names the call, RDI = 3, RSI = 0x1, RDX = 6.")
-        .said("changes CS from 0x33 to 0x10, which is ring 0, and jumps to LSTAR")
+        .said(
+            "changes CS from 0x33 to 0x10, which is ring 0, loads SS to match, and jumps to LSTAR",
+        )
         .said(&format!("Calls io::sys_read. [kernel/src/syscall/io.rs:{handler}]"))
         .said("is in the exception table")
         .said("cleared only 0 of 6 bytes at 0x1. [kernel/src/arch/uaccess.s:")

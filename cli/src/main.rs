@@ -61,7 +61,7 @@ enum Command {
     Trace(trace::TraceOptions),
     /// Step through a program and the kernel in gdb
     #[command(
-        after_help = "Examples:\n  ringside debug hello.c\n  ringside debug --ex crossing --ex 'stepi 24' --ex trapframe write"
+        after_help = "Examples:\n  ringside debug hello.c\n  ringside debug --ex crossing --ex 'stepi 27' --ex trapframe write"
     )]
     Debug(debug::DebugOptions),
     /// Open a shell in the guest

@@ -32,14 +32,12 @@ pub extern "C" fn system_call(frame: &mut TrapFrame) -> bool {
     }
 
     // Whatever changes more of the frame than RAX also asks for work.
-    let by_sysret = if WORK_PENDING.get() {
+    if WORK_PENDING.get() {
         finish_work(frame);
         can_sysret(frame)
     } else {
         !is_single_stepping(frame)
-    };
-    usage::leave_kernel();
-    by_sysret
+    }
 }
 
 pub extern "C" fn exception_or_interrupt(frame: &mut TrapFrame) {
@@ -110,7 +108,6 @@ pub fn return_to_ring3(frame: &mut TrapFrame) {
     if WORK_PENDING.get() {
         finish_work(frame);
     }
-    usage::leave_kernel();
 }
 
 /// Here the kernel holds nothing on the thread's behalf, so this is where it is safe to run a signal

@@ -49,8 +49,9 @@ pub fn tables(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result
     let note = format!(
         "{}Every time but the host's is emulation ({}), so compare times only within one run. A time is the median of five batches, and the \
          spread is half their range. x call is the time over a function call's, which the bar shows on a log scale; sys is the share spent in \
-         the kernel, and the rest is user time. QEMU has no PCID, so PTI costs it far more time than it costs a real CPU. Instruction counts \
-         are exact, with the loop's own few. The Linux guest has no disk to fsync.",
+         the kernel, and the rest is user time. ringside does not use PCID, so with PTI each crossing empties the TLB, which is slow to fill under emulation. \
+         Instructions are QEMU's count, with the loop's own few: a `rep` counts once for each repeat, and the fsync row counts the wait for the disk, \
+         so it varies. The Linux guest has no disk to fsync.",
         if outside.is_empty() { "" } else { "\n" },
         machine()?
     );

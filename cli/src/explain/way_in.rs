@@ -35,7 +35,7 @@ impl Story<'_> {
         self.program(format!("Runs {instruction}. {registers}."));
         self.cpu(format!(
             "Copies RIP ({:#x}) into RCX and RFLAGS ({:#x}) into R11, clears the flags in SFMASK ({:#x}), changes CS from {:#x} to {:#x}, \
-             which is ring {}, and jumps to LSTAR ({:#x}). It does not change stacks.",
+             which is ring {}, loads SS to match, and jumps to LSTAR ({:#x}). It does not change stacks.",
             frame.rcx, frame.r11, cpu.sfmask, frame.cs, entry.kernel_cs, entry.kernel_cs & 3, cpu.lstar
         ));
         self.stub("syscall_entry", format!(

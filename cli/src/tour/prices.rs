@@ -96,7 +96,7 @@ pub fn pti(stage: &mut Stage) -> Result<()> {
     ))?;
     expect(counts[1] > counts[0], "isolation to take more instructions")?;
     stage.say(&format!(
-        "Without isolation the page is there but forbidden; with it there is nothing to leak. The price is two changes of CR3 in every crossing: only {} more instructions, but {:.0} times the time here, because each change empties the TLB. That figure is an emulator's. Real CPUs tag their TLB entries (PCID) and lose far less, and newer ones need no isolation.",
+        "Without isolation the page is there but forbidden; with it there is nothing to leak. The price is two changes of CR3 in every crossing: only {} more instructions, but {:.0} times the time here, because each change empties the TLB. This kernel does not tag the TLB's entries with their address space (PCID), and an emulator is slow to fill it again. Linux on a real CPU uses the tags and loses far less, and newer CPUs need no isolation.",
         counts[1] - counts[0], times[1] as f64 / times[0] as f64
     ))
 }

@@ -6,7 +6,7 @@ use x86_64::VirtAddr;
 use x86_64::registers::model_specific::{Efer, EferFlags, LStar, SFMask, Star};
 use x86_64::registers::rflags::RFlags;
 
-use super::{USER_END, gdt, pti};
+use super::{USER_END, gdt, pti, sync::Global};
 
 /// The flags that ring 3 could set by itself: not IF, and not the I/O privilege level.
 pub const USER_FLAGS: u64 = 0x5_0dd5;
@@ -23,12 +23,18 @@ const HAS_ERROR_CODE: u32 = 1 << 8
     | 1 << 29
     | 1 << 30;
 
+/// The time-stamp counter, when a stub last saved the registers and when one last restored them.
+pub static ENTERED_AT: Global<u64> = Global::new(0);
+pub static LEFT_AT: Global<u64> = Global::new(0);
+
 // SAFETY: each stub lays out a whole TrapFrame on a kernel stack before it calls Rust.
 global_asm!(
     include_str!("entry.s"),
     include_str!("pti.s"),
     kernel_cr3 = sym pti::KERNEL_CR3,
     user_cr3 = sym pti::USER_CR3,
+    entered_at = sym ENTERED_AT,
+    left_at = sym LEFT_AT,
     tss = sym gdt::TSS,
     system_call = sym crate::trap::system_call,
     trap = sym crate::trap::exception_or_interrupt,

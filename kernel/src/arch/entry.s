@@ -1,14 +1,26 @@
 # The only ways into the kernel and out again. Each builds a TrapFrame (abi/src/frame.rs) on the
 # thread's kernel stack, calls trap.rs with its address, and loads the registers back from it.
 
+# User time runs from one reading of the clock to the next. `rdtsc` needs RAX and RDX, so the clock is
+# read as soon as those are saved, and as late as can be before they are restored.
+.macro NOTE_TIME variable
+    rdtsc
+    mov [rip + \variable], eax
+    mov [rip + \variable + 4], edx
+.endm
+
 .macro SAVE_REGISTERS
-    push rax; push rbx; push rcx; push rdx; push rsi; push rdi; push rbp
+    push rax; push rbx; push rcx; push rdx
+    NOTE_TIME {entered_at}
+    push rsi; push rdi; push rbp
     push r8;  push r9;  push r10; push r11; push r12; push r13; push r14; push r15
 .endm
 
 .macro RESTORE_REGISTERS
     pop r15; pop r14; pop r13; pop r12; pop r11; pop r10; pop r9; pop r8
-    pop rbp; pop rdi; pop rsi; pop rdx; pop rcx; pop rbx; pop rax
+    pop rbp; pop rdi; pop rsi
+    NOTE_TIME {left_at}
+    pop rdx; pop rcx; pop rbx; pop rax
 .endm
 
 .section .entry.text, "ax"

@@ -2,6 +2,7 @@
 //! measured, where Linux usually samples it at timer ticks.
 
 use super::{Process, scheduler, with_current};
+use crate::arch::entry::{ENTERED_AT, LEFT_AT};
 use crate::arch::{cpu, sync::Global};
 use crate::clock;
 
@@ -20,19 +21,16 @@ pub struct Usage {
 /// When the running thread was last charged, and how long it has been in ring 3 since.
 static CHARGED_AT: Global<u64> = Global::new(0);
 static RING3_TICKS: Global<u64> = Global::new(0);
-/// When the CPU last went into the kernel or out of it.
+/// When the CPU last came from ring 3.
 static CROSSED_AT: Global<u64> = Global::new(0);
 /// For the whole machine.
 static ALL_USER_TICKS: Global<u64> = Global::new(0);
 static IDLE_TICKS: Global<u64> = Global::new(0);
 
-pub fn leave_kernel() {
-    CROSSED_AT.set(cpu::ticks());
-}
-
+/// The stub has read the clock at both ends of the thread's stay in ring 3.
 pub fn enter_kernel() {
-    let now = cpu::ticks();
-    RING3_TICKS.set(RING3_TICKS.get() + (now - CROSSED_AT.replace(now)));
+    RING3_TICKS.set(RING3_TICKS.get() + ENTERED_AT.get().saturating_sub(LEFT_AT.get()));
+    CROSSED_AT.set(ENTERED_AT.get());
 }
 
 /// How long it is since any thread was in ring 3.
