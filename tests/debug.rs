@@ -115,3 +115,20 @@ fn gdb_can_be_left_in_any_way_and_the_files_are_saved() {
         assert!(scratch.path(last).exists());
     }
 }
+
+#[test]
+fn a_run_that_is_cut_short_at_a_breakpoint_is_saved() {
+    let scratch = Scratch::new();
+    let program = scratch.program(r#"creat("made", 0600); for (;;) getppid()"#);
+    let signal = "shell kill -HUP $(ps -o ppid= $PPID)";
+    for (name, timeout, end, status) in
+        [("late", "5", "echo", 124), ("hung-up", "200", signal, 129)]
+    {
+        let save = format!("made:{name}");
+        let wait = format!("shell for _ in $(seq 2000); do [ -e {name} ] || sleep 0.1; done");
+        let commands = ["--ex", "break getppid", "--ex", "continue", "--ex", end, "--ex", &wait];
+        let options = ["debug", "--timeout", timeout, "--save", &save];
+        let ran = scratch.ringside(&[&options[..], &commands, &[&program]].concat());
+        assert!(scratch.path(name).exists() && ran.status == status, "{ran:?}");
+    }
+}

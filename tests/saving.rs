@@ -167,3 +167,28 @@ fn a_folder_that_the_host_made_a_symlink_is_not_followed() {
         ["old", "guest"]
     );
 }
+
+#[test]
+fn the_guests_version_always_finds_a_name() {
+    let long = "n".repeat(250);
+    let scratch = folder(&["a", &long, "gone"]);
+    let on_host = || {
+        ["a", &long].iter().for_each(|name| _ = scratch.write(&format!("work/{name}"), "host"));
+        fs::remove_file(scratch.path("work/gone")).unwrap();
+    };
+    let in_guest = format!(r#"put("a"), creat("a.from-guest", 0600), put("{long}"), put("gone")"#);
+    round_trip(&scratch, on_host, &in_guest).said("gone\", but the guest changed it");
+    for name in ["a.from-guest-2", &format!("{}.from-guest", &long[..244]), "gone"] {
+        assert_eq!(scratch.read(&format!("work/{name}")), "guest");
+    }
+}
+
+#[test]
+fn a_read_only_folder_is_filled_and_stays_so() {
+    let scratch = folder(&[]);
+    let program = scratch.program(r#"mkdir("d", 0700), creat("d/f", 0600), chmod("d", 0500)"#);
+    scratch.ringside(&["run", "--save", "d:work", "--save", "d/f:new/", &program]).succeeded();
+    assert!(about(&scratch, "f").is_file() && scratch.path("new/f").is_file());
+    assert_eq!(about(&scratch, ".").mode() & 0o777, 0o500);
+    chmod(&scratch, ".", 0o700);
+}

@@ -193,3 +193,25 @@ fn leaving_the_shell_hangs_up_its_jobs() {
     let mut terminal = Terminal::start(&["shell"]);
     terminal.expect("$ ").press("sleep 999 & sleep 0.2; exit 4\n").ends_with(4);
 }
+
+#[test]
+fn a_background_job_is_stopped_before_it_changes_the_terminal() {
+    let scratch = Scratch::new();
+    let program = scratch.program(
+        r#"struct termios mode; int status; tcgetattr(0, &mode);
+        #define IN_BACKGROUND(what) if (!fork()) setpgid(0, 0), what, _exit(0); kill(waitpid(-1, &status, WUNTRACED), 9), wait(0), show(#what, WSTOPSIG(status))
+        IN_BACKGROUND(tcsetattr(0, TCSANOW, &mode)); IN_BACKGROUND(write(1, "a", 1));
+        mode.c_lflag |= TOSTOP, tcsetattr(0, TCSANOW, &mode); IN_BACKGROUND(write(1, "b", 1))"#,
+    );
+    let mut terminal = Terminal::start(&["run", &program]);
+    terminal.expect("&mode): 22").expect("\"a\", 1): 0").expect("\"b\", 1): 22").ends_with(0);
+}
+
+#[test]
+fn ctrl_c_reaches_a_program_that_has_its_own_group_and_has_stopped() {
+    let scratch = Scratch::new();
+    let program = scratch.program(
+        r#"setpgid(0, 0); if (!fork()) { while (getppid() != 1) usleep(200000), puts("stopped"); _exit(0); } raise(SIGSTOP), pause()"#,
+    );
+    Terminal::start(&["run", &program]).expect("stopped").press("\x03").ends_with(130);
+}

@@ -83,7 +83,7 @@ impl Remote {
 
     /// Has the kernel kill every process and shut down, with everything saved.
     pub(crate) fn stop(&self, reason: Reason) {
-        if self.0.reason.set(reason).is_ok() {
+        if !self.is_over() && self.0.reason.set(reason).is_ok() {
             self.send_in_background(ToGuest::Stop);
         }
     }

@@ -10,15 +10,34 @@ use crate::remote::{Reason, Remote};
 use crate::terminal;
 
 /// The host's number for each, and x86-64 Linux's.
-const FORWARDED: [(i32, u32); 6] =
-    [(SIGHUP, 1), (SIGINT, 2), (SIGQUIT, 3), (SIGUSR1, 10), (SIGUSR2, 12), (SIGTERM, 15)];
+const FORWARDED: [(i32, u32); 10] = [
+    (SIGHUP, 1),
+    (SIGINT, 2),
+    (SIGQUIT, 3),
+    (SIGUSR1, 10),
+    (SIGUSR2, 12),
+    (SIGALRM, 14),
+    (SIGTERM, 15),
+    (SIGCONT, 18),
+    (SIGVTALRM, 26),
+    (SIGPROF, 27),
+];
 const TERMINAL_STOP: (i32, u32) = (SIGTSTP, 20);
 
-/// `is_shell` gives Ctrl-Z to the guest's job control, and keeps for ourselves the signals that an
-/// interactive shell would ignore.
-pub(crate) fn forward(remote: Remote, is_shell: bool) -> Result<()> {
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Receiver {
+    Program,
+    /// It has job control, so it gets Ctrl-Z too. It would ignore SIGTERM, so that ends the run.
+    Shell,
+    /// It may be at a breakpoint, where it can take no signal, so one ends the run.
+    Debugged,
+    /// Likewise, but the keys that send signals are gdb's.
+    BesideGdb,
+}
+
+pub(crate) fn forward(remote: Remote, to: Receiver) -> Result<()> {
     let mut numbers: Vec<(i32, u32)> =
-        FORWARDED.into_iter().chain(is_shell.then_some(TERMINAL_STOP)).collect();
+        FORWARDED.into_iter().chain((to == Receiver::Shell).then_some(TERMINAL_STOP)).collect();
     numbers.retain(|(host, _)| !is_ignored(*host));
     let mut signals = Signals::new(numbers.iter().map(|(host, _)| *host).chain([SIGWINCH]))?;
 
@@ -28,10 +47,12 @@ pub(crate) fn forward(remote: Remote, is_shell: bool) -> Result<()> {
                 remote.send(ToGuest::Resize(terminal::window()), &[]);
                 continue;
             };
-            if is_shell && matches!(signal, SIGHUP | SIGTERM) {
-                remote.stop(Reason::Signal(number));
-            } else {
-                remote.signal(number);
+            match (to, signal) {
+                (Receiver::Debugged, SIGCONT)
+                | (Receiver::BesideGdb, SIGINT | SIGQUIT | SIGCONT) => {}
+                (Receiver::Debugged | Receiver::BesideGdb, _)
+                | (Receiver::Shell, SIGHUP | SIGTERM) => remote.stop(Reason::Signal(number)),
+                _ => remote.signal(number),
             }
         }
     });

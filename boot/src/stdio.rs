@@ -4,14 +4,15 @@ use abi::channel::{Input, ToGuest};
 use abi::trace::Record;
 use anyhow::{Context, Result};
 use rustix::fs::fstat;
+use rustix::process::{Pid, Signal, kill_process};
 use rustix::stdio::{stderr, stdout};
-use std::io::{self, ErrorKind, IsTerminal};
-use std::sync::{Arc, atomic::AtomicBool};
-use std::{fs::File, thread, time::Duration};
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::{fs::File, process::Command, thread, time::Duration};
 
 use crate::remote::Reason;
+use crate::signals::{self, Receiver};
 use crate::writer::{Writer, write_all};
-use crate::{Ending, Event, Job, Machine, Remote, input::Stdin, signals, terminal};
+use crate::{Ending, Event, Job, Machine, Remote, input::Stdin, terminal};
 
 const SIGPIPE: u32 = 13;
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
@@ -51,7 +52,8 @@ pub fn run(mut job: Job, is_shell: bool, tracer: &mut dyn Tracer) -> Result<Endi
     let _restorer = terminal::Restorer;
     let mut machine = Machine::start(&job)?;
     let remote = machine.remote();
-    signals::forward(remote.clone(), is_shell)?;
+    let usual = if job.gdb_socket.is_some() { Receiver::Debugged } else { Receiver::Program };
+    signals::forward(remote.clone(), if is_shell { Receiver::Shell } else { usual })?;
 
     // After 2>&1, or on a terminal, one writer keeps the two streams in the order they were written.
     let output = Writer::new(stdout(), remote.clone());
@@ -122,30 +124,44 @@ fn drain(writer: &Writer, may_leave: impl Fn() -> bool) {
     }
 }
 
-/// Runs a job while `other` has the terminal, and ends it when that returns. The program's output is
-/// shown, and its input is empty.
-pub fn run_beside<T>(mut job: Job, other: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Runs a job while gdb has the terminal, and ends it when gdb does. The program's output is shown,
+/// and its input is empty. The ending is gdb's, unless the run was cut short.
+pub fn run_beside(mut job: Job, gdb: &mut Command) -> Result<Ending> {
     job.launch.terminals = terminal::which_streams();
     job.launch.terminals[0] = false;
-    // Ctrl-C is for `other`.
-    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::new(AtomicBool::new(false)))?;
     let mut machine = Machine::start(&job)?;
     let remote = machine.remote();
+    signals::forward(remote.clone(), Receiver::BesideGdb)?;
+    let mut gdb = gdb.spawn().context("cannot start gdb")?;
     let relay = thread::spawn(move || {
         let ended = relay_output(&mut machine);
-        machine.notes.iter().for_each(|note| eprintln!("ringside: {note}"));
+        machine.notes.iter().for_each(|note| _ = writeln!(io::stderr(), "ringside: {note}"));
         ended
     });
-    let result = other();
+    let status = loop {
+        if let Some(status) = gdb.try_wait()? {
+            break status;
+        }
+        if matches!(remote.reason(), Some(Reason::Signal(_) | Reason::TimedOut))
+            && relay.is_finished()
+        {
+            _ = kill_process(Pid::from_child(&gdb), Signal::TERM);
+            break gdb.wait()?;
+        }
+        thread::sleep(LOOK_AGAIN);
+    };
     if job.saves.is_empty() && job.disk.is_none() {
         remote.kill(Reason::Dismissed);
     } else {
         remote.stop(Reason::Dismissed);
     }
-    relay.join().expect("the relay does not panic").and(result)
+    Ok(match (relay.join().expect("the relay does not panic")?, remote.reason()) {
+        (cut_short, Some(Reason::Signal(_) | Reason::TimedOut)) => cut_short,
+        _ => Ending::Exited(status.code().unwrap_or(1) as u8),
+    })
 }
 
-fn relay_output(machine: &mut Machine) -> Result<()> {
+fn relay_output(machine: &mut Machine) -> Result<Ending> {
     loop {
         match machine.next_event()? {
             Event::Output(stream, bytes) => {
@@ -156,7 +172,7 @@ fn relay_output(machine: &mut Machine) -> Result<()> {
                 machine.remote().send(ToGuest::Input(Input::Ready { count: 0, hung_up: true }), &[])
             }
             Event::WantInput(_) => machine.remote().send(ToGuest::Input(Input::Read), &[]),
-            Event::Ended(_) => return Ok(()),
+            Event::Ended(ending) => return Ok(ending),
             _ => {}
         }
     }

@@ -11,7 +11,7 @@ use crate::process::{self, Credentials, current, exit, fork, scheduler};
 use crate::{arch::cpu, host, shutdown, trace, trap};
 
 pub const PID: process::Pid = 1;
-const PROGRAM_PID: process::Pid = 2;
+pub const PROGRAM_PID: process::Pid = 2;
 
 static LAUNCH: Lock<Option<Launch>> = Lock::new(None);
 

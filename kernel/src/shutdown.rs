@@ -24,6 +24,12 @@ pub fn note_signal(number: u32) {
     if matches!(number, SIGHUP | SIGINT | SIGQUIT | SIGTERM | SIGKILL) {
         ASKED_BY.set(Some(number));
         process::find_thread(init::PID).iter().for_each(scheduler::wake);
+        // If the program has stopped itself, it has no shell to continue it.
+        if let Some(program) = process::find(init::PROGRAM_PID)
+            && program.signals.is_stopped.get()
+        {
+            signal::send(&program, SigInfo::from_kernel(SIGCONT));
+        }
     }
 }
 

@@ -5,16 +5,17 @@ use abi::channel::{Saved, SavedKind};
 use anyhow::{Context, Result, ensure};
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, BufRead, BufReader, Seek};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, chown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
 
 use super::modes::{mode_for, nanos_modified, set_mode, set_time};
 use super::{Incoming, Target, relative_path};
 
 const MOST_NAMED: usize = 5;
+const LONGEST_NAME: usize = 255;
 
 struct Merge<'a> {
     target: &'a Target,
@@ -27,6 +28,10 @@ struct Merge<'a> {
     placed: HashMap<u64, PathBuf>,
     /// The host's files that have been written in place, for all of their names at once.
     rewritten: HashSet<(u64, u64)>,
+    /// Where the guest's entries belong.
+    places: HashSet<PathBuf>,
+    /// Read-only folders that are open for the while, and their modes.
+    opened: Vec<(PathBuf, u32)>,
 }
 
 pub(super) fn merge(
@@ -45,6 +50,10 @@ pub(super) fn merge(
         return Ok(());
     }
 
+    if top.kind != SavedKind::Directory && target.save.host.as_os_str().as_bytes().ends_with(b"/") {
+        fs::create_dir_all(&target.real)?;
+    }
+
     // All are looked at before any is changed, since a change shows under every name of a file.
     let olds: Vec<Option<Metadata>> =
         entries.iter().map(|entry| fs::symlink_metadata(target.place_of(entry)).ok()).collect();
@@ -57,17 +66,25 @@ pub(super) fn merge(
         folders: HashMap::new(),
         placed: HashMap::new(),
         rewritten: HashSet::new(),
+        places: entries.iter().map(|entry| target.place_of(entry)).collect(),
+        opened: Vec::new(),
     };
     // Originals first, so that a new name for one of them becomes a link to it.
     let mut order: Vec<(&Saved, Option<Metadata>)> = entries.iter().zip(olds).collect();
     order.sort_by_cached_key(|(entry, _)| target.original_of(entry).is_none());
-    let mut failures = Vec::new();
+    let (mut failures, mut refuge) = (Vec::new(), None);
     for (entry, old) in order {
         if let Err(error) = merge.put(entry, old) {
             failures.push(format!("{:?}: {error:#}", target.place_of(entry)));
+            _ = merge.rescue(entry, &mut refuge);
         }
     }
-    merge.note_removals(&entries);
+    merge
+        .notes
+        .extend(refuge.map(|refuge| format!("what could not be put in place is in {refuge:?}")));
+    merge.note_removals();
+    drop(merge.incoming);
+    merge.opened.iter().rev().try_for_each(|(folder, mode)| set_mode(folder, *mode))?;
     ensure!(failures.is_empty(), "{}", some_of(&failures));
     Ok(())
 }
@@ -100,6 +117,10 @@ impl<'a> Merge<'a> {
             if there.is_dir() || self.has_changed(&place, there) {
                 (place, old) = (self.beside(&place), None);
             }
+        } else if original.is_some() && place == usual {
+            self.notes.push(format!(
+                "the host removed {place:?}, but the guest changed it, so it is back"
+            ));
         }
         self.write(entry, &place, old.as_ref(), mode, original)
     }
@@ -147,7 +168,11 @@ impl<'a> Merge<'a> {
                 place = self.beside(&place);
             }
             fs::create_dir(&place)?;
-            set_mode(&place, mode_for(self.directories[relative], None, None) | 0o700)?;
+            set_mode(&place, mode_for(self.directories[relative], None, None))?;
+        }
+        let mode = fs::metadata(&place)?.mode() & 0o7777;
+        if mode & 0o700 != 0o700 && set_mode(&place, mode | 0o700).is_ok() {
+            self.opened.push((place.clone(), mode));
         }
         self.folders.insert(relative, place.clone());
         Ok(place)
@@ -181,17 +206,15 @@ impl<'a> Merge<'a> {
     /// A free name for the guest's version, next to the host's.
     fn beside(&mut self, place: &Path) -> PathBuf {
         let name = |count: u32| {
-            let mut name = place.as_os_str().to_owned();
-            name.push(if count == 1 {
-                ".from-guest".into()
-            } else {
-                format!(".from-guest-{count}")
-            });
-            PathBuf::from(name)
+            let end =
+                if count == 1 { ".from-guest".into() } else { format!(".from-guest-{count}") };
+            let start = place.file_name().unwrap_or_default().to_string_lossy();
+            let start = &start[..start.floor_char_boundary(LONGEST_NAME - end.len())];
+            place.with_file_name(format!("{start}{end}"))
         };
         let free = (1..)
             .map(name)
-            .find(|name| fs::symlink_metadata(name).is_err())
+            .find(|name| fs::symlink_metadata(name).is_err() && !self.places.contains(name))
             .expect("there is no last name");
         self.notes.push(format!(
             "the host has its own version of {place:?}, which is kept. The guest's is {:?}",
@@ -261,9 +284,28 @@ impl<'a> Merge<'a> {
         Ok(())
     }
 
-    fn note_removals(&mut self, entries: &[Saved]) {
-        let kept: HashSet<PathBuf> =
-            entries.iter().map(|entry| self.target.place_of(entry)).collect();
+    /// The machine is about to go, and this is the only copy.
+    fn rescue(&self, entry: &Saved, refuge: &mut Option<PathBuf>) -> Result<()> {
+        let mut data = File::open(self.data_of(entry)?)?;
+        let folder = match refuge.take() {
+            Some(folder) => folder,
+            None => {
+                let mut builder = tempfile::Builder::new();
+                builder
+                    .prefix("ringside-unsaved-")
+                    .permissions(Permissions::from_mode(0o700))
+                    .tempdir()?
+                    .keep()
+            }
+        };
+        let path = if entry.path.is_empty() { Path::new("file") } else { relative_path(entry) };
+        let path = refuge.insert(folder).join(path);
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        Ok(io::copy(&mut data, &mut File::create_new(path)?).map(drop)?)
+    }
+
+    fn note_removals(&mut self) {
+        let kept = &self.places;
         let is_removed = |path: &&PathBuf| {
             self.target.brought[*path].is_round_trip
                 && !kept.contains(*path)

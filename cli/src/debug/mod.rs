@@ -63,9 +63,7 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
     let mut command = Command::new(gdb);
     command.args(["-q", "-x"]).arg(script).args((!options.commands.is_empty()).then_some("-batch"));
     command.args(options.commands.iter().flat_map(|text| [OsStr::new("-ex"), text]));
-    boot::stdio::run_beside(job, || {
-        Ok(command.status().context("cannot start gdb")?.code().unwrap_or(1) as u8)
-    })
+    run::exit_status(boot::stdio::run_beside(job, &mut command)?)
 }
 
 /// Writes out what gdb has to read, and returns the script that starts it.

@@ -2,13 +2,13 @@
 //! like a terminal if it is one on the host, and otherwise like a pipe.
 
 use abi::channel::{MAX_PAYLOAD, OUTPUT_WINDOW, ToHost};
-use abi::errno::{EAGAIN, EIO, EPIPE, ETIMEDOUT, Errno};
+use abi::errno::{EAGAIN, EINTR, EIO, EPIPE, ETIMEDOUT, Errno};
 use alloc::rc::Rc;
 use linux_raw_sys::general::*;
 
 use super::{Content, Device, FdTable, File, Inode, POLLERS, input};
 use crate::arch::sync::{Global, Lock};
-use crate::{clock, host, linux::terminal, memory::UserBuffer, signal, trace};
+use crate::{clock, host, linux::terminal, memory::UserBuffer, process::current, signal, trace};
 
 /// Beside streams 0, 1 and 2: whichever of them are a terminal.
 pub const TERMINAL: u8 = 3;
@@ -70,10 +70,11 @@ pub(super) fn read(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<(
     let mut deadline = (least == 0).then(|| clock::after(gap.unwrap_or(0)));
     while buffer.remaining() > 0 {
         if stream == TERMINAL {
-            terminal::check_foreground()?;
+            terminal::check_foreground(SIGTTIN)?;
         }
         let before = buffer.done();
         match input::read(buffer) {
+            Err(EAGAIN) if least == 0 && gap.is_none() => break,
             Err(EAGAIN) if !file.has(O_NONBLOCK) => match POLLERS.wait(deadline) {
                 Ok(()) => continue,
                 Err(ETIMEDOUT) => break,
@@ -91,6 +92,9 @@ pub(super) fn read(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<(
 
 pub(super) fn write(stream: u8, file: &File, buffer: &mut UserBuffer) -> Result<(), Errno> {
     let output = output_of(stream).ok_or(EIO)?;
+    if stream == TERMINAL && terminal::stops_writers() {
+        terminal::check_foreground(SIGTTOU)?;
+    }
     while buffer.remaining() > 0 {
         let Output { unwritten, closed } = OUTPUTS.lock()[output];
         if closed {
@@ -131,12 +135,16 @@ fn wait(file: &File) -> Result<(), Errno> {
     if file.has(O_NONBLOCK) { Err(EAGAIN) } else { POLLERS.wait(None) }
 }
 
-/// tcdrain: waits until the terminal has had all that was written to it.
+/// Waits until the terminal has had all that was written to it. On Linux a terminal emulator has it at
+/// once, so no signal ends this wait.
 pub fn drain() -> Result<(), Errno> {
     let Some(output) = output_of(TERMINAL) else { return Ok(()) };
     while let Output { unwritten: 1.., closed: false } = { OUTPUTS.lock()[output] } {
+        if current().dying.get().is_some() {
+            return Err(EINTR);
+        }
         host::send(&ToHost::Drain(output as u8), &[]);
-        POLLERS.wait(None)?;
+        POLLERS.wait_through_signals();
     }
     Ok(())
 }

@@ -14,9 +14,8 @@ use crate::{host, init};
 
 static SETTINGS: Lock<Option<termios>> = Lock::new(None);
 static WINDOW: Global<WindowSize> = Global::new(WindowSize { rows: 0, columns: 0 });
-/// The process group that gets the keyboard.
-static FOREGROUND: Global<Pid> = Global::new(init::PID);
-static HAD_JOB_CONTROL: Global<bool> = Global::new(false);
+/// The process group that gets the keyboard, once a shell has named one.
+static FOREGROUND: Global<Option<Pid>> = Global::new(None);
 
 pub fn init(window: WindowSize) {
     WINDOW.set(window);
@@ -33,6 +32,10 @@ pub fn init(window: WindowSize) {
 
 pub fn ioctl(request: u32, argument: UserPtr) -> Result<(), Errno> {
     let in_session = current().process.session.get() == init::PID;
+    if let ioctl::TCSETS..=ioctl::TCSETSF | ioctl::TCSBRK | ioctl::TCSBRKP | ioctl::TCFLSH = request
+    {
+        check_foreground(SIGTTOU)?;
+    }
     match request {
         ioctl::TCGETS => argument.write(&SETTINGS.lock().unwrap_or_else(termios::zeroed)),
         ioctl::TCSETS | ioctl::TCSETSW | ioctl::TCSETSF => {
@@ -60,8 +63,11 @@ pub fn ioctl(request: u32, argument: UserPtr) -> Result<(), Errno> {
         ioctl::TIOCSWINSZ => argument
             .read()
             .map(|size: winsize| resize(WindowSize { rows: size.ws_row, columns: size.ws_col })),
-        ioctl::TIOCGPGRP if in_session => argument.write(&FOREGROUND.get()),
-        ioctl::TIOCSPGRP if in_session => set_foreground(argument.read()?),
+        ioctl::TIOCGPGRP if in_session => argument.write(&foreground()),
+        ioctl::TIOCSPGRP if in_session => {
+            check_foreground(SIGTTOU).map_err(|errno| if errno == EIO { ENOTTY } else { errno })?;
+            set_foreground(argument.read()?)
+        }
         _ => Err(ENOTTY),
     }
 }
@@ -94,12 +100,14 @@ pub fn read_rule() -> (usize, Option<u64>) {
     }
 }
 
+/// Until then it is the program's, even if that has made a group of its own, as `timeout` does.
 pub fn foreground() -> Pid {
-    FOREGROUND.get()
+    let has_own_group = || !process::in_group(init::PROGRAM_PID).is_empty();
+    FOREGROUND.get().unwrap_or_else(|| if has_own_group() { init::PROGRAM_PID } else { init::PID })
 }
 
 pub fn has_had_job_control() -> bool {
-    HAD_JOB_CONTROL.get()
+    FOREGROUND.get().is_some()
 }
 
 fn set_foreground(group: Pid) -> Result<(), Errno> {
@@ -107,9 +115,8 @@ fn set_foreground(group: Pid) -> Result<(), Errno> {
         _ if group < 0 => return Err(EINVAL),
         None => return Err(ESRCH),
         Some(member) if member.session.get() != init::PID => return Err(EPERM),
-        Some(_) => FOREGROUND.set(group),
+        Some(_) => FOREGROUND.set(Some(group)),
     }
-    HAD_JOB_CONTROL.set(true);
     Ok(())
 }
 
@@ -120,7 +127,7 @@ pub fn resize(size: WindowSize) {
 }
 
 pub fn signal_foreground(number: u32) {
-    signal_group(FOREGROUND.get(), number);
+    signal_group(foreground(), number);
 }
 
 fn signal_group(group: Pid, number: u32) {
@@ -129,19 +136,27 @@ fn signal_group(group: Pid, number: u32) {
     }
 }
 
-/// A job in the background that tries to read is stopped, so that it can't steal the shell's input.
-pub fn check_foreground() -> Result<(), Errno> {
+pub fn stops_writers() -> bool {
+    SETTINGS.lock().is_some_and(|settings| settings.c_lflag & TOSTOP != 0)
+}
+
+/// A job in the background is stopped if it tries to read (SIGTTIN) or to change the terminal
+/// (SIGTTOU), so that it can't take that from the shell.
+pub fn check_foreground(number: u32) -> Result<(), Errno> {
     let thread = current();
     let group = thread.process.group.get();
-    if group == FOREGROUND.get() || thread.process.session.get() != init::PID {
+    if group == foreground() || thread.process.session.get() != init::PID {
         return Ok(());
     }
-    let is_deaf = thread.process.signals.action(SIGTTIN).ignores(SIGTTIN)
-        || thread.signals.blocked() & signal::bit(SIGTTIN) != 0;
+    let is_deaf = thread.process.signals.action(number).ignores(number)
+        || thread.signals.blocked() & signal::bit(number) != 0;
+    if is_deaf && number == SIGTTOU {
+        return Ok(());
+    }
     if is_deaf || signal::is_orphaned(group) {
         return Err(EIO);
     }
-    signal_group(group, SIGTTIN);
+    signal_group(group, number);
     crate::trap::request_work();
     Err(ERESTARTSYS)
 }
