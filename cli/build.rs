@@ -8,7 +8,7 @@ const TARGET: &str = "x86_64-unknown-none";
 /// Backtraces follow frame pointers.
 const FLAGS: [&str; 2] = ["-Crelocation-model=static", "-Cforce-frame-pointers=yes"];
 /// The command carries these too: to show the source, to start labs from it, and for the quiz.
-const SOURCES: [&str; 9] = [
+const SOURCES: [&str; 10] = [
     "abi",
     "kernel",
     "user",
@@ -18,6 +18,7 @@ const SOURCES: [&str; 9] = [
     "Cargo.toml",
     "Cargo.lock",
     "rust-toolchain.toml",
+    "rustfmt.toml",
 ];
 
 fn main() {

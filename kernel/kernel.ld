@@ -12,7 +12,7 @@ PHDRS {
 
 SECTIONS {
     . = KERNEL_BASE + 1M;
-    kernel_start = .;
+    kernel_start = ABSOLUTE(.); /* so that a backtrace names the code that is here instead */
 
     /* What the CPU needs to get into the kernel has pages of its own: .entry.* */
     .text : AT(ADDR(.text) - KERNEL_BASE) {

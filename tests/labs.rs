@@ -116,7 +116,10 @@ fn a_refusal_by_the_students_own_range_check_is_narrated() {
     student.edit(
         "kernel/src/arch/uaccess.rs",
         check,
-        &check.replace("Ok(())", "if length == 16 { Err(EFAULT) } else { Ok(()) }"),
+        &check.replace(
+            "Ok(())",
+            "if length == 16 && !(2..USER_END).contains(&self.0) { Err(EFAULT) } else { Ok(()) }",
+        ),
     );
     student
         .ringside(&["trace", "--explain", "-Z", "attack"])

@@ -23,7 +23,7 @@ fn it_asks_then_shows_the_trace_and_ends_with_what_to_revisit() {
 #[test]
 fn an_instructor_can_add_questions() {
     let scratch = Scratch::new();
-    let topic = "\u{feff}format = 1\r\nname = 'mine'\r\ntitle = 'Mine'\r\nlesson = 'write'\r\n[[question]]\r\nask = 'And close(77)?'\r\nrun = 'close.c'\r\n\
+    let topic = "\u{feff}format = 1\r\nname = 'mine'\r\ntitle = 'Mine'\r\n[[question]]\r\nask = 'And close(77)?'\r\nrun = 'close.c'\r\n\
                  show = 'close'\r\nfact = 'call close 1 result'\r\nkey = 'EBADF'\r\nexplain = 'It is not open.'\r\n";
     scratch.write("my questions/a topic.toml", topic);
     scratch.write("my questions/close.c", "#include <unistd.h>\nint main(void) { close(77); }");
@@ -55,4 +55,11 @@ fn the_interview_route_mixes_lessons_and_questions() {
         .said("11/11 power-cut")
         .said("right out of 22.")
         .said("To revisit:");
+}
+
+#[test]
+fn a_ring_may_be_named_and_its_evidence_is_shown() {
+    finish_with_input(&mut ringside(&["quiz", "rings"]), "user mode\nkernel mode\nq\n")
+        .said("CS was 0x33 (ring 3) in the program, and 0x10 (ring 0) in the kernel")
+        .said("2 right out of 2.");
 }

@@ -33,6 +33,13 @@ pub struct Settings {
     pub string_limit: u32,
     /// Also record what file each descriptor is.
     pub file_names: bool,
+    /// For an entry stub that may be wrong: record what it pushed, and send each record at once.
+    pub doubts_stub: bool,
+}
+
+impl Settings {
+    pub const OFF: Settings =
+        Settings { level: Level::Off, string_limit: 0, file_names: false, doubts_stub: false };
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,6 +60,13 @@ pub enum Event {
     },
     /// The kernel was entered, by any of the three ways.
     Enter(Box<Entry>),
+    /// The stub has called the kernel. `words` are those from `frame_at` to the top of the thread's
+    /// kernel stack, if it is on that stack.
+    Pushed {
+        frame_at: u64,
+        stack_top: u64,
+        words: Vec<u64>,
+    },
     /// A system call's handler returned.
     Result(Outcome),
     /// A user copy. It moved fewer bytes than `wanted` if it faulted.
@@ -62,6 +76,8 @@ pub enum Event {
         wanted: u64,
         copied: u64,
     },
+    /// That copy has returned, and SMAP is still lifted.
+    LeftOpen,
     /// A pointer failed the range check, so no copy was tried.
     Refused {
         address: u64,

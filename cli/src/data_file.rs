@@ -5,34 +5,58 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const LARGEST: u64 = 4 << 20;
+pub const LARGEST: u64 = 4 << 20;
 
 /// Text files, by their paths from some folder.
 pub type Tree = BTreeMap<String, String>;
 
 /// As if it had been saved on Unix.
 pub fn read(path: &Path) -> Result<String> {
+    let text = String::from_utf8(read_bytes(path)?);
+    Ok(tidy(&text.with_context(|| format!("{} is not text in UTF-8", path.display()))?))
+}
+
+/// A letter in another encoding is sure to be in a comment, where it must stop nothing.
+fn read_source(path: &Path) -> Result<String> {
+    Ok(tidy(&String::from_utf8_lossy(&read_bytes(path)?)))
+}
+
+fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let cannot_read = || format!("cannot read {}", path.display());
     let metadata = fs::metadata(path).with_context(cannot_read)?;
     ensure!(metadata.is_file(), "{} is not a file", path.display());
     ensure!(metadata.len() <= LARGEST, "{} is larger than the limit of 4 MiB", path.display());
-    Ok(fs::read_to_string(path)
-        .with_context(cannot_read)?
-        .trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n"))
+    fs::read(path).with_context(cannot_read)
 }
 
-/// The files below `folder` that `is_wanted` accepts, but none that is hidden or was built.
-pub fn read_tree(folder: &Path, is_wanted: &dyn Fn(&str) -> bool) -> Result<Tree> {
-    let named = paths_below(folder)?
-        .into_iter()
-        .filter_map(|path| Some((path.strip_prefix(folder).ok()?.to_str()?.to_owned(), path)));
-    named.filter(|(name, _)| is_wanted(name)).map(|(name, path)| Ok((name, read(&path)?))).collect()
+fn tidy(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
-pub fn is_source(name: &str) -> bool {
+/// The source files below `folder`, but none that is hidden or was built.
+pub fn read_sources(folder: &Path) -> Result<Tree> {
+    let name = |path: PathBuf| Some(path.strip_prefix(folder).ok()?.to_str()?.to_owned());
+    let names = paths_below(folder)?.into_iter().filter_map(name);
+    read_named(folder, &names.filter(|name| is_source(name)).collect::<Vec<String>>())
+}
+
+/// Those of these source files that exist.
+pub fn read_named(folder: &Path, names: &[String]) -> Result<Tree> {
+    let present = names.iter().filter(|name| folder.join(name).exists());
+    present.map(|name| Ok((name.clone(), read_source(&folder.join(name))?))).collect()
+}
+
+fn is_source(name: &str) -> bool {
     name.rsplit_once('.')
         .is_some_and(|(_, end)| ["rs", "s", "ld", "toml", "lock", "md", "c", "h"].contains(&end))
+}
+
+pub fn only(tree: &Tree, names: &[String]) -> Tree {
+    names.iter().filter_map(|name| Some((name.clone(), tree.get(name)?.clone()))).collect()
+}
+
+pub fn overlaid(under: &Tree, over: &Tree) -> Tree {
+    under.clone().into_iter().chain(over.clone()).collect()
 }
 
 /// The part of a tree below a folder, whose name ends in a slash.

@@ -17,7 +17,9 @@ const CHECKS: [(&str, bool, Check); 7] = [
     ("QEMU", true, qemu::check_version),
     ("booting", true, boot_once),
     (".c files", false, || Ok(compile::find_c_compiler()?.join(" "))),
-    (".rs files", false, || compile::check_rust_target().map(|()| compile::RUST_TARGET.into())),
+    (".rs files", false, || {
+        compile::check_rust_target(compile::RUST_TARGET).map(|()| compile::RUST_TARGET.into())
+    }),
     (".py files", false, python),
     ("shell", false, || Ok(shell::find_busybox()?.display().to_string())),
     ("debug", false, || Ok(debug::find_gdb()?.display().to_string())),

@@ -9,9 +9,14 @@ use std::path::{self, Path, PathBuf};
 pub struct OutputFile {
     /// It has no name yet, so nothing is left of it if we are killed.
     file: File,
-    /// For the likes of /dev/stdout, which can only be written in place.
     is_in_place: bool,
     path: PathBuf,
+}
+
+/// Such as /dev/stdout, which can only be written in place.
+pub fn is_stream(path: &Path) -> bool {
+    path.starts_with("/dev") && !path.starts_with("/dev/shm")
+        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
 }
 
 impl OutputFile {
@@ -20,9 +25,7 @@ impl OutputFile {
     }
 
     fn open(path: &Path) -> io::Result<OutputFile> {
-        if path.starts_with("/dev") && !path.starts_with("/dev/shm")
-            || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
-        {
+        if is_stream(path) {
             let file = File::options().append(true).open(path)?;
             return Ok(OutputFile { file, is_in_place: true, path: path.into() });
         }

@@ -35,15 +35,34 @@ pub struct Recording {
 }
 
 pub fn trace_in_full(job: &mut Job) {
-    job.launch.trace = Settings { level: Level::Full, string_limit: 32, file_names: false };
+    job.launch.trace = Settings { level: Level::Full, string_limit: 32, ..Settings::OFF };
 }
 
 pub fn record(job: &Job, script: Script) -> Result<Recording> {
+    let (recording, outcome) = record_as_far_as_it_goes(job, script);
+    outcome.map(|()| recording)
+}
+
+/// If the machine fails, the recording ends as if its power had been cut.
+pub fn record_as_far_as_it_goes(job: &Job, script: Script) -> (Recording, Result<()>) {
+    let (mut items, mut output) = (Vec::new(), String::new());
+    let ended = listen(job, script, &mut items, &mut output);
+    let (mut crossings, mut tracker) = (Vec::new(), Tracker::default());
+    for item in &items {
+        if let Item::Trace(record) = item {
+            crossings.extend(tracker.feed(record));
+        }
+    }
+    crossings.extend(tracker.finish());
+    crossings.sort_by_key(|crossing| crossing.start);
+    let ending = *ended.as_ref().unwrap_or(&Ending::PowerCut);
+    (Recording { items, output, crossings, kernel: tracker.kernel, ending }, ended.map(drop))
+}
+
+fn listen(job: &Job, script: Script, items: &mut Vec<Item>, output: &mut String) -> Result<Ending> {
     let mut machine = Machine::start(job)?;
-    let (mut items, mut output, mut crossings, mut tracker) =
-        (Vec::new(), String::new(), Vec::new(), Tracker::default());
     let (mut input, mut is_typed) = (script.input.as_bytes(), false);
-    let ending = loop {
+    loop {
         ensure!(
             output.len() < MOST_OUTPUT && items.len() < MOST_RECORDS,
             "the program printed or crossed more than can be kept"
@@ -51,7 +70,7 @@ pub fn record(job: &Job, script: Script) -> Result<Recording> {
         match machine.next_event()? {
             Event::Output(stream, bytes) => {
                 let text = String::from_utf8_lossy(&bytes).into_owned();
-                output += &text;
+                *output += &text;
                 items.push(Item::Output(text));
                 if script.cut_power_after.is_some_and(|cue| output.contains(cue)) {
                     machine.remote().cut_power();
@@ -72,20 +91,20 @@ pub fn record(job: &Job, script: Script) -> Result<Recording> {
                 let now = input.split_off(..count.min(input.len())).unwrap_or_default();
                 machine.remote().send(ToGuest::Input(Input::Read), now);
             }
-            Event::Trace(records) => {
-                crossings.extend(records.iter().filter_map(|record| tracker.feed(record)));
-                items.extend(records.into_iter().map(Item::Trace));
-            }
+            Event::Trace(records) => items.extend(records.into_iter().map(Item::Trace)),
             Event::SetTerminal(_) | Event::DiscardInput | Event::WaitingFor(_) => {}
-            Event::Ended(ending) => break ending,
+            Event::Ended(ending) => return Ok(ending),
         }
-    };
-    crossings.extend(tracker.finish());
-    crossings.sort_by_key(|crossing| crossing.start);
-    Ok(Recording { items, output, crossings, kernel: tracker.kernel, ending })
+    }
 }
 
 impl Recording {
+    pub fn events(&self) -> impl Iterator<Item = &abi::trace::Event> {
+        self.items.iter().filter_map(|item| {
+            if let Item::Trace(record) = item { Some(&record.event) } else { None }
+        })
+    }
+
     pub fn calls(&self, name: &str) -> Vec<&Crossing> {
         self.crossings
             .iter()

@@ -33,15 +33,25 @@ pub fn wrap(text: &str, width: usize, first: &str, later: &str) -> String {
 }
 
 /// One line on a terminal's stderr that says what is taking so long, and goes away afterwards.
-pub struct Progress;
+pub struct Progress {
+    is_shown: bool,
+}
 
 impl Progress {
+    pub fn new() -> Progress {
+        Progress { is_shown: io::stderr().is_terminal() }
+    }
+
+    pub fn silent() -> Progress {
+        Progress { is_shown: false }
+    }
+
     pub fn show(&self, doing: &str) {
-        self.rewrite(&format!("{doing}..."));
+        self.rewrite(&format!("{doing:.57}..."));
     }
 
     fn rewrite(&self, text: &str) {
-        if io::stderr().is_terminal() {
+        if self.is_shown {
             _ = write!(io::stderr(), "\r{text:<60}\r");
         }
     }

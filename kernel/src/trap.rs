@@ -139,6 +139,7 @@ pub fn watch_system_calls() {
 #[cold]
 #[inline(never)]
 fn tell_watchers(frame: &mut TrapFrame) -> bool {
+    trace::stub(frame);
     trace::enter(frame);
     ptrace::call_begins(frame)
 }

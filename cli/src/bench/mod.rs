@@ -116,7 +116,7 @@ fn choose(words: &[String]) -> Result<Vec<(&'static str, &'static str)>> {
 }
 
 fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
-    let (mut columns, progress) = (Vec::new(), Progress);
+    let (mut columns, progress) = (Vec::new(), Progress::new());
     for pti in [false, true] {
         let mut add = |system: &'static str, run: &dyn Fn(bool) -> Result<Figures>| -> Result<()> {
             let mode = if pti { " with PTI" } else { "" };

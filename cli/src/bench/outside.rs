@@ -12,7 +12,7 @@ const STREAM: usize = 50_000_000;
 
 /// Each with its median time, in seconds.
 pub fn measure(linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> {
-    let progress = Progress;
+    let progress = Progress::new();
     let time = |what: &'static str,
                 runs: usize,
                 work: &dyn Fn() -> Result<()>|

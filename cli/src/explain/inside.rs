@@ -69,6 +69,7 @@ impl Story<'_> {
             }
             Event::Emulated => self.kernel("arch/quirk.rs run_iretq", "A real CPU would have run that `iretq`, but this QEMU reads its stack as if for the kernel, which SMAP refuses. So the kernel carries it out.".into()),
             Event::Copy { access, address, wanted, copied } => self.copy(*access, *address, *wanted, *copied),
+            Event::LeftOpen => self.kernel("arch/uaccess.s copy_user", "The copy is over, but AC is still set, so SMAP protects nothing until the kernel returns. A `clac` is missing.".into()),
             Event::Refused { address, length } => {
                 let is_users = address.checked_add(*length).is_some_and(|end| end <= USER_END);
                 let why = if is_users { "though they are all below" } else { "which are not all below" };

@@ -82,7 +82,7 @@ fn build_maker() -> Result<PathBuf> {
         ]),
     )?;
 
-    let progress = Progress;
+    let progress = Progress::new();
     progress.show("building the boot loader; the first time takes minutes");
     let built = Command::new("cargo")
         .args(["build", "--quiet", "--target-dir=target"])

@@ -5,12 +5,12 @@ use std::io::{Cursor, Write};
 use std::{env, fs, path::Path};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
-use super::definition::{Catalogue, Lab};
+use super::catalogue::Catalogue;
+use crate::embedded;
 use crate::output_file::OutputFile;
 use crate::program::compile::HOST_IS_X86_LINUX;
-use crate::{data_file, embedded};
 
-pub fn write(catalogue: &Catalogue, lab: &Lab, path: &Path) -> Result<()> {
+pub fn write(catalogue: &Catalogue, lab: &str, path: &Path) -> Result<()> {
     ensure!(
         HOST_IS_X86_LINUX,
         "the bundle carries this very command, and Gradescope runs x86-64 Linux, so make it there"
@@ -25,11 +25,11 @@ pub fn write(catalogue: &Catalogue, lab: &Lab, path: &Path) -> Result<()> {
     };
     add("setup.sh", include_bytes!("setup.sh"), 0o755)?;
     add("run_autograder", include_bytes!("run_autograder"), 0o755)?;
-    add("lab-name", lab.name.as_bytes(), 0o644)?;
+    add("lab-name", lab.as_bytes(), 0o644)?;
     add("toolchain", channel.as_bytes(), 0o644)?;
     add("ringside", &fs::read(env::current_exe()?)?, 0o755)?;
-    for (name, text) in data_file::below(&catalogue.0, &format!("{}/", lab.name)) {
-        add(&format!("labs/{}/{name}", lab.name), text.as_bytes(), 0o644)?;
+    for (name, text) in catalogue.private_files(lab) {
+        add(&format!("labs/{lab}/{name}"), text.as_bytes(), 0o600)?;
     }
 
     let mut file = OutputFile::create(path)?;

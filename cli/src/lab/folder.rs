@@ -1,67 +1,30 @@
-//! A student's lab folder, and the submission that is packed from it.
+//! A student's lab folder.
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::definition::{FORMAT, Lab, RUST_FLAGS};
-use super::workshop::Workshop;
+use super::carry::{self, Carried};
+use super::catalogue::{Catalogue, is_inside};
+use super::project::Lab;
+use super::work::{self, Origin, Work};
+use super::{export, workshop::RUST_FLAGS};
 use crate::data_file::{self, Tree};
-use crate::output_file::OutputFile;
 
-const MARKER: &str = "ringside-lab.toml";
-
-/// Without the files, it is the marker that makes a folder a lab's.
-#[derive(Serialize, Deserialize)]
-pub struct Submission {
-    format: u32,
-    pub lab: String,
-    pub seed: String,
-    #[serde(default, skip_serializing_if = "Tree::is_empty")]
-    pub files: Tree,
-}
+pub const MARKER: &str = "ringside-lab.toml";
+/// The starter as it was given, by which a later release tells what the student has changed.
+const STARTER: &str = ".ringside/starter.json";
+/// A private lab, without its answers.
+const LAB: &str = ".ringside/lab.json";
 
 pub struct Folder {
     pub path: PathBuf,
-    pub marker: Submission,
-}
-
-impl Submission {
-    pub fn new(lab: &Lab, files: Tree) -> Submission {
-        Submission {
-            format: FORMAT,
-            lab: lab.name.clone(),
-            seed: lab.seed.clone(),
-            files: lab.editable(files),
-        }
-    }
-
-    pub fn read(path: &Path) -> Result<Submission> {
-        let submission: Submission = serde_json::from_str(&data_file::read(path)?)
-            .context("it is not a file that `ringside lab submit` made")?;
-        submission.checked()
-    }
-
-    fn checked(self) -> Result<Submission> {
-        ensure!(
-            self.format == FORMAT,
-            "it has format {}, from a newer ringside; this one reads format {FORMAT}",
-            self.format
-        );
-        Ok(self)
-    }
-
-    pub fn write(&self, path: &Path) -> Result<()> {
-        let mut file = OutputFile::create(path)?;
-        writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
-        file.keep()
-    }
+    pub origin: Origin,
 }
 
 impl Folder {
-    pub fn start(lab: &Lab, path: &Path) -> Result<()> {
+    pub fn start(catalogue: &Catalogue, name: &str, seed: &str, path: &Path) -> Result<()> {
+        let lab = catalogue.find(name, seed)?;
         let is_free =
             !path.exists() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
         ensure!(
@@ -70,33 +33,27 @@ impl Folder {
             path.display()
         );
         let mut tree = lab.starter()?;
-        tree.insert(
-            "README.md".into(),
-            lab.files.get("handout.md").context("the lab has no handout.md")?.clone(),
-        );
-        tree.insert(MARKER.into(), toml::to_string(&Submission::new(lab, Tree::new()))?);
-        tree.insert(".gitignore".into(), "/target\n".into());
-        // For an editor's own cargo.
-        tree.insert(
-            ".cargo/config.toml".into(),
-            format!("[build]\ntarget = \"x86_64-unknown-none\"\nrustflags = {RUST_FLAGS:?}\n"),
-        );
+        tree.extend(furnishings(catalogue, &lab, seed, &tree)?);
         data_file::write_tree(path, &tree)
+    }
+
+    pub fn is_at(path: &Path) -> bool {
+        path.join(MARKER).is_file()
+    }
+
+    pub fn open(path: &Path) -> Result<Folder> {
+        let parse = || -> Result<Origin> {
+            let origin: Origin = toml::from_str(&data_file::read(&path.join(MARKER))?)?;
+            origin.check().map(|()| origin)
+        };
+        Ok(Folder { path: path.into(), origin: parse().with_context(|| format!("in {MARKER}"))? })
     }
 
     /// The lab folder that we are in or below, if any.
     pub fn around_here() -> Result<Option<Folder>> {
         let here = env::current_dir().unwrap_or_default();
-        let Some(path) = here.ancestors().find(|folder| folder.join(MARKER).is_file()) else {
-            return Ok(None);
-        };
-        let marker = toml::from_str::<Submission>(&data_file::read(&path.join(MARKER))?)
-            .map_err(anyhow::Error::from)
-            .and_then(Submission::checked);
-        Ok(Some(Folder {
-            path: path.into(),
-            marker: marker.with_context(|| format!("in {MARKER}"))?,
-        }))
+        let found = here.ancestors().find(|folder| Folder::is_at(folder));
+        found.map(Folder::open).transpose()
     }
 
     pub fn here() -> Result<Folder> {
@@ -105,13 +62,83 @@ impl Folder {
         )
     }
 
-    pub fn sources(&self) -> Result<Tree> {
-        data_file::read_tree(&self.path, &|name| {
-            data_file::is_source(name) && !name.ends_with(".md") && name != MARKER
+    /// With the folder's own lab, if it has one.
+    pub fn catalogue(&self, usual: &Catalogue) -> Result<Catalogue> {
+        Ok(usual.with_lab(&self.origin.lab, self.stored(LAB)?.unwrap_or_default()))
+    }
+
+    /// The files that were the student's to change. No other is read, so no other can get in the way.
+    pub fn work(&self, catalogue: &Catalogue) -> Result<Work> {
+        let (editable, starter) = (self.origin.editable(catalogue)?, self.stored(STARTER)?);
+        Ok(Work {
+            origin: self.origin.clone(),
+            files: data_file::read_named(&self.path, &editable)?,
+            given: starter.as_ref().map_or(Tree::new(), |all| data_file::only(all, &editable)),
+            starter,
         })
     }
 
-    pub fn workshop(&self) -> Result<Workshop> {
-        Workshop::new(&self.path.join("target"))
+    pub fn sources(&self) -> Result<Tree> {
+        let mut sources = data_file::read_sources(&self.path)?;
+        sources.retain(|name, _| !name.ends_with(".md") && name != MARKER);
+        Ok(sources)
     }
+
+    /// Today's starter with all of the student's changes, in any file. None if it is today's already.
+    pub fn carried(&self, catalogue: &Catalogue) -> Result<Option<Carried>> {
+        let (given, today) = if catalogue.has(&self.origin.lab) {
+            let today = self.origin.lab_in(catalogue)?.starter()?;
+            if self.origin.is_from(&today) {
+                return Ok(None);
+            }
+            (self.given(catalogue)?, today)
+        } else {
+            // A private lab that is not to hand. Its own changes are carried along with the student's.
+            (work::first_release(catalogue)?.bare().starter()?, catalogue.bare().starter()?)
+        };
+        let mut sources = self.sources()?;
+        sources.remove("Cargo.lock"); // an editor's cargo rewrites it
+        carry::carry(&given, &sources, today).map(Some)
+    }
+
+    /// The starter that the student had.
+    pub fn given(&self, catalogue: &Catalogue) -> Result<Tree> {
+        match self.stored(STARTER)? {
+            Some(starter) => Ok(starter),
+            None => self.origin.recall_starter(catalogue)?.with_context(|| {
+                format!("{STARTER} is missing, so the work can't be told from the starter")
+            }),
+        }
+    }
+
+    fn stored(&self, name: &str) -> Result<Option<Tree>> {
+        let path = self.path.join(name);
+        if !path.exists() {
+            return Ok(None);
+        }
+        let tree: Tree =
+            serde_json::from_str(&data_file::read(&path)?).with_context(|| format!("in {name}"))?;
+        ensure!(tree.keys().all(|path| is_inside(path)), "{name} names a file outside the folder");
+        Ok(Some(tree))
+    }
+}
+
+/// What a folder has besides the project.
+pub fn furnishings(catalogue: &Catalogue, lab: &Lab, seed: &str, starter: &Tree) -> Result<Tree> {
+    // For an editor's own cargo.
+    let config = format!("[build]\ntarget = \"x86_64-unknown-none\"\nrustflags = {RUST_FLAGS:?}\n");
+    let mut tree = Tree::from([
+        (
+            "README.md".into(),
+            lab.files.get("handout.md").context("the lab has no handout.md")?.clone(),
+        ),
+        (MARKER.into(), toml::to_string(&Origin::new(lab, seed, starter))?),
+        (STARTER.into(), serde_json::to_string(starter)?),
+        (".gitignore".into(), "/target\n".into()),
+        (".cargo/config.toml".into(), config),
+    ]);
+    if catalogue.is_private(&lab.name) {
+        tree.insert(LAB.into(), serde_json::to_string(&export::without_answers(lab, starter)?)?);
+    }
+    Ok(tree)
 }

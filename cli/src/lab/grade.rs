@@ -1,259 +1,188 @@
-//! Grading: build the student's files into the original project, boot it, and judge what it does.
+//! Grading: build the student's files into the original project, and put it through the checks.
 
-use anyhow::{Context, Result, anyhow};
-use boot::{Ending, Job, Stuck};
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
+use anyhow::{Context, Result, anyhow, bail};
+use serde::{Deserialize, Serialize};
 
-use super::definition::{Check, Kernel, Lab};
-use super::workshop::{CompileError, Workshop};
-use crate::data_file::{self, Tree};
-use crate::embedded::{self, Build};
-use crate::experiment::Observation;
-use crate::failure::BadProgram;
-use crate::program::compile;
-use crate::style::Progress;
+use super::catalogue::Catalogue;
+use super::check::Checker;
+use super::compiler::BuildFailure;
+use super::definition::Check;
+use super::project::Lab;
+use super::{release, work::Work, workshop::Workshop};
+use crate::data_file::Tree;
 
-/// Many times what any check takes on a correct kernel.
-const INSTRUCTIONS: u64 = 250_000_000;
-const LONGEST_QUOTE: usize = 600;
-
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Mark {
     pub name: String,
     pub points: u32,
+    pub is_hidden: bool,
     /// What was expected, what happened, and where to look. None if it passed.
     pub problem: Option<String>,
 }
 
+/// With no marks, the work could not be judged, and the note says why.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Verdict {
+    pub marks: Vec<Mark>,
+    pub note: String,
+}
+
 impl Mark {
+    fn new(check: &Check, problem: Option<String>) -> Mark {
+        let is_hidden = check.hidden == Some(true);
+        Mark { name: check.name.clone(), points: check.points, is_hidden, problem }
+    }
+
     pub fn score(&self) -> u32 {
         if self.problem.is_none() { self.points } else { 0 }
     }
 }
 
-pub fn total(marks: &[Mark]) -> (u32, u32) {
-    (marks.iter().map(Mark::score).sum(), marks.iter().map(|mark| mark.points).sum())
+impl Verdict {
+    pub fn unjudged(why: &anyhow::Error) -> Verdict {
+        Verdict { marks: Vec::new(), note: format!("not graded: {why:#}") }
+    }
+
+    /// A zero, for work that does not build.
+    fn unbuilt(checks: &[&Check], failure: &anyhow::Error) -> Verdict {
+        let whole = failure.to_string();
+        let note = BuildFailure::headline(&whole).unwrap_or_default().to_owned();
+        let mut marks: Vec<Mark> =
+            checks.iter().map(|check| Mark::new(check, Some(note.clone()))).collect();
+        marks.iter_mut().take(1).for_each(|first| first.problem = Some(whole.clone()));
+        Verdict { marks, note }
+    }
+
+    /// The score, and what it is out of.
+    pub fn total(&self) -> (u32, u32) {
+        (self.marks.iter().map(Mark::score).sum(), self.marks.iter().map(|mark| mark.points).sum())
+    }
+
+    pub fn failed(&self) -> Vec<&str> {
+        let failed = self.marks.iter().filter(|mark| mark.problem.is_some());
+        failed.map(|mark| mark.name.as_str()).collect()
+    }
 }
 
-struct Grader<'a> {
-    lab: &'a Lab,
-    starter: Tree,
-    workshop: &'a Workshop,
-    build: Build,
-    /// For each diagnosis so far, the check that gave it.
-    first_to_see: RefCell<BTreeMap<String, String>>,
-}
-
-/// Of `files`, only the editable ones count. An error means that the grader failed, not the student.
-pub fn grade(lab: &Lab, files: Tree, workshop: &Workshop, only: Option<&str>) -> Result<Vec<Mark>> {
-    let checks: Vec<&Check> = lab
-        .definition
-        .check
-        .iter()
-        .filter(|check| only.is_none_or(|name| check.name == name))
-        .collect();
-    let mark = |check: &Check, problem: Option<String>| Mark {
-        name: check.name.clone(),
-        points: check.points,
-        problem,
+/// An error means that the grader failed, not the student. `work` has been completed.
+pub fn grade(
+    catalogue: &Catalogue,
+    work: &Work,
+    workshop: &Workshop,
+    only: Option<&str>,
+) -> Result<Verdict> {
+    let origin = &work.origin;
+    let cannot_carry = |why: anyhow::Error| {
+        let (release, advice) = (origin.release().escape_debug(), origin.advice());
+        Verdict::unjudged(&anyhow!(
+            "it is from release {release}, and can't be carried to this one. {advice}. The trouble: {why:#}"
+        ))
     };
+    let lab = match origin.lab_in(catalogue) {
+        Ok(lab) => lab,
+        Err(error) => return Ok(Verdict::unjudged(&error)),
+    };
+    let (asked, added): (Vec<&Check>, Vec<&Check>) =
+        lab.definition.check.iter().partition(|check| {
+            check.since.as_ref().is_none_or(|since| !release::is_before(origin.release(), since))
+        });
+    let checks = chosen(asked, only)?;
     let starter = lab.starter()?;
-    let build =
-        match workshop.build(starter.clone().into_iter().chain(lab.editable(files)).collect()) {
-            Err(error) if error.is::<CompileError>() => {
-                let problems = [error.to_string()]
-                    .into_iter()
-                    .chain(std::iter::repeat("it does not compile".into()));
-                return Ok(checks
-                    .iter()
-                    .zip(problems)
-                    .map(|(check, problem)| mark(check, Some(problem)))
-                    .collect());
-            }
-            other => other?,
-        };
+    let carried = work.carry_onto(&lab, &starter);
+    let judged = carried.as_ref().map(|carried| judge(&lab, &carried.files, workshop, &checks));
 
-    let (grader, progress, mut marks) = (
-        Grader { lab, starter, workshop, build, first_to_see: RefCell::default() },
-        Progress,
-        Vec::<Mark>::new(),
-    );
+    let trouble = match judged {
+        Ok(Ok(marks)) => {
+            // A check's own program, in C say, is built only when it is needed.
+            let problems = marks.iter().filter_map(|mark| mark.problem.as_deref());
+            let unbuilt = problems.filter_map(BuildFailure::headline).next().map(String::from);
+            let verdict =
+                Verdict { note: unbuilt.unwrap_or(not_asked(&added, origin.release())), marks };
+            let forced = carried.map(|carried| carried.forced).unwrap_or_default();
+            if forced.is_empty() || verdict.failed().is_empty() {
+                return Ok(verdict);
+            }
+            // The failure may be that of old code in a new kernel, and not the student's.
+            return Ok(cannot_carry(anyhow!("{} has changed here too", forced.join(", "))));
+        }
+        Ok(Err(failure)) if failure.is::<BuildFailure>() && origin.is_from(&starter) => {
+            return blame_student(&checks, &failure, &starter, workshop);
+        }
+        Ok(Err(failure)) if failure.is::<BuildFailure>() => failure,
+        Ok(Err(error)) => return Err(error),
+        Err(clash) => anyhow!("{clash:#}"),
+    };
+    // It is the student's doing only if it does not build in the project that it was written for.
+    let Some(own) = &work.starter else { return Ok(cannot_carry(trouble)) };
+    match workshop.build(own, &work.files) {
+        Ok(_) => Ok(cannot_carry(trouble)),
+        Err(failure) if failure.is::<BuildFailure>() => {
+            blame_student(&checks, &failure, own, workshop)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn chosen<'a>(mut checks: Vec<&'a Check>, only: Option<&str>) -> Result<Vec<&'a Check>> {
+    let names: Vec<&str> = checks.iter().map(|check| check.name.as_str()).collect();
+    if only.is_some_and(|name| !names.contains(&name)) {
+        bail!("there is no such check. There are: {}", names.join(", "));
+    }
+    checks.retain(|check| only.is_none_or(|name| check.name == name));
+    Ok(checks)
+}
+
+fn not_asked(added: &[&Check], release: &str) -> String {
+    let names: Vec<&str> = added.iter().map(|check| check.name.as_str()).collect();
+    if names.is_empty() {
+        return String::new();
+    }
+    format!(
+        "it is from release {}, which did not ask for {}",
+        release.escape_debug(),
+        names.join(", ")
+    )
+}
+
+/// A full disk must not cost a student marks, so first see that the starter builds here.
+fn blame_student(
+    checks: &[&Check],
+    failure: &anyhow::Error,
+    starter: &Tree,
+    workshop: &Workshop,
+) -> Result<Verdict> {
+    if workshop.is_confined() {
+        let built = workshop.build(starter, &Tree::new());
+        built.map_err(|error| anyhow!("even the starter does not build here: {error:#}"))?;
+    }
+    Ok(Verdict::unbuilt(checks, failure))
+}
+
+/// `files` are today's editable files. If they do not build, the error is a `BuildFailure`.
+pub fn judge(lab: &Lab, files: &Tree, workshop: &Workshop, checks: &[&Check]) -> Result<Vec<Mark>> {
+    let mut checker = Checker::new(lab, files, workshop)?;
+    let (progress, mut marks) = (workshop.progress(), Vec::<Mark>::new());
     for check in checks {
         progress.show(&format!("checking {}", check.name));
-        let unmet = check
-            .needs
-            .as_ref()
-            .filter(|name| marks.iter().any(|mark| mark.name == **name && mark.problem.is_some()));
-        let problem = match unmet {
-            Some(name) => Some(format!("this counts only once {name} passes")),
-            None => grader.check(check).with_context(|| format!("in the check {}", check.name))?,
+        let problem = match unmet_need(check, &marks) {
+            Some(problem) => Some(problem),
+            None => checker.check(check).with_context(|| format!("in the check {}", check.name))?,
         };
-        marks.push(mark(check, problem));
+        marks.push(Mark::new(check, problem));
+    }
+    // A check may also need a later one.
+    for (index, check) in checks.iter().enumerate().rev().filter(|(_, check)| !check.needs_all()) {
+        marks[index].problem = marks[index].problem.take().or_else(|| unmet_need(check, &marks));
     }
     Ok(marks)
 }
 
-impl Grader<'_> {
-    fn check(&self, check: &Check) -> Result<Option<String>> {
-        // Fresh numbers each time, so that no answer can be learned by heart.
-        let [a, b] =
-            [0, 1].map(|which| (RandomState::new().hash_one(which) % 100 + 20).to_string());
-        let fill = |text: &str| text.replace("{a}", &a).replace("{b}", &b);
-        let command = fill(match &check.if_changed {
-            Some((file, instead)) if self.build.sources.get(file) != self.starter.get(file) => {
-                instead
-            }
-            _ => &check.run,
-        });
-        let expected: Vec<(String, String)> =
-            check.expect.iter().map(|(fact, value)| (fill(fact), fill(value))).collect();
-
-        let mut complaints = Vec::new();
-        match self.observe(check, &command)? {
-            Ok(observation) => {
-                for (fact, wanted) in &expected {
-                    let got = observation.fact(fact)?;
-                    if !satisfies(&got, wanted) {
-                        complaints.push((
-                            format!("{fact}: {}", tidy(wanted)),
-                            format!("{fact}: {}", tidy(&got) + &death(&observation, fact)),
-                        ));
-                    }
-                }
-            }
-            Err(diagnosis) => complaints.push((
-                expected
-                    .iter()
-                    .map(|(fact, wanted)| format!("{fact}: {}", tidy(wanted)))
-                    .collect::<Vec<_>>()
-                    .join("; "),
-                self.unless_repeated(&check.name, diagnosis),
-            )),
-        }
-        let complaints = match (check.must_fail, complaints.is_empty()) {
-            (true, true) => vec![(
-                "the program to show that something is wrong".into(),
-                "it ran to its end, and all seemed well".into(),
-            )],
-            (false, false) => complaints,
-            _ => return Ok(None),
-        };
-        let lines: String = complaints
-            .iter()
-            .map(|(wanted, got)| {
-                format!("expected  {wanted}\nhappened  {}\n", got.replace('\n', "\n          "))
-            })
-            .collect();
-        Ok(Some(format!("ran       {command}\n{lines}look at   {}", check.look)))
-    }
-
-    /// One broken stub fails every check with the same panic, which is worth reading once.
-    fn unless_repeated(&self, check: &str, diagnosis: String) -> String {
-        let cause: Vec<&str> = diagnosis.lines().take(2).collect();
-        let mut seen = self.first_to_see.borrow_mut();
-        match seen.entry(cause.join("\n")).or_insert(check.into()) {
-            first if first != check && diagnosis.lines().count() > 2 => {
-                format!("the same as in the check \"{first}\"")
-            }
-            _ => diagnosis,
-        }
-    }
-
-    /// The inner error is a diagnosis, for a run that came to no proper end.
-    fn observe(&self, check: &Check, command: &str) -> Result<Result<Observation, String>> {
-        let program = match self.program(command.split_whitespace().next().unwrap_or_default()) {
-            Err(error) if error.is::<BadProgram>() => return Ok(Err(error.to_string())),
-            other => other?,
-        };
-        let mut job = check.with.job(command, program)?;
-        (job.icount, job.instruction_limit) = (true, Some(INSTRUCTIONS));
-        job.launch.linger = Some(INSTRUCTIONS / 4); // an instruction is a nanosecond
-        job.kernel = match check.kernel {
-            Kernel::Student => self.build.kernel.clone().into(),
-            Kernel::Starter => self.workshop.build(self.starter.clone())?.kernel.into(),
-            Kernel::Finished => job.kernel,
-        };
-
-        let mut outcome = check.with.observe(&mut job);
-        if outcome.as_ref().is_err_and(|error| error.is::<boot::Reset>()) {
-            // Once more, with QEMU logging every exception: too slow to do every time.
-            job.log_exceptions = true;
-            outcome = check.with.observe(&mut job);
-        }
-        Ok(match outcome {
-            Ok(observation) => match observation.run.ending {
-                Ending::Stuck(stuck) => Err(describe_hang(stuck, &job)),
-                Ending::TimedOut => Err("it had not ended after five minutes".into()),
-                _ => Ok(observation),
-            },
-            // If the finished kernel boots, the machine is fine, and the fault is the student's.
-            Err(error) => crate::doctor::boot_once().map(|_| Err(format!("{error:#}")))?,
-        })
-    }
-
-    /// A lab's own programs are built with the student's code. Any other is the original.
-    fn program(&self, name: &str) -> Result<Vec<u8>> {
-        if name.ends_with(".c") || name.ends_with(".rs") {
-            let folder = tempfile::tempdir()?;
-            data_file::write_tree(
-                folder.path(),
-                &self.lab.files.clone().into_iter().chain(self.build.sources.clone()).collect(),
-            )?;
-            return compile::quietly(&folder.path().join(name));
-        }
-        let is_labs = self.lab.files.contains_key(&format!("files/user/src/bin/{name}.rs"));
-        let program = if is_labs {
-            self.build.programs.get(name).map(Vec::as_slice)
-        } else {
-            embedded::program(name)
-        };
-        program.map(<[u8]>::to_vec).ok_or_else(|| anyhow!("there is no program called {name}"))
-    }
-}
-
-/// `wanted` is a value, or such as "at most 20".
-fn satisfies(got: &str, wanted: &str) -> bool {
-    let bound = |words: &str| {
-        Some((got.parse::<i64>().ok()?, wanted.strip_prefix(words)?.parse::<i64>().ok()?))
-    };
-    match (bound("at most "), bound("at least ")) {
-        (Some((value, most)), _) => value <= most,
-        (_, Some((value, least))) => value >= least,
-        _ => got == wanted,
-    }
-}
-
-/// A guest's words may hold anything, so they are cut short and can't control a terminal.
-fn tidy(text: &str) -> String {
-    let shown: String = text
-        .chars()
-        .take(LONGEST_QUOTE)
-        .map(|letter| if letter.is_control() && letter != '\n' { '?' } else { letter })
-        .collect();
-    if shown.is_empty() { "(none)".into() } else { shown }
-}
-
-/// Missing output is often explained by how the program ended.
-fn death(observation: &Observation, fact: &str) -> String {
-    let run = &observation.run;
-    match (run.ending, run.faults().last()) {
-        (Ending::Killed(_), Some(fault)) if matches!(fact, "output" | "status") => format!(
-            "\nthe last fault: {}",
-            crate::trace::headline(&run.kernel, fault, Default::default()).1
-        ),
-        (Ending::CannotExecute(errno), _) => {
-            format!("\nthe kernel could not start the program: {}", errno.describe().1)
-        }
-        _ => String::new(),
-    }
-}
-
-fn describe_hang(stuck: Stuck, job: &Job) -> String {
-    let after = if stuck.is_halted {
-        "the CPU".into()
+fn unmet_need(check: &Check, marks: &[Mark]) -> Option<String> {
+    let is_needed = |mark: &&Mark| check.needs_all() || check.needs.as_ref() == Some(&mark.name);
+    let unmet = marks.iter().filter(is_needed).find(|mark| mark.problem.is_some())?;
+    Some(if check.needs_all() {
+        "this counts only once all of the checks above pass".into()
     } else {
-        format!("after {} million instructions it", INSTRUCTIONS / 1_000_000)
-    };
-    format!("it hung: {after} was {}", stuck.describe(&job.kernel))
+        format!("this counts only once {} passes", unmet.name)
+    })
 }

@@ -1,146 +1,196 @@
 //! `ringside lab grade`: whose work to grade, and where the marks go.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use std::io;
 use std::path::{Path, PathBuf};
 
-use super::definition::Catalogue;
-use super::folder::{Folder, Submission};
-use super::reports::{self, Graded};
-use super::{grade, workshop::Workshop};
+use super::catalogue::Catalogue;
+use super::grade::{self, Verdict};
+use super::hand_in::{self, HandIn};
+use super::reports::{self, Row};
+use super::{class, folder::Folder, roster, sheet::Sheet, work::Work, workshop::Workshop};
+use crate::data_file;
 use crate::output_file::OutputFile;
-use crate::{data_file, style};
 
 #[derive(Args)]
 pub struct GradeOptions {
     /// Only this check
     check: Option<String>,
-    /// Grade this submission, or every one in this folder, instead of the lab folder
+    /// Grade this submission, or every one in this folder or zip, instead of the lab folder
     #[arg(long, value_name = "PATH")]
     submissions: Option<PathBuf>,
     /// Give no marks to a submission for any other lab
     #[arg(long, value_name = "LAB", requires = "submissions")]
     expect: Option<String>,
+    /// Check seeds against this CSV file of students, and flag identical work
+    #[arg(long, value_name = "FILE", requires = "submissions", conflicts_with = "json")]
+    roster: Option<PathBuf>,
     /// Write the marks in Gradescope's results format
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
-    /// Write a row for each submission
+    /// Write a row for each submission. If this is stopped, the same command goes on from there
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// How many submissions to grade at once [default: one for each core]
+    #[arg(long, value_name = "N", requires = "submissions", value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// The CPU time that the compiler may take over a submission
+    #[arg(long, value_name = "N", default_value_t = 90, requires = "submissions", value_parser = clap::value_parser!(u32).range(1..))]
+    build_seconds: u32,
 }
 
 /// A student's run exits with 1 short of full marks. One that writes marks to a file has done its job.
 pub fn grade(catalogue: &Catalogue, options: &GradeOptions) -> Result<u8> {
-    let (json, csv) = (
-        options.json.as_deref().map(OutputFile::create).transpose()?,
-        options.csv.as_deref().map(OutputFile::create).transpose()?,
-    );
-    let is_class = options.submissions.as_ref().is_some_and(|path| path.is_dir());
-    ensure!(
-        !(is_class && json.is_some()),
-        "--json is for one submission; for a folder of them, use --csv"
-    );
-    let all = match &options.submissions {
-        Some(path) => grade_submissions(catalogue, path, options)?,
-        None => vec![grade_here(catalogue, options)?],
+    let json = options.json.as_deref().map(OutputFile::create).transpose()?;
+    options.csv.as_deref().map(OutputFile::create).transpose()?;
+    let (mut row, verdict) = match &options.submissions {
+        None => grade_here(catalogue, options)?,
+        Some(path) => {
+            let found = options.find(catalogue, path)?;
+            let is_class = (path.is_dir() && !Folder::is_at(path))
+                || found.len() > 1
+                || options.roster.is_some();
+            if is_class && json.is_none() {
+                return grade_class(catalogue, path, &found, options).map(|()| 0);
+            }
+            grade_one(catalogue, the_one(found, path, options)?, options)?
+        }
     };
 
-    let is_short = all.iter().any(|graded| {
-        graded.marks.is_empty() || graded.marks.iter().any(|mark| mark.problem.is_some())
-    });
-    let status = (is_short && !is_class && json.is_none() && csv.is_none()) as u8;
+    let is_short = verdict.marks.is_empty() || !verdict.failed().is_empty();
+    let status = (is_short && json.is_none() && options.csv.is_none()) as u8;
     if let Some(file) = json {
-        reports::gradescope(&all[0], file)?;
+        reports::gradescope(&row, &verdict, file)?;
     }
-    match csv {
-        Some(mut file) => reports::csv(&all, &mut file).and_then(|()| file.keep())?,
-        None if is_class => reports::csv(&all, &mut io::stdout())?,
-        None => reports::print(&all[0].marks)
-            .and_then(|()| all[0].note.lines().try_for_each(|line| style::paragraph("", line)))?,
-    }
-    Ok(status)
+    let Some(path) = &options.csv else { return reports::print(&verdict).map(|()| status) };
+    row.verdict = Some(verdict);
+    let mut sheet = Sheet::new(vec![row], false, Some(path))?;
+    sheet.write().and_then(|()| sheet.finish()).map(|()| status)
 }
 
-fn grade_here(catalogue: &Catalogue, options: &GradeOptions) -> Result<Graded> {
+fn grade_here(catalogue: &Catalogue, options: &GradeOptions) -> Result<(Row, Verdict)> {
     let folder = Folder::here()?;
-    let (lab, sources) =
-        (catalogue.find(&folder.marker.lab, &folder.marker.seed)?, folder.sources()?);
-    let names: Vec<&str> = lab.definition.check.iter().map(|check| check.name.as_str()).collect();
-    ensure!(
-        options.check.as_ref().is_none_or(|name| names.contains(&name.as_str())),
-        "there is no such check. There are: {}",
-        names.join(", ")
-    );
+    let catalogue = folder.catalogue(catalogue)?;
+    folder.origin.lab_in(&catalogue)?;
+    let (work, workshop) = (folder.work(&catalogue)?.completed(&catalogue)?, Workshop::shared()?);
+    if workshop.is_new() {
+        eprintln!("ringside: the first build takes a minute or two. Every lab shares it");
+    }
+    let mut verdict = grade::grade(&catalogue, &work, &workshop, options.check.as_deref())?;
 
-    let starter = lab.starter()?;
-    let is_ignored = |path: &&String| {
-        sources.get(*path) != starter.get(*path)
-            && !lab.definition.editable.contains(path)
-            && *path != "Cargo.lock"
+    let (editable, starter) =
+        (folder.origin.editable(&catalogue)?, work.starter.clone().unwrap_or_default());
+    let is_changed = |path: &String| {
+        let now = data_file::read_named(&folder.path, std::slice::from_ref(path));
+        !now.is_ok_and(|now| now.get(path) == starter.get(path))
     };
-    let ignored: Vec<&str> = starter.keys().filter(is_ignored).map(String::as_str).collect();
-    let note = if ignored.is_empty() {
-        String::new()
-    } else {
-        format!(
-            "Your changes to {} were not graded: only {} count.",
-            ignored.join(", "),
-            lab.definition.editable.join(", ")
-        )
-    };
-    let marks = grade::grade(&lab, sources, &folder.workshop()?, options.check.as_deref())?;
-    Ok(Graded {
-        name: folder.path.display().to_string(),
-        lab: lab.name,
-        seed: lab.seed,
-        marks,
-        note,
-    })
+    let others = starter.keys().filter(|path| !editable.contains(path) && *path != "Cargo.lock");
+    let ignored: Vec<&str> = others.filter(|path| is_changed(path)).map(String::as_str).collect();
+    if !ignored.is_empty() {
+        let (ignored, editable) = (ignored.join(", "), editable.join(", "));
+        let note = format!("Your changes to {ignored} were not graded: only {editable} count.");
+        verdict.note = format!("{note}\n{}", verdict.note).trim_end().into();
+    }
+    Ok((row_for(&folder.path.display().to_string(), Some(&work)), verdict))
 }
 
-fn grade_submissions(
+/// One student's upload may have other files beside the submission, or the same work twice.
+fn the_one(mut found: Vec<HandIn>, path: &Path, options: &GradeOptions) -> Result<HandIn> {
+    let instead =
+        |why: String| HandIn { name: path.display().to_string(), work: Err(anyhow!(why)) };
+    found.sort_by_key(|hand_in| (hand_in.work.is_err(), !hand_in.name.ends_with(".json")));
+    let works = found
+        .iter()
+        .filter_map(|hand_in| Some((hand_in.name.as_str(), hand_in.work.as_ref().ok()?)));
+    let (names, works): (Vec<&str>, Vec<&Work>) = works.unzip();
+    if works.iter().any(|work| work.files != works[0].files) {
+        ensure!(
+            options.expect.is_some(),
+            "--json is for one submission; for a folder of them, use --csv"
+        );
+        return Ok(instead(format!(
+            "{} are different submissions. Hand in only one",
+            names.join(" and ")
+        )));
+    }
+    Ok(found.into_iter().next().unwrap_or(instead("nothing was handed in".into())))
+}
+
+fn grade_one(
+    catalogue: &Catalogue,
+    hand_in: HandIn,
+    options: &GradeOptions,
+) -> Result<(Row, Verdict)> {
+    let verdict = match &hand_in.work {
+        Ok(work) => grade::grade(
+            catalogue,
+            work,
+            &options.workshop(catalogue, 0)?,
+            options.check.as_deref(),
+        )?,
+        Err(error) => Verdict::unjudged(error),
+    };
+    Ok((row_for(&hand_in.name, hand_in.work.as_ref().ok()), verdict))
+}
+
+fn grade_class(
     catalogue: &Catalogue,
     path: &Path,
+    found: &[HandIn],
     options: &GradeOptions,
-) -> Result<Vec<Graded>> {
-    let scratch = boot::private_folder()?;
-    let workshop = Workshop::new(scratch.path())?;
-    let files = if path.is_dir() { data_file::paths_below(path)? } else { vec![path.into()] };
-    ensure!(!files.is_empty(), "there are no submissions in {}", path.display());
-
-    let grade_one = |file: &PathBuf| -> Result<Graded> {
-        let name = file
-            .strip_prefix(path)
-            .ok()
-            .filter(|rest| *rest != Path::new(""))
-            .unwrap_or(file)
-            .display()
-            .to_string();
-        let opened = Submission::read(file).and_then(|submission| {
-            ensure!(
-                options.expect.as_ref().is_none_or(|lab| *lab == submission.lab),
-                "it is for the lab {:?}",
-                submission.lab
-            );
-            Ok((catalogue.find(&submission.lab, &submission.seed)?, submission.files))
-        });
-        // One bad file must not cost the class its marks.
-        let (lab, files) = match opened {
-            Ok(opened) => opened,
-            Err(error) => {
-                return Ok(Graded {
-                    name,
-                    lab: String::new(),
-                    seed: String::new(),
-                    marks: Vec::new(),
-                    note: format!("not graded: {error:#}"),
-                });
-            }
-        };
-        let marks = grade::grade(&lab, files, &workshop, options.check.as_deref())
-            .with_context(|| format!("while grading {name}"))?;
-        Ok(Graded { name, lab: lab.name, seed: lab.seed, marks, note: String::new() })
+) -> Result<()> {
+    ensure!(!found.is_empty(), "there are no submissions in {}", path.display());
+    let works: Vec<Option<&Work>> =
+        found.iter().map(|hand_in| hand_in.work.as_ref().ok()).collect();
+    let row = |HandIn { name, work }: &HandIn| Row {
+        verdict: work.as_ref().err().map(Verdict::unjudged),
+        ..row_for(name, work.as_ref().ok())
     };
-    files.iter().map(grade_one).collect()
+    let mut rows: Vec<Row> = found.iter().map(row).collect();
+    if let Some(file) = &options.roster {
+        roster::annotate(&roster::read(file)?, catalogue, &works, &mut rows);
+    }
+    let count =
+        options.jobs.map_or(class::cores(), usize::from).min(works.iter().flatten().count());
+    let workshops: Vec<Workshop> =
+        (0..count).map(|number| options.workshop(catalogue, number)).collect::<Result<_>>()?;
+    let sheet = Sheet::new(rows, options.roster.is_some(), options.csv.as_deref())?;
+    class::grade_all(catalogue, &works, options.check.as_deref(), &workshops, sheet)
+}
+
+fn row_for(name: &str, work: Option<&Work>) -> Row {
+    let (lab, seed) =
+        work.map(|work| (work.origin.lab.clone(), work.origin.seed.clone())).unwrap_or_default();
+    Row { name: name.into(), lab, seed, ..Row::default() }
+}
+
+impl GradeOptions {
+    fn find(&self, catalogue: &Catalogue, path: &Path) -> Result<Vec<HandIn>> {
+        let expected = self.expect.as_ref().map(|word| catalogue.find(word, "")).transpose()?;
+        let mut found = hand_in::find(catalogue, path);
+        // Our own files may be among the class's.
+        let own = [&self.csv, &self.roster]
+            .into_iter()
+            .flatten()
+            .filter_map(|file| file.canonicalize().ok());
+        let own: Vec<PathBuf> =
+            own.flat_map(|file| [file.with_added_extension("progress"), file]).collect();
+        found.retain(|hand_in| {
+            !path.join(&hand_in.name).canonicalize().is_ok_and(|real| own.contains(&real))
+        });
+        for hand_in in &mut found {
+            if let (Ok(work), Some(lab)) = (&hand_in.work, &expected)
+                && work.origin.lab != lab.name
+            {
+                hand_in.work = Err(anyhow!("it is for the lab {:?}", work.origin.lab));
+            }
+        }
+        Ok(found)
+    }
+
+    fn workshop(&self, catalogue: &Catalogue, number: usize) -> Result<Workshop> {
+        let secrets: Vec<PathBuf> =
+            catalogue.private_folder.iter().chain(&self.submissions).cloned().collect();
+        Workshop::confined(number, self.build_seconds, &secrets)
+    }
 }

@@ -1,29 +1,49 @@
 //! `ringside lab`.
 
 mod autograder;
+mod carry;
+mod catalogue;
+mod check;
+mod class;
+mod compiler;
+mod confine;
 mod definition;
+mod export;
 mod folder;
 mod grade;
 mod grade_command;
+mod hand_in;
+mod mutate;
+mod project;
+mod release;
 mod reports;
+mod roster;
+mod sheet;
+mod upgrade;
 mod verify;
+mod work;
 mod workshop;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use std::{fs, path::PathBuf};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
+use crate::data_file::Tree;
 use crate::embedded;
 use crate::style::{self, HEADING, PLAIN};
-use definition::Catalogue;
-use folder::{Folder, Submission};
+use catalogue::Catalogue;
+use folder::Folder;
 use grade_command::GradeOptions;
+use work::Work;
 use workshop::Workshop;
+
+const LABS_VARIABLE: &str = "RINGSIDE_LABS";
 
 #[derive(Args)]
 pub struct LabOptions {
     /// An instructor's folder of private labs and checks
-    #[arg(long, value_name = "DIR", env = "RINGSIDE_LABS", global = true)]
+    #[arg(long, value_name = "DIR", env = LABS_VARIABLE, global = true)]
     labs: Option<PathBuf>,
     #[command(subcommand)]
     action: Action,
@@ -49,7 +69,7 @@ enum Action {
     Hint,
     /// Boot your kernel, and judge what it does
     #[command(
-        after_help = "Examples:\n  ringside lab grade\n  ringside lab grade small\n  ringside lab grade --submissions handed-in --csv marks.csv"
+        after_help = "Examples:\n  ringside lab grade\n  ringside lab grade small\n  ringside lab grade --submissions handed-in --roster class.csv --csv marks.csv"
     )]
     Grade(GradeOptions),
     /// Pack the files that you were to edit
@@ -57,6 +77,24 @@ enum Action {
     Submit {
         #[arg(default_value = "submission.json")]
         file: PathBuf,
+    },
+    /// Move this folder, with your work, to this release. It keeps a copy of the old files
+    #[command(after_help = "Examples:\n  ringside lab upgrade")]
+    Upgrade,
+    /// Write a private lab as a folder to give to students, without its answers or hidden checks
+    #[command(
+        after_help = "Examples:\n  ringside lab --labs private export my-lab for-students\n  ringside lab --labs private export my-lab for-students --roster class.csv"
+    )]
+    Export {
+        name: String,
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+        /// Which variant it has
+        #[arg(long, value_name = "ID", default_value = "")]
+        seed: String,
+        /// Write a folder inside DIR for each student in this CSV file, with that student's seed
+        #[arg(long, value_name = "FILE", conflicts_with = "seed")]
+        roster: Option<PathBuf>,
     },
     /// Write a Gradescope autograder
     #[command(
@@ -68,73 +106,91 @@ enum Action {
         file: PathBuf,
     },
     /// Check that labs' starters fail, their solutions pass, and their wrong solutions are caught
-    #[command(after_help = "Examples:\n  ringside lab --labs private verify my-lab")]
+    #[command(
+        after_help = "Examples:\n  ringside lab --labs private verify my-lab\n  ringside lab verify --mutate uaccess"
+    )]
     Verify {
         #[arg(required = true)]
         names: Vec<String>,
+        /// Instead, spoil each line of the solution in small ways, and see that the checks notice
+        #[arg(long)]
+        mutate: bool,
     },
 }
 
 /// In a lab folder, builds the student's kernel, for every command to use.
 pub fn use_students_kernel() -> Result<()> {
-    if let Some(folder) = Folder::around_here()? {
-        embedded::use_instead(folder.workshop()?.build(folder.sources()?)?);
-    }
+    let Some(folder) = Folder::around_here()? else { return Ok(()) };
+    let private = env::var_os(LABS_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let catalogue = folder.catalogue(&Catalogue::load(private.as_deref())?)?;
+    let workshop = Workshop::shared()?;
+    let build = |sources: &Tree| workshop.build(sources, &Tree::new());
+    let built = match folder.carried(&catalogue) {
+        Ok(None) => build(&folder.sources()?)?,
+        // An old kernel can't talk to this command, so the student's changes go onto today's.
+        carried => match carried.and_then(|carried| build(&carried.unwrap_or_default().files)) {
+            Ok(built) => built,
+            Err(error) => {
+                // A mistake of the student's is best told of in the student's own files.
+                build(&folder.sources()?)?;
+                let release = folder.origin.release();
+                return Err(error).context(format!(
+                    "this folder is from release {release}, and its changes can't be carried to this one. Use that release here"
+                ));
+            }
+        },
+    };
+    embedded::use_instead(built);
     Ok(())
 }
 
 pub fn lab(options: &LabOptions) -> Result<u8> {
     let catalogue = Catalogue::load(options.labs.as_deref())?;
+    let say = |text: String| style::line(PLAIN, &text);
     match &options.action {
         Action::List => catalogue.all()?.iter().try_for_each(|lab| {
-            style::line(
-                PLAIN,
-                &format!("{:>2}  {:<9} {}", lab.definition.number, lab.name, lab.definition.title),
-            )
+            say(format!("{:>2}  {:<9} {}", lab.definition.number, lab.name, lab.definition.title))
         })?,
         Action::Start { name, folder, seed } => {
-            Folder::start(&catalogue.find(name, seed)?, folder)?;
-            style::line(
-                PLAIN,
-                &format!(
-                    "The lab is in {}. Go there and read README.md; then `ringside lab grade` shows how far you are.",
-                    folder.display()
-                ),
-            )?;
+            Folder::start(&catalogue, name, seed, folder)?;
+            say(format!(
+                "The lab is in {}. Go there and read README.md; then `ringside lab grade` shows how far you are.",
+                folder.display()
+            ))?;
         }
         Action::Hint => hint(&catalogue, &Folder::here()?)?,
         Action::Grade(options) => return grade_command::grade(&catalogue, options),
-        Action::Submit { file } => {
+        Action::Submit { file } => submit(&catalogue, &Folder::here()?, file)?,
+        Action::Upgrade => {
             let folder = Folder::here()?;
-            let submission = Submission::new(
-                &catalogue.find(&folder.marker.lab, &folder.marker.seed)?,
-                folder.sources()?,
-            );
-            ensure!(
-                !file.exists() || Submission::read(file).is_ok(),
-                "{} exists and is not a submission, so it will not be overwritten",
-                file.display()
-            );
-            submission.write(file)?;
-            style::line(
-                PLAIN,
-                &format!(
-                    "Hand in {}. It holds {}.",
-                    file.display(),
-                    submission.files.into_keys().collect::<Vec<String>>().join(", ")
-                ),
-            )?;
+            upgrade::upgrade(&folder.catalogue(&catalogue)?, &folder)?;
+        }
+        Action::Export { name, folder, seed, roster: None } => {
+            Folder::start(&catalogue, name, seed, folder)?;
+            say(format!(
+                "Give students all of {}, hidden files too. It needs no --labs.",
+                folder.display()
+            ))?;
+        }
+        Action::Export { name, folder, roster: Some(file), .. } => {
+            for student in roster::read(file)? {
+                let place = folder.join(student.name.replace(['/', '.'], "_"));
+                Folder::start(&catalogue, name, &student.seed, &place)?;
+            }
+            say(format!(
+                "Give each student all of their folder in {}, hidden files too.",
+                folder.display()
+            ))?;
         }
         Action::Autograder { name, file } => {
-            autograder::write(&catalogue, &catalogue.find(name, "")?, file)?;
-            style::line(
-                PLAIN,
-                &format!("Upload {} as the assignment's autograder.", file.display()),
-            )?;
+            autograder::write(&catalogue, &catalogue.find(name, "")?.name, file)?;
+            say(format!("Upload {} as the assignment's autograder.", file.display()))?;
         }
-        Action::Verify { names } => {
-            let scratch = boot::private_folder()?;
-            let workshop = Workshop::new(scratch.path())?;
+        Action::Verify { names, mutate: true } => {
+            names.iter().try_for_each(|name| mutate::mutate(&catalogue.find(name, "")?))?
+        }
+        Action::Verify { names, .. } => {
+            let workshop = Workshop::shared()?;
             names.iter().try_for_each(|name| verify::verify(&catalogue, name, &workshop))?;
         }
     }
@@ -142,15 +198,29 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
 }
 
 fn hint(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
-    let hints = catalogue.find(&folder.marker.lab, &folder.marker.seed)?.definition.hints;
+    // The hints that go with the handout and the files that the student has.
+    let catalogue = folder.catalogue(catalogue)?;
+    let catalogue = catalogue.as_of(folder.origin.release())?.unwrap_or(catalogue);
+    let hints = folder.origin.lab_in(&catalogue)?.definition.hints;
     let counter = folder.path.join(".hints-seen");
-    let seen = hints.len().min(
-        fs::read_to_string(&counter).ok().and_then(|text| text.trim().parse().ok()).unwrap_or(0)
-            + 1,
-    );
+    let before = fs::read_to_string(&counter).ok().and_then(|text| text.trim().parse().ok());
+    let seen = hints.len().min(before.unwrap_or(0usize).saturating_add(1));
     for (index, hint) in hints[..seen].iter().enumerate() {
         style::line(HEADING, &format!("Hint {} of {}", index + 1, hints.len()))?;
         style::paragraph("  ", hint)?;
     }
     Ok(fs::write(counter, seen.to_string())?)
+}
+
+/// In the folder's own format, which the grader of its own release can read too.
+fn submit(catalogue: &Catalogue, folder: &Folder, file: &Path) -> Result<()> {
+    let work = folder.work(&folder.catalogue(catalogue)?)?;
+    ensure!(
+        !file.exists() || Work::read(file).is_ok(),
+        "{} exists and is not a submission, so it will not be overwritten",
+        file.display()
+    );
+    work.write(file)?;
+    let names: Vec<String> = work.files.into_keys().collect();
+    style::line(PLAIN, &format!("Hand in {}. It holds {}.", file.display(), names.join(", ")))
 }

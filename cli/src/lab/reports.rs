@@ -4,80 +4,98 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use std::io::Write;
 
-use super::grade::{Mark, total};
+use super::grade::{Mark, Verdict};
 use crate::output_file::OutputFile;
 use crate::style::{self, BAD, GOOD, HEADING, PLAIN};
 
-/// One submission. With a note and no marks, it could not be read.
-pub struct Graded {
+const COLUMNS: [&str; 8] =
+    ["submission", "lab", "seed", "score", "out of", "failed checks", "note", "student"];
+
+/// One submission.
+#[derive(Default)]
+pub struct Row {
     pub name: String,
     pub lab: String,
     pub seed: String,
-    pub marks: Vec<Mark>,
-    pub note: String,
+    /// From the roster: whose it is, and what the instructor should look into.
+    pub student: String,
+    pub flags: Vec<String>,
+    /// None until it has been graded.
+    pub verdict: Option<Verdict>,
 }
 
-pub fn print(marks: &[Mark]) -> Result<()> {
-    for mark in marks {
+pub fn print(verdict: &Verdict) -> Result<()> {
+    for mark in &verdict.marks {
         let (colour, word) = if mark.problem.is_none() { (GOOD, "pass") } else { (BAD, "FAIL") };
         style::line(colour, &format!("{word}  {} ({}/{})", mark.name, mark.score(), mark.points))?;
-        mark.problem
-            .iter()
-            .flat_map(|problem| problem.lines())
-            .try_for_each(|line| style::line(PLAIN, &format!("      {line}")))?;
+        for line in mark.problem.iter().flat_map(|problem| problem.lines()) {
+            style::line(PLAIN, &format!("      {line}"))?;
+        }
     }
-    let (score, most) = total(marks);
-    style::line(HEADING, &format!("score: {score}/{most}"))
+    if !verdict.marks.is_empty() {
+        let (score, most) = verdict.total();
+        style::line(HEADING, &format!("score: {score}/{most}"))?;
+    }
+    let mut lines = verdict.note.lines();
+    lines.next().iter().try_for_each(|first| style::paragraph("", first))?;
+    lines.try_for_each(|line| style::line(PLAIN, line))
 }
 
-pub fn gradescope(graded: &Graded, mut file: OutputFile) -> Result<()> {
+/// Gradescope takes results without a score to be a failure of the grader, and gives no mark.
+pub fn gradescope(row: &Row, verdict: &Verdict, mut file: OutputFile) -> Result<()> {
     let test = |mark: &Mark| {
-        let status = if mark.problem.is_none() { "passed" } else { "failed" };
-        json!({"name": mark.name, "score": mark.score(), "max_score": mark.points, "status": status, "output": mark.problem.clone().unwrap_or_default()})
+        json!({
+            "name": mark.name,
+            "score": mark.score(),
+            "max_score": mark.points,
+            "status": if mark.problem.is_none() { "passed" } else { "failed" },
+            "output": mark.problem.clone().unwrap_or_default(),
+            "visibility": if mark.is_hidden { "after_published" } else { "visible" },
+        })
     };
-    let output = if graded.note.is_empty() {
-        format!("lab {}, seed {:?}", graded.lab, graded.seed)
-    } else {
-        graded.note.clone()
-    };
-    let tests: Vec<Value> = graded.marks.iter().map(test).collect();
-    writeln!(
-        file,
-        "{:#}",
-        json!({"score": total(&graded.marks).0, "output": output, "output_format": "text", "test_output_format": "text", "tests": tests})
-    )?;
+    let mut results =
+        json!({"output": verdict.note, "output_format": "text", "test_output_format": "text"});
+    if !verdict.marks.is_empty() {
+        results["output"] =
+            format!("lab {}, seed {:?}\n{}", row.lab, row.seed, verdict.note).trim_end().into();
+    }
+    // What is no submission at all earns nothing, until the student hands in one that is.
+    if !verdict.marks.is_empty() || row.lab.is_empty() {
+        results["score"] = verdict.total().0.into();
+        results["tests"] = verdict.marks.iter().map(test).collect::<Vec<Value>>().into();
+    }
+    writeln!(file, "{results:#}")?;
     file.keep()
 }
 
-pub fn csv(all: &[Graded], file: &mut dyn Write) -> Result<()> {
-    let mut table = csv::Writer::from_writer(file);
-    table.write_record([
-        "submission",
-        "lab",
-        "seed",
-        "score",
-        "out of",
-        "failed checks",
-        "note",
-    ])?;
-    for Graded { name, lab, seed, marks, note } in all {
-        let failed: Vec<&str> = marks
-            .iter()
-            .filter(|mark| mark.problem.is_some())
-            .map(|mark| mark.name.as_str())
-            .collect();
-        let (score, most) = total(marks);
-        table.write_record([
-            as_text(name),
-            as_text(lab),
-            as_text(seed),
-            score.to_string(),
-            most.to_string(),
-            as_text(&failed.join(" ")),
-            as_text(note),
-        ])?;
-    }
-    Ok(table.flush()?)
+/// The last column is there only with a roster.
+pub fn csv_heading(has_roster: bool) -> Result<Vec<u8>> {
+    csv_line(COLUMNS.map(String::from), has_roster)
+}
+
+/// Work that could not be judged has no score, which is not a score of 0.
+pub fn csv_row(row: &Row, verdict: &Verdict, has_roster: bool) -> Result<Vec<u8>> {
+    let (score, most) = verdict.total();
+    let number =
+        |number: u32| if verdict.marks.is_empty() { String::new() } else { number.to_string() };
+    let notes = verdict.note.lines().take(1).chain(row.flags.iter().map(String::as_str));
+    let cells = [
+        as_text(&row.name),
+        as_text(&row.lab),
+        as_text(&row.seed),
+        number(score),
+        number(most),
+        as_text(&verdict.failed().join(" ")),
+        as_text(&notes.collect::<Vec<&str>>().join("; ")),
+        as_text(&row.student),
+    ];
+    csv_line(cells, has_roster)
+}
+
+fn csv_line(cells: [String; 8], has_roster: bool) -> Result<Vec<u8>> {
+    let mut table = csv::Writer::from_writer(Vec::new());
+    table.write_record(&cells[..cells.len() - !has_roster as usize])?;
+    Ok(table.into_inner()?)
 }
 
 /// A spreadsheet would run `=...` as a formula, and take `007` for 7. An apostrophe says not to.

@@ -5,6 +5,7 @@ root=${AUTOGRADER:-/autograder}
 cd "$root/source"
 RUSTUP_TOOLCHAIN=$(cat toolchain)
 export PATH=$PATH:$HOME/.cargo/bin RINGSIDE_WORK=${RINGSIDE_WORK:-$root/work} RUSTUP_TOOLCHAIN
+[[ -d $HOME/.rustup ]] || export RUSTUP_HOME=${RUSTUP_HOME:-/opt/rustup}
 
 if ! command -v qemu-system-x86_64 || ! command -v cc; then
   apt-get update
@@ -14,7 +15,12 @@ command -v rustup || curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- 
 rustc --version || rustup toolchain install --profile minimal "$RUSTUP_TOOLCHAIN"
 rustup target add x86_64-unknown-none x86_64-unknown-linux-musl
 
-# Build once now, so that grading needs no network and compiles only the student's files.
+# Where there is no Landlock, submissions are built as the user nobody, who needs Rust and nothing of ours.
+mkdir -p labs "$root/submission"
+chmod 700 . "$root/submission"
 chmod +x ringside
-./ringside lab --labs labs start "$(cat lab-name)" "$root/warm"
-cd "$root/warm" && "$root/source/ringside" lab --labs "$root/source/labs" grade --json /dev/null
+
+# Grade the starter now, so that grading needs no network and compiles only the student's files.
+./ringside lab --labs labs start "$(cat lab-name)" warm
+./ringside lab --labs labs grade --submissions warm --json /dev/null
+rm -r warm

@@ -1,91 +1,249 @@
-//! Where students' code is built. It is one folder for every build, so only what differs is compiled.
+//! Where students' code is built. One folder serves every lab, so only what differs is compiled.
 
-use anyhow::{Context, Result};
-use std::collections::BTreeMap;
+use anyhow::{Context, Result, bail, ensure};
+use std::env;
 use std::fs::{self, File};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fmt};
 
-use super::definition::RUST_FLAGS;
+use super::compiler::Compiler;
+use super::confine::Confinement;
+use super::release;
 use crate::data_file::{self, Tree};
 use crate::embedded::Build;
+use crate::program::compile;
 use crate::style::Progress;
 
 const TARGET: &str = "x86_64-unknown-none";
+pub const RUST_FLAGS: [&str; 3] =
+    ["-Crelocation-model=static", "-Cforce-frame-pointers=yes", "-Aunused"];
+const PACKAGES: [&str; 2] = ["ringside-kernel", "ringside-user"];
+/// Each crate, and the folders whose source goes into it.
+const CRATES: [(&str, &[&str]); 3] = [
+    ("ringside-abi", &["abi/"]),
+    ("ringside-kernel", &["abi/", "kernel/", "vdso/"]),
+    ("ringside-user", &["user/"]),
+];
 
-pub struct Workshop(PathBuf);
-
-/// The compiler's own words.
-#[derive(Debug)]
-pub struct CompileError(String);
-
-impl fmt::Display for CompileError {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "it does not compile:\n{}", self.0.trim_end())
-    }
+pub struct Workshop {
+    folder: PathBuf,
+    /// For other people's work.
+    confinement: Option<Confinement>,
+    /// One of several that are busy at once, so it shows no progress.
+    is_quiet: bool,
 }
 
-impl std::error::Error for CompileError {}
-
 impl Workshop {
-    /// RINGSIDE_WORK names another place, such as one that has been warmed up.
-    pub fn new(usual: &Path) -> Result<Workshop> {
-        let folder =
-            path::absolute(env::var_os("RINGSIDE_WORK").map_or(usual.into(), PathBuf::from))?
-                .join("ringside-workshop");
-        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        Ok(Workshop(folder))
+    /// For the user's own work.
+    pub fn shared() -> Result<Workshop> {
+        Ok(Workshop {
+            folder: make_folder("ringside-workshop")?,
+            confinement: None,
+            is_quiet: false,
+        })
     }
 
-    pub fn build(&self, sources: Tree) -> Result<Build> {
-        let lock = File::create(self.0.join(".lock"))?;
-        lock.lock()?;
-        let progress = Progress;
-        progress.show(if self.0.join("target").exists() {
-            "building"
-        } else {
-            "building, which is slow only the first time"
-        });
-        for stale in data_file::read_tree(&self.0, &data_file::is_source)?
-            .keys()
-            .filter(|path| !sources.contains_key(*path))
-        {
-            fs::remove_file(self.0.join(stale))?;
-        }
-        data_file::write_tree(&self.0, &sources)?;
+    /// For the `number`th of several threads.
+    pub fn spare(number: usize) -> Result<Workshop> {
+        let end = if number == 0 { String::new() } else { format!("-{number}") };
+        let folder = make_folder(&format!("ringside-workshop{end}"))?;
+        Ok(Workshop { folder, confinement: None, is_quiet: true })
+    }
 
-        let output = Command::new("cargo")
-            .args(["build", "--quiet", "--color=never", "--target", TARGET, "--target-dir=target", "-p", "ringside-kernel", "-p", "ringside-user"])
-            .current_dir(&self.0)
-            .env("CARGO_ENCODED_RUSTFLAGS", RUST_FLAGS.join("\x1f"))
-            .stdin(Stdio::null())
-            .output()
-            .context("the labs need Rust, and cargo is not installed. To install it, see https://rustup.rs")?;
-        let complaints = String::from_utf8_lossy(&output.stderr).into_owned();
-        // A missing target or a failed download is the machine's fault, and must not cost a student marks.
-        let is_students = complaints.contains("could not compile `ringside-")
-            || complaints.contains("custom build command for `ringside-");
-        if !output.status.success() {
-            anyhow::ensure!(
-                is_students && !complaints.contains("rustup target add"),
-                "cargo failed:\n{complaints}"
-            );
-            return Err(CompileError(complaints).into());
+    pub fn confined(number: usize, seconds: u32, secrets: &[PathBuf]) -> Result<Workshop> {
+        let folder = make_folder(&format!("ringside-grading-{number}"))?;
+        let toolchain = toolchain()?;
+        let confinement = Confinement { seconds, folder: folder.clone(), toolchain };
+        secrets.iter().try_for_each(|secret| confinement.check_hides(secret))?;
+        Ok(Workshop { folder, confinement: Some(confinement), is_quiet: true })
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.confinement.is_some()
+    }
+
+    pub fn is_new(&self) -> bool {
+        !self.built("kernel").exists()
+    }
+
+    pub fn progress(&self) -> Progress {
+        if self.is_quiet { Progress::silent() } else { Progress::new() }
+    }
+
+    /// Builds `project`, which is trusted, with `changes` over it, which are not.
+    pub fn build(&self, project: &Tree, changes: &Tree) -> Result<Build> {
+        let _lock = self.lock()?;
+        let sources = data_file::overlaid(project, changes);
+        if self.is_confined() {
+            self.forget_others_work(project, &sources)?;
+        }
+        self.lay_out(&sources)?;
+
+        let (succeeded, complaints) = self.cargo("build", &PACKAGES)?;
+        if !succeeded {
+            // A failed download is the machine's fault, and must not cost a student marks.
+            let is_ours = ["compile `ringside-", "custom build command for `ringside-"];
+            if self.is_confined() || is_ours.iter().any(|words| complaints.contains(words)) {
+                compile::check_rust_target(TARGET)?;
+                bail!(self.compiler().failure(&complaints));
+            }
+            bail!("cargo failed:\n{complaints}");
         }
 
-        let built =
-            |name: &str| fs::read(self.0.join("target").join(TARGET).join("debug").join(name));
+        let built = |name: &str| fs::read(self.built(name));
         let names = sources
             .keys()
             .filter_map(|path| path.strip_prefix("user/src/bin/")?.strip_suffix(".rs"));
-        let programs: BTreeMap<String, Vec<u8>> =
-            names.filter_map(|name| Some((name.into(), built(name).ok()?))).collect();
+        let programs = names.filter_map(|name| Some((name.into(), built(name).ok()?))).collect();
         Ok(Build {
             kernel: built("kernel")?,
             programs,
-            root: self.0.display().to_string(),
+            root: self.folder.display().to_string(),
             sources,
         })
     }
+
+    /// Builds one `.c` or `.rs` file of these as a Linux program.
+    pub fn compile(&self, files: &Tree, name: &str) -> Result<Vec<u8>> {
+        let _lock = self.lock()?;
+        let folder = self.folder.join(".program");
+        _ = fs::remove_dir_all(&folder);
+        data_file::write_tree(&folder, files)?;
+        ensure!(files.contains_key(name), "there is no program or file called {name}");
+        let program = folder.join("program");
+        let compiled =
+            self.compiler().run(&mut compile::command(&folder.join(name), &program)?, &[]);
+        let program = fs::read(program);
+        fs::remove_dir_all(&folder)?;
+        match compiled? {
+            (true, _) => program.context("the compiler made no program"),
+            (false, words) => bail!(
+                self.compiler().failure(&words.replace(&format!("{}/", folder.display()), ""))
+            ),
+        }
+    }
+
+    fn lock(&self) -> Result<File> {
+        let lock = File::create(self.folder.with_extension("lock"))?;
+        if lock.try_lock().is_err() {
+            let progress = self.progress();
+            progress.show("waiting for another build");
+            lock.lock()?;
+        }
+        Ok(lock)
+    }
+
+    fn lay_out(&self, sources: &Tree) -> Result<()> {
+        for path in data_file::paths_below(&self.folder)? {
+            if !sources.contains_key(&*path.strip_prefix(&self.folder)?.to_string_lossy()) {
+                fs::remove_file(path)?;
+            }
+        }
+        data_file::write_tree(&self.folder, sources)
+    }
+
+    /// What was built from the last student's files must not be there for this one's to include.
+    fn forget_others_work(&self, project: &Tree, sources: &Tree) -> Result<()> {
+        let mut manifests = project.clone();
+        manifests.retain(|path, _| path.contains("Cargo."));
+        let pristine = self.folder.join(format!(".pristine-{}", release::fingerprint(&manifests)));
+        if !pristine.exists() {
+            self.stock(project, &pristine)?;
+        }
+
+        let last = data_file::read_sources(&self.folder)?;
+        let differs =
+            |folder: &&str| data_file::below(&last, folder) != data_file::below(sources, folder);
+        let stale = CRATES.iter().filter(|(_, from)| from.iter().any(differs));
+        self.lay_out(&data_file::overlaid(sources, &manifests))?;
+        self.clean(&stale.map(|(name, _)| *name).collect::<Vec<&str>>())?;
+        succeed(Command::new("cp").arg("-R").arg(pristine).arg(self.built("incremental")))
+    }
+
+    /// Copies in the libraries, since a confined build has no network. Then builds the project, and keeps
+    /// rustc's notes on that in `pristine`, from which each student's build is much quicker.
+    fn stock(&self, project: &Tree, pristine: &Path) -> Result<()> {
+        self.lay_out(project)?;
+        let options = ["--respect-source-config", "--versioned-dirs", "--no-delete", ".vendor"];
+        succeed(Command::new("cargo").arg("vendor").args(options).current_dir(&self.folder))?;
+        self.clean(&CRATES.map(|(name, _)| name))?;
+        let (succeeded, complaints) = self.cargo("build", &PACKAGES)?;
+        ensure!(succeeded, "even the starter does not build here:\n{complaints}");
+        Ok(fs::rename(self.built("incremental"), pristine)?)
+    }
+
+    fn clean(&self, packages: &[&str]) -> Result<()> {
+        if !packages.is_empty() {
+            let (succeeded, complaints) = self.cargo("clean", packages)?;
+            ensure!(succeeded, "cargo failed:\n{complaints}");
+        }
+        for folder in [self.built("incremental"), self.folder.join(".scratch")] {
+            if folder.exists() {
+                fs::remove_dir_all(folder)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn built(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("target/{TARGET}/debug/{name}"))
+    }
+
+    fn cargo(&self, verb: &str, packages: &[&str]) -> Result<(bool, String)> {
+        let mut cargo = Command::new("cargo");
+        cargo.args([verb, "--color=never", "--target", TARGET]).current_dir(&self.folder);
+        cargo.arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
+        cargo.arg("--target-dir").arg(self.folder.join("target"));
+        cargo.args(packages.iter().flat_map(|package| ["-p", package]));
+        if self.is_confined() {
+            let vendor = toml::Value::from(self.folder.join(".vendor").display().to_string());
+            cargo.args(["--offline", "--config=source.crates-io.replace-with='copies'"]);
+            cargo.arg(format!("--config=source.copies.directory={vendor}"));
+        }
+        self.compiler().run(&mut cargo, &[("CARGO_ENCODED_RUSTFLAGS", RUST_FLAGS.join("\x1f"))])
+    }
+
+    fn compiler(&self) -> Compiler<'_> {
+        Compiler {
+            confinement: self.confinement.as_ref(),
+            progress: self.progress(),
+            is_first: self.is_new(),
+        }
+    }
+}
+
+fn succeed(command: &mut Command) -> Result<()> {
+    let output = command.stdin(Stdio::null()).output()?;
+    let (name, complaints) =
+        (command.get_program().display(), String::from_utf8_lossy(&output.stderr));
+    ensure!(output.status.success(), "{name} failed:\n{complaints}");
+    Ok(())
+}
+
+/// In the user's cache, or where RINGSIDE_WORK says.
+fn make_folder(name: &str) -> Result<PathBuf> {
+    let variable =
+        |name: &str| env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let cache = variable("XDG_CACHE_HOME").or(env::home_dir().map(|home| home.join(".cache")));
+    let top = variable("RINGSIDE_WORK").or(cache.map(|cache| cache.join("ringside")));
+    let folder =
+        path::absolute(top.context("there is no home folder to build in: set RINGSIDE_WORK")?)?
+            .join(name);
+    fs::create_dir_all(&folder).with_context(|| {
+        format!("cannot make {}. RINGSIDE_WORK can name another place", folder.display())
+    })?;
+    Ok(folder)
+}
+
+/// The folder of the Rust that this project names.
+fn toolchain() -> Result<PathBuf> {
+    let folder = tempfile::tempdir()?;
+    data_file::write_tree(
+        folder.path(),
+        &data_file::only(crate::embedded::project(), &["rust-toolchain.toml".into()]),
+    )?;
+    let output = Command::new("rustc").arg("--print=sysroot").current_dir(&folder).output();
+    let output = output.context("the labs need Rust. To install it, see https://rustup.rs")?;
+    ensure!(output.status.success(), "rustc failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?.trim().into())
 }

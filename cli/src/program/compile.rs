@@ -48,20 +48,19 @@ fn c(source: &Path) -> Result<Command> {
     Ok(command)
 }
 
-pub fn check_rust_target() -> Result<()> {
-    let output =
-        Command::new("rustc").args(["--print=target-libdir", "--target", RUST_TARGET]).output();
+pub fn check_rust_target(target: &str) -> Result<()> {
+    let output = Command::new("rustc").args(["--print=target-libdir", "--target", target]).output();
     let output = output.context("rustc is not installed. To install it, see https://rustup.rs")?;
     let is_installed = Path::new(String::from_utf8_lossy(&output.stdout).trim()).exists();
     ensure!(
         is_installed,
-        "Rust's {RUST_TARGET} target is not installed. To install it: rustup target add {RUST_TARGET}"
+        "Rust's {target} target is not installed. To install it: rustup target add {target}"
     );
     Ok(())
 }
 
 fn rust(source: &Path) -> Result<Command> {
-    check_rust_target()?;
+    check_rust_target(RUST_TARGET)?;
     // rustc would name the crate after the file, and refuse a name with a space or a dot.
     let stem = source.file_stem().unwrap_or_default().to_string_lossy();
     let name: String = stem
@@ -106,12 +105,18 @@ pub fn quietly(source: &Path) -> Result<Vec<u8>> {
     Ok(build(source)?.0)
 }
 
-fn build(source: &Path) -> Result<(Vec<u8>, Vec<u8>)> {
+pub fn command(source: &Path, program: &Path) -> Result<Command> {
     let mut command =
         if source.extension().is_some_and(|end| end == "rs") { rust(source)? } else { c(source)? };
+    command.arg("-o").arg(program);
+    Ok(command)
+}
+
+fn build(source: &Path) -> Result<(Vec<u8>, Vec<u8>)> {
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("program");
-    let output = command.arg("-o").arg(&program).stdin(Stdio::null()).output();
+    let mut command = command(source, &program)?;
+    let output = command.stdin(Stdio::null()).output();
     let output = output.with_context(|| {
         format!("cannot start the compiler {}", command.get_program().display())
     })?;

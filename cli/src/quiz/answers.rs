@@ -45,6 +45,12 @@ pub fn matches(typed: &str, key: &str) -> bool {
     }
 }
 
+/// For a question about a ring: "kernel mode" is 0, and "user space" is 3.
+pub fn with_ring_numbers(typed: &str) -> String {
+    let names = [("kernel", " 0 "), ("supervisor", " 0 "), ("user", " 3 ")];
+    names.iter().fold(typed.to_lowercase(), |text, (name, ring)| text.replace(name, ring))
+}
+
 fn number(word: &str) -> Option<i64> {
     let spelled =
         SMALL_NUMBERS.iter().position(|name| *name == word).or((word == "none").then_some(0));
@@ -84,7 +90,14 @@ fn truth(word: &str) -> Option<bool> {
 
 #[cfg(test)]
 mod tests {
-    use super::matches;
+    use super::*;
+
+    #[test]
+    fn a_ring_may_be_named() {
+        let is_ring = |typed: &str, ring: &str| matches(&with_ring_numbers(typed), ring);
+        assert!(is_ring("Kernel mode", "0") && is_ring("ring 3 (user-space)", "3"));
+        assert!(!is_ring("kernel mode", "3") && !is_ring("user, then kernel", "0"));
+    }
 
     #[test]
     fn answers_as_people_type_them() {

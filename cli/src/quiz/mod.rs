@@ -1,6 +1,7 @@
 //! `ringside quiz`: it asks, then runs the experiment, and the trace is the answer.
 
 mod answers;
+mod evidence;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use crate::data_file;
 use crate::experiment::{Observation, Setup};
 use crate::program::compile;
-use crate::style::{self, BAD, GOOD, HEADING, PLAIN, QUIET};
+use crate::style::{self, BAD, CROSSING, GOOD, HEADING, PLAIN, QUIET};
 use crate::tour::stage::{Scene, replay};
 use crate::{embedded, tour};
 
@@ -43,8 +44,8 @@ pub struct Topic {
     order: u32,
     pub name: String,
     title: String,
-    /// The lesson that teaches it.
-    lesson: String,
+    /// The lesson that teaches it, if one does.
+    lesson: Option<String>,
     pub question: Vec<Question>,
     #[serde(skip)]
     folder: PathBuf,
@@ -74,7 +75,7 @@ pub struct Score {
     asked: usize,
     right: usize,
     /// By topic: the lesson for it, and how many were missed.
-    missed: BTreeMap<String, (String, usize)>,
+    missed: BTreeMap<String, (Option<String>, usize)>,
 }
 
 pub fn load(more: &[PathBuf]) -> Result<Vec<Topic>> {
@@ -114,7 +115,7 @@ fn parse(path: &Path, text: &str) -> Result<Topic> {
         "it has format {}, and this ringside reads format {FORMAT}",
         topic.format
     );
-    tour::find(&topic.lesson)?;
+    topic.lesson.as_deref().map(tour::find).transpose()?;
     Ok(Topic { folder: path.parent().unwrap_or(path).into(), ..topic })
 }
 
@@ -177,7 +178,8 @@ impl Question {
             Some(bytes) => bytes.to_vec(),
             None => compile::quietly(&topic.folder.join(name))?,
         };
-        let observation = self.with.observe(&mut self.with.job(&self.run, program)?)?;
+        let mut observation = self.with.observe(&mut self.with.job(&self.run, program)?)?;
+        observation.failure.take().map_or(Ok(()), Err)?;
         let observed = observation.fact(&self.fact)?;
         Ok((observation, observed))
     }
@@ -206,8 +208,19 @@ impl Score {
             ),
         )?;
         replay(&observation.run, &Scene::new(&question.run, &question.show).with_refusals())?;
+        if let Some(evidence) = evidence::of(&observation, &question.fact)? {
+            style::line(
+                CROSSING,
+                &format!("{}\n", style::wrap(&evidence, style::WIDE, "  ", "        ")),
+            )?;
+        }
         self.asked += 1;
-        if answers::matches(typed.trim_start_matches('\u{feff}'), &observed) {
+        let typed = typed.trim_start_matches('\u{feff}');
+        let is_ring = question.fact.contains(" ring ");
+        if answers::matches(
+            &if is_ring { answers::with_ring_numbers(typed) } else { typed.into() },
+            &observed,
+        ) {
             self.right += 1;
             style::line(GOOD, &format!("Right: {observed}."))?;
         } else {
@@ -224,7 +237,9 @@ impl Score {
             style::line(PLAIN, "To revisit:")?;
         }
         self.missed.iter().try_for_each(|(title, (lesson, count))| {
-            style::line(PLAIN, &format!("  {title} ({count} missed): ringside tour {lesson}"))
+            let lesson =
+                lesson.as_ref().map_or(String::new(), |name| format!(": ringside tour {name}"));
+            style::line(PLAIN, &format!("  {title} ({count} missed){lesson}"))
         })
     }
 }

@@ -122,6 +122,7 @@ pub fn trace(options: &TraceOptions) -> Result<u8> {
         level,
         string_limit: options.string_limit,
         file_names: options.file_names || !options.paths.is_empty(),
+        ..Settings::OFF
     };
 
     let ending = boot::stdio::run(job, false, &mut outputs);

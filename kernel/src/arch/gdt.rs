@@ -85,6 +85,11 @@ pub(super) fn set_kernel_stack(top: u64) {
     }
 }
 
+pub(super) fn kernel_stack() -> u64 {
+    // SAFETY: nothing else is running.
+    unsafe { TSS.privilege_stack_table[1] }.as_u64()
+}
+
 /// The stack that the CPU itself switches to.
 pub(super) fn set_entry_stack(top: u64) {
     // SAFETY: likewise.

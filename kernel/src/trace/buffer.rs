@@ -24,6 +24,9 @@ pub fn record(event: Event) {
     if tid != init::PID || matches!(record.event, Event::Switch { .. }) {
         postcard::serialize_with_flavor(&record, &mut *BATCH.lock()).expect("there is always room")
     }
+    if super::SETTINGS.get().doubts_stub {
+        flush();
+    }
 }
 
 pub fn flush() {

@@ -14,8 +14,7 @@ use crate::process::{Pid, Thread, current, usage};
 use crate::{signal::SigInfo, syscall::table, trap};
 use buffer::record;
 
-static SETTINGS: Global<Settings> =
-    Global::new(Settings { level: Level::Off, string_limit: 0, file_names: false });
+static SETTINGS: Global<Settings> = Global::new(Settings::OFF);
 
 /// The system call that a thread is in.
 #[derive(Clone, Copy)]
@@ -42,6 +41,15 @@ pub fn start(settings: Settings) {
             slots: table::HANDLERS.len() as u32,
         });
         flush(); // now, in case the program's first crossing brings a student's kernel down
+    }
+}
+
+/// It takes the frame's address on trust, and nothing else.
+pub fn stub(frame: &TrapFrame) {
+    if SETTINGS.get().doubts_stub {
+        let frame_at = &raw const *frame as u64;
+        let (stack_top, words) = inspect::kernel_stack_from(frame_at);
+        record(Event::Pushed { frame_at, stack_top, words });
     }
 }
 
@@ -132,6 +140,9 @@ pub fn copy(access: UserAccess, address: u64, wanted: usize, copied: usize) {
 fn record_copy(access: UserAccess, address: u64, wanted: u64, copied: u64) {
     if wanted > 0 {
         record(Event::Copy { access, address, wanted, copied });
+    }
+    if inspect::is_smap_lifted() {
+        record(Event::LeftOpen);
     }
 }
 

@@ -1,4 +1,5 @@
 /* Calls the wrapper in wrapper.c. usage: try.c write|six|errno|large|stale NUMBER */
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,9 +7,15 @@
 #include <unistd.h>
 #include "wrapper.c"
 
+/* This takes the place of the C library's own wrapper, which would do the lab for you. */
+long syscall(long number, ...) {
+    puts("my_syscall called the C library's syscall()");
+    exit(1);
+}
+
 int main(int count, char **words) {
     long number = atol(words[2]), result;
-    int file = syscall(SYS_creat, "file", 0600), reader = syscall(SYS_open, "file", 0);
+    int file = creat("file", 0600), reader = open("file", O_RDONLY);
     errno = 0;
     if (!strcmp(words[1], "write")) {
         result = my_syscall(SYS_write, file, (long)main, number, 0, 0, 0);
@@ -23,4 +30,6 @@ int main(int count, char **words) {
         if (!strcmp(words[1], "stale")) result = my_syscall(SYS_close, file, 0, 0, 0, 0, 0);
     }
     printf("returned %ld, errno %d\n", result, errno);
+    /* There is no such call, but the kernel sees its registers. */
+    my_syscall(1000, number, 1001, 1002, 1003, 1004, 1005);
 }

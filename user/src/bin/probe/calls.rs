@@ -5,6 +5,7 @@ use user::*;
 use crate::{check, edge, fresh_pages, number, raw, unknown, word};
 
 const FAULT: isize = -(EFAULT as isize);
+const USER_END: usize = 0x7fff_ffff_f000;
 const NO_CALL: isize = -(ENOSYS as isize);
 /// The kernel's direct map of an unimportant page: readable and writable, for ring 0.
 const KERNEL_DATA: usize = 0xffff_8000_0000_8000;
@@ -41,9 +42,30 @@ pub fn pointer(which: &str) {
             check("reading into the kernel's memory", read_into(KERNEL_DATA, count), FAULT);
             check(
                 "a range that ends past the lower half",
-                raw(__NR_read, &[zero, 0x7fff_ffff_f000 - 8, count]),
+                raw(__NR_read, &[zero, USER_END - 8, count]),
                 FAULT,
             );
+        }
+        "edge" => {
+            // /dev/null copies nothing, so only the range check has a say.
+            let null = open(c"/dev/null", O_WRONLY, 0) as usize;
+            let write_null =
+                |address: usize, count: usize| raw(__NR_write, &[null, address, count]);
+            check(
+                "the last bytes below USER_END",
+                write_null(USER_END - count, count),
+                count as isize,
+            );
+            check("the very last byte", write_null(USER_END - 1, 1), 1);
+            check("the first bytes of all", write_null(0, count), count as isize);
+            check("one byte more than there is", write_null(USER_END - count, count + 1), FAULT);
+            check("the byte at USER_END", write_null(USER_END, 1), FAULT);
+        }
+        "every-way" => {
+            // Whole, cut short in a word and in a byte, and not at all.
+            for (good, count) in [(count, count), (count, 200), (3, 5), (0, count)] {
+                read_into(edge() - good, count);
+            }
         }
         "wraps" => {
             let null = open(c"/dev/null", O_WRONLY, 0) as usize;
@@ -72,6 +94,13 @@ pub fn pointer(which: &str) {
             let good = count | 1;
             check("a read that runs off its page", read_into(edge() - good, 200), good as isize);
             check("a write that runs off its page", write_from(edge() - good, 200), good as isize);
+            for length in [good + 1, good + 8, good + 15] {
+                check(
+                    "a read that is a little too long",
+                    read_into(edge() - good, length),
+                    good as isize,
+                );
+            }
         }
         _ => unknown(),
     }
@@ -89,22 +118,32 @@ pub fn new_call(which: &str) {
     let (start, answer_at) =
         (bytes.as_ptr() as usize + seed, (&raw mut answer).expose_provenance());
     let try_length = |length: usize| {
-        check("the call's result", raw(call, &[start, length, answer_at]), 0);
-        // SAFETY: it is the variable above, which the kernel has just written.
-        check(
-            "the answer",
-            unsafe { (answer_at as *const isize).read_volatile() },
-            compute(operation, &bytes[seed..][..length]),
-        );
+        let (answer, right) =
+            (answer_at as *mut isize, compute(operation, &bytes[seed..][..length]));
+        // SAFETY: it is the variable above, which only the kernel writes meanwhile.
+        let got = unsafe {
+            answer.write_volatile(-1);
+            check("the call's result", raw(call, &[start, length, answer_at]), 0);
+            answer.read_volatile()
+        };
+        let unwritten = got.to_le_bytes().iter().rev().take_while(|byte| **byte == 0xff).count();
+        if got as u8 == right as u8 || unwritten == 8 {
+            check("bytes of the answer that were never written", unwritten as isize, 0);
+        }
+        check("the answer", got, right);
     };
 
     match which {
         "small" => [seed, 1, 0].into_iter().for_each(try_length),
-        "large" => try_length(300_000 + seed),
+        "large" => [300_000 + seed, 4096, 4097].into_iter().for_each(try_length),
         "bad-buffer" => {
-            for (address, length) in
-                [(seed, 1), (KERNEL_ADDRESS, seed), (edge() - seed, seed + 1), (start, usize::MAX)]
-            {
+            for (address, length) in [
+                (seed, 1),
+                (KERNEL_ADDRESS, seed),
+                (edge() - seed, seed + 1),
+                (edge() - PAGE, PAGE + 1),
+                (start, usize::MAX),
+            ] {
                 check("a bad buffer", raw(call, &[address, length, answer_at]), FAULT);
             }
             // SAFETY: likewise.

@@ -22,6 +22,7 @@ pub fn run(which: &str) {
                 }),
             )
         }
+        "round-trip" => round_trip(),
         "returns" => verdict(if getpid() == 2 && raw(9999, &[]) == -38 { "ok" } else { "rax" }),
         "registers" => verdict(changed_register().unwrap_or("ok")),
         "stack" => verdict(if survives_a_bad_stack() { "ok" } else { "rsp" }),
@@ -36,6 +37,24 @@ fn verdict(word: &str) -> ! {
     bytes[..word.len()].copy_from_slice(word.as_bytes());
     // SAFETY: it ends the process.
     unsafe { asm!("ud2", in("rdi") u64::from_le_bytes(bytes), options(noreturn)) }
+}
+
+/// Gives each register a value of its own. Its `syscall` is alone on a page, so that a fault records
+/// them all just before the call, as `ud2` does just after.
+#[unsafe(naked)]
+extern "C" fn round_trip() -> ! {
+    naked_asm!(
+        "mov rax, 0x1000000000",
+        ".irp register, rbx, rdx, rsi, rbp, r8, r9, r10, r12, r13, r14, r15",
+        "inc rax; mov \\register, rax",
+        ".endr",
+        "mov edi, {ok}; mov eax, {getuid}; stc; jmp 2f",
+        ".pushsection .text.alone, \"ax\"",
+        ".balign 4096; 2: syscall; ud2; .balign 4096",
+        ".popsection",
+        ok = const u16::from_le_bytes(*b"ok"),
+        getuid = const __NR_getuid,
+    )
 }
 
 pub fn changed_register() -> Option<&'static str> {

@@ -10,7 +10,9 @@ mod entry;
 mod faults;
 mod memory;
 mod time;
+mod workload;
 
+use core::sync::atomic::AtomicUsize;
 use user::*;
 
 #[unsafe(no_mangle)]
@@ -24,6 +26,7 @@ fn main() {
         "fault" => faults::run(which),
         "memory" => memory::run(which),
         "time" => time::run(which),
+        "workload" => workload::run(which),
         _ => unknown(),
     }
 }
@@ -61,6 +64,14 @@ fn check(what: &str, got: isize, wanted: isize) {
     }
 }
 
+fn check_ending(what: &str, child: isize, wanted: &str) {
+    let ending = wait(child);
+    if ending != wanted {
+        println!("{what}: its end was `{ending}`, and should be `{wanted}`");
+        exit(0);
+    }
+}
+
 fn raw(number: u32, arguments: &[usize]) -> isize {
     // SAFETY: every probe passes either a bad address, or memory that it has set aside for the call.
     unsafe {
@@ -76,6 +87,12 @@ fn fresh_pages(count: usize) -> &'static mut [u8] {
             count * PAGE,
         )
     }
+}
+
+/// A page that a child shares with its parent.
+fn shared_word() -> &'static AtomicUsize {
+    // SAFETY: a fresh page is aligned and all zeros.
+    unsafe { &*map_pages(1, PROT_READ | PROT_WRITE, MAP_SHARED).cast() }
 }
 
 /// The end of a good page that has no page after it.

@@ -1,9 +1,9 @@
 //! Clocks, sleeping and taking turns.
 
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 use user::*;
 
-use crate::{check, number, raw, unknown};
+use crate::{check, number, raw, shared_word, unknown};
 
 pub fn run(which: &str) {
     let count = number(3);
@@ -47,8 +47,7 @@ pub fn run(which: &str) {
 
 /// Each waits for its turn in a loop with no system call, so only the timer can get them through.
 fn take_turns(players: usize) {
-    // SAFETY: a fresh page is aligned and all zeros.
-    let turn: &AtomicUsize = unsafe { &*map_pages(1, PROT_READ | PROT_WRITE, MAP_SHARED).cast() };
+    let turn = shared_word();
     let play = |me: usize| {
         for round in 0..2 {
             while turn.load(Relaxed) != round * players + me {}

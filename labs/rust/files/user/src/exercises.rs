@@ -1,4 +1,4 @@
-//! Four small functions, each with one piece of Rust that the kernel leans on.
+//! Small functions, each with one piece of Rust that the kernel leans on.
 
 use core::{arch::asm, cell::RefCell};
 
@@ -36,4 +36,28 @@ pub fn swap_bytes(mut value: u64) -> u64 {
     // SAFETY: it only changes the one register.
     unsafe { asm!("bswap {}", inout(reg) value) };
     value
+}
+
+/// The sum of the bytes, which may be far more than a byte can hold.
+pub fn add_bytes(bytes: &[u8]) -> u64 {
+    let mut total: u64 = 0;
+    for byte in bytes {
+        total += *byte as u64;
+    }
+    total
+}
+
+/// A file descriptor is a C `int`, so only the low 32 bits of its register count. `None` if it is negative.
+pub fn to_descriptor(register: u64) -> Option<usize> {
+    let number = register as i32;
+    if number < 0 { None } else { Some(number as usize) }
+}
+
+/// "exception" for 0 to 31, "interrupt" for any higher vector, and "system call" if there is no vector.
+pub fn kind_of_entry(vector: Option<u8>) -> &'static str {
+    match vector {
+        Some(0..=31) => "exception",
+        Some(_) => "interrupt",
+        None => "system call",
+    }
 }

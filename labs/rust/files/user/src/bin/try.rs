@@ -1,4 +1,5 @@
 //! Calls one of the exercises. usage: try parse TEXT | try copy ROOM COUNT | try transfer AMOUNT [same] | try swap NUMBER
+//! | try add BYTE | try descriptor NUMBER | try kind
 
 #![no_std]
 #![no_main]
@@ -25,6 +26,16 @@ fn main() {
             exercises::transfer(&from, if word(3) == b"same" { &from } else { &other }, number(2) as u64);
             println!("{} and {}", from.borrow(), other.borrow());
         }
-        _ => println!("the top byte is {}", exercises::swap_bytes(number(2) as u64) >> 56),
+        b"add" => println!("{} and {}", exercises::add_bytes(&[number(2) as u8; 1000]), exercises::add_bytes(&[])),
+        b"descriptor" => {
+            let fd = number(2) as u64;
+            println!("{:?}", [fd, fd + (7 << 32), 0, fd + (1 << 31), u64::MAX].map(exercises::to_descriptor));
+        }
+        b"kind" => println!("{:?}", [Some(0), Some(31), Some(32), Some(255), None].map(exercises::kind_of_entry)),
+        _ => {
+            println!("the top byte is {}", exercises::swap_bytes(number(2) as u64) >> 56);
+            let swapped = exercises::swap_bytes(0x0102_0304_0506_0708);
+            assert!(swapped == 0x0807_0605_0403_0201, "0x0102030405060708 became {swapped:#018x}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Calls the wrapper in ../wrapper.rs. usage: try write|six|errno|large|stale NUMBER
+//! Calls the wrapper in ../wrapper.rs. usage: try write|six|errno|large|stale|kept NUMBER
 //!
 //! It makes its own calls by hand, so that it can report on a wrapper that does not work yet.
 
@@ -25,11 +25,21 @@ fn main() {
                 }
             }
             b"large" => syscall(__NR_lseek, &[file, number << 32, 0]) >> 32,
+            b"kept" => {
+                // If the compiler thinks that these two survive a call, it leaves them where they are.
+                let (mut rcx, mut r11) = (number, number);
+                asm!("", inout("rcx") rcx, inout("r11") r11);
+                raw_syscall(__NR_getpid, [0; 6]);
+                asm!("", inout("rcx") rcx, inout("r11") r11);
+                if rcx == number { r11 as isize } else { rcx as isize }
+            }
             b"stale" => [number, file].map(|fd| syscall(__NR_close, &[fd]))[1],
             _ => syscall(__NR_close, &[number]),
         }
     };
     _ = writeln!(Stdout, "returned {result}, errno {}", errno());
+    // SAFETY: there is no such call, but the kernel sees its registers.
+    unsafe { syscall(1000, &[number, 1001, 1002, 1003, 1004, 1005]) };
     by_hand(__NR_exit_group, [0; 3]);
 }
 

@@ -1,114 +1,94 @@
-//! A run described in a data file, and the facts that can be read off it. Labs' checks and the quiz's
-//! questions are both made of these. docs/instructors.md lists the facts.
+//! The facts that can be read off a run. docs/instructors.md lists them.
 
 use abi::errno::Errno;
 use abi::frame::{TrapFrame, vector};
 use abi::trace::{Event, Served};
 use anyhow::{Context, Result, bail};
-use boot::{Ending, Job, symbols::Symbols};
-use serde::Deserialize;
-use std::ffi::OsString;
-use std::{fs, time::Duration};
+use boot::Ending;
+use goblin::elf::{Elf, section_header::SHN_ABS, sym::STB_GLOBAL};
 
-use crate::options::RunOptions;
-use crate::recording::{self, Recording, Script};
+use super::{Observation, stub};
+use crate::run;
 use crate::strace::signals;
 use crate::trace::{crossing::Crossing, traps};
-use crate::{program, run};
-
-/// Behind the budget in instructions, for a guest that neither runs nor halts.
-const TIME_LIMIT: Duration = Duration::from_secs(300);
-/// Nobody is there to press Ctrl-C, so a process that outlives the program by this much is killed.
-const LINGER_NANOS: u64 = 2_000_000_000;
-const DISK_SIZE: usize = 1 << 20;
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Setup {
-    pub uid: Option<u32>,
-    pub pti: bool,
-    pub input: String,
-    /// Attach a blank disk.
-    pub disk: bool,
-    pub cut_power_after: Option<String>,
-}
-
-pub struct Observation {
-    pub run: Recording,
-    kernel: Vec<u8>,
-    disk: String,
-}
-
-impl Setup {
-    pub fn options(&self) -> RunOptions {
-        let usual = RunOptions::default();
-        RunOptions {
-            uid: self.uid.unwrap_or(usual.uid),
-            pti: self.pti,
-            timeout: Some(TIME_LIMIT),
-            ..usual
-        }
-    }
-
-    /// `command` is a name and arguments, and `program` is the executable that has that name.
-    pub fn job(&self, command: &str, program: Vec<u8>) -> Result<Job> {
-        let words: Vec<OsString> = command.split_whitespace().map(OsString::from).collect();
-        let (name, arguments) = words.split_first().context("`run` is empty")?;
-        let mut job =
-            self.options().job(|files| program::install_bytes(files, name, program), arguments)?;
-        recording::trace_in_full(&mut job);
-        job.launch.linger = Some(LINGER_NANOS);
-        Ok(job)
-    }
-
-    pub fn observe(&self, job: &mut Job) -> Result<Observation> {
-        let disk = tempfile::NamedTempFile::new()?;
-        if self.disk {
-            disk.as_file().set_len(DISK_SIZE as u64)?;
-            job.disk = Some(disk.path().into());
-        }
-        let run = recording::record(
-            job,
-            Script { input: &self.input, cut_power_after: self.cut_power_after.as_deref() },
-        )?;
-        Ok(Observation {
-            run,
-            kernel: job.kernel.to_vec(),
-            disk: String::from_utf8_lossy(&fs::read(&disk)?).into_owned(),
-        })
-    }
-}
 
 /// What a fact is when the run had no such call or fault.
 const NOTHING: &str = "nothing";
+
+type Subject<'run, 'a> = (Option<&'run Crossing>, &'a [&'a str]);
 
 fn yes_no(is_so: bool) -> String {
     if is_so { "yes" } else { "no" }.into()
 }
 
-fn registers(f: &TrapFrame) -> [(&'static str, u64); 19] {
+/// In the frame's order.
+pub fn registers(f: &TrapFrame) -> [(&'static str, u64); 22] {
     let names = [
-        "rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "r8", "r9", "r10", "r11", "r12", "r13",
-        "r14", "r15", "rsp", "rip", "cs", "ss",
+        "r15",
+        "r14",
+        "r13",
+        "r12",
+        "r11",
+        "r10",
+        "r9",
+        "r8",
+        "rbp",
+        "rdi",
+        "rsi",
+        "rdx",
+        "rcx",
+        "rbx",
+        "rax",
+        "vector",
+        "error_code",
+        "rip",
+        "cs",
+        "rflags",
+        "rsp",
+        "ss",
     ];
     let values = [
-        f.rax, f.rbx, f.rcx, f.rdx, f.rsi, f.rdi, f.rbp, f.r8, f.r9, f.r10, f.r11, f.r12, f.r13,
-        f.r14, f.r15, f.rsp, f.rip, f.cs, f.ss,
+        f.r15,
+        f.r14,
+        f.r13,
+        f.r12,
+        f.r11,
+        f.r10,
+        f.r9,
+        f.r8,
+        f.rbp,
+        f.rdi,
+        f.rsi,
+        f.rdx,
+        f.rcx,
+        f.rbx,
+        f.rax,
+        f.vector,
+        f.error_code,
+        f.rip,
+        f.cs,
+        f.rflags,
+        f.rsp,
+        f.ss,
     ];
     std::array::from_fn(|index| (names[index], values[index]))
+}
+
+fn nth(number: &str) -> Result<usize> {
+    let index = number.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
+    index.with_context(|| format!("in a fact, {number:?} should count from 1"))
 }
 
 impl Observation {
     /// Fails only if there is no such fact.
     pub fn fact(&self, name: &str) -> Result<String> {
         let (run, words) = (&self.run, name.split_whitespace().collect::<Vec<&str>>());
-        let events = || run.crossings.iter().flat_map(Crossing::events);
-        let nth =
-            |number: &str| {
-                number.parse::<usize>().ok().and_then(|number| number.checked_sub(1)).with_context(
-                    || format!("in the fact {name:?}, {number:?} should count from 1"),
-                )
-            };
+        if let Some((crossing, what)) = self.subject(&words)? {
+            return crossing.map_or(Ok(NOTHING.into()), |crossing| of_crossing(crossing, what));
+        }
+        let count =
+            |is_wanted: fn(&Event) -> bool| run.events().filter(|event| is_wanted(event)).count();
+        let disk_lines = || self.disk.trim_end_matches('\0').split_terminator('\n');
         Ok(match words[..] {
             ["output"] => run.output.trim_end().into(),
             ["status"] if matches!(run.ending, Ending::CannotExecute(_)) => NOTHING.into(),
@@ -134,35 +114,39 @@ impl Observation {
                 .get(nth(line)?)
                 .map_or(NOTHING.into(), |calls| calls.len().to_string()),
             ["calls", "of", call] => run.calls(call).len().to_string(),
-            ["call", call, number, ref what @ ..] => run
-                .calls(call)
-                .get(nth(number)?)
-                .map_or(Ok(NOTHING.into()), |crossing| of_crossing(crossing, what))?,
-            ["fault", number, ref what @ ..] => run
-                .faults()
-                .get(nth(number)?)
-                .map_or(Ok(NOTHING.into()), |crossing| of_crossing(crossing, what))?,
-            ["interrupt", source, ref what @ ..] => {
-                let is_wanted = |crossing: &&Crossing| {
-                    crossing.frame().is_from_ring3()
-                        && traps::vector_name(crossing.frame().vector).0 == source
-                };
-                run.crossings
-                    .iter()
-                    .find(is_wanted)
-                    .map_or(Ok(NOTHING.into()), |crossing| of_crossing(crossing, what))?
-            }
             ["faults"] => run.faults().len().to_string(),
-            ["fresh", "pages"] => events()
-                .filter(|event| matches!(event, Event::PageServed(Served::FreshPage)))
-                .count()
-                .to_string(),
-            ["preempted"] => {
-                yes_no(events().any(|event| matches!(event, Event::Switch { preempted: true, .. })))
+            ["fresh", "pages"] => {
+                count(|event| matches!(event, Event::PageServed(Served::FreshPage))).to_string()
             }
+            ["preempted"] => {
+                yes_no(count(|event| matches!(event, Event::Switch { preempted: true, .. })) > 0)
+            }
+            ["smap", "left", "lifted"] => {
+                yes_no(count(|event| matches!(event, Event::LeftOpen)) > 0)
+            }
+            ["disk", "lines"] => disk_lines().count().to_string(),
+            ["disk", "line", line] => disk_lines().nth(nth(line)?).unwrap_or(NOTHING).into(),
+            ["stub"] => stub::diagnose(run).unwrap_or("ok".into()),
             ["cpu", ref what @ ..] => self.of_cpu(what)?,
             _ => bail!("there is no fact called {name:?}"),
         })
+    }
+
+    /// For a fact about one crossing: that crossing, if it happened, and what is asked of it.
+    pub fn subject<'a>(&self, words: &'a [&'a str]) -> Result<Option<Subject<'_, 'a>>> {
+        let run = &self.run;
+        Ok(Some(match words {
+            ["call", call, number, what @ ..] => (run.calls(call).get(nth(number)?).copied(), what),
+            ["fault", number, what @ ..] => (run.faults().get(nth(number)?).copied(), what),
+            ["interrupt", source, what @ ..] => {
+                let is_wanted = |crossing: &&Crossing| {
+                    crossing.frame().is_from_ring3()
+                        && traps::vector_name(crossing.frame().vector).0 == *source
+                };
+                (run.crossings.iter().find(is_wanted), what)
+            }
+            _ => return Ok(None),
+        }))
     }
 
     fn of_cpu(&self, what: &[&str]) -> Result<String> {
@@ -178,9 +162,16 @@ impl Observation {
             ["allows", "syscall"] => yes_no(cpu.efer & 1 != 0),
             ["entry", "cs"] => format!("{:#x}", cpu.star >> 32 & 0xffff),
             ["return", "cs"] => format!("{:#x}", ((cpu.star >> 48) + 16) | 3),
-            ["entry", "point"] => Symbols::new(&self.kernel)
-                .and_then(|symbols| symbols.places(cpu.lstar).pop())
-                .map_or(format!("{:#x}", cpu.lstar), |place| place.function),
+            ["entry", "point"] => {
+                // A student may put a label of their own there too.
+                let elf = Elf::parse(&self.kernel)?;
+                let here = elf.syms.iter().filter(|symbol| {
+                    symbol.st_value == cpu.lstar && symbol.st_shndx != SHN_ABS as usize
+                });
+                let symbol = here.max_by_key(|symbol| symbol.st_bind() == STB_GLOBAL);
+                let name = symbol.and_then(|symbol| elf.strtab.get_at(symbol.st_name));
+                name.map_or(format!("{:#x}", cpu.lstar), String::from)
+            }
             ["clears", name] => yes_no(
                 cpu.sfmask
                     >> flag(name).with_context(|| format!("there is no flag called {name}"))?
@@ -223,14 +214,16 @@ fn of_crossing(crossing: &Crossing, what: &[&str]) -> Result<String> {
         ["waits"] => Some(count(
             &|event| matches!(event, Event::Switch { to, preempted: false, .. } if *to != crossing.tid),
         )),
-        // A word in RDI is how a program reports when it can't make system calls.
-        ["verdict"] => {
-            Some(String::from_utf8_lossy(&frame.rdi.to_le_bytes()).trim_end_matches('\0').into())
+        ["verdict"] => verdict(frame),
+        ["register", "with", number] => {
+            let all = registers(frame);
+            let order = "rax rbx rcx rdx rsi rdi rbp r8 r9 r10 r11 r12 r13 r14 r15 rsp rip cs ss";
+            let value = number.parse().ok();
+            order
+                .split(' ')
+                .find(|name| value.is_some_and(|value| all.contains(&(name, value))))
+                .map(String::from)
         }
-        ["register", "with", number] => registers(frame)
-            .iter()
-            .find(|(_, value)| value.to_string() == *number)
-            .map(|(name, _)| (*name).into()),
         [name]
             if let Some((_, value)) =
                 registers(frame).into_iter().find(|(known, _)| known == name) =>
@@ -240,4 +233,12 @@ fn of_crossing(crossing: &Crossing, what: &[&str]) -> Result<String> {
         _ => bail!("a crossing has no fact called {:?}", what.join(" ")),
     };
     Ok(value.unwrap_or(NOTHING.into()))
+}
+
+/// A word in RDI is how a program reports when it can't make system calls.
+pub fn verdict(frame: &TrapFrame) -> Option<String> {
+    let word = str::from_utf8(&frame.rdi.to_le_bytes()).ok()?.trim_end_matches('\0').to_owned();
+    let is_word =
+        word.len() > 1 && word.chars().all(|letter| letter.is_ascii_graphic() || letter == ' ');
+    is_word.then_some(word)
 }

@@ -1,0 +1,86 @@
+//! A run described in a data file. Labs' checks and the quiz's questions are both made of these, and of
+//! the facts that can be read off them.
+
+mod facts;
+mod stub;
+
+pub use facts::{registers, verdict};
+
+use anyhow::{Context, Result};
+use boot::Job;
+use serde::Deserialize;
+use std::ffi::OsString;
+use std::{fs, time::Duration};
+
+use crate::options::RunOptions;
+use crate::program;
+use crate::recording::{self, Recording, Script};
+
+/// Behind the budget in instructions, for a guest that neither runs nor halts.
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+/// Nobody is there to press Ctrl-C, so a process that outlives the program by this much is killed.
+const LINGER_NANOS: u64 = 2_000_000_000;
+const DISK_SIZE: usize = 1 << 20;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Setup {
+    pub uid: Option<u32>,
+    pub pti: bool,
+    pub input: String,
+    /// Attach a blank disk.
+    pub disk: bool,
+    pub cut_power_after: Option<String>,
+    /// For the fact `stub`.
+    pub doubt_stub: bool,
+}
+
+pub struct Observation {
+    pub run: Recording,
+    /// A panic, or the like. Then the run is what came before it.
+    pub failure: Option<anyhow::Error>,
+    kernel: Vec<u8>,
+    pub disk: String,
+}
+
+impl Setup {
+    pub fn options(&self) -> RunOptions {
+        let usual = RunOptions::default();
+        RunOptions {
+            uid: self.uid.unwrap_or(usual.uid),
+            pti: self.pti,
+            timeout: Some(TIME_LIMIT),
+            ..usual
+        }
+    }
+
+    /// `command` is a name and arguments, and `program` is the executable that has that name.
+    pub fn job(&self, command: &str, program: Vec<u8>) -> Result<Job> {
+        let words: Vec<OsString> = command.split_whitespace().map(OsString::from).collect();
+        let (name, arguments) = words.split_first().context("`run` is empty")?;
+        let mut job =
+            self.options().job(|files| program::install_bytes(files, name, program), arguments)?;
+        recording::trace_in_full(&mut job);
+        job.launch.trace.doubts_stub = self.doubt_stub;
+        job.launch.linger = Some(LINGER_NANOS);
+        Ok(job)
+    }
+
+    pub fn observe(&self, job: &mut Job) -> Result<Observation> {
+        let disk = tempfile::NamedTempFile::new()?;
+        if self.disk {
+            disk.as_file().set_len(DISK_SIZE as u64)?;
+            job.disk = Some(disk.path().into());
+        }
+        let (run, outcome) = recording::record_as_far_as_it_goes(
+            job,
+            Script { input: &self.input, cut_power_after: self.cut_power_after.as_deref() },
+        );
+        Ok(Observation {
+            run,
+            failure: outcome.err(),
+            kernel: job.kernel.to_vec(),
+            disk: String::from_utf8_lossy(&fs::read(&disk)?).into_owned(),
+        })
+    }
+}

@@ -1,0 +1,185 @@
+//! Finds labs: the built-in ones, an instructor's, and the variant of each that a student has.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use super::definition::{Definition, FORMAT, MoreChecks, Variants};
+use super::project::Lab;
+use super::release;
+use crate::data_file::{self, Tree};
+use crate::embedded;
+
+#[derive(Clone)]
+pub struct Catalogue {
+    /// One release's source, with its labs.
+    project: Arc<Tree>,
+    /// An instructor's files, in folders by lab. Each replaces a built-in file of the same name.
+    private: Tree,
+    pub private_folder: Option<PathBuf>,
+}
+
+/// Which task a seed gave. It is recorded, since a later list of variants would give another.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    /// Empty in a lab that has no variants.
+    pub id: String,
+    pub digit: u8,
+}
+
+impl Catalogue {
+    pub fn load(folder: Option<&Path>) -> Result<Catalogue> {
+        let private = folder.map_or(Ok(Tree::new()), data_file::read_sources)?;
+        let project = Arc::new(embedded::project().clone());
+        let catalogue = Catalogue { project, private, private_folder: folder.map(PathBuf::from) };
+        for name in catalogue.private.keys().filter_map(|path| path.strip_suffix("/checks.toml")) {
+            ensure!(
+                catalogue.has(name),
+                "{name}/checks.toml has checks for a lab that does not exist"
+            );
+        }
+        Ok(catalogue)
+    }
+
+    /// The same private labs, on an earlier release.
+    pub fn as_of(&self, release: &str) -> Result<Option<Catalogue>> {
+        let project = release::project(release)?;
+        Ok(project.map(|project| Catalogue { project: project.into(), ..self.clone() }))
+    }
+
+    /// With a lab that came inside a student's folder, unless the instructor's own is here.
+    pub fn with_lab(&self, name: &str, files: Tree) -> Catalogue {
+        let mut catalogue = self.clone();
+        if !self.is_private(name) {
+            let named = files.into_iter().map(|(path, text)| (format!("{name}/{path}"), text));
+            catalogue.private.extend(named);
+        }
+        catalogue
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.files_of(name).contains_key("lab.toml")
+    }
+
+    /// Has the instructor done more to this lab than add checks?
+    pub fn is_private(&self, name: &str) -> bool {
+        self.private_files(name).keys().any(|path| path != "checks.toml")
+    }
+
+    pub fn private_files(&self, name: &str) -> Tree {
+        data_file::below(&self.private, &format!("{name}/"))
+    }
+
+    pub fn files_of(&self, name: &str) -> Tree {
+        let mut files = data_file::below(&self.project, &format!("labs/{name}/"));
+        files.extend(self.private_files(name));
+        files
+    }
+
+    pub fn all(&self) -> Result<Vec<Lab>> {
+        let mut paths = data_file::below(&self.project, "labs/");
+        paths.extend(self.private.clone());
+        let names = paths.keys().filter_map(|path| path.strip_suffix("/lab.toml"));
+        let mut labs: Vec<Lab> = names
+            .map(|name| self.open(name, &self.variant_for(name, "")?))
+            .collect::<Result<_>>()?;
+        labs.sort_by_key(|lab| lab.definition.number);
+        Ok(labs)
+    }
+
+    /// By its name or its number.
+    pub fn find(&self, word: &str, seed: &str) -> Result<Lab> {
+        let is_it = |lab: &Lab| lab.name == word || lab.definition.number.to_string() == word;
+        let lab = self.all()?.into_iter().find(is_it).with_context(|| no_such_lab(word))?;
+        self.open(&lab.name, &self.variant_for(&lab.name, seed)?)
+    }
+
+    /// No lab at all: its starter is the finished project.
+    pub fn bare(&self) -> Lab {
+        Lab {
+            name: String::new(),
+            variant: Variant { id: String::new(), digit: 0 },
+            definition: Definition::default(),
+            files: Tree::new(),
+            project: self.project.clone(),
+        }
+    }
+
+    /// Each one's id, and its values.
+    pub fn variants(&self, name: &str) -> Result<Vec<(String, Tree)>> {
+        let Variants { variant } = parse(name, &self.files_of(name), "variants.toml")?;
+        let id = |values: &Tree| values.get("id").cloned().unwrap_or(release::fingerprint(values));
+        let mut all: Vec<(String, Tree)> =
+            variant.into_iter().map(|values| (id(&values), values)).collect();
+        if all.is_empty() {
+            all.push((String::new(), Tree::new()));
+        }
+        Ok(all)
+    }
+
+    pub fn variant_for(&self, name: &str, seed: &str) -> Result<Variant> {
+        let all = self.variants(name)?;
+        // Any fixed hash would do, but it must never change: format 1 records only the seed.
+        let hash = seed.bytes().fold(0usize, |hash, byte| (hash * 31 + byte as usize) % 1_000_003);
+        Ok(Variant { id: all[hash % all.len()].0.clone(), digit: (hash / all.len() % 10) as u8 })
+    }
+
+    pub fn open(&self, name: &str, variant: &Variant) -> Result<Lab> {
+        ensure!(self.has(name), no_such_lab(name));
+        let found = self.variants(name)?.into_iter().find(|(id, _)| *id == variant.id);
+        let (_, mut values) = found.with_context(|| {
+            format!(
+                "the lab {name} no longer has the variant that this work is for. Put it back in variants.toml; or if it has only been reworded, give it `id = {:?}`",
+                variant.id
+            )
+        })?;
+        values.insert("digit".into(), variant.digit.to_string());
+        let mut files = self.files_of(name);
+        for text in files.values_mut() {
+            for (key, value) in &values {
+                *text = text.replace(&format!("<<{key}>>"), value);
+            }
+        }
+
+        let mut definition: Definition = parse(name, &files, "lab.toml")?;
+        let MoreChecks { check: more } = parse(name, &files, "checks.toml")?;
+        for mut check in more {
+            check.hidden.get_or_insert(true);
+            definition.check.push(check);
+        }
+        validate(&definition).with_context(|| format!("in {name}/lab.toml"))?;
+        Ok(Lab { name: name.into(), variant: variant.clone(), definition, files, ..self.bare() })
+    }
+}
+
+fn no_such_lab(word: &str) -> String {
+    format!("there is no lab called {word:?}. `ringside lab list` names them, and --labs adds more")
+}
+
+fn parse<T: DeserializeOwned + Default>(lab: &str, files: &Tree, name: &str) -> Result<T> {
+    let Some(text) = files.get(name) else { return Ok(T::default()) };
+    toml::from_str(text).with_context(|| format!("in {lab}/{name}"))
+}
+
+fn validate(definition: &Definition) -> Result<()> {
+    let format = definition.format;
+    ensure!(format == FORMAT, "it has format {format}, and this ringside reads format {FORMAT}");
+    let edited = definition.starter.iter().chain(&definition.solution).map(|edit| &edit.file);
+    for path in definition.editable.iter().chain(edited) {
+        ensure!(is_inside(path), "the path {path:?} leaves the lab's folder");
+    }
+    for check in definition.check.iter().filter(|check| !check.needs_all()) {
+        let exists = |name: &String| definition.check.iter().any(|other| other.name == *name);
+        ensure!(
+            check.needs.as_ref().is_none_or(exists),
+            "the check {} needs a check that does not exist",
+            check.name
+        );
+    }
+    Ok(())
+}
+
+pub fn is_inside(path: &str) -> bool {
+    Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
+}

@@ -1,0 +1,128 @@
+//! The class list: whose each submission is, whether its seed is theirs, and who has the same work.
+
+use anyhow::{Context, Result, ensure};
+use std::path::Path;
+
+use super::catalogue::Catalogue;
+use super::{carry, reports::Row, work::Work};
+use crate::data_file;
+
+pub struct Student {
+    pub name: String,
+    pub seed: String,
+}
+
+/// A CSV file with a column `student`, and `seed` if the seeds are not the same as that.
+pub fn read(path: &Path) -> Result<Vec<Student>> {
+    let text = data_file::read(path)?;
+    let parse = || -> Result<Vec<Student>> {
+        let mut table = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
+        let headings = table.headers()?.clone();
+        let column =
+            |name: &str| headings.iter().position(|heading| heading.eq_ignore_ascii_case(name));
+        let names = column("student").context("its first line must name the columns, with commas between them, and one must be `student`")?;
+        let mut students: Vec<Student> = Vec::new();
+        for row in table.records() {
+            let row = row?;
+            let (name, seed) = (&row[names], &row[column("seed").unwrap_or(names)]);
+            ensure!(students.iter().all(|other| other.name != name), "{name:?} is there twice");
+            students.extend(
+                (!name.is_empty()).then(|| Student { name: name.into(), seed: seed.into() }),
+            );
+        }
+        Ok(students)
+    };
+    parse().with_context(|| format!("in {}", path.display()))
+}
+
+/// `works` has an entry for each row. Adds a row for each student who has none.
+pub fn annotate(
+    roster: &[Student],
+    catalogue: &Catalogue,
+    works: &[Option<&Work>],
+    rows: &mut Vec<Row>,
+) {
+    let owners: Vec<Option<&Student>> = rows.iter().map(|row| owner(roster, &row.name)).collect();
+    let essences: Vec<String> =
+        works.iter().map(|work| work.map_or(String::new(), essence)).collect();
+    for index in 0..rows.len() {
+        let is_copy = |other: &usize| {
+            let is_own = owners[index].zip(owners[*other]).is_some_and(|(a, b)| a.name == b.name);
+            *other != index
+                && !is_own
+                && !essences[index].is_empty()
+                && essences[*other] == essences[index]
+        };
+        let copies: Vec<String> =
+            (0..rows.len()).filter(is_copy).map(|other| rows[other].name.clone()).collect();
+        let row = &mut rows[index];
+        row.student = owners[index].map_or(String::new(), |student| student.name.clone());
+        row.flags.extend(
+            works[index].and_then(|work| wrong_seed(roster, owners[index], catalogue, work)),
+        );
+        if !copies.is_empty() {
+            row.flags.push(format!("the work is identical to that in {}", copies.join(", ")));
+        }
+    }
+    for student in roster {
+        if !owners.iter().flatten().any(|owner| owner.name == student.name) {
+            let flags = vec!["nothing was handed in under this name".into()];
+            rows.push(Row {
+                student: student.name.clone(),
+                flags,
+                verdict: Some(Default::default()),
+                ..Row::default()
+            });
+        }
+    }
+}
+
+/// The student whose name is in the path, as whole words. Of `ann` and `ann lee`, the longer.
+fn owner<'a>(roster: &'a [Student], path: &str) -> Option<&'a Student> {
+    let words = |text: &str| {
+        let lower = text.to_lowercase();
+        let words: Vec<&str> = lower
+            .split(|letter: char| !letter.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+        format!(" {} ", words.join(" "))
+    };
+    let path = words(path);
+    roster
+        .iter()
+        .filter(|student| path.contains(&words(&student.name)))
+        .max_by_key(|student| student.name.len())
+}
+
+fn wrong_seed(
+    roster: &[Student],
+    owner: Option<&Student>,
+    catalogue: &Catalogue,
+    work: &Work,
+) -> Option<String> {
+    let origin = &work.origin;
+    let holder = roster.iter().find(|student| student.seed == origin.seed);
+    let whose = holder.map_or("nobody".into(), |student| student.name.clone());
+    let Some(owner) = owner else {
+        return Some(format!("its path names no student on the roster; its seed is {whose}'s"));
+    };
+    if owner.seed != origin.seed {
+        return Some(format!("wrong seed: it is {whose}'s, and should be {:?}", owner.seed));
+    }
+    let is_right = origin.is_format_1()
+        || origin.variant(catalogue).ok()?
+            == catalogue.variant_for(&origin.lab, &origin.seed).ok()?;
+    (!is_right).then(|| "its variant is not the one that its seed gives today".into())
+}
+
+/// What the student wrote, without comments or spaces.
+fn essence(work: &Work) -> String {
+    let mut code = String::new();
+    for (path, text) in &work.files {
+        let lines: Vec<&str> = text.lines().collect();
+        for line in carry::new_lines(path, work.given.get(path).map_or("", String::as_str), text) {
+            code += &carry::code_of(path, lines[line]).replace(' ', "");
+        }
+    }
+    code
+}

@@ -1,0 +1,92 @@
+//! `lab upgrade`: moves a folder to this release. Nothing else writes to a student's files.
+
+use anyhow::{Context, Result, bail, ensure};
+use std::{fs, path::Path};
+
+use super::catalogue::Catalogue;
+use super::folder::{self, Folder, MARKER};
+use super::release;
+use super::{compiler::BuildFailure, workshop::Workshop};
+use crate::data_file::{self, Tree};
+use crate::style;
+
+pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
+    let (origin, lab) = (&folder.origin, folder.origin.lab_in(catalogue)?);
+    ensure!(
+        !release::is_before(release::THIS, origin.release()),
+        "this folder is from release {}, and this ringside is only {}",
+        origin.release(),
+        release::THIS
+    );
+    let unchanged = "the work can't be carried to this release, so nothing has been changed";
+    let Some(carried) = folder.carried(catalogue).context(unchanged)? else {
+        return style::paragraph("", "This folder is up to date.");
+    };
+    match Workshop::shared()?.build(&carried.files, &Tree::new()) {
+        Err(error) if error.is::<BuildFailure>() => bail!("{unchanged}. With this kernel, {error}"),
+        built => _ = built?,
+    }
+
+    let mut new = folder::furnishings(catalogue, &lab, &origin.seed, &lab.starter()?)?;
+    new.extend(carried.files);
+    let given = folder.given(catalogue)?;
+    let copy = keep_copy(folder, given.keys().chain(new.keys()))?;
+    for settings in [".gitignore", ".cargo/config.toml"] {
+        if folder.path.join(settings).exists() {
+            new.remove(settings);
+        }
+    }
+    let handout = keep_notes(catalogue, folder, &mut new)?;
+
+    // The marker goes last, so that it never claims more than has been done.
+    let marker = Tree::from_iter(new.remove_entry(MARKER));
+    data_file::write_tree(&folder.path, &new)?;
+    for gone in given.keys().filter(|path| !new.contains_key(*path)) {
+        _ = fs::remove_file(folder.path.join(gone));
+    }
+    data_file::write_tree(&folder.path, &marker)?;
+
+    let mut news = format!(
+        "This folder is now on release {}, with your work in it. The old files are in {copy}.",
+        release::THIS
+    );
+    news += &handout;
+    if !carried.forced.is_empty() {
+        news += &format!(
+            " The kernel has also changed in {}, where your version was kept.",
+            carried.forced.join(", ")
+        );
+    }
+    style::paragraph("", &news)
+}
+
+/// Byte for byte. Returns where the copy is.
+fn keep_copy<'a>(folder: &Folder, names: impl Iterator<Item = &'a String>) -> Result<String> {
+    let name = |count: u32| match count {
+        1 => format!(".ringside/release-{}", folder.origin.release()),
+        _ => format!(".ringside/release-{}-{count}", folder.origin.release()),
+    };
+    let copy = (1..).map(name).find(|name| !folder.path.join(name).exists()).unwrap_or_default();
+    for name in names.filter(|name| folder.path.join(name).exists()) {
+        let to = folder.path.join(&copy).join(name);
+        fs::create_dir_all(to.parent().unwrap_or(Path::new(".")))
+            .and_then(|()| fs::write(&to, fs::read(folder.path.join(name))?))
+            .with_context(|| format!("cannot write {}", to.display()))?;
+    }
+    Ok(copy)
+}
+
+/// Students answer the handout's questions in README.md. Then the new handout goes beside it.
+fn keep_notes(catalogue: &Catalogue, folder: &Folder, new: &mut Tree) -> Result<String> {
+    let readme = data_file::read_named(&folder.path, &["README.md".into()])?.remove("README.md");
+    let earlier = catalogue.as_of(folder.origin.release())?;
+    let given =
+        folder.origin.lab_in(earlier.as_ref().unwrap_or(catalogue))?.files.remove("handout.md");
+    if readme.is_none() || readme == given {
+        return Ok(String::new());
+    }
+    let name = format!("README-{}.md", release::THIS);
+    let handout = new.remove("README.md").unwrap_or_default();
+    new.insert(name.clone(), handout);
+    Ok(format!(" Your README.md is as you left it, and the new handout is {name}."))
+}

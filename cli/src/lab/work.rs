@@ -1,0 +1,172 @@
+//! A student's work, as a folder or a submission records it, and how it is put onto today's starter.
+//!
+//! Format 1 has only the lab, the seed and whole files. The rest is worked out from release 0.1.0.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use std::{io::Write, path::Path};
+
+use super::carry::{self, Carried};
+use super::catalogue::{Catalogue, Variant, is_inside};
+use super::project::Lab;
+use super::release;
+use crate::data_file::{self, Tree};
+use crate::output_file::OutputFile;
+
+const FORMAT: u32 = 2;
+
+/// What the work was begun from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Origin {
+    format: u32,
+    pub lab: String,
+    pub seed: String,
+    #[serde(flatten)]
+    recorded: Option<Recorded>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Recorded {
+    release: String,
+    /// The whole starter's fingerprint.
+    starter: String,
+    editable: Vec<String>,
+    variant: Variant,
+}
+
+/// As it is written, this is a submission.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Work {
+    #[serde(flatten)]
+    pub origin: Origin,
+    #[serde(default)]
+    pub files: Tree,
+    /// The same files, as the starter had them. The work is the difference.
+    #[serde(default, skip_serializing_if = "Tree::is_empty")]
+    pub given: Tree,
+    /// The whole of that starter, if it is to hand. It is built, so a submission can't supply it.
+    #[serde(skip)]
+    pub starter: Option<Tree>,
+}
+
+impl Origin {
+    pub fn new(lab: &Lab, seed: &str, starter: &Tree) -> Origin {
+        let recorded = Recorded {
+            release: release::THIS.into(),
+            starter: release::fingerprint(starter),
+            editable: lab.definition.editable.clone(),
+            variant: lab.variant.clone(),
+        };
+        Origin {
+            format: FORMAT,
+            lab: lab.name.clone(),
+            seed: seed.into(),
+            recorded: Some(recorded),
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let format = self.format;
+        ensure!(
+            format <= FORMAT,
+            "it has format {format}, from a newer ringside; this one reads formats up to {FORMAT}"
+        );
+        ensure!(
+            self.recorded.is_some() == (format == FORMAT),
+            "it does not say which release, starter and variant it is from"
+        );
+        let mut editable = self.recorded.iter().flat_map(|recorded| &recorded.editable);
+        ensure!(editable.all(|path| is_inside(path)), "it names a file outside the lab's folder");
+        Ok(())
+    }
+
+    pub fn release(&self) -> &str {
+        self.recorded.as_ref().map_or(release::FIRST, |recorded| &recorded.release)
+    }
+
+    pub fn is_format_1(&self) -> bool {
+        self.recorded.is_none()
+    }
+
+    pub fn is_from(&self, starter: &Tree) -> bool {
+        let recorded = self.recorded.as_ref();
+        recorded.is_some_and(|recorded| recorded.starter == release::fingerprint(starter))
+    }
+
+    pub fn variant(&self, catalogue: &Catalogue) -> Result<Variant> {
+        match &self.recorded {
+            Some(recorded) => Ok(recorded.variant.clone()),
+            None => first_release(catalogue)?.variant_for(&self.lab, &self.seed),
+        }
+    }
+
+    pub fn editable(&self, catalogue: &Catalogue) -> Result<Vec<String>> {
+        match &self.recorded {
+            Some(recorded) => Ok(recorded.editable.clone()),
+            None => Ok(self.lab_in(&first_release(catalogue)?)?.definition.editable),
+        }
+    }
+
+    /// The lab as that catalogue has it, with this work's variant.
+    pub fn lab_in(&self, catalogue: &Catalogue) -> Result<Lab> {
+        catalogue.open(&self.lab, &self.variant(catalogue)?)
+    }
+
+    /// The starter of an earlier release.
+    pub fn recall_starter(&self, catalogue: &Catalogue) -> Result<Option<Tree>> {
+        let Some(earlier) = catalogue.as_of(self.release())? else { return Ok(None) };
+        self.lab_in(&earlier)?.starter_as_far_as_it_fits().map(Some)
+    }
+
+    /// What to do about work that can't be carried.
+    pub fn advice(&self) -> String {
+        let release = self.release().escape_debug();
+        format!(
+            "Grade it with the ringside that it was made with: in a checkout of release {release}, type `./ringside lab grade --submissions FILE`"
+        )
+    }
+}
+
+pub fn first_release(catalogue: &Catalogue) -> Result<Catalogue> {
+    catalogue.as_of(release::FIRST)?.context("its source is built in")
+}
+
+impl Work {
+    pub fn read(path: &Path) -> Result<Work> {
+        let work: Work = serde_json::from_str(&data_file::read(path)?)
+            .context("it is not a file that `ringside lab submit` made")?;
+        work.origin.check().map(|()| work)
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        let mut file = OutputFile::create(path)?;
+        writeln!(file, "{}", serde_json::to_string_pretty(self)?)?;
+        file.keep()
+    }
+
+    /// Adds what is known of its own release, and drops the files that were not the student's to change.
+    pub fn completed(mut self, catalogue: &Catalogue) -> Result<Work> {
+        let editable = self.origin.editable(catalogue)?;
+        if self.starter.is_none() {
+            self.starter = self.origin.recall_starter(catalogue)?;
+        }
+        let given = self.starter.as_ref().filter(|_| self.origin.is_format_1());
+        self.given = data_file::only(given.unwrap_or(&self.given), &editable);
+        self.files = data_file::only(&self.files, &editable);
+        Ok(self)
+    }
+
+    /// Today's editable files, with this work in them.
+    pub fn carry_onto(&self, lab: &Lab, starter: &Tree) -> Result<Carried> {
+        let mut carried = if self.origin.is_from(starter) {
+            Carried { files: lab.editable(&self.files), ..Carried::default() }
+        } else {
+            carry::carry(&self.given, &self.files, lab.editable(starter))?
+        };
+        for path in carried.files.keys() {
+            ensure!(lab.definition.editable.contains(path), "the lab no longer has {path:?}");
+        }
+        carried.files = data_file::overlaid(&lab.editable(starter), &carried.files);
+        Ok(carried)
+    }
+}
