@@ -1,29 +1,28 @@
-//! The labs, as students and instructors use them.
+//! The labs, as students use them.
 
-use std::fs;
 use std::process::Command;
 
 use crate::support::*;
 
 /// All share one workshop, so that the kernel's libraries are built once.
-fn in_workshop(command: &mut Command) -> Ran {
+pub fn in_workshop(command: &mut Command) -> Ran {
     finish(command.env("RINGSIDE_WORK", env!("CARGO_TARGET_TMPDIR")))
 }
 
-struct Student(Scratch);
+pub struct Student(pub Scratch);
 
 impl Student {
-    fn start(words: &[&str]) -> Student {
+    pub fn start(words: &[&str]) -> Student {
         let scratch = Scratch::new();
         scratch.ringside(&[&["lab", "start"], words, &["my lab"]].concat()).succeeded();
         Student(scratch)
     }
 
-    fn ringside(&self, words: &[&str]) -> Ran {
+    pub fn ringside(&self, words: &[&str]) -> Ran {
         in_workshop(self.0.command(words).current_dir(self.0.path("my lab")))
     }
 
-    fn edit(&self, file: &str, old: &str, new: &str) {
+    pub fn edit(&self, file: &str, old: &str, new: &str) {
         let (file, text) = (format!("my lab/{file}"), self.0.read(&format!("my lab/{file}")));
         assert!(text.contains(old), "{old} is not in {file}");
         self.0.write(&file, text.replacen(old, new, 1));
@@ -38,6 +37,7 @@ macro_rules! labs {
             fn $name() {
                 let verdicts = in_workshop(&mut ringside(&["lab", "verify", stringify!($name)])).succeeded().said("the solution has full marks");
                 assert!(verdicts.stdout.matches("loses just").count() >= 2);
+                assert!(!verdicts.stdout.contains("holds most of the answer"), "{}", verdicts.stdout);
             })*
         }
 
@@ -160,7 +160,7 @@ fn the_kernels_own_protections_really_fire() {
 #[test]
 fn a_broken_kernel_gets_a_diagnosis_and_a_score() {
     let student = Student::start(&["entry"]);
-    let grade = || student.ringside(&["lab", "grade", "arrives"]).exited(1).said("score: 0/2");
+    let grade = || student.ringside(&["lab", "grade", "arrives"]).exited(1).said("score: 0/1");
     let enable = "LStar::write(VirtAddr::from_ptr(&raw const syscall_entry)); SFMask::write(RFlags::INTERRUPT_FLAG);
         unsafe { Star::write_raw(0x23, 0x10); Efer::update(|efer| efer.insert(EferFlags::SYSTEM_CALL_EXTENSIONS)); }";
     student.edit("kernel/src/arch/entry.rs", "// Program STAR", &format!("{enable} nonsense; //"));
@@ -182,89 +182,81 @@ fn a_broken_kernel_gets_a_diagnosis_and_a_score() {
         .said("could not deliver that, so #DF");
 }
 
-/// Two of lab 0's exercises, as saved on Windows; and an attempt to change the program that checks them.
-fn hand_in(file: &std::path::Path) {
-    let student = Student::start(&["rust", "--seed", "007"]);
+#[test]
+fn a_wrong_stub_is_explained_from_the_run() {
+    let student = Student::start(&["entry"]);
+    let (init, stub) = ("kernel/src/arch/entry.rs", "kernel/src/arch/entry.s");
+    let right = std::fs::read_to_string(project(stub)).unwrap();
+    let restore = || {
+        student.0.write(&format!("my lab/{stub}"), &right);
+        student.0.write(&format!("my lab/{init}"), std::fs::read(project(init)).unwrap());
+    };
+    for (file, old, new, cause) in [
+        (stub, "    sysretq ", "    sysret ", "in 32-bit mode, with CS 0x23"),
+        (stub, "[rsp + 40]", "[rsp + 32]", "which belongs in `rflags`, and should be 0x7ff"),
+        (
+            stub,
+            "    push rax   ",
+            "    ",
+            "pushed 21 words, and a TrapFrame has 22: the frame's `error_code`",
+        ),
+        (stub, "mov rsp, [rip + {tss}", "lea rsp, [rip + {tss}", "is not itself the stack"),
+        (init, "USER_DATA - 8", "USER_DATA", "came back with CS 0x3b and SS 0x33"),
+    ] {
+        restore();
+        student.edit(file, old, new);
+        let ran = student.ringside(&["lab", "grade", "bad-stack"]).exited(1).said(cause);
+        assert!(!ran.stdout.contains('\u{fffd}') && !ran.stdout.contains("backtrace"), "{ran:?}");
+    }
+}
+
+#[test]
+fn advice_is_chosen_from_what_was_seen() {
+    let student = Student::start(&["syscall"]);
+    let grade = || student.ringside(&["lab", "grade", "small"]).exited(1);
+    grade().said("look at the row in table.rs");
+    let row = "call!(__NR_bytesum, mine::sys_bytesum, [BytesIn, Size, Pointer]),\n];\nconst __NR_bytesum: u32 = 500;\nstruct Call";
+    student.edit("kernel/src/syscall/table.rs", "];\n\nstruct Call", row);
+    let function =
+        "pub fn sys_bytesum(buffer: UserPtr, length: usize, answer: UserPtr) -> SysResult {
+        let mut bytes = [0; 256];
+        copy_from_user(&mut bytes[..length], buffer);
+        answer.write(&bytes.iter().map(|byte| *byte as u32).sum::<u32>()).map(|()| 0)\n}\nuse abi";
+    student.edit("kernel/src/syscall/mine.rs", "use abi", function);
+    grade().said("look at the type of your total");
+    student.edit("kernel/src/syscall/mine.rs", "256", "16");
+    grade().said(
+        "look at kernel/src/syscall/mine.rs:5, which is `copy_from_user(&mut bytes[..length]",
+    );
+}
+
+#[test]
+fn a_check_fails_if_its_program_dies() {
+    let student = Student::start(&["rust"]);
+    let late = r#"{ user::println!("the top byte is {value}"); unsafe { asm!("hlt") }; 0 }"#;
     student.edit(
         "user/src/exercises.rs",
-        "usize {\n    todo!()",
-        "usize {\n    let n = to.len().min(from.len()); to[..n].copy_from_slice(&from[..n]); n",
+        "u64) -> u64 {\n    todo!()",
+        &format!("u64) -> u64 {{ {late}"),
     );
-    student.0.write(
-        "my lab/user/src/exercises.rs",
-        "\u{feff}".to_owned()
-            + &student.0.read("my lab/user/src/exercises.rs").replace('\n', "\r\n"),
-    );
-    student.edit(
-        "user/src/bin/try.rs",
-        "exercises::swap_bytes(number(2) as u64) >> 56",
-        "number(2)",
-    );
-    student.ringside(&["lab", "submit", file.to_str().unwrap()]).succeeded();
-    let mut submission: serde_json::Value =
-        serde_json::from_str(&fs::read_to_string(file).unwrap()).unwrap();
-    assert_eq!(submission["files"].as_object().unwrap().len(), 1);
-    submission["files"]["user/src/bin/try.rs"] =
-        student.0.read("my lab/user/src/bin/try.rs").into();
-    fs::write(file, submission.to_string()).unwrap();
+    student
+        .ringside(&["lab", "grade", "swap"])
+        .exited(1)
+        .said("expected the program to live")
+        .said("SIGSEGV");
 }
 
+/// The others take too long for every run: `ringside lab verify --mutate NAME` does them.
 #[test]
-fn a_class_is_graded_to_csv_with_private_checks() {
-    let scratch = Scratch::new();
-    scratch.write("class/broken.json", "not a submission");
-    hand_in(&scratch.path("class/=1+1, ada.json"));
-    scratch.write("private/rust/checks.toml", "[[check]]\nname = 'secret'\npoints = 100\nrun = 'try copy 1 1'\nexpect = { output = 'returned 1, copied 1' }\nlook = ''\n");
-    in_workshop(&mut scratch.command(&[
-        "lab",
-        "--labs",
-        "private",
-        "grade",
-        "--submissions",
-        "class",
-        "--csv",
-        "marks.csv",
-    ]))
-    .succeeded();
-    let marks = scratch.read("marks.csv");
-    assert!(
-        marks.contains(
-            "\n\"'=1+1, ada.json\",rust,'007,103,112,parse bad-digit transfer same-account swap,\n"
-        ) && marks.contains("\nbroken.json,,,0,0,,not graded"),
-        "{marks}"
-    );
-}
-
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-#[test]
-fn the_gradescope_bundle_grades() {
-    let scratch = Scratch::new();
-    scratch.ringside(&["lab", "autograder", "rust"]).succeeded();
-    finish(
-        Command::new("unzip")
-            .args(["-q", "autograder.zip", "-d", "source"])
-            .current_dir(scratch.path("")),
-    )
-    .succeeded();
-    ["submission", "results"].iter().for_each(|name| fs::create_dir(scratch.path(name)).unwrap());
-    let script = |name: &str| {
-        in_workshop(Command::new(scratch.path(name)).env("AUTOGRADER", scratch.path("")))
-            .succeeded()
+fn mutants_of_a_solution_are_caught() {
+    let verify = |words: &[&str]| {
+        in_workshop(&mut ringside(&[&["lab", "verify", "--mutate", "logger"], words].concat()))
     };
-    let results = || -> serde_json::Value {
-        serde_json::from_str(&scratch.read("results/results.json")).unwrap()
-    };
-
-    script("source/setup.sh");
-    script("source/run_autograder");
-    assert!(
-        results()["score"] == 0 && results()["output"].as_str().unwrap().starts_with("not graded")
-    );
-    hand_in(&scratch.path("submission/my work.json"));
-    script("source/run_autograder");
-    assert!(
-        results()["score"] == 3
-            && results()["tests"][0]["status"] == "failed"
-            && results()["tests"][3]["max_score"] == 2
-    );
+    verify(&[]).succeeded().said("were caught");
+    let scratch = Scratch::new();
+    let lab = std::fs::read_to_string(project("labs/logger/lab.toml")).unwrap();
+    scratch.write("logger/lab.toml", lab.split("[[check]]\nname = \"power-cut\"").next().unwrap());
+    verify(&["--labs", scratch.path("").to_str().unwrap()])
+        .exited(125)
+        .said("survived: without fsync(self.fd);");
 }

@@ -59,7 +59,7 @@ fn the_interview_route_mixes_lessons_and_questions() {
 
 #[test]
 fn a_ring_may_be_named_and_its_evidence_is_shown() {
-    finish_with_input(&mut ringside(&["quiz", "rings"]), "user mode\nkernel mode\nq\n")
+    finish_with_input(&mut ringside(&["quiz", "rings"]), "kernel mode\nq\n")
         .said("CS was 0x33 (ring 3) in the program, and 0x10 (ring 0) in the kernel")
-        .said("2 right out of 2.");
+        .said("1 right out of 1.");
 }

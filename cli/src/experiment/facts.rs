@@ -1,4 +1,4 @@
-//! The facts that can be read off a run. docs/instructors.md lists them.
+//! The facts that can be read off a run. docs/own-labs.md lists them.
 
 use abi::errno::Errno;
 use abi::frame::{TrapFrame, vector};
@@ -126,7 +126,10 @@ impl Observation {
             }
             ["disk", "lines"] => disk_lines().count().to_string(),
             ["disk", "line", line] => disk_lines().nth(nth(line)?).unwrap_or(NOTHING).into(),
-            ["stub"] => stub::diagnose(run).unwrap_or("ok".into()),
+            ["stub"] => {
+                let panic = self.failure.as_ref().map_or(String::new(), |error| error.to_string());
+                stub::diagnose(run, &panic).unwrap_or("ok".into())
+            }
             ["cpu", ref what @ ..] => self.of_cpu(what)?,
             _ => bail!("there is no fact called {name:?}"),
         })

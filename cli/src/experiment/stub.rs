@@ -11,11 +11,12 @@ use crate::recording::Recording;
 use crate::trace::traps;
 
 const SYSCALL_LENGTH: u64 = 2;
+const STACK_SIZE: u64 = 16 << 10;
 /// A fault sets it in the flags that it saves.
 const RESUME_FLAG: u64 = 1 << 16;
 
 /// None if the stub did all that it should.
-pub fn diagnose(run: &Recording) -> Option<String> {
+pub fn diagnose(run: &Recording, panic: &str) -> Option<String> {
     let events: Vec<&Event> = run.events().collect();
     let pushed = events.iter().position(|event| matches!(event, Event::Pushed { .. }));
     let (early, late) = events.split_at(pushed.unwrap_or(events.len()));
@@ -28,7 +29,7 @@ pub fn diagnose(run: &Recording) -> Option<String> {
         return Some("the program never got as far as its `syscall`".into());
     };
     let Some(Event::Pushed { frame_at, stack_top, words }) = late.first() else {
-        return Some(never_arrived(&run.kernel.cpu, entries(early).last()?));
+        return Some(never_arrived(&run.kernel.cpu, before, panic));
     };
 
     let (rip, rflags) = (before.frame.rip + SYSCALL_LENGTH, before.frame.rflags & !RESUME_FLAG);
@@ -40,7 +41,13 @@ pub fn diagnose(run: &Recording) -> Option<String> {
         ..before.frame
     };
     if words.is_empty() {
-        return Some(off_the_stack(*frame_at, *stack_top, &right));
+        return Some(if *frame_at == right.rdi {
+            format!(
+                "system_call was given a frame at {frame_at:#x}. That is the program's own RDI: the stub has to put the frame's address there"
+            )
+        } else {
+            format!("system_call was given a frame at {frame_at:#x}, {}", off_the_stack(*stack_top))
+        });
     }
     let mut inside = entries(late);
     wrong_frame(words, &right).or_else(|| {
@@ -65,31 +72,33 @@ fn entries<'a>(events: &'a [&'a Event]) -> impl Iterator<Item = &'a Entry> {
         .filter_map(|event| if let Event::Enter(entry) = event { Some(&**entry) } else { None })
 }
 
-fn never_arrived(cpu: &CpuSetup, last: &Entry) -> String {
-    let (name, frame) = (traps::vector_name(last.frame.vector).0, &last.frame);
-    if cpu.efer & 1 == 0 {
-        "`syscall` was an invalid instruction, since EFER does not allow it yet".into()
-    } else if frame.is_from_ring3() {
-        format!(
-            "`syscall` jumped to LSTAR, {:#x}, but system_call was never called. Until RSP is a kernel stack, a push or an exception is a double fault",
-            cpu.lstar
-        )
-    } else {
-        format!(
-            "before it called system_call, the stub took {name} at {:#x}, with RSP {:#x}",
-            frame.rip, frame.rsp
-        )
+fn never_arrived(cpu: &CpuSetup, before: &Entry, panic: &str) -> String {
+    let stack_top = before.kernel_rsp + size_of::<TrapFrame>() as u64;
+    let is_near = |rsp: u64, other: u64| rsp.abs_diff(other) < STACK_SIZE;
+    let rsp = panic
+        .split_once("  rsp ")
+        .and_then(|(_, rest)| u64::from_str_radix(rest.get(..16)?, 16).ok());
+    match rsp {
+        _ if cpu.efer & 1 == 0 => {
+            "`syscall` was an invalid instruction, since EFER does not allow it yet".into()
+        }
+        Some(rsp) if is_near(rsp, before.frame.rsp) => {
+            format!(
+                "the stub pushed, or took an exception, while RSP was still the program's, {rsp:#x}"
+            )
+        }
+        Some(rsp) if !is_near(rsp, stack_top) => {
+            format!("the kernel went down with RSP at {rsp:#x}, {}", off_the_stack(stack_top))
+        }
+        _ => {
+            format!("`syscall` jumped to LSTAR, {:#x}, but system_call was never called", cpu.lstar)
+        }
     }
 }
 
-fn off_the_stack(frame_at: u64, stack_top: u64, right: &TrapFrame) -> String {
-    let why = if frame_at == right.rdi {
-        "That is the program's own RDI: the stub has to put the frame's address there"
-    } else {
-        "So the stub's pushes went over other memory. The TSS holds the stack's address, and is not itself the stack"
-    };
+fn off_the_stack(top: u64) -> String {
     format!(
-        "system_call was given a frame at {frame_at:#x}, but this thread's kernel stack has its top at {stack_top:#x}. {why}"
+        "but this thread's kernel stack has its top at {top:#x}. So pushes went over other memory. The TSS holds the stack's address, and is not itself the stack"
     )
 }
 

@@ -31,6 +31,10 @@ impl fmt::Display for BuildFailure {
 impl std::error::Error for BuildFailure {}
 
 impl BuildFailure {
+    pub fn is_over_a_limit(&self) -> bool {
+        self.0.starts_with("the build ")
+    }
+
     /// If `text` tells of one.
     pub fn headline(text: &str) -> Option<&str> {
         let first = text.lines().next()?.trim_end_matches(':');
@@ -101,7 +105,9 @@ impl Compiler<'_> {
         let own = || complaints.lines().filter(|line| !line.contains(" | "));
         let says = |all: &[&str]| own().any(|line| all.iter().any(|words| line.contains(words)));
         BuildFailure(match self.confinement {
-            Some(Confinement { seconds, .. }) if says(&["SIGXCPU", "CPU time limit exceeded"]) => {
+            Some(Confinement { seconds, .. })
+                if says(&["(signal: 24", "SIGXCPU", "CPU time limit exceeded"]) =>
+            {
                 format!("the build never ends: it was stopped after {seconds} seconds of CPU time")
             }
             Some(_)

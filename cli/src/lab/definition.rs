@@ -1,4 +1,4 @@
-//! What lab.toml holds. docs/instructors.md describes it.
+//! What lab.toml holds. docs/own-labs.md describes it.
 
 use serde::Deserialize;
 use std::collections::BTreeMap;

@@ -105,11 +105,13 @@ pub fn grade(
             // The failure may be that of old code in a new kernel, and not the student's.
             return Ok(cannot_carry(anyhow!("{} has changed here too", forced.join(", "))));
         }
-        Ok(Err(failure)) if failure.is::<BuildFailure>() && origin.is_from(&starter) => {
-            return blame_student(&checks, &failure, &starter, workshop);
-        }
-        Ok(Err(failure)) if failure.is::<BuildFailure>() => failure,
-        Ok(Err(error)) => return Err(error),
+        Ok(Err(error)) => match error.downcast_ref::<BuildFailure>() {
+            Some(failure) if origin.is_from(&starter) || failure.is_over_a_limit() => {
+                return blame_student(&checks, &error, &starter, workshop);
+            }
+            Some(_) => error,
+            None => return Err(error),
+        },
         Err(clash) => anyhow!("{clash:#}"),
     };
     // It is the student's doing only if it does not build in the project that it was written for.

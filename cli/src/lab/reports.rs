@@ -78,7 +78,12 @@ pub fn csv_row(row: &Row, verdict: &Verdict, has_roster: bool) -> Result<Vec<u8>
     let (score, most) = verdict.total();
     let number =
         |number: u32| if verdict.marks.is_empty() { String::new() } else { number.to_string() };
-    let notes = verdict.note.lines().take(1).chain(row.flags.iter().map(String::as_str));
+    let notes = verdict
+        .note
+        .lines()
+        .take(1)
+        .map(|line| line.trim_end_matches(':'))
+        .chain(row.flags.iter().map(String::as_str));
     let cells = [
         as_text(&row.name),
         as_text(&row.lab),

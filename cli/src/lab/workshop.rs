@@ -167,7 +167,11 @@ impl Workshop {
         let options = ["--respect-source-config", "--versioned-dirs", "--no-delete", ".vendor"];
         succeed(Command::new("cargo").arg("vendor").args(options).current_dir(&self.folder))?;
         self.clean(&CRATES.map(|(name, _)| name))?;
-        let (succeeded, complaints) = self.cargo("build", &PACKAGES)?;
+        let confinement =
+            self.confinement.clone().map(|usual| Confinement { seconds: 3600, ..usual });
+        let patient =
+            Workshop { folder: self.folder.clone(), confinement, is_quiet: self.is_quiet };
+        let (succeeded, complaints) = patient.cargo("build", &PACKAGES)?;
         ensure!(succeeded, "even the starter does not build here:\n{complaints}");
         Ok(fs::rename(self.built("incremental"), pristine)?)
     }
