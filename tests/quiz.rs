@@ -37,7 +37,7 @@ fn an_instructor_can_add_questions() {
     for (old, new, complaint) in [
         ("EBADF", "EIO", "the key is \"EIO\" but the run says \"EBADF\""),
         ("1 result", "1 colour", "no fact called"),
-        ("ask =", "asks =", "line 6"),
+        ("ask =", "asks =", "line 5"),
         ("format = 1", "format = 2", "format 2"),
     ] {
         scratch.write("my questions/a topic.toml", topic.replace(old, new));

@@ -17,7 +17,7 @@ pub fn read(path: &Path) -> Result<String> {
 }
 
 /// A letter in another encoding is sure to be in a comment, where it must stop nothing.
-fn read_source(path: &Path) -> Result<String> {
+pub fn read_source(path: &Path) -> Result<String> {
     Ok(tidy(&String::from_utf8_lossy(&read_bytes(path)?)))
 }
 

@@ -123,3 +123,16 @@ impl Compiler<'_> {
         })
     }
 }
+
+/// For a tool that is ours to run, on files that are trusted.
+pub fn succeed(command: &mut Command) -> Result<()> {
+    let output = command.stdin(Stdio::null()).output()?;
+    if !output.status.success() {
+        bail!(
+            "{} failed:\n{}",
+            command.get_program().display(),
+            String::from_utf8_lossy(&output.stderr)
+        );
+    }
+    Ok(())
+}

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use std::io::Write;
 
+use super::compiler::BuildFailure;
 use super::grade::{Mark, Verdict};
 use crate::output_file::OutputFile;
 use crate::style::{self, BAD, GOOD, HEADING, PLAIN};
@@ -36,7 +37,8 @@ pub fn print(verdict: &Verdict) -> Result<()> {
         let (score, most) = verdict.total();
         style::line(HEADING, &format!("score: {score}/{most}"))?;
     }
-    let mut lines = verdict.note.lines();
+    // A failed build has been told of above.
+    let mut lines = verdict.note.lines().filter(|line| BuildFailure::headline(line).is_none());
     lines.next().iter().try_for_each(|first| style::paragraph("", first))?;
     lines.try_for_each(|line| style::line(PLAIN, line))
 }

@@ -16,7 +16,10 @@ pub struct Student {
 pub fn read(path: &Path) -> Result<Vec<Student>> {
     let text = data_file::read(path)?;
     let parse = || -> Result<Vec<Student>> {
-        let mut table = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
+        let mut table = csv::ReaderBuilder::new()
+            .flexible(true)
+            .trim(csv::Trim::All)
+            .from_reader(text.as_bytes());
         let headings = table.headers()?.clone();
         let column =
             |name: &str| headings.iter().position(|heading| heading.eq_ignore_ascii_case(name));
@@ -24,12 +27,21 @@ pub fn read(path: &Path) -> Result<Vec<Student>> {
         let mut students: Vec<Student> = Vec::new();
         for row in table.records() {
             let row = row?;
+            if row.iter().all(str::is_empty) {
+                continue;
+            }
+            let line = row.position().map_or(0, csv::Position::line);
+            ensure!(
+                row.len() == headings.len(),
+                "line {line} does not have one value for each column"
+            );
             let (name, seed) = (&row[names], &row[column("seed").unwrap_or(names)]);
             ensure!(students.iter().all(|other| other.name != name), "{name:?} is there twice");
             students.extend(
                 (!name.is_empty()).then(|| Student { name: name.into(), seed: seed.into() }),
             );
         }
+        ensure!(!students.is_empty(), "it names no students");
         Ok(students)
     };
     parse().with_context(|| format!("in {}", path.display()))

@@ -5,7 +5,6 @@ root=${AUTOGRADER:-/autograder}
 cd "$root/source"
 RUSTUP_TOOLCHAIN=$(cat toolchain)
 export PATH=$PATH:$HOME/.cargo/bin RINGSIDE_WORK=${RINGSIDE_WORK:-$root/work} RUSTUP_TOOLCHAIN
-[[ -d $HOME/.rustup ]] || export RUSTUP_HOME=${RUSTUP_HOME:-/opt/rustup}
 
 if ! command -v qemu-system-x86_64 || ! command -v cc; then
   apt-get update
@@ -15,7 +14,7 @@ command -v rustup || curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- 
 rustc --version || rustup toolchain install --profile minimal "$RUSTUP_TOOLCHAIN"
 rustup target add x86_64-unknown-none x86_64-unknown-linux-musl
 
-# Where there is no Landlock, submissions are built as the user nobody, who needs Rust and nothing of ours.
+# Where there is no Landlock, submissions are built by another user, who must not see these.
 mkdir -p labs "$root/submission"
 chmod 700 . "$root/submission"
 chmod +x ringside

@@ -133,7 +133,7 @@ pub fn first_release(catalogue: &Catalogue) -> Result<Catalogue> {
 
 impl Work {
     pub fn read(path: &Path) -> Result<Work> {
-        let work: Work = serde_json::from_str(&data_file::read(path)?)
+        let work: Work = serde_json::from_str(&data_file::read_source(path)?)
             .context("it is not a file that `ringside lab submit` made")?;
         work.origin.check().map(|()| work)
     }

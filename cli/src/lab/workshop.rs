@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use std::env;
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use super::compiler::Compiler;
+use super::compiler::{Compiler, succeed};
 use super::confine::Confinement;
 use super::release;
 use crate::data_file::{self, Tree};
@@ -52,8 +53,8 @@ impl Workshop {
 
     pub fn confined(number: usize, seconds: u32, secrets: &[PathBuf]) -> Result<Workshop> {
         let folder = make_folder(&format!("ringside-grading-{number}"))?;
-        let toolchain = toolchain()?;
-        let confinement = Confinement { seconds, folder: folder.clone(), toolchain };
+        let confinement = Confinement::new(number, seconds, folder)?;
+        let folder = confinement.folder.clone();
         secrets.iter().try_for_each(|secret| confinement.check_hides(secret))?;
         Ok(Workshop { folder, confinement: Some(confinement), is_quiet: true })
     }
@@ -167,8 +168,7 @@ impl Workshop {
         let options = ["--respect-source-config", "--versioned-dirs", "--no-delete", ".vendor"];
         succeed(Command::new("cargo").arg("vendor").args(options).current_dir(&self.folder))?;
         self.clean(&CRATES.map(|(name, _)| name))?;
-        let confinement =
-            self.confinement.clone().map(|usual| Confinement { seconds: 3600, ..usual });
+        let confinement = self.confinement.as_ref().map(|usual| usual.with_seconds(3600));
         let patient =
             Workshop { folder: self.folder.clone(), confinement, is_quiet: self.is_quiet };
         let (succeeded, complaints) = patient.cargo("build", &PACKAGES)?;
@@ -216,14 +216,6 @@ impl Workshop {
     }
 }
 
-fn succeed(command: &mut Command) -> Result<()> {
-    let output = command.stdin(Stdio::null()).output()?;
-    let (name, complaints) =
-        (command.get_program().display(), String::from_utf8_lossy(&output.stderr));
-    ensure!(output.status.success(), "{name} failed:\n{complaints}");
-    Ok(())
-}
-
 /// In the user's cache, or where RINGSIDE_WORK says.
 fn make_folder(name: &str) -> Result<PathBuf> {
     let variable =
@@ -233,21 +225,8 @@ fn make_folder(name: &str) -> Result<PathBuf> {
     let folder =
         path::absolute(top.context("there is no home folder to build in: set RINGSIDE_WORK")?)?
             .join(name);
-    fs::create_dir_all(&folder).with_context(|| {
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).with_context(|| {
         format!("cannot make {}. RINGSIDE_WORK can name another place", folder.display())
     })?;
     Ok(folder)
-}
-
-/// The folder of the Rust that this project names.
-fn toolchain() -> Result<PathBuf> {
-    let folder = tempfile::tempdir()?;
-    data_file::write_tree(
-        folder.path(),
-        &data_file::only(crate::embedded::project(), &["rust-toolchain.toml".into()]),
-    )?;
-    let output = Command::new("rustc").arg("--print=sysroot").current_dir(&folder).output();
-    let output = output.context("the labs need Rust. To install it, see https://rustup.rs")?;
-    ensure!(output.status.success(), "rustc failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?.trim().into())
 }

@@ -2,11 +2,17 @@
 //! the grader's secrets into an error message, and a `const` can loop for ever. So it gets no
 //! environment, no files but its own and the system's, and only so much time and memory.
 
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "macos.rs")]
+mod system;
+
 use anyhow::{Context, Result, ensure};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::{env, time::Duration};
+
+use crate::data_file;
 
 pub const MEMORY_MIB: u32 = 2048;
 /// Where compilers and their libraries are installed.
@@ -34,10 +40,25 @@ pub struct Confinement {
     /// The one folder that it may write in.
     pub folder: PathBuf,
     /// Rust's own folder, with the real cargo and rustc: rustup's stand-ins need a home.
-    pub toolchain: PathBuf,
+    toolchain: PathBuf,
+    /// Who to run as, if files' permissions are all that there is to go by.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    user: Option<u32>,
 }
 
 impl Confinement {
+    /// `number` tells it from others that are in use at once. It may settle on another folder.
+    pub fn new(number: usize, seconds: u32, folder: PathBuf) -> Result<Confinement> {
+        system::prepare(
+            Confinement { seconds, folder, toolchain: toolchain()?, user: None },
+            number,
+        )
+    }
+
+    pub fn with_seconds(&self, seconds: u32) -> Confinement {
+        Confinement { seconds, ..self.clone() }
+    }
+
     /// Of `command`, the program and the arguments count. Its stderr is a pipe.
     pub fn spawn(&self, command: &Command, variables: &[(&str, String)]) -> Result<Child> {
         let mut readable: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();
@@ -71,7 +92,7 @@ impl Confinement {
         shell.current_dir("/").process_group(0);
         shell.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         std::fs::create_dir_all(self.scratch())?;
-        system::spawn(shell, &readable, &self.folder)
+        system::spawn(shell, &readable, self)
     }
 
     pub fn scratch(&self) -> PathBuf {
@@ -96,81 +117,15 @@ impl Confinement {
     }
 }
 
-#[cfg(target_os = "linux")]
-mod system {
-    use super::*;
-    use landlock::{
-        ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus,
-        path_beneath_rules,
-    };
-
-    const NOBODY: u32 = 65534;
-
-    pub fn shell(_: &[PathBuf], _: &Path) -> Command {
-        Command::new("/bin/sh")
-    }
-
-    /// Landlock binds a thread and its children for good, so this uses a thread of its own.
-    pub fn spawn(mut shell: Command, readable: &[PathBuf], folder: &Path) -> Result<Child> {
-        let confined = || {
-            if !restrict_this_thread(readable, folder)? {
-                become_nobody(&mut shell, folder)?;
-            }
-            shell.spawn().context("cannot start /bin/sh")
-        };
-        std::thread::scope(|scope| scope.spawn(confined).join().expect("it does not panic"))
-    }
-
-    /// Returns false if the kernel has no Landlock.
-    fn restrict_this_thread(readable: &[PathBuf], folder: &Path) -> Result<bool> {
-        let (read, all) = (AccessFs::from_read(ABI::V4), AccessFs::from_all(ABI::V4));
-        let status = Ruleset::default()
-            .handle_access(all)?
-            .handle_access(AccessNet::from_all(ABI::V4))?
-            .create()?
-            .add_rules(path_beneath_rules(readable, read))?
-            .add_rules(path_beneath_rules([folder, Path::new("/dev/null")], all))?
-            .restrict_self()?;
-        Ok(status.ruleset != RulesetStatus::NotEnforced)
-    }
-
-    /// A container often has no Landlock, but has root, who can lean on files' permissions instead.
-    fn become_nobody(shell: &mut Command, folder: &Path) -> Result<()> {
-        ensure!(
-            rustix::process::geteuid().is_root(),
-            "a submission's build can't be kept from your files: this Linux has no Landlock (it came in 5.13). Grade on one that has, or as root"
-        );
-        let owner = format!("{NOBODY}:{NOBODY}");
-        let given = Command::new("chown").args(["-R", "-h", &owner]).arg(folder).status()?;
-        ensure!(given.success(), "cannot give {} to the user nobody", folder.display());
-        shell.uid(NOBODY).gid(NOBODY);
-        Ok(())
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod system {
-    use super::*;
-
-    /// macOS's sandbox. The last rule that matches counts.
-    pub fn shell(readable: &[PathBuf], folder: &Path) -> Command {
-        let mut sandbox = Command::new("/usr/bin/sandbox-exec");
-        let mut rules = String::from(
-            r#"(version 1) (allow default) (deny network* file-read-data file-write*)
-            (allow file-read-data (literal "/")) (allow file-read-data file-write* (literal "/dev/null"))"#,
-        );
-        let allowed = readable.iter().map(|path| (path.as_path(), ""));
-        for (index, (path, more)) in allowed.chain([(folder, "file-write*")]).enumerate() {
-            let mut parameter = std::ffi::OsString::from(format!("P{index}="));
-            parameter.push(path.canonicalize().unwrap_or(path.into()));
-            sandbox.arg("-D").arg(parameter);
-            rules += &format!(r#"(allow file-read-data {more} (subpath (param "P{index}")))"#);
-        }
-        sandbox.args(["-p", &rules, "/bin/sh"]);
-        sandbox
-    }
-
-    pub fn spawn(mut shell: Command, _: &[PathBuf], _: &Path) -> Result<Child> {
-        shell.spawn().context("cannot start sandbox-exec")
-    }
+/// The folder of the Rust that this project names.
+fn toolchain() -> Result<PathBuf> {
+    let folder = tempfile::tempdir()?;
+    data_file::write_tree(
+        folder.path(),
+        &data_file::only(crate::embedded::project(), &["rust-toolchain.toml".into()]),
+    )?;
+    let output = Command::new("rustc").arg("--print=sysroot").current_dir(&folder).output();
+    let output = output.context("the labs need Rust. To install it, see https://rustup.rs")?;
+    ensure!(output.status.success(), "rustc failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?.trim().into())
 }
