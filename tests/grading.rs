@@ -185,6 +185,10 @@ fn an_exported_lab_works_alone_and_has_no_answers() {
         "private/mine/checks.toml",
         SECRET_CHECK.replace("try copy 1 1", "mine").replace("returned 1, copied 1", "42"),
     );
+    scratch.write("private/mine/files/hidden.c", "int main(void) { return 0; } // HUSH");
+    let hidden =
+        "[[check]]\nname = 'c'\npoints = 0\nrun = 'hidden.c'\nexpect = { status = '0' }\nlook = ''";
+    scratch.write("private/mine/checks.toml", scratch.read("private/mine/checks.toml") + hidden);
     let lab = "format = 1 # HUSH\nnumber = 11\ntitle = ''\neditable = ['user/src/bin/mine.rs']\nhints = ['Multiply.']
         gap = [{ file = 'user/src/bin/mine.rs', item = 'main', body = '    todo!()' }]
         solution = [{ file = 'user/src/bin/mine.rs', find = 'HUSH', replace = 'HUSH!' }]
@@ -201,6 +205,7 @@ fn an_exported_lab_works_alone_and_has_no_answers() {
     student.ringside(&["lab", "submit"]).succeeded();
     student
         .ringside(&["lab", "--labs", "../private", "grade", "--submissions", "submission.json"])
+        .succeeded()
         .said("score: 101/101");
 }
 
@@ -242,4 +247,45 @@ fn the_gradescope_bundle_grades() {
         tests[0]["visibility"] == "visible"
             && tests.last().unwrap()["visibility"] == "after_published"
     );
+}
+
+#[test]
+fn a_mistyped_name_costs_no_file_and_no_check() {
+    let scratch = Scratch::new();
+    scratch.write("book.csv", "student,lab 1\nada,9\n");
+    scratch.write("private/rust/checks.toml", SECRET_CHECK);
+    for words in [&["grade", "--csv"][..], &["grade", "--json"], &["autograder", "rust"]] {
+        let ran = scratch.ringside(&[&["lab"], words, &["book.csv"]].concat()).exited(125);
+        assert_eq!(scratch.read("book.csv"), "student,lab 1\nada,9\n", "{ran:?}");
+    }
+    scratch
+        .ringside(&["lab", "--labs", "private/rust", "list"])
+        .exited(125)
+        .said("would not be used");
+}
+
+#[test]
+fn a_lab_folder_without_its_work_is_not_a_zero() {
+    let student = Student::start(&["rust"]);
+    fs::remove_file(student.0.path(&format!("my lab/{EXERCISES}"))).unwrap();
+    student.0.write("roster.csv", "student\nLab Mÿ\n20231234\n");
+    fs::create_dir(student.0.path("class")).unwrap();
+    fs::rename(student.0.path("my lab"), student.0.path("class/my\u{308}lab_17")).unwrap();
+    let grade = || {
+        in_workshop(&mut student.0.command(&[
+            "lab",
+            "grade",
+            "copy-fits",
+            "--submissions",
+            "class",
+            "--roster",
+            "roster.csv",
+        ]))
+    };
+    assert_rows(
+        &grade().stdout,
+        &[",rust,,,,,not graded: there is no user/src/exercises.rs,Lab Mÿ", ",20231234"],
+    );
+    hand_in(&student.0.path("class/my\u{308}lab_17/submission.json"), "", "");
+    assert_rows(&grade().stdout, &["submission.json,rust,,1,1,", ",20231234"]);
 }

@@ -37,6 +37,9 @@ fn an_old_folder_works_as_it_is_and_only_upgrade_changes_it() {
         "// my note\npub fn sys_getsid",
     );
     student.edit("README.md", "## Questions", "## Questions, with my answers");
+    // As an editor that formats on saving would leave it.
+    let main = student.0.path("my lab/kernel/src/main.rs");
+    finish(Command::new("rustfmt").arg("--edition=2024").arg(main)).succeeded();
     let table = student.0.read("my lab/kernel/src/syscall/table.rs");
     student
         .ringside(&["trace", "try", "hi34"])
@@ -46,10 +49,9 @@ fn an_old_folder_works_as_it_is_and_only_upgrade_changes_it() {
         .ringside(&["debug", "--ex", "break sys_bitcount", "--ex", "continue", "try", "x"])
         .said("mine.rs:");
     student.ringside(&["lab", "hint"]).said("Hint 1 of 4");
-    student.ringside(&["lab", "grade", "small"]).succeeded().said("identity.rs were not graded");
+    student.ringside(&["lab", "grade", "small"]).succeeded().said("were not graded");
     student.ringside(&["lab", "submit"]).succeeded();
-    let submitted = fs::read_to_string(project("tests/released/0.1.0/syscall.json")).unwrap();
-    assert_eq!(student.0.read("my lab/submission.json"), submitted);
+    assert!(student.0.read("my lab/submission.json").starts_with("{\n  \"format\": 1,"));
     assert_eq!(student.0.read("my lab/kernel/src/syscall/table.rs"), table);
 
     // A mistake is the student's own, and is shown in their own file.

@@ -13,7 +13,9 @@ pub type Tree = BTreeMap<String, String>;
 /// As if it had been saved on Unix.
 pub fn read(path: &Path) -> Result<String> {
     let text = String::from_utf8(read_bytes(path)?);
-    Ok(tidy(&text.with_context(|| format!("{} is not text in UTF-8", path.display()))?))
+    Ok(tidy(&text.ok().with_context(|| {
+        format!("{} is not in UTF-8. Save it in that encoding", path.display())
+    })?))
 }
 
 /// A letter in another encoding is sure to be in a comment, where it must stop nothing.

@@ -1,9 +1,9 @@
 //! A file that takes its name only when it is whole, so that a failure leaves the old one as it was.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use boot::TempFolder;
 use std::fs::{self, File};
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{self, Path, PathBuf};
 
 pub struct OutputFile {
@@ -22,6 +22,22 @@ pub fn is_stream(path: &Path) -> bool {
 impl OutputFile {
     pub fn create(path: &Path) -> Result<OutputFile> {
         OutputFile::open(path).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// For a name that is easy to get wrong. A file that is there must have `sign` in it, as ours would.
+    pub fn create_over(path: &Path, sign: &str, kind: &str) -> Result<OutputFile> {
+        let mut start = Vec::new();
+        if !is_stream(path)
+            && let Ok(old) = File::open(path)
+        {
+            old.take(4096).read_to_end(&mut start)?;
+        }
+        ensure!(
+            start.is_empty() || String::from_utf8_lossy(&start).contains(sign),
+            "{} exists and is not {kind}, so it will not be overwritten",
+            path.display()
+        );
+        OutputFile::create(path)
     }
 
     fn open(path: &Path) -> io::Result<OutputFile> {

@@ -32,7 +32,7 @@ pub fn write(catalogue: &Catalogue, lab: &str, path: &Path) -> Result<()> {
         add(&format!("labs/{lab}/{name}"), text.as_bytes(), 0o600)?;
     }
 
-    let mut file = OutputFile::create(path)?;
+    let mut file = OutputFile::create_over(path, "setup.sh", "an autograder")?;
     file.write_all(&zip.finish()?.into_inner())?;
     file.keep()
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::definition::{Definition, FORMAT, MoreChecks, Variants};
+use super::definition::{Check, Definition, FORMAT, MoreChecks, Variants};
 use super::project::Lab;
 use super::release;
 use crate::data_file::{self, Tree};
@@ -37,6 +37,15 @@ impl Catalogue {
             ensure!(
                 catalogue.has(name),
                 "{name}/checks.toml has checks for a lab that does not exist"
+            );
+        }
+        for (path, text) in &catalogue.private {
+            let (lab, name) = path.rsplit_once('/').unwrap_or_default();
+            let is_read =
+                name == "lab.toml" || catalogue.private.contains_key(&format!("{lab}/checks.toml"));
+            ensure!(
+                is_read || !path.ends_with(".toml") || !text.contains("[[check]]"),
+                "the checks in {path} would not be used. --labs takes a folder with a folder for each lab, in which are lab.toml or checks.toml"
             );
         }
         Ok(catalogue)
@@ -148,6 +157,7 @@ impl Catalogue {
             check.hidden.get_or_insert(true);
             definition.check.push(check);
         }
+        keep_hidden_programs_back(&definition, &mut files);
         validate(&definition).with_context(|| format!("in {name}/lab.toml"))?;
         Ok(Lab { name: name.into(), variant: variant.clone(), definition, files, ..self.bare() })
     }
@@ -160,6 +170,25 @@ fn no_such_lab(word: &str) -> String {
 fn parse<T: DeserializeOwned + Default>(lab: &str, files: &Tree, name: &str) -> Result<T> {
     let Some(text) = files.get(name) else { return Ok(T::default()) };
     toml::from_str(text).with_context(|| format!("in {lab}/{name}"))
+}
+
+/// A program that only hidden checks use is no part of the starter, even if it was put in files/.
+fn keep_hidden_programs_back(definition: &Definition, files: &mut Tree) {
+    for check in definition.check.iter().filter(|check| check.hidden == Some(true)) {
+        let name = check.run.split_whitespace().next().unwrap_or_default();
+        let is_shown = |other: &Check| {
+            let instead = other.if_changed.iter().map(|(_, run)| run);
+            other.hidden != Some(true) && instead.chain([&other.run]).any(|run| run.contains(name))
+        };
+        let mut told =
+            definition.editable.iter().chain(&definition.hints).chain(files.get("handout.md"));
+        if !definition.check.iter().any(is_shown)
+            && !told.any(|text| text.contains(name))
+            && let Some(text) = files.remove(&format!("files/{name}"))
+        {
+            files.insert(name.into(), text);
+        }
+    }
 }
 
 fn validate(definition: &Definition) -> Result<()> {

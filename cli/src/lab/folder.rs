@@ -64,7 +64,12 @@ impl Folder {
 
     /// With the folder's own lab, if it has one.
     pub fn catalogue(&self, usual: &Catalogue) -> Result<Catalogue> {
-        Ok(usual.with_lab(&self.origin.lab, self.stored(LAB)?.unwrap_or_default()))
+        let (name, own) = (&self.origin.lab, self.stored(LAB)?);
+        ensure!(
+            own.is_some() || usual.has(name) || self.origin.is_format_1(),
+            "the lab {name:?} came in the hidden file {LAB}, which is missing. Copy .ringside from the folder that you were given"
+        );
+        Ok(usual.with_lab(name, own.unwrap_or_default()))
     }
 
     /// The files that were the student's to change. No other is read, so no other can get in the way.

@@ -82,6 +82,9 @@ pub fn grade(
         Ok(lab) => lab,
         Err(error) => return Ok(Verdict::unjudged(&error)),
     };
+    if let Some(missing) = work.missing().filter(|_| work.is_untouched()) {
+        return Ok(Verdict::unjudged(&anyhow!(missing)));
+    }
     let (asked, added): (Vec<&Check>, Vec<&Check>) =
         lab.definition.check.iter().partition(|check| {
             check.since.as_ref().is_none_or(|since| !release::is_before(origin.release(), since))
@@ -96,8 +99,10 @@ pub fn grade(
             // A check's own program, in C say, is built only when it is needed.
             let problems = marks.iter().filter_map(|mark| mark.problem.as_deref());
             let unbuilt = problems.filter_map(BuildFailure::headline).next().map(String::from);
-            let verdict =
-                Verdict { note: unbuilt.unwrap_or(not_asked(&added, origin.release())), marks };
+            let missing =
+                work.missing().map(|missing| format!("{missing}, so the starter's was used"));
+            let note = unbuilt.or(missing).unwrap_or(not_asked(&added, origin.release()));
+            let verdict = Verdict { marks, note };
             let forced = carried.map(|carried| carried.forced).unwrap_or_default();
             if forced.is_empty() || verdict.failed().is_empty() {
                 return Ok(verdict);

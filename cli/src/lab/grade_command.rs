@@ -41,8 +41,11 @@ pub struct GradeOptions {
 
 /// A student's run exits with 1 short of full marks. One that writes marks to a file has done its job.
 pub fn grade(catalogue: &Catalogue, options: &GradeOptions) -> Result<u8> {
-    let json = options.json.as_deref().map(OutputFile::create).transpose()?;
-    options.csv.as_deref().map(OutputFile::create).transpose()?;
+    let results = |path| OutputFile::create_over(path, "\"output\":", "a grader's results");
+    let json = options.json.as_deref().map(results).transpose()?;
+    let marks =
+        |path| OutputFile::create_over(path, "failed checks", "a sheet of ringside's marks");
+    options.csv.as_deref().map(marks).transpose()?;
     let (mut row, verdict) = match &options.submissions {
         None => grade_here(catalogue, options)?,
         Some(path) => {
@@ -87,7 +90,9 @@ fn grade_here(catalogue: &Catalogue, options: &GradeOptions) -> Result<(Row, Ver
     let others = starter.keys().filter(|path| !editable.contains(path) && *path != "Cargo.lock");
     let ignored: Vec<&str> = others.filter(|path| is_changed(path)).map(String::as_str).collect();
     if !ignored.is_empty() {
-        let (ignored, editable) = (ignored.join(", "), editable.join(", "));
+        let more = if ignored.len() > 5 { " and other files" } else { "" };
+        let (ignored, editable) =
+            (ignored[..ignored.len().min(5)].join(", ") + more, editable.join(", "));
         let note = format!("Your changes to {ignored} were not graded: only {editable} count.");
         verdict.note = format!("{note}\n{}", verdict.note).trim_end().into();
     }
@@ -142,6 +147,13 @@ fn grade_class(
     ensure!(!found.is_empty(), "there are no submissions in {}", path.display());
     let works: Vec<Option<&Work>> =
         found.iter().map(|hand_in| hand_in.work.as_ref().ok()).collect();
+    if let Some(name) = &options.check {
+        let mut labs = works.iter().flatten().filter_map(|work| work.origin.lab_in(catalogue).ok());
+        ensure!(
+            labs.any(|lab| lab.definition.check.iter().any(|check| check.name == *name)),
+            "there is no check called {name:?}"
+        );
+    }
     let row = |HandIn { name, work }: &HandIn| Row {
         verdict: work.as_ref().err().map(Verdict::unjudged),
         ..row_for(name, work.as_ref().ok())
@@ -167,6 +179,11 @@ fn row_for(name: &str, work: Option<&Work>) -> Row {
 impl GradeOptions {
     fn find(&self, catalogue: &Catalogue, path: &Path) -> Result<Vec<HandIn>> {
         let expected = self.expect.as_ref().map(|word| catalogue.find(word, "")).transpose()?;
+        ensure!(
+            path.exists() || self.json.is_some(),
+            "there is no file or folder {}",
+            path.display()
+        );
         let mut found = hand_in::find(catalogue, path);
         // Our own files may be among the class's.
         let own = [&self.csv, &self.roster]

@@ -35,7 +35,7 @@ fn look_at(catalogue: &Catalogue, path: &Path, name: &Path, depth: u32, found: &
     let (before, is_top) = (found.len(), name == path || name.as_os_str().is_empty());
     let is_folder = path.is_dir() && (is_top || !path.is_symlink());
     let work = if is_folder && Folder::is_at(path) {
-        read_folder(catalogue, path)
+        return look_in_lab_folder(catalogue, path, name, found);
     } else if is_folder {
         match children(path) {
             Ok(all) => {
@@ -61,6 +61,26 @@ fn look_at(catalogue: &Catalogue, path: &Path, name: &Path, depth: u32, found: &
     };
     let work = work.and_then(|work| work.completed(catalogue));
     found.push(HandIn { name: name.display().to_string(), work });
+}
+
+/// It may hold a submission too. Each gets a row, unless the two are the same or the folder has no work.
+fn look_in_lab_folder(catalogue: &Catalogue, path: &Path, name: &Path, found: &mut Vec<HandIn>) {
+    let own = read_folder(catalogue, path).and_then(|work| work.completed(catalogue));
+    let mut packed = Vec::new();
+    for child in children(path)
+        .unwrap_or_default()
+        .iter()
+        .filter(|child| child.extension().is_some_and(|end| end == "json"))
+    {
+        let work = Work::read(&path.join(child)).and_then(|work| work.completed(catalogue));
+        if work.as_ref().is_ok_and(|work| !own.as_ref().is_ok_and(|own| own.files == work.files)) {
+            packed.push(HandIn { name: name.join(child).display().to_string(), work });
+        }
+    }
+    if packed.is_empty() || own.as_ref().is_ok_and(|own| !own.is_untouched()) {
+        found.push(HandIn { name: name.display().to_string(), work: own });
+    }
+    found.extend(packed);
 }
 
 /// Without what macOS and git put among people's files.

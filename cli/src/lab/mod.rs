@@ -31,7 +31,7 @@ use std::{env, fs};
 
 use crate::data_file::Tree;
 use crate::embedded;
-use crate::style::{self, HEADING, PLAIN};
+use crate::style::{self, BAD, HEADING, PLAIN};
 use catalogue::Catalogue;
 use folder::Folder;
 use grade_command::GradeOptions;
@@ -214,7 +214,11 @@ fn hint(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
 
 /// In the folder's own format, which the grader of its own release can read too.
 fn submit(catalogue: &Catalogue, folder: &Folder, file: &Path) -> Result<()> {
-    let work = folder.work(&folder.catalogue(catalogue)?)?;
+    let catalogue = folder.catalogue(catalogue)?;
+    let work = folder.work(&catalogue)?;
+    if let Some(missing) = work.clone().completed(&catalogue)?.missing() {
+        style::line(BAD, &format!("In this folder {missing}, so that is not handed in."))?;
+    }
     ensure!(
         !file.exists() || Work::read(file).is_ok(),
         "{} exists and is not a submission, so it will not be overwritten",

@@ -107,7 +107,9 @@ fn csv_line(cells: [String; 8], has_roster: bool) -> Result<Vec<u8>> {
 
 /// A spreadsheet would run `=...` as a formula, and take `007` for 7. An apostrophe says not to.
 fn as_text(cell: &str) -> String {
-    if cell.starts_with(|first: char| !first.is_alphabetic()) {
+    // These come through as they are, and have to match the roster's.
+    let is_id = cell.parse::<u32>().is_ok_and(|number| number.to_string() == cell);
+    if cell.starts_with(|first: char| !first.is_alphabetic()) && !is_id {
         format!("'{cell}")
     } else {
         cell.into()

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use std::path::Path;
+use unicode_normalization::UnicodeNormalization;
 
 use super::catalogue::Catalogue;
 use super::{carry, reports::Row, work::Work};
@@ -48,23 +49,33 @@ pub fn read(path: &Path) -> Result<Vec<Student>> {
 }
 
 /// `works` has an entry for each row. Adds a row for each student who has none.
-pub fn annotate(
-    roster: &[Student],
+pub fn annotate<'a>(
+    roster: &'a [Student],
     catalogue: &Catalogue,
     works: &[Option<&Work>],
     rows: &mut Vec<Row>,
 ) {
-    let owners: Vec<Option<&Student>> = rows.iter().map(|row| owner(roster, &row.name)).collect();
+    let named: Vec<Vec<&Student>> = rows.iter().map(|row| named_in(roster, &row.name)).collect();
+    let owner = |(students, work): (&Vec<&'a Student>, &Option<&Work>)| {
+        let has_seed =
+            |student: &&&Student| work.is_some_and(|work| work.origin.seed == student.seed);
+        students.iter().find(has_seed).or(students.first()).copied()
+    };
+    let owners: Vec<Option<&Student>> = named.iter().zip(works).map(owner).collect();
     let essences: Vec<String> =
         works.iter().map(|work| work.map_or(String::new(), essence)).collect();
     for index in 0..rows.len() {
+        let is_own = |other: &usize| {
+            owners[index].zip(owners[*other]).is_some_and(|(a, b)| a.name == b.name)
+        };
         let is_copy = |other: &usize| {
-            let is_own = owners[index].zip(owners[*other]).is_some_and(|(a, b)| a.name == b.name);
             *other != index
-                && !is_own
+                && !is_own(other)
                 && !essences[index].is_empty()
                 && essences[*other] == essences[index]
         };
+        let count =
+            (0..rows.len()).filter(|other| is_own(other) && works[*other].is_some()).count();
         let copies: Vec<String> =
             (0..rows.len()).filter(is_copy).map(|other| rows[other].name.clone()).collect();
         let row = &mut rows[index];
@@ -72,6 +83,14 @@ pub fn annotate(
         row.flags.extend(
             works[index].and_then(|work| wrong_seed(roster, owners[index], catalogue, work)),
         );
+        if named[index].len() > 1 {
+            let names: Vec<&str> =
+                named[index].iter().map(|student| student.name.as_str()).collect();
+            row.flags.push(format!("its path names several students: {}", names.join(", ")));
+        }
+        if count > 1 && works[index].is_some() {
+            row.flags.push(format!("it is one of this student's {count} submissions"));
+        }
         if !copies.is_empty() {
             row.flags.push(format!("the work is identical to that in {}", copies.join(", ")));
         }
@@ -89,21 +108,30 @@ pub fn annotate(
     }
 }
 
-/// The student whose name is in the path, as whole words. Of `ann` and `ann lee`, the longer.
-fn owner<'a>(roster: &'a [Student], path: &str) -> Option<&'a Student> {
-    let words = |text: &str| {
-        let lower = text.to_lowercase();
-        let words: Vec<&str> = lower
-            .split(|letter: char| !letter.is_alphanumeric())
+/// The students whose names are in the path as whole words, or run together either way round, as
+/// course sites write them. `ann lee` does not also name `ann`.
+fn named_in<'a>(roster: &'a [Student], path: &str) -> Vec<&'a Student> {
+    let words = |text: &str| -> Vec<String> {
+        let text: String = text.to_lowercase().nfc().collect();
+        text.split(|letter: char| !letter.is_alphanumeric())
             .filter(|word| !word.is_empty())
-            .collect();
-        format!(" {} ", words.join(" "))
+            .map(String::from)
+            .collect()
     };
-    let path = words(path);
-    roster
-        .iter()
-        .filter(|student| path.contains(&words(&student.name)))
-        .max_by_key(|student| student.name.len())
+    let has = |text: &str, student: &Student| {
+        let (text, mut name) = (format!(" {} ", words(text).join(" ")), words(&student.name));
+        let forms = [name.join(" "), name.concat()];
+        name.reverse();
+        forms
+            .into_iter()
+            .chain([name.join(" "), name.concat()])
+            .any(|form| text.contains(&format!(" {form} ")))
+    };
+    let found: Vec<&Student> = roster.iter().filter(|student| has(path, student)).collect();
+    let is_part = |student: &Student| {
+        found.iter().any(|other| other.name.len() > student.name.len() && has(&other.name, student))
+    };
+    found.iter().copied().filter(|student| !is_part(student)).collect()
 }
 
 fn wrong_seed(
@@ -118,6 +146,15 @@ fn wrong_seed(
     let Some(owner) = owner else {
         return Some(format!("its path names no student on the roster; its seed is {whose}'s"));
     };
+    let varies = || {
+        catalogue
+            .files_of(&origin.lab)
+            .values()
+            .any(|text| text.contains("<<digit>>") || text.contains("[[variant]]"))
+    };
+    if origin.seed.is_empty() && !varies() {
+        return None;
+    }
     if owner.seed != origin.seed {
         return Some(format!("wrong seed: it is {whose}'s, and should be {:?}", owner.seed));
     }

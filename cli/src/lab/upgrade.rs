@@ -1,12 +1,12 @@
 //! `lab upgrade`: moves a folder to this release. Nothing else writes to a student's files.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use std::{fs, path::Path};
 
 use super::catalogue::Catalogue;
 use super::folder::{self, Folder, MARKER};
 use super::release;
-use super::{compiler::BuildFailure, workshop::Workshop};
+use super::workshop::Workshop;
 use crate::data_file::{self, Tree};
 use crate::style;
 
@@ -18,14 +18,22 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
         origin.release(),
         release::THIS
     );
+    let (workshop, sources) = (Workshop::shared()?, folder.sources()?);
+    let carried = folder.carried(catalogue).and_then(|carried| {
+        carried
+            .iter()
+            .try_for_each(|carried| workshop.build(&carried.files, &Tree::new()).map(drop))?;
+        Ok(carried)
+    });
+    if carried.is_err() {
+        workshop
+            .build(&sources, &Tree::new())
+            .context("nothing has been changed, since the folder has to build first")?;
+    }
     let unchanged = "the work can't be carried to this release, so nothing has been changed";
-    let Some(carried) = folder.carried(catalogue).context(unchanged)? else {
+    let Some(carried) = carried.context(unchanged)? else {
         return style::paragraph("", "This folder is up to date.");
     };
-    match Workshop::shared()?.build(&carried.files, &Tree::new()) {
-        Err(error) if error.is::<BuildFailure>() => bail!("{unchanged}. With this kernel, {error}"),
-        built => _ = built?,
-    }
 
     let mut new = folder::furnishings(catalogue, &lab, &origin.seed, &lab.starter()?)?;
     new.extend(carried.files);
@@ -40,7 +48,9 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
 
     // The marker goes last, so that it never claims more than has been done.
     let marker = Tree::from_iter(new.remove_entry(MARKER));
-    data_file::write_tree(&folder.path, &new)?;
+    let mut changed = new.clone();
+    changed.retain(|path, text| sources.get(path) != Some(text));
+    data_file::write_tree(&folder.path, &changed)?;
     for gone in given.keys().filter(|path| !new.contains_key(*path)) {
         _ = fs::remove_file(folder.path.join(gone));
     }
@@ -57,7 +67,29 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
             carried.forced.join(", ")
         );
     }
+    let bare = without_their_comments(&given, &sources, &new);
+    if !bare.is_empty() {
+        news += &format!(
+            " Some of your comments in {} had no place, and are only in the copy.",
+            bare.join(", ")
+        );
+    }
     style::paragraph("", &news)
+}
+
+/// The files in which the student wrote a comment that is now in no file.
+fn without_their_comments<'a>(given: &Tree, mine: &'a Tree, new: &Tree) -> Vec<&'a str> {
+    let is_lost = |path: &str, line: &str| {
+        let comment = line.split_once(if path.ends_with(".s") { "#" } else { "//" });
+        comment.is_some_and(|(_, words)| {
+            !given.values().chain(new.values()).any(|text| text.contains(words.trim()))
+        })
+    };
+    let changed = mine.iter().filter(|(path, text)| given.get(*path) != Some(text));
+    changed
+        .filter(|(path, text)| text.lines().any(|line| is_lost(path, line)))
+        .map(|(path, _)| path.as_str())
+        .collect()
 }
 
 /// Byte for byte. Returns where the copy is.

@@ -14,6 +14,9 @@ use crate::data_file::{self, Tree};
 use crate::output_file::OutputFile;
 
 const FORMAT: u32 = 2;
+/// Comparing two files takes time in the square of their size.
+const LARGEST_FILE: usize = 256 << 10;
+const MOST_LINES: usize = 10_000;
 
 /// What the work was begun from.
 #[derive(Clone, Serialize, Deserialize)]
@@ -100,10 +103,13 @@ impl Origin {
         }
     }
 
+    /// An earlier release's own list comes before the student's word for it.
     pub fn editable(&self, catalogue: &Catalogue) -> Result<Vec<String>> {
-        match &self.recorded {
-            Some(recorded) => Ok(recorded.editable.clone()),
-            None => Ok(self.lab_in(&first_release(catalogue)?)?.definition.editable),
+        match (&self.recorded, catalogue.as_of(self.release())?) {
+            (_, Some(earlier)) => Ok(self.lab_in(&earlier)?.definition.editable),
+            (recorded, None) => {
+                Ok(recorded.iter().flat_map(|known| known.editable.clone()).collect())
+            }
         }
     }
 
@@ -150,10 +156,32 @@ impl Work {
         if self.starter.is_none() {
             self.starter = self.origin.recall_starter(catalogue)?;
         }
-        let given = self.starter.as_ref().filter(|_| self.origin.is_format_1());
+        let given =
+            self.starter.as_ref().filter(|_| self.origin.is_format_1() || self.given.is_empty());
         self.given = data_file::only(given.unwrap_or(&self.given), &editable);
         self.files = data_file::only(&self.files, &editable);
+        for (path, text) in self.files.iter().chain(&self.given) {
+            ensure!(
+                text.len() <= LARGEST_FILE && text.lines().count() <= MOST_LINES,
+                "{path:?} is over the limit of 256 KiB or {MOST_LINES} lines"
+            );
+        }
         Ok(self)
+    }
+
+    pub fn is_untouched(&self) -> bool {
+        self.files.iter().all(|(path, text)| self.given.get(path) == Some(text))
+    }
+
+    /// Says which of the starter's editable files are not there, if any.
+    pub fn missing(&self) -> Option<String> {
+        let gone: Vec<&str> = self
+            .given
+            .keys()
+            .filter(|path| !self.files.contains_key(*path))
+            .map(String::as_str)
+            .collect();
+        (!gone.is_empty()).then(|| format!("there is no {}", gone.join(" and no ").escape_debug()))
     }
 
     /// Today's editable files, with this work in them.

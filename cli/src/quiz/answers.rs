@@ -16,9 +16,19 @@ pub fn matches(typed: &str, key: &str) -> bool {
         .filter(|word| !word.is_empty())
         .collect();
     let phrase = words.join(" ");
+    let is_denied = |at: usize| {
+        words[..at]
+            .iter()
+            .rev()
+            .find(|word| !["a", "an", "in", "ring"].contains(word))
+            .is_some_and(|word| ["no", "not"].contains(word))
+    };
     // Of the words that mean anything, every one must mean the key.
     let all_mean = |wanted: i64, meaning: &dyn Fn(&str) -> Option<i64>| {
-        let meanings: Vec<i64> = words.iter().filter_map(|word| meaning(word)).collect();
+        let meanings: Vec<i64> = (0..words.len())
+            .filter(|at| !is_denied(*at))
+            .filter_map(|at| meaning(words[at]))
+            .collect();
         !meanings.is_empty() && meanings.iter().all(|value| *value == wanted)
     };
 
@@ -117,7 +127,7 @@ mod tests {
             ),
             ("SIGSEGV", &["sigsegv", "SEGV", "11", "signal 11", "segfault"]),
             ("#GP", &["gp", "#GP", "13", "general protection fault"]),
-            ("3", &["3", "ring 3", "Ring3", "three", "0x3", "3."]),
+            ("3", &["3", "ring 3", "Ring3", "three", "0x3", "3.", "3, not 0"]),
             ("8000", &["8,000", "8000 calls"]),
             ("no", &["n", "No", "no, it does not"]),
             ("sysretq", &["sysret", "SYSRETQ"]),
@@ -131,6 +141,8 @@ mod tests {
             ("EFAULT", "EFAULT or EBADF"),
             ("3", "0 or 3"),
             ("-9", "9"),
+            ("0", "not in ring 0"),
+            ("SIGSEGV", "not SIGSEGV"),
             ("no", "yes"),
             ("0", ""),
             ("SIGILL", "11"),

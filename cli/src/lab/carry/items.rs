@@ -3,6 +3,9 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use std::ops::Range;
 
+/// Far more than a person writes, and few enough that merging is quick.
+const MOST_ITEMS: usize = 500;
+const LONGEST_USE: usize = 2000;
 const KINDS: [&str; 10] =
     ["fn", "struct", "enum", "union", "trait", "type", "mod", "macro_rules", "static", "const"];
 
@@ -27,10 +30,10 @@ pub struct Source {
 }
 
 impl Source {
-    /// None if a bracket, a string or a comment is left open.
+    /// None if a bracket, a string or a comment is left open, or there are too many items.
     pub fn split(text: &str) -> Option<Source> {
         let mut source = Source::default();
-        source.add_items(text, text.parse().ok()?, 0, "");
+        source.add_items(text, text.parse().ok()?, 0, "")?;
         Some(source)
     }
 
@@ -45,11 +48,20 @@ impl Source {
         self.items.iter().any(defines) || self.imports.iter().any(imports)
     }
 
-    fn add_items(&mut self, text: &str, tokens: TokenStream, mut start: usize, within: &str) {
+    fn add_items(
+        &mut self,
+        text: &str,
+        tokens: TokenStream,
+        mut start: usize,
+        within: &str,
+    ) -> Option<()> {
         // The item's words so far, without its attributes or what is in brackets.
         let mut head: Vec<String> = Vec::new();
         let mut first_word = start;
         for token in tokens {
+            if self.items.len() + self.imports.len() > MOST_ITEMS || head.len() > MOST_ITEMS {
+                return None;
+            }
             let span = token.span().byte_range();
             let is_attribute = head.last().is_some_and(|last| last == "#" || last == "!");
             let block = match token {
@@ -78,9 +90,11 @@ impl Source {
             match block {
                 Some(block) if is_inherent && within.is_empty() => {
                     let header = text[first_word..span.start].trim();
-                    self.add_items(text, block.stream(), span.start + 1, header);
+                    self.add_items(text, block.stream(), span.start + 1, header)?;
                 }
-                _ if head[..].starts_with(&["use".into()]) && within.is_empty() => {
+                _ if head[..].starts_with(&["use".into()])
+                    && span.end - first_word < LONGEST_USE =>
+                {
                     self.imports.extend(paths_in(&text[first_word..span.end]));
                     self.imports_end = span.end;
                 }
@@ -88,6 +102,7 @@ impl Source {
             }
             (start, head) = (span.end, Vec::new());
         }
+        Some(())
     }
 
     fn add_item(&mut self, mut name: String, within: &str, text: &str, span: Range<usize>) {

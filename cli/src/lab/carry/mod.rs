@@ -25,7 +25,8 @@ pub fn carry(given: &Tree, mine: &Tree, today: Tree) -> Result<Carried> {
     let mut carried = Carried { files: today, forced: Vec::new() };
     for (path, text) in mine.iter().filter(|(path, text)| given.get(*path) != Some(text)) {
         let Some(before) = given.get(path) else {
-            carried.files.insert(path.clone(), text.clone());
+            let replaced = carried.files.insert(path.clone(), text.clone());
+            carried.forced.extend(replaced.filter(|now| now != text).map(|_| path.clone()));
             continue;
         };
         let home = home_of(path, &carried.files).with_context(|| format!("{path} has gone"))?;
@@ -33,7 +34,9 @@ pub fn carry(given: &Tree, mine: &Tree, today: Tree) -> Result<Carried> {
         if now == *before {
             carried.files.insert(home, text.clone());
         } else if path.ends_with(".rs") {
-            let split = |text| Source::split(text).with_context(|| format!("{path} is not Rust"));
+            let split = |text| {
+                Source::split(text).with_context(|| format!("{path} can't be split into items"))
+            };
             carried.carry_rust(&home, &split(before)?, &split(text)?)?;
         } else {
             let merged = lines::merge(path, before, text, &now);
@@ -73,23 +76,22 @@ impl Carried {
         let found = [home].into_iter().chain(others).find_map(|path| {
             Some((path.to_owned(), Source::split(&self.files[path])?.find(mine)?.clone()))
         });
-        let is_only_reworded = items::code(&before.text) == items::code(&mine.text);
+        let is_only_reworded = items::bare_code(&before.text) == items::bare_code(&mine.text);
         let Some((path, now)) = found else {
             return is_only_reworded
                 .then_some(())
                 .with_context(|| format!("{} has gone", mine.name));
         };
 
-        let text = if now.text == before.text {
+        let is_as_it_was = items::code(&now.text) == items::code(&before.text);
+        let text = if now.text == before.text
+            || (is_as_it_was && items::code(&now.text) != items::code(&mine.text))
+        {
             mine.text.clone()
         } else if is_only_reworded {
             return Ok(());
-        } else if items::code(&now.text) == items::code(&before.text) {
-            mine.text.clone()
         } else if let Some(merged) = lines::merge(&path, &before.text, &mine.text, &now.text) {
             merged
-        } else if items::bare_code(&before.text) == items::bare_code(&mine.text) {
-            return Ok(());
         } else {
             self.forced.push(mine.name.clone());
             mine.text.clone()
@@ -116,7 +118,11 @@ impl Carried {
     /// Adds the student's own imports, and any that the student's code uses and today's no longer does.
     fn import(&mut self, home: &str, given: &Source, mine: &Source) {
         let now = Source::split(&self.files[home]).unwrap_or_default();
-        let is_changed = |item: &&Item| given.find(item).is_none_or(|old| old.text != item.text);
+        let is_changed = |item: &&Item| {
+            given
+                .find(item)
+                .is_none_or(|old| items::bare_code(&old.text) != items::bare_code(&item.text))
+        };
         let changed = mine.items.iter().filter(is_changed);
         let words: Vec<String> = changed.flat_map(|item| items::code(&item.text)).collect();
         let mut lines = String::new();

@@ -26,7 +26,7 @@ fn main() {
             exercises::transfer(&from, if word(3) == b"same" { &from } else { &other }, number(2) as u64);
             println!("{} and {}", from.borrow(), other.borrow());
         }
-        b"add" => println!("{} and {}", exercises::add_bytes(&[number(2) as u8; 1000]), exercises::add_bytes(&[])),
+        b"add" => println!("{} and {}", exercises::add_bytes(&[number(2) as u8; 100_000]), exercises::add_bytes(&[])),
         b"descriptor" => {
             let fd = number(2) as u64;
             println!("{:?}", [fd, fd + (7 << 32), 0, fd + (1 << 31), u64::MAX].map(exercises::to_descriptor));
