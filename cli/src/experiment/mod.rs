@@ -39,7 +39,7 @@ pub struct Observation {
     pub run: Recording,
     /// A panic, or the like. Then the run is what came before it.
     pub failure: Option<anyhow::Error>,
-    kernel: Vec<u8>,
+    pub kernel: Vec<u8>,
     pub disk: String,
 }
 

@@ -1,22 +1,16 @@
-//! One check: boot the student's kernel, hold the run against what was expected, and advise.
+//! One check: boot the student's kernel, and if the run is not as expected, say why and where to look.
 
 use anyhow::{Context, Result};
-use boot::Ending;
-use linux_raw_sys::general::SIGILL;
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 
 use super::compiler::BuildFailure;
+use super::complaints::{self, Complaint, INSTRUCTIONS, tidy};
 use super::definition::{Check, Kernel};
 use super::{export, project::Lab, workshop::Workshop};
 use crate::data_file::{self, Tree};
 use crate::embedded::{self, Build};
-use crate::experiment::{self, Observation, Setup};
-use crate::strace::signals;
-
-/// Many times what any check takes on a correct kernel.
-const INSTRUCTIONS: u64 = 250_000_000;
-const LONGEST_QUOTE: usize = 600;
+use crate::experiment::{Observation, Setup};
 
 pub struct Checker<'a> {
     lab: &'a Lab,
@@ -30,9 +24,6 @@ pub struct Checker<'a> {
     /// What the lab's diagnosis found, once it has been run.
     diagnosis: Option<Option<String>>,
 }
-
-/// What was expected, and what happened.
-type Complaint = (String, String);
 
 impl<'a> Checker<'a> {
     pub fn new(lab: &'a Lab, files: &Tree, workshop: &'a Workshop) -> Result<Checker<'a>> {
@@ -61,14 +52,7 @@ impl<'a> Checker<'a> {
             Err(error) => return Ok(Some(error.downcast::<BuildFailure>()?.to_string())),
             Ok(observation) => observation,
         };
-        let mut complaints = match breakdown(&observation, &self.build.kernel)? {
-            Some(what) => {
-                let all: Vec<String> =
-                    expected.iter().map(|(fact, value)| state(fact, value)).collect();
-                vec![(all.join("; "), what)]
-            }
-            None => compare(&observation, &expected)?,
-        };
+        let mut complaints = complaints::about(&observation, &expected)?;
         if check.must_fail != complaints.is_empty() {
             return Ok(None);
         }
@@ -189,90 +173,4 @@ impl<'a> Checker<'a> {
         }
         Ok(self.compiled[name].clone()?)
     }
-}
-
-/// What happened, if the run came to no proper end.
-fn breakdown(observation: &Observation, kernel: &[u8]) -> Result<Option<String>> {
-    Ok(match (&observation.failure, observation.run.ending) {
-        (Some(failure), _) => {
-            // If the finished kernel boots, the machine is fine, and the fault is the student's.
-            crate::doctor::boot_once()?;
-            Some(format!("{failure:#}").lines().map(tidy).collect::<Vec<String>>().join("\n"))
-        }
-        (_, Ending::Stuck(stuck)) if stuck.is_halted => {
-            Some(format!("it hung: the CPU was {}", stuck.describe(kernel)))
-        }
-        (_, Ending::Stuck(stuck)) => Some(format!(
-            "it hung: after {} million instructions it was {}",
-            INSTRUCTIONS / 1_000_000,
-            stuck.describe(kernel)
-        )),
-        (_, Ending::TimedOut) => Some("it had not ended after five minutes".into()),
-        _ => None,
-    })
-}
-
-fn compare(observation: &Observation, expected: &[(String, String)]) -> Result<Vec<Complaint>> {
-    let mut complaints = Vec::new();
-    for (fact, wanted) in expected {
-        let got = observation.fact(fact)?;
-        if !satisfies(&got, wanted) {
-            complaints.push((state(fact, wanted), state(fact, &got)));
-        }
-    }
-    // A check that asks how the program ended, or about a fault, may mean it to die.
-    let is_about_death =
-        |fact: &str| fact == "status" || fact.starts_with("fault ") || fact.ends_with(" signal");
-    let may_die = expected.iter().any(|(fact, _)| is_about_death(fact));
-    match (death(observation), complaints.first_mut()) {
-        (Some(death), Some((_, got))) => *got += &format!("\n{death}"),
-        (Some(death), None) if !may_die => {
-            complaints.push(("the program to live to its end".into(), death))
-        }
-        _ => {}
-    }
-    Ok(complaints)
-}
-
-fn death(observation: &Observation) -> Option<String> {
-    let run = &observation.run;
-    Some(match (run.ending, run.faults().last()) {
-        (_, Some(fault))
-            if experiment::verdict(fault.frame()).is_some()
-                && run.ending == Ending::Killed(SIGILL) =>
-        {
-            return None;
-        }
-        (Ending::Killed(_), Some(fault)) if fault.signal().is_some() => {
-            format!("it died: {}", crate::trace::headline(&run.kernel, fault, Default::default()).1)
-        }
-        (Ending::Killed(signal), _) => format!("it was killed by {}", signals::name(signal)),
-        (Ending::OutOfMemory, _) => "it was killed, since memory had run out".into(),
-        (Ending::CannotExecute(errno), _) => {
-            format!("the kernel could not start it: {}", errno.describe().1)
-        }
-        _ => return None,
-    })
-}
-
-/// `wanted` is a value, or such as "at most 20".
-fn satisfies(got: &str, wanted: &str) -> bool {
-    let bound = |words: &str| {
-        Some((got.parse::<i64>().ok()?, wanted.strip_prefix(words)?.parse::<i64>().ok()?))
-    };
-    match (bound("at most "), bound("at least ")) {
-        (Some((value, most)), _) => value <= most,
-        (_, Some((value, least))) => value >= least,
-        _ => got == wanted,
-    }
-}
-
-fn state(fact: &str, value: &str) -> String {
-    format!("{fact}: {}", if value.is_empty() { "(none)".into() } else { tidy(value) })
-}
-
-/// A guest's words may hold anything, so they are cut short and can't control a terminal.
-fn tidy(text: &str) -> String {
-    let plain = |letter: char| if letter.is_control() && letter != '\n' { '?' } else { letter };
-    text.chars().take(LONGEST_QUOTE).map(plain).collect()
 }

@@ -6,6 +6,7 @@ mod catalogue;
 mod check;
 mod class;
 mod compiler;
+mod complaints;
 mod confine;
 mod definition;
 mod export;

@@ -181,7 +181,9 @@ impl Workshop {
             let (succeeded, complaints) = self.cargo("clean", packages)?;
             ensure!(succeeded, "cargo failed:\n{complaints}");
         }
-        for folder in [self.built("incremental"), self.folder.join(".scratch")] {
+        for folder in
+            [self.built("incremental"), self.folder.join(".scratch"), self.folder.join(".program")]
+        {
             if folder.exists() {
                 fs::remove_dir_all(folder)?;
             }

@@ -1,0 +1,108 @@
+//! Holds a run against what a check expects of it.
+
+use anyhow::Result;
+use boot::Ending;
+use linux_raw_sys::general::SIGILL;
+
+use crate::experiment::{self, Observation};
+use crate::strace::signals;
+
+/// Many times what any check takes on a correct kernel.
+pub const INSTRUCTIONS: u64 = 250_000_000;
+const LONGEST_QUOTE: usize = 600;
+
+/// What was expected, and what happened.
+pub type Complaint = (String, String);
+
+/// `expected` has facts, and what each should be.
+pub fn about(observation: &Observation, expected: &[(String, String)]) -> Result<Vec<Complaint>> {
+    let Some(what) = breakdown(observation)? else { return compare(observation, expected) };
+    let all: Vec<String> = expected.iter().map(|(fact, value)| state(fact, value)).collect();
+    Ok(vec![(all.join("; "), what)])
+}
+
+/// What happened, if the run came to no proper end.
+fn breakdown(observation: &Observation) -> Result<Option<String>> {
+    let kernel = &observation.kernel;
+    Ok(match (&observation.failure, observation.run.ending) {
+        (Some(failure), _) => {
+            // If the finished kernel boots, the machine is fine, and the fault is the student's.
+            crate::doctor::boot_once()?;
+            Some(format!("{failure:#}").lines().map(tidy).collect::<Vec<String>>().join("\n"))
+        }
+        (_, Ending::Stuck(stuck)) if stuck.is_halted => {
+            Some(format!("it hung: the CPU was {}", stuck.describe(kernel)))
+        }
+        (_, Ending::Stuck(stuck)) => Some(format!(
+            "it hung: after {} million instructions it was {}",
+            INSTRUCTIONS / 1_000_000,
+            stuck.describe(kernel)
+        )),
+        (_, Ending::TimedOut) => Some("it had not ended after five minutes".into()),
+        _ => None,
+    })
+}
+
+fn compare(observation: &Observation, expected: &[(String, String)]) -> Result<Vec<Complaint>> {
+    let mut complaints = Vec::new();
+    for (fact, wanted) in expected {
+        let got = observation.fact(fact)?;
+        if !satisfies(&got, wanted) {
+            complaints.push((state(fact, wanted), state(fact, &got)));
+        }
+    }
+    // A check that asks how the program ended, or about a fault, may mean it to die.
+    let is_about_death =
+        |fact: &str| fact == "status" || fact.starts_with("fault ") || fact.ends_with(" signal");
+    let may_die = expected.iter().any(|(fact, _)| is_about_death(fact));
+    match (death(observation, may_die), complaints.first_mut()) {
+        (Some(death), Some((_, got))) => *got += &format!("\n{death}"),
+        (Some(death), None) if !may_die => {
+            complaints.push(("the program to live to its end".into(), death))
+        }
+        _ => {}
+    }
+    Ok(complaints)
+}
+
+fn death(observation: &Observation, may_die: bool) -> Option<String> {
+    let run = &observation.run;
+    // A program that can't make calls ends by `ud2`, with its verdict.
+    let verdict = run.faults().last().and_then(|fault| experiment::verdict(fault.frame()));
+    if run.ending == Ending::Killed(SIGILL) && verdict.is_some_and(|word| may_die || word == "ok") {
+        return None;
+    }
+    Some(match (run.ending, run.faults().last()) {
+        (Ending::Killed(_), Some(fault)) if fault.signal().is_some() => {
+            format!("it died: {}", crate::trace::headline(&run.kernel, fault, Default::default()).1)
+        }
+        (Ending::Killed(signal), _) => format!("it was killed by {}", signals::name(signal)),
+        (Ending::OutOfMemory, _) => "it was killed, since memory had run out".into(),
+        (Ending::CannotExecute(errno), _) => {
+            format!("the kernel could not start it: {}", errno.describe().1)
+        }
+        _ => return None,
+    })
+}
+
+/// `wanted` is a value, or such as "at most 20".
+fn satisfies(got: &str, wanted: &str) -> bool {
+    let bound = |words: &str| {
+        Some((got.parse::<i64>().ok()?, wanted.strip_prefix(words)?.parse::<i64>().ok()?))
+    };
+    match (bound("at most "), bound("at least ")) {
+        (Some((value, most)), _) => value <= most,
+        (_, Some((value, least))) => value >= least,
+        _ => got == wanted,
+    }
+}
+
+fn state(fact: &str, value: &str) -> String {
+    format!("{fact}: {}", if value.is_empty() { "(none)".into() } else { tidy(value) })
+}
+
+/// A guest's words may hold anything, so they are cut short and can't control a terminal.
+pub fn tidy(text: &str) -> String {
+    let plain = |letter: char| if letter.is_control() && letter != '\n' { '?' } else { letter };
+    text.chars().take(LONGEST_QUOTE).map(plain).collect()
+}
