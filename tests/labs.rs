@@ -206,7 +206,7 @@ fn a_wrong_stub_is_explained_from_the_run() {
         restore();
         student.edit(file, old, new);
         let ran = student.ringside(&["lab", "grade", "bad-stack"]).exited(1).said(cause);
-        assert!(!ran.stdout.contains('\u{fffd}') && !ran.stdout.contains("backtrace"), "{ran:?}");
+        assert!(!ran.stdout.contains('\u{fffd}') && !ran.stdout.contains("r12 "), "{ran:?}");
     }
 }
 
@@ -246,17 +246,17 @@ fn a_check_fails_if_its_program_dies() {
         .said("SIGSEGV");
 }
 
-/// The others take too long for every run: `ringside lab verify --mutate NAME` does them.
+/// The other labs take too long for every run: `ringside lab verify --mutate NAME` does them.
 #[test]
-fn mutants_of_a_solution_are_caught() {
-    let verify = |words: &[&str]| {
-        in_workshop(&mut ringside(&[&["lab", "verify", "--mutate", "logger"], words].concat()))
-    };
-    verify(&[]).succeeded().said("were caught");
+fn only_the_mutant_whose_check_is_gone_survives() {
     let scratch = Scratch::new();
     let lab = std::fs::read_to_string(project("labs/logger/lab.toml")).unwrap();
-    scratch.write("logger/lab.toml", lab.split("[[check]]\nname = \"power-cut\"").next().unwrap());
-    verify(&["--labs", scratch.path("").to_str().unwrap()])
+    let power_cut =
+        regex_lite::Regex::new(r#"(?s)\[\[check]]\nname = "power-cut".*?\[\[wrong]]"#).unwrap();
+    scratch.write("logger/lab.toml", power_cut.replace(&lab, "[[wrong]]").as_bytes());
+    in_workshop(&mut scratch.command(&["lab", "--labs", ".", "verify", "--mutate", "logger"]))
         .exited(125)
-        .said("survived: without fsync(self.fd);");
+        .said("survived: without fsync(self.fd);")
+        .said("harmless: let fd")
+        .said("logger: 1 mutants got full marks");
 }

@@ -74,11 +74,11 @@ impl<'a> Checker<'a> {
         let mut text = String::new();
         for (wanted, got) in &complaints {
             // With the cause known, a panic's registers would only be in the way.
-            let got = match cause {
-                Some(_) => got.lines().take(2).collect::<Vec<&str>>().join("\n"),
-                None if got.lines().count() > 2 => self.unless_repeated(check, got),
-                None => got.clone(),
-            };
+            let lines = got.lines().filter(|line| cause.is_none() || !is_register_dump(line));
+            let mut got = lines.collect::<Vec<&str>>().join("\n");
+            if got.lines().count() > 2 {
+                got = self.unless_repeated(check, &got);
+            }
             text +=
                 &format!("expected  {wanted}\nhappened  {}\n", got.replace('\n', "\n          "));
         }
@@ -173,4 +173,10 @@ impl<'a> Checker<'a> {
         }
         Ok(self.compiled[name].clone()?)
     }
+}
+
+fn is_register_dump(line: &str) -> bool {
+    line.split_whitespace()
+        .nth(1)
+        .is_some_and(|word| word.len() == 16 && u64::from_str_radix(word, 16).is_ok())
 }

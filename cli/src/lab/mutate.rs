@@ -1,11 +1,13 @@
 //! `lab verify --mutate`: spoils each line of the solution in small ways, and sees the checks notice.
 
 use anyhow::{Result, ensure};
+use std::ops::Range;
 
 use super::check::Checker;
 use super::compiler::BuildFailure;
 use super::{carry, class, project::Lab, workshop::Workshop};
 use crate::data_file::Tree;
+use crate::source;
 use crate::style::{self, BAD, GOOD, PLAIN, Progress};
 
 /// Each is tried in both directions. The spaces tell a comparison from a bracket or a shift.
@@ -90,13 +92,27 @@ fn fate(lab: &Lab, mutant: &Mutant, workshop: &Workshop) -> Result<Fate> {
     tried.or_else(|error| if error.is::<BuildFailure>() { Ok(Fate::Unbuilt) } else { Err(error) })
 }
 
-/// Only of the lines that the student writes.
+/// Those that the starter lacks, and all of a gap or of a file that is to be rewritten.
+fn students_lines(lab: &Lab, path: &str, given: &str, solution: &str) -> Vec<usize> {
+    let is_rewritten =
+        lab.definition.starter.iter().any(|edit| edit.file == path && edit.find.is_empty());
+    let new = carry::new_lines(path, if is_rewritten { "" } else { given }, solution);
+    let gaps = lab.definition.gap.iter().filter(|gap| gap.file == path);
+    let spans: Vec<Range<usize>> =
+        gaps.filter_map(|gap| source::lines_of(path, solution, &gap.item)).collect();
+    let mut lines = carry::new_lines(path, "", solution);
+    lines.retain(|line| {
+        new.contains(line) || spans.iter().any(|span| span.contains(line) && *line != span.start)
+    });
+    lines
+}
+
 fn mutants(lab: &Lab) -> Result<Vec<Mutant>> {
     let (starter, solution) = (lab.starter()?, lab.editable(&lab.solution()?));
     let mut mutants = Vec::new();
     for (path, text) in &solution {
         let lines: Vec<&str> = text.lines().collect();
-        for index in carry::new_lines(path, starter.get(path).map_or("", String::as_str), text) {
+        for index in students_lines(lab, path, starter.get(path).map_or("", String::as_str), text) {
             let code = carry::code_of(path, lines[index]);
             let changed = changes(&code).into_iter().map(|line| (line.clone(), line));
             // Without a line that opens or closes a bracket, it would not compile.
