@@ -6,6 +6,7 @@ mod stub;
 
 pub use facts::{registers, verdict};
 
+use abi::trace::Level;
 use anyhow::{Context, Result};
 use boot::Job;
 use serde::Deserialize;
@@ -31,6 +32,8 @@ pub struct Setup {
     /// Attach a blank disk.
     pub disk: bool,
     pub cut_power_after: Option<String>,
+    /// A traced kernel takes the slow way out every time, which can hide a mistake.
+    pub untraced: bool,
     /// For the fact `stub`.
     pub doubt_stub: bool,
 }
@@ -61,6 +64,9 @@ impl Setup {
         let mut job =
             self.options().job(|files| program::install_bytes(files, name, program), arguments)?;
         recording::trace_in_full(&mut job);
+        if self.untraced {
+            job.launch.trace.level = Level::Deaths;
+        }
         job.launch.trace.doubts_stub = self.doubt_stub;
         job.launch.linger = Some(LINGER_NANOS);
         Ok(job)

@@ -17,12 +17,14 @@ pub fn run(which: &str) {
                 0,
             );
         }
+        "input" => {
+            spin_through_ticks();
+            // The host's answer to each comes by an interrupt.
+            (0..3).for_each(|_| check("a read of an empty stdin", read(0, &mut [0]), 0));
+        }
         "turns" => take_turns(2),
         "crowd" => take_turns(3),
-        "alone" => {
-            let end = nanos_now() + 25_000_000;
-            while nanos_now() < end {}
-        }
+        "alone" => spin_through_ticks(),
         "monotonic" => compare_clocks(CLOCK_MONOTONIC, count),
         "realtime" => compare_clocks(CLOCK_REALTIME, count),
         "cpu" => compare_clocks(CLOCK_PROCESS_CPUTIME_ID, 1),
@@ -43,6 +45,11 @@ pub fn run(which: &str) {
         _ => unknown(),
     }
     println!("ok");
+}
+
+fn spin_through_ticks() {
+    let end = nanos_now() + 25_000_000;
+    while nanos_now() < end {}
 }
 
 /// Each waits for its turn in a loop with no system call, so only the timer can get them through.
