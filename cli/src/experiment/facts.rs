@@ -114,6 +114,10 @@ impl Observation {
                 .get(nth(line)?)
                 .map_or(NOTHING.into(), |calls| calls.len().to_string()),
             ["calls", "of", call] => run.calls(call).len().to_string(),
+            ["interrupts", "of", source] => {
+                let name = |crossing: &Crossing| traps::vector_name(crossing.frame().vector).0;
+                run.crossings.iter().filter(|crossing| name(crossing) == source).count().to_string()
+            }
             ["faults"] => run.faults().len().to_string(),
             ["fresh", "pages"] => {
                 count(|event| matches!(event, Event::PageServed(Served::FreshPage))).to_string()
