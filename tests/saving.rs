@@ -3,7 +3,6 @@
 use std::fs::{self, File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::process::Stdio;
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::streams::first_line;
@@ -24,12 +23,7 @@ fn round_trip(scratch: &Scratch, on_host: impl FnOnce(), in_guest: &str) -> Ran 
         "\n#define put(name) write(creat(name, 0644), \"guest\", 5)\nputs(\"up\"), fflush(stdout), getchar(), chdir(\"work\"); {in_guest}"
     ));
     let mut command = scratch.command(&["run", "--file", "work", "--save", "work:work", &program]);
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
+    let mut child = start_with_pipes(&mut command);
     first_line(child.stdout.as_mut().unwrap());
     on_host();
     child.stdin.take().unwrap().write_all(b"\n").unwrap();

@@ -52,9 +52,8 @@ impl Catalogue {
     }
 
     /// The same private labs, on an earlier release.
-    pub fn as_of(&self, release: &str) -> Result<Option<Catalogue>> {
-        let project = release::project(release)?;
-        Ok(project.map(|project| Catalogue { project: project.into(), ..self.clone() }))
+    pub fn as_of(&self, release: &str) -> Option<Catalogue> {
+        Some(Catalogue { project: release::project(release)?, ..self.clone() })
     }
 
     /// With a lab that came inside a student's folder, unless the instructor's own is here.

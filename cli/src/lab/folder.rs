@@ -6,10 +6,12 @@ use std::{env, fs};
 
 use super::carry::{self, Carried};
 use super::catalogue::{Catalogue, is_inside};
+use super::export;
 use super::project::Lab;
 use super::work::{self, Origin, Work};
-use super::{export, workshop::RUST_FLAGS};
+use super::workshop::{RUST_FLAGS, Workshop};
 use crate::data_file::{self, Tree};
+use crate::embedded::Build;
 
 pub const MARKER: &str = "ringside-lab.toml";
 /// The starter as it was given, by which a later release tells what the student has changed.
@@ -89,8 +91,29 @@ impl Folder {
         Ok(sources)
     }
 
-    /// Today's starter with all of the student's changes, in any file. None if it is today's already.
-    pub fn carried(&self, catalogue: &Catalogue) -> Result<Option<Carried>> {
+    /// Today's starter with all of the student's changes, in any file, and what that builds. None if the
+    /// folder is today's already.
+    pub fn build_carried(
+        &self,
+        catalogue: &Catalogue,
+        workshop: &Workshop,
+    ) -> Result<Option<(Carried, Build)>> {
+        let carry_and_build = || -> Result<Option<(Carried, Build)>> {
+            let Some(carried) = self.carried(catalogue)? else { return Ok(None) };
+            let built = workshop.build(&carried.files, &Tree::new())?;
+            Ok(Some((carried, built)))
+        };
+        carry_and_build().or_else(|error| {
+            // A mistake of the student's is best told of in the student's own files.
+            workshop.build(&self.sources()?, &Tree::new())?;
+            let release = self.origin.release();
+            Err(error.context(format!(
+                "this folder is from release {release}, and its changes can't be carried to this one. Use that release here"
+            )))
+        })
+    }
+
+    fn carried(&self, catalogue: &Catalogue) -> Result<Option<Carried>> {
         let (given, today) = if catalogue.has(&self.origin.lab) {
             let today = self.origin.lab_in(catalogue)?.starter()?;
             if self.origin.is_from(&today) {

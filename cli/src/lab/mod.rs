@@ -25,7 +25,7 @@ mod verify;
 mod work;
 mod workshop;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -125,21 +125,10 @@ pub fn use_students_kernel() -> Result<()> {
     let private = env::var_os(LABS_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let catalogue = folder.catalogue(&Catalogue::load(private.as_deref())?)?;
     let workshop = Workshop::shared()?;
-    let build = |sources: &Tree| workshop.build(sources, &Tree::new());
-    let built = match folder.carried(&catalogue) {
-        Ok(None) => build(&folder.sources()?)?,
-        // An old kernel can't talk to this command, so the student's changes go onto today's.
-        carried => match carried.and_then(|carried| build(&carried.unwrap_or_default().files)) {
-            Ok(built) => built,
-            Err(error) => {
-                // A mistake of the student's is best told of in the student's own files.
-                build(&folder.sources()?)?;
-                let release = folder.origin.release();
-                return Err(error).context(format!(
-                    "this folder is from release {release}, and its changes can't be carried to this one. Use that release here"
-                ));
-            }
-        },
+    // An old kernel can't talk to this command, so the student's changes go onto today's.
+    let built = match folder.build_carried(&catalogue, &workshop)? {
+        Some((_, built)) => built,
+        None => workshop.build(&folder.sources()?, &Tree::new())?,
     };
     embedded::use_instead(built);
     Ok(())
@@ -201,7 +190,7 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
 fn hint(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
     // The hints that go with the handout and the files that the student has.
     let catalogue = folder.catalogue(catalogue)?;
-    let catalogue = catalogue.as_of(folder.origin.release())?.unwrap_or(catalogue);
+    let catalogue = catalogue.as_of(folder.origin.release()).unwrap_or(catalogue);
     let hints = folder.origin.lab_in(&catalogue)?.definition.hints;
     let counter = folder.path.join(".hints-seen");
     let before = fs::read_to_string(&counter).ok().and_then(|text| text.trim().parse().ok());

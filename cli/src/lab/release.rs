@@ -1,8 +1,8 @@
 //! The source of earlier releases. Work that was done with one is told from its starter by comparing.
 
-use anyhow::Result;
 use flate2::{Crc, read::GzDecoder};
 use std::io;
+use std::sync::{Arc, OnceLock};
 
 use crate::data_file::Tree;
 
@@ -13,19 +13,23 @@ pub const FIRST: &str = "0.1.0";
 /// Each is `git archive` of what cli/build.rs embedded then, without the quiz.
 const EARLIER: [(&str, &[u8]); 1] = [(FIRST, include_bytes!("../../releases/0.1.0.tar.gz"))];
 
-/// As `embedded::project` was in that release.
-pub fn project(release: &str) -> Result<Option<Tree>> {
-    let Some((_, bytes)) = EARLIER.iter().find(|(name, _)| *name == release) else {
-        return Ok(None);
-    };
+/// As `embedded::project` was in that release. Each submission of a class asks several times.
+pub fn project(release: &str) -> Option<Arc<Tree>> {
+    static UNPACKED: [OnceLock<Arc<Tree>>; EARLIER.len()] = [const { OnceLock::new() }; _];
+    let index = EARLIER.iter().position(|(name, _)| *name == release)?;
+    let first_time = || unpack(EARLIER[index].1).expect("the archive is built in").into();
+    Some(UNPACKED[index].get_or_init(first_time).clone())
+}
+
+fn unpack(archive: &[u8]) -> io::Result<Tree> {
     let mut tree = Tree::new();
-    for entry in tar::Archive::new(GzDecoder::new(*bytes)).entries()? {
+    for entry in tar::Archive::new(GzDecoder::new(archive)).entries()? {
         let entry = entry?;
         if entry.header().entry_type().is_file() {
             tree.insert(entry.path()?.display().to_string(), io::read_to_string(entry)?);
         }
     }
-    Ok(Some(tree))
+    Ok(tree)
 }
 
 /// Is `release` older than `other`?

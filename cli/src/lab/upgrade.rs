@@ -5,8 +5,8 @@ use std::{fs, path::Path};
 
 use super::catalogue::Catalogue;
 use super::folder::{self, Folder, MARKER};
-use super::release;
 use super::workshop::Workshop;
+use super::{carry, release};
 use crate::data_file::{self, Tree};
 use crate::style;
 
@@ -19,19 +19,8 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
         release::THIS
     );
     let (workshop, sources) = (Workshop::shared()?, folder.sources()?);
-    let carried = folder.carried(catalogue).and_then(|carried| {
-        carried
-            .iter()
-            .try_for_each(|carried| workshop.build(&carried.files, &Tree::new()).map(drop))?;
-        Ok(carried)
-    });
-    if carried.is_err() {
-        workshop
-            .build(&sources, &Tree::new())
-            .context("nothing has been changed, since the folder has to build first")?;
-    }
-    let unchanged = "the work can't be carried to this release, so nothing has been changed";
-    let Some(carried) = carried.context(unchanged)? else {
+    let carried = folder.build_carried(catalogue, &workshop).context("nothing has been changed")?;
+    let Some((carried, _)) = carried else {
         return style::paragraph("", "This folder is up to date.");
     };
 
@@ -80,7 +69,7 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
 /// The files in which the student wrote a comment that is now in no file.
 fn without_their_comments<'a>(given: &Tree, mine: &'a Tree, new: &Tree) -> Vec<&'a str> {
     let is_lost = |path: &str, line: &str| {
-        let comment = line.split_once(if path.ends_with(".s") { "#" } else { "//" });
+        let comment = line.split_once(carry::comment_mark(path));
         comment.is_some_and(|(_, words)| {
             !given.values().chain(new.values()).any(|text| text.contains(words.trim()))
         })
@@ -111,7 +100,7 @@ fn keep_copy<'a>(folder: &Folder, names: impl Iterator<Item = &'a String>) -> Re
 /// Students answer the handout's questions in README.md. Then the new handout goes beside it.
 fn keep_notes(catalogue: &Catalogue, folder: &Folder, new: &mut Tree) -> Result<String> {
     let readme = data_file::read_named(&folder.path, &["README.md".into()])?.remove("README.md");
-    let earlier = catalogue.as_of(folder.origin.release())?;
+    let earlier = catalogue.as_of(folder.origin.release());
     let given =
         folder.origin.lab_in(earlier.as_ref().unwrap_or(catalogue))?.files.remove("handout.md");
     if readme.is_none() || readme == given {

@@ -105,7 +105,7 @@ impl Origin {
 
     /// An earlier release's own list comes before the student's word for it.
     pub fn editable(&self, catalogue: &Catalogue) -> Result<Vec<String>> {
-        match (&self.recorded, catalogue.as_of(self.release())?) {
+        match (&self.recorded, catalogue.as_of(self.release())) {
             (_, Some(earlier)) => Ok(self.lab_in(&earlier)?.definition.editable),
             (recorded, None) => {
                 Ok(recorded.iter().flat_map(|known| known.editable.clone()).collect())
@@ -120,7 +120,7 @@ impl Origin {
 
     /// The starter of an earlier release.
     pub fn recall_starter(&self, catalogue: &Catalogue) -> Result<Option<Tree>> {
-        let Some(earlier) = catalogue.as_of(self.release())? else { return Ok(None) };
+        let Some(earlier) = catalogue.as_of(self.release()) else { return Ok(None) };
         self.lab_in(&earlier)?.starter_as_far_as_it_fits().map(Some)
     }
 
@@ -134,7 +134,7 @@ impl Origin {
 }
 
 pub fn first_release(catalogue: &Catalogue) -> Result<Catalogue> {
-    catalogue.as_of(release::FIRST)?.context("its source is built in")
+    catalogue.as_of(release::FIRST).context("its source is built in")
 }
 
 impl Work {

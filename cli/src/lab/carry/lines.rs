@@ -54,8 +54,12 @@ pub fn new_lines(path: &str, old: &str, new: &str) -> Vec<usize> {
 
 /// A line without its comment, and with one space between its words.
 pub fn code_of(path: &str, line: &str) -> String {
-    let code = line.split(if path.ends_with(".s") { "#" } else { "//" }).next().unwrap_or(line);
+    let code = line.split(comment_mark(path)).next().unwrap_or(line);
     code.split_whitespace().collect::<Vec<&str>>().join(" ")
+}
+
+pub fn comment_mark(path: &str) -> &'static str {
+    if path.ends_with(".s") { "#" } else { "//" }
 }
 
 fn differences<T: std::hash::Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {

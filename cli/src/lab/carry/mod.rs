@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use crate::data_file::Tree;
 use items::{Item, Source};
-pub use lines::{code_of, new_lines};
+pub use lines::{code_of, comment_mark, new_lines};
 
 #[derive(Default)]
 pub struct Carried {
