@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, process::Command, process::exit};
 
 const TARGET: &str = "x86_64-unknown-none";
-/// Backtraces follow frame pointers.
-const FLAGS: [&str; 2] = ["-Crelocation-model=static", "-Cforce-frame-pointers=yes"];
 /// The command carries these too: to show the source, to start labs from it, and for the quiz.
-const SOURCES: [&str; 10] = [
+const SOURCES: [&str; 11] = [
     "abi",
+    "arch",
     "kernel",
     "user",
     "vdso",
@@ -23,7 +22,7 @@ const SOURCES: [&str; 10] = [
 
 fn main() {
     let root = path("CARGO_MANIFEST_DIR").parent().expect("cli/ is in the workspace").to_owned();
-    for source in SOURCES {
+    for source in SOURCES.iter().chain(&[".cargo"]) {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
     println!("cargo::rerun-if-env-changed=CARGO_PROFILE_GUEST_OVERFLOW_CHECKS");
@@ -39,7 +38,9 @@ fn main() {
         .args(["build", "--locked", "--profile=guest", "--target", TARGET])
         .args(["-p", "ringside-kernel", "-p", "ringside-user", "--target-dir"])
         .arg(&build)
-        .env("CARGO_ENCODED_RUSTFLAGS", FLAGS.join("\x1f"))
+        // Either would take the place of the flags in .cargo/.
+        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env_remove("RUSTFLAGS")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .expect("cargo runs");

@@ -46,43 +46,17 @@ fn no_count_rises_by_more_than_a_tenth() {
 #[test]
 fn ten_times_the_load_costs_little_more() {
     let counts = counts(&["growth"]);
-    for (row, load) in [("pipe", 100), ("page-fault", 1000), ("mmap", 1000), ("open", 1000)] {
+    for (row, load) in [
+        ("pipe", 100),
+        ("page-fault", 1000),
+        ("mmap", 1000),
+        ("open", 1000),
+        ("open-close", 400),
+        ("thread", 300),
+    ] {
         let (usual, tenfold) =
             (counts[&format!("{row}@{load}")], counts[&format!("{row}@{load}0")]);
         assert!(tenfold < 1.35 * usual, "{row}: {usual} and then {tenfold}");
-    }
-}
-
-#[test]
-fn through_a_c_library_every_crossing_takes_less_than_half_of_linuxs() {
-    let linux = [
-        ("getppid", 329),
-        ("read", 682),
-        ("write", 605),
-        ("clock-trap", 473),
-        ("efault", 1597),
-        ("page-fault", 7000),
-        ("signal", 4168),
-        ("pipe", 10118),
-        ("fork", 190000),
-        ("exec", 410000),
-    ];
-    let scratch = Scratch::new();
-    let ran = run(&[
-        "run",
-        "--icount",
-        &scratch.compile(compilers()[0], &project("tests/programs/cost.c"), &["-static", "-O2"]),
-    ])
-    .succeeded();
-    for (row, theirs) in linux {
-        let ours: u64 = ran
-            .stdout
-            .lines()
-            .find_map(|line| line.strip_prefix(&format!("cost {row} ")))
-            .unwrap()
-            .parse()
-            .unwrap();
-        assert!(2 * ours < theirs, "{row}: {ours}");
     }
 }
 

@@ -79,10 +79,10 @@ fn links_lead_somewhere() {
 
 #[test]
 fn the_table_of_calls_is_the_kernels() {
-    let source = fs::read_to_string(project("kernel/src/syscall/table.rs")).unwrap();
+    let source = fs::read_to_string(project("kernel/src/table.rs")).unwrap();
     let mut page =
         "# System calls\n\nEvery other number gives ENOSYS. A `*` marks a pointer. This \
-        page is made from\n[the kernel's table](../kernel/src/syscall/table.rs) by \
+        page is made from\n[the kernel's table](../kernel/src/table.rs) by \
         `RINGSIDE_UPDATE=1 ./ringside test table_of_calls`.\n\n\
         | number | call | arguments | handler |\n|---:|---|---|---|\n"
             .to_string();

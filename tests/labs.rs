@@ -77,7 +77,7 @@ fn a_lab_folder_runs_the_students_kernel() {
         .ringside(&["run", "attack"])
         .exited(125)
         .said("the kernel's memory at")
-        .said("the kernel panicked at kernel/src/fault.rs")
+        .said("the kernel panicked at arch/src/x86_64/exception.rs")
         .said("cr2 0000000000000001")
         .said("sys_write (kernel/src/syscall/io.rs:");
     student
@@ -114,7 +114,7 @@ fn a_refusal_by_the_students_own_range_check_is_narrated() {
     let student = Student::start(&["uaccess"]);
     let check = "length: usize) -> Result<(), Errno> {\n        Ok(())";
     student.edit(
-        "kernel/src/arch/uaccess.rs",
+        "arch/src/uaccess.rs",
         check,
         &check.replace(
             "Ok(())",
@@ -130,7 +130,7 @@ fn a_refusal_by_the_students_own_range_check_is_narrated() {
 #[test]
 fn the_kernels_own_protections_really_fire() {
     let student = Student::start(&["rust"]);
-    student.edit("kernel/src/main.rs", "#![deny(unsafe_code)]", "");
+    student.edit("kernel/src/main.rs", "#![forbid(unsafe_code)]", "");
     let mistakes = "pub fn sys_getsid(pid: Pid) -> SysResult {
         fn deep(level: u64) -> u64 { core::hint::black_box(deep(core::hint::black_box(level + 1))) + 1 }
         let user = current().process.memory().lock().arguments.start;
@@ -163,16 +163,16 @@ fn a_broken_kernel_gets_a_diagnosis_and_a_score() {
     let grade = || student.ringside(&["lab", "grade", "arrives"]).exited(1).said("score: 0/1");
     let enable = "LStar::write(VirtAddr::from_ptr(&raw const syscall_entry)); SFMask::write(RFlags::INTERRUPT_FLAG);
         unsafe { Star::write_raw(0x23, 0x10); Efer::update(|efer| efer.insert(EferFlags::SYSTEM_CALL_EXTENSIONS)); }";
-    student.edit("kernel/src/arch/entry.rs", "// Program STAR", &format!("{enable} nonsense; //"));
-    grade().said("it does not compile").said("kernel/src/arch/entry.rs");
-    student.edit("kernel/src/arch/entry.rs", "nonsense;", "");
+    student.edit("arch/src/x86_64/entry.rs", "// Program STAR", &format!("{enable} nonsense; //"));
+    grade().said("it does not compile").said("arch/src/x86_64/entry.rs");
+    student.edit("arch/src/x86_64/entry.rs", "nonsense;", "");
     grade().said("the kernel panicked").said("syscall_entry");
-    student.edit("kernel/src/arch/entry.s", "ud2 ", "1: jmp 1b ");
+    student.edit("arch/src/x86_64/entry.s", "ud2 ", "1: jmp 1b ");
     grade().said("it was still running, in syscall_entry");
-    student.edit("kernel/src/arch/entry.s", "1: jmp 1b ", "hlt ");
+    student.edit("arch/src/x86_64/entry.s", "1: jmp 1b ", "hlt ");
     grade().said("the CPU was halted, with interrupts off");
     student.edit(
-        "kernel/src/arch/entry.s",
+        "arch/src/x86_64/entry.s",
         "hlt ",
         "mov qword ptr [rip + {tss} + 36], 8; xor esp, esp; push rax ",
     );
@@ -185,7 +185,7 @@ fn a_broken_kernel_gets_a_diagnosis_and_a_score() {
 #[test]
 fn a_wrong_stub_is_explained_from_the_run() {
     let student = Student::start(&["entry"]);
-    let (init, stub) = ("kernel/src/arch/entry.rs", "kernel/src/arch/entry.s");
+    let (init, stub) = ("arch/src/x86_64/entry.rs", "arch/src/x86_64/entry.s");
     let right = std::fs::read_to_string(project(stub)).unwrap();
     let restore = || {
         student.0.write(&format!("my lab/{stub}"), &right);
@@ -216,7 +216,7 @@ fn advice_is_chosen_from_what_was_seen() {
     let grade = || student.ringside(&["lab", "grade", "small"]).exited(1);
     grade().said("look at the row in table.rs");
     let row = "call!(__NR_bytesum, mine::sys_bytesum, [BytesIn, Size, Pointer]),\n];\nconst __NR_bytesum: u32 = 500;\nstruct Call";
-    student.edit("kernel/src/syscall/table.rs", "];\n\nstruct Call", row);
+    student.edit("kernel/src/table.rs", "];\n\nstruct Call", row);
     let function =
         "pub fn sys_bytesum(buffer: UserPtr, length: usize, answer: UserPtr) -> SysResult {
         let mut bytes = [0; 256];

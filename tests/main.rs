@@ -11,6 +11,7 @@ mod fuzz;
 mod grading;
 mod image;
 mod labs;
+mod layers;
 mod programs;
 mod quiz;
 mod refusals;

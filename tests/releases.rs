@@ -112,7 +112,7 @@ fn a_private_lab_that_no_longer_fits_says_where_its_item_is() {
     start("[[gap]]\nfile = 'kernel/src/old.rs'\nitem = 'sys_dup2'\nbody = ''")
         .said("[[gap]] number 1 of mine/lab.toml does not fit")
         .said("It is now at kernel/src/syscall/descriptor.rs:");
-    start("[[starter]]\nfile = 'kernel/src/trap.rs'\nfind = 'static WORK_WAITING: Global<bool> ='\nreplace = ''")
+    start("[[starter]]\nfile = 'kernel/src/trap.rs'\nfind = 'static TIMER_HAS_RUNG: Global<bool> ='\nreplace = ''")
         .said("[[starter]] number 1")
         .said("The line most like it is now kernel/src/trap.rs:");
 }

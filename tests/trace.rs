@@ -152,7 +152,7 @@ fn a_call_is_explained_with_the_runs_own_values() {
         )
         .said(&format!("Calls io::sys_read. [kernel/src/syscall/io.rs:{handler}]"))
         .said("is in the exception table")
-        .said("cleared only 0 of 6 bytes at 0x1. [kernel/src/arch/uaccess.s:")
+        .said("cleared only 0 of 6 bytes at 0x1. [arch/src/x86_64/uaccess.s:")
         .said("which are not all below 0x7ffffffff000")
         .said("`sysretq` takes RIP")
         .said("return -1 and set errno to 14 (EFAULT)");

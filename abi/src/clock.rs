@@ -7,19 +7,17 @@ pub const NANOS_PER_SECOND: u64 = 1_000_000_000;
 #[derive(Clone, Copy)]
 pub struct Clock {
     pub tsc_at_boot: u64,
-    /// Nanoseconds per tick of the time-stamp counter, times 2^32.
+    /// Nanoseconds per tick of the CPU's counter, times 2^32.
     pub scale: u64,
     /// Nanoseconds from 1970 to boot.
     pub date_at_boot: u64,
 }
 
 impl Clock {
-    #[inline(always)]
     pub fn ticks_to_nanos(&self, ticks: u64) -> u64 {
         ((ticks as u128 * self.scale as u128) >> 32) as u64
     }
 
-    #[inline(always)]
     pub fn nanos_since_boot(&self, tsc: u64) -> u64 {
         self.ticks_to_nanos(tsc.wrapping_sub(self.tsc_at_boot))
     }

@@ -8,13 +8,14 @@ pub struct Errno(pub u64);
 
 impl Errno {
     /// A failed call returns its errno negated.
+    #[cold]
     pub const fn to_register(self) -> u64 {
         self.0.wrapping_neg()
     }
 
     /// Only -4095 to -1 are errors, so that an address from mmap is never taken for one.
-    pub fn from_register(rax: u64) -> Option<Errno> {
-        (-4095..0).contains(&(rax as i64)).then_some(Errno(rax.wrapping_neg()))
+    pub fn from_register(value: u64) -> Option<Errno> {
+        (-4095..0).contains(&(value as i64)).then_some(Errno(value.wrapping_neg()))
     }
 
     /// The C name, and what `strerror` says.

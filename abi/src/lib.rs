@@ -10,7 +10,7 @@ pub mod call;
 pub mod channel;
 pub mod clock;
 pub mod errno;
-pub mod frame;
 pub mod trace;
+pub mod x86_64;
 
 pub const PAGE_SIZE: u64 = 4096;

@@ -4,12 +4,14 @@ use alloc::{boxed::Box, vec::Vec};
 use core::ops::Range;
 use serde::{Deserialize, Serialize};
 
-use crate::{call::Description, frame::TrapFrame};
+use crate::{call::Description, x86_64};
 
 /// The most of one buffer that a trace can keep.
 pub const MAX_STRING: u32 = 64 * 1024;
 /// The thread id of what happens while no thread can run.
 pub const IDLE: i32 = 0;
+/// That of process 1, which never leaves the kernel.
+pub const INIT: i32 = 1;
 
 /// Each level records more, and costs more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -76,7 +78,7 @@ pub enum Event {
         wanted: u64,
         copied: u64,
     },
-    /// That copy has returned, and SMAP is still lifted.
+    /// That copy has returned, and the CPU still lets the kernel touch the program's memory.
     LeftOpen,
     /// A pointer failed the range check, so no copy was tried.
     Refused {
@@ -100,17 +102,14 @@ pub enum Event {
         tid: i32,
         info: [u64; 6],
     },
-    /// The kernel went back to ring 3.
-    Leave {
-        by_sysret: bool,
-        frame: Box<TrapFrame>,
-    },
-    /// `to` may be `IDLE`.
+    /// The kernel went back to the program.
+    Leave(Box<Return>),
+    /// `to` may be `IDLE`. The page tables are given by their physical addresses.
     Switch {
         to: i32,
         preempted: bool,
-        old_cr3: u64,
-        new_cr3: u64,
+        old_table: u64,
+        new_table: u64,
     },
     Exit {
         wait_status: u32,
@@ -130,27 +129,71 @@ pub enum Event {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
-    pub frame: TrapFrame,
-    /// CS as the kernel itself reads it.
-    pub kernel_cs: u16,
-    /// Where on the kernel's stack the frame lies.
-    pub kernel_rsp: u64,
-    pub cr3: u64,
-    /// With page-table isolation: the CR3 that ring 3 has instead.
-    pub user_cr3: Option<u64>,
-    /// The address that a page fault was about.
-    pub cr2: u64,
+    pub cause: Cause,
+    /// If not, the kernel was copying to or from the program, or was idle.
+    pub from_user: bool,
+    /// The program counter and the stack pointer of the code that was interrupted.
+    pub pc: u64,
+    pub sp: u64,
+    /// Where on the kernel's stack its registers lie.
+    pub frame_at: u64,
+    pub page_table: u64,
+    pub registers: Registers,
     /// Names the address space, for `Event::Mapped`.
     pub space: i32,
-    /// A call's strings and structures, and the code around RIP.
+    /// A call's strings and structures, and the code around `pc`.
     pub seen: Seen,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    Call {
+        number: u64,
+        arguments: [u64; 6],
+    },
+    PageFault {
+        address: u64,
+        access: Access,
+    },
+    /// Any other exception.
+    Fault,
+    Timer,
+    /// Any other interrupt.
+    Device,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    Read,
+    Write,
+    Execute,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Return {
+    pub pc: u64,
+    pub sp: u64,
+    /// What is in the register that holds a call's result.
+    pub result: u64,
+    pub registers: Registers,
+}
+
+/// What differs from one kind of machine to the next.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Registers {
+    X86_64(x86_64::Registers),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum CpuSetup {
+    X86_64(x86_64::CpuSetup),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {
     pub number: u32,
     /// None if the thread is not going back to see it.
-    pub rax: Option<u64>,
+    pub result: Option<u64>,
     /// CPU time, so without any that the thread slept.
     pub nanos: u64,
     pub seen: Seen,
@@ -192,20 +235,4 @@ pub enum Served {
     FilePage,
     Copied,
     MadeWritable,
-}
-
-/// Read back from the CPU with `sgdt`, `sidt`, `str` and `rdmsr`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct CpuSetup {
-    pub gdt_address: u64,
-    pub gdt: Vec<u64>,
-    pub idt_address: u64,
-    pub idt: Vec<[u64; 2]>,
-    pub task_register: u16,
-    pub star: u64,
-    pub lstar: u64,
-    pub sfmask: u64,
-    pub efer: u64,
-    pub cr0: u64,
-    pub cr4: u64,
 }

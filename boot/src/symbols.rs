@@ -27,8 +27,8 @@ impl Symbols {
             while let Ok(Some(frame)) = frames.next() {
                 let line =
                     frame.location.and_then(|place| Some((shorten(place.file?), place.line?)));
-                let function =
-                    frame.function.and_then(|name| Some(name.demangle().ok()?.into_owned()));
+                let name = frame.function.and_then(|name| Some(name.demangle().ok()?.into_owned()));
+                let function = name.map(without_type_arguments);
                 places.extend(function.map(|function| Place { function, line }));
             }
         }
@@ -45,10 +45,17 @@ impl Symbols {
     }
 }
 
+/// They can be many times as long as the name.
+fn without_type_arguments(mut name: String) -> String {
+    name.truncate(name.find('<').filter(|at| *at > 0 && name.ends_with('>')).unwrap_or(name.len()));
+    name
+}
+
 /// Our own files are named from the top of the project, wherever it was built.
 fn shorten(file: &str) -> String {
-    let start =
-        ["/kernel/src/", "/user/src/", "/abi/src/"].iter().find_map(|folder| file.rfind(folder));
+    let start = ["/kernel/src/", "/arch/src/", "/user/src/", "/abi/src/"]
+        .iter()
+        .find_map(|folder| file.rfind(folder));
     start.map_or(file, |start| &file[start + 1..]).into()
 }
 

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use crate::program::compile;
 use crate::recording::{Script, record};
+use crate::stage::Scene;
 use crate::style::{self, BAD, GOOD, PLAIN};
-use crate::tour::stage::Scene;
-use crate::{debug, shell};
+use crate::{debug, shell, x86_64};
 
 type Check = fn() -> Result<String>;
 
@@ -18,7 +18,7 @@ const CHECKS: [(&str, bool, Check); 7] = [
     ("booting", true, boot_once),
     (".c files", false, || Ok(compile::find_c_compiler()?.join(" "))),
     (".rs files", false, || {
-        compile::check_rust_target(compile::RUST_TARGET).map(|()| compile::RUST_TARGET.into())
+        compile::check_rust_target(x86_64::PROGRAM_TARGET).map(|()| x86_64::PROGRAM_TARGET.into())
     }),
     (".py files", false, python),
     ("shell", false, || Ok(shell::find_busybox()?.display().to_string())),
@@ -55,7 +55,7 @@ pub fn boot_once() -> Result<String> {
 }
 
 fn python() -> Result<String> {
-    ensure!(compile::HOST_IS_X86_LINUX, "they need an x86-64 Linux host");
+    ensure!(x86_64::HOST_IS_X86_LINUX, "they need an x86-64 Linux host");
     let fix = qemu::install_command(["python3", "python3", "python", "python"]);
     Ok(which::which("python3")
         .ok()

@@ -1,6 +1,7 @@
 //! The `ringside` command.
 
 mod bench;
+mod crossing;
 mod data_file;
 mod debug;
 mod doctor;
@@ -9,6 +10,7 @@ mod experiment;
 mod explain;
 mod failure;
 mod image;
+mod interview;
 mod lab;
 mod options;
 mod output_file;
@@ -19,10 +21,12 @@ mod recording;
 mod run;
 mod shell;
 mod source;
+mod stage;
 mod strace;
 mod style;
 mod tour;
 mod trace;
+mod x86_64;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -134,6 +138,9 @@ fn obey(command: Option<Command>) -> Result<u8> {
         lab::use_students_kernel()?;
     }
     match command.unwrap_or(Command::Tour(tour::TourOptions::default())) {
+        Command::Tour(options) if options.interview => {
+            interview::take().map(|went_right| !went_right as u8)
+        }
         Command::Tour(options) => tour::tour(&options),
         Command::Run(options) => run::run(&options),
         Command::Trace(options) => trace::trace(&options),

@@ -10,10 +10,10 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{env, time::Duration};
 
-use crate::{embedded, program};
+use crate::embedded;
+use crate::program::{self, PROGRAMS_FOLDER};
 
 pub const HOME: &str = "/home/ringside";
-pub const PROGRAMS_FOLDER: &str = "/usr/local/bin";
 const ORDINARY_USER: u32 = 1000;
 const DEFAULT_MEMORY_MIB: u64 = 512;
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use boot::{Ending, Event, Job, Machine};
 use std::{thread, time::Duration};
 
-use crate::trace::crossing::{Crossing, Kernel, Tracker, Way};
+use crate::crossing::{Crossing, Kernel, Tracker, Way};
 
 const MOST_OUTPUT: usize = 16 << 20;
 const MOST_RECORDS: usize = 2 << 20;
@@ -113,8 +113,7 @@ impl Recording {
     }
 
     pub fn name_of(&self, crossing: &Crossing) -> Option<String> {
-        (crossing.way() == Way::SystemCall)
-            .then(|| self.kernel.call_name(crossing.frame().rax as u32))
+        crossing.call().map(|(number, _)| self.kernel.call_name(number as u32))
     }
 
     /// The exceptions that were not routine.
@@ -130,7 +129,7 @@ impl Recording {
         let mut parts = vec![Vec::new()];
         for crossing in &self.crossings {
             match self.name_of(crossing) {
-                Some(name) if name == "write" && crossing.frame().rdi == 1 => {
+                Some(name) if name == "write" && crossing.first_argument() == Some(1) => {
                     parts.push(Vec::new())
                 }
                 name => parts.iter_mut().next_back().expect("there is a first").extend(name),

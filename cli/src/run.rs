@@ -1,15 +1,14 @@
 //! `ringside run`.
 
-use abi::errno::ENOENT;
 use abi::trace::{Event, Level, Record};
 use anyhow::Result;
 use boot::Ending;
 use boot::stdio::{NoTracer, Tracer};
-use linux_raw_sys::general::{SIGINT, SIGKILL, SIGPIPE};
+use linux_raw_sys::general::{SIGINT, SIGPIPE};
 use std::io::{self, IsTerminal};
 
 use crate::explain::Explainer;
-use crate::failure::{TIMED_OUT, cannot_execute, not_found};
+use crate::failure::exit_status;
 use crate::options::ProgramOptions;
 use crate::strace::{Style, signals};
 
@@ -58,18 +57,4 @@ pub fn run(options: &ProgramOptions) -> Result<u8> {
         _ => {}
     }
     exit_status(ending)
-}
-
-pub fn exit_status(ending: Ending) -> Result<u8> {
-    match ending {
-        Ending::Exited(code) => Ok(code),
-        Ending::Dismissed => Ok(0),
-        Ending::Killed(signal) => Ok(128 + signal as u8),
-        Ending::OutOfMemory | Ending::PowerCut => Ok(128 + SIGKILL as u8),
-        Ending::TimedOut | Ending::Stuck(_) => Ok(TIMED_OUT),
-        Ending::CannotExecute(errno) => {
-            let message = format!("the kernel could not start the program: {}", errno.describe().1);
-            Err(if errno == ENOENT { not_found(message) } else { cannot_execute(message) })
-        }
-    }
 }

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::options::RunOptions;
-use crate::program::{self, compile::HOST_IS_X86_LINUX};
-use crate::{embedded, run};
+use crate::{embedded, failure};
+use crate::{program, x86_64::HOST_IS_X86_LINUX};
 
 pub fn shell(options: &RunOptions, arguments: &[OsString]) -> Result<u8> {
     let mut options = options.clone();
     options.environment.insert(0, r"PS1=ringside:\w\$ ".into());
-    run::exit_status(boot::stdio::run(
+    failure::exit_status(boot::stdio::run(
         options.job(install, arguments)?,
         arguments.is_empty(),
         &mut boot::stdio::NoTracer,

@@ -44,7 +44,9 @@ pub fn find_handler(handler: &str) -> Option<Span> {
     let file = format!("/{}.rs", module.rsplit("::").next()?);
     embedded::sources()
         .keys()
-        .filter(|name| name.starts_with("kernel/") && name.ends_with(&file))
+        .filter(|name| {
+            ["kernel/", "arch/"].iter().any(|top| name.starts_with(top)) && name.ends_with(&file)
+        })
         .find_map(|name| find(name, function))
 }
 

@@ -2,50 +2,70 @@
 //!
 //! Start with trap.rs. docs/architecture.md gives a reading order.
 
-#![no_std]
-#![no_main]
-#![deny(unsafe_code)]
+#![cfg_attr(target_os = "none", no_std, no_main)]
+#![forbid(unsafe_code)]
 
 extern crate alloc;
+#[macro_use]
+extern crate arch;
 
-/// Writes a line to the kernel's log, which `--kernel-log` shows.
-macro_rules! log {
-    ($($words:tt)*) => { $crate::arch::serial::print_line(format_args!($($words)*)) };
-}
-
-#[allow(unsafe_code)]
-mod arch;
-mod clock;
-mod fault;
-mod fs;
-mod host;
-mod init;
-mod linux;
-mod memory;
-mod panic;
-mod process;
-mod random;
-mod shutdown;
-mod signal;
-mod syscall;
-mod timer;
-mod trace;
+// The layers, from the top down. Each may use only those below it.
 mod trap;
 
-use abi::archive::Manifest;
-use arch::frames::{self, Archive};
+mod fault;
 
-/// arch/ has set up the CPU and memory. Set up the rest, and start the first process.
-fn main(archive: Archive) -> ! {
-    let Manifest { launch, entries } = Manifest::decode(archive.bytes()).expect("a bad archive");
-    if launch.pti {
-        arch::pti::enable();
-    }
-    host::init();
-    clock::init(launch.date);
-    random::init(launch.random_seed);
+mod init;
+
+mod watch;
+
+mod table;
+
+mod linux;
+
+mod syscall;
+
+mod signal;
+
+mod process;
+
+mod fs;
+
+mod memory;
+
+mod task;
+
+mod trace;
+
+mod host;
+
+use abi::archive::Manifest;
+use arch::{Boot, Kernel, frames};
+
+link_kernel!(Kernel {
+    main: boot,
+    system_call: trap::system_call,
+    trap: trap::exception_or_interrupt,
+    first_return: trap::first_return,
+    fault_in_copy: fault::in_copy,
+    record: trace::record,
+});
+
+/// arch has set up the CPU, memory and the clock. Set up the rest, from the bottom layer up.
+fn boot(Boot { manifest, archive, channel, disk }: Boot) -> ! {
+    let Manifest { launch, entries } = manifest;
+    host::init(channel);
     memory::init();
-    fs::init(&launch, entries, archive);
+    fs::init();
+    init::unpack(entries, archive);
+    fs::device::init(launch.random_seed, disk);
+    linux::init(&launch, table::describe);
     log!("ringside: booted, with {} MiB free", frames::free_pages() / 256);
-    init::start(launch)
+    task::scheduler::start(init::first_task(launch), trap::idle)
+}
+
+#[cfg(not(target_os = "none"))]
+fn main() -> Result<(), &'static str> {
+    Err(
+        "on the host, the kernel can only run its tests. `cargo kernel` builds it for a bare machine",
+    )
 }

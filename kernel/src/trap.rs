@@ -2,87 +2,76 @@
 //!
 //! | way in      | who causes it               | when                         |
 //! |-------------|-----------------------------|------------------------------|
-//! | system call | the program, on purpose     | at a `syscall` instruction   |
+//! | system call | the program, on purpose     | at a special instruction     |
 //! | exception   | the program, by accident    | at the faulting instruction  |
 //! | interrupt   | the timer, or a device      | between any two instructions |
 //!
-//! arch/entry.s has saved the registers in `frame`, and will load them back from there. So changing
-//! the frame changes what the program sees next.
+//! arch has saved the program's registers in `user`, and will load them back from there.
 
-use abi::frame::{TrapFrame, vector};
+use abi::errno::ENOSYS;
+use alloc::rc::Rc;
+use arch::{Trap, UserContext, irq, sync::Global};
 
-use crate::arch::entry::{can_sysret, is_single_stepping};
-use crate::arch::{apic, sync::Global};
-use crate::linux::{ptrace, rseq};
-use crate::process::{current, exit, scheduler, usage};
-use crate::{fault, host, signal, syscall, timer, trace};
+use crate::process::{self, Thread, current, exit, hooks};
+use crate::task::scheduler::{self, request_work};
+use crate::task::timer;
+use crate::{fault, host, init, signal, table, trace, watch};
 
-/// Is there anything to do before going back to ring 3? Almost always there isn't.
-static WORK_PENDING: Global<bool> = Global::new(false);
-/// Might a tracer, ours or a program's, want to hear of a system call?
-static WATCHED: Global<bool> = Global::new(false);
 static TIMER_RANG: Global<bool> = Global::new(false);
 static HOST_SPOKE: Global<bool> = Global::new(false);
 
-/// Returns whether the stub may leave by `sysretq`.
-pub extern "C" fn system_call(frame: &mut TrapFrame) -> bool {
-    usage::enter_kernel();
-    if !WATCHED.get() || tell_watchers(frame) {
-        frame.rax = syscall::dispatch(frame);
+pub fn system_call(user: &mut UserContext) {
+    if !hooks::is_anyone_watching() || tell_watchers(user) {
+        let result = dispatch(user);
+        user.set_result(result);
     }
-
-    // Whatever changes more of the frame than RAX also asks for work.
-    if WORK_PENDING.get() {
-        finish_work(frame);
-        can_sysret(frame)
-    } else {
-        !is_single_stepping(frame)
+    // Almost always there is none.
+    if scheduler::has_work() {
+        finish_work(user, None);
     }
 }
 
-pub extern "C" fn exception_or_interrupt(frame: &mut TrapFrame) {
-    match frame.vector {
-        // This can strike anywhere, even inside a lock, so touch nothing.
-        vector::NMI => return,
-        vector::DOUBLE_FAULT | vector::MACHINE_CHECK => fault::kernel_bug(frame),
-        _ => {}
+/// A program names a service by number, never by address, so it can reach only what the table lists.
+fn dispatch(user: &mut UserContext) -> u64 {
+    // Unsigned, so that one comparison rules out negative numbers too. Linux reads only 32 bits.
+    let number = user.number() as u32 as usize;
+    if number >= table::HANDLERS.len() {
+        return ENOSYS.to_register();
     }
+    table::HANDLERS[number](user)
+}
 
-    // Ring 0 gets here too: by a fault in a user copy, or by an interrupt while it idles.
-    let from_ring3 = frame.is_from_ring3();
-    if from_ring3 {
-        usage::enter_kernel();
+pub fn exception_or_interrupt(user: &mut UserContext, trap: Trap) {
+    watch::enter_by(user, trap);
+    match trap {
+        Trap::PageFault { address, access } => fault::page_fault(user, address, access),
+        Trap::Fault(info) => fault::send_signal(user, info),
+        Trap::Emulate => fault::emulate(user),
+        Trap::Interrupt(number) => interrupt(number),
     }
-    trace::enter(frame);
-    if frame.vector < vector::FIRST_INTERRUPT {
-        fault::exception(frame);
-    } else {
-        interrupt(frame.vector);
-    }
-    if from_ring3 {
-        return_to_ring3(frame);
+    if scheduler::has_work() {
+        finish_work(user, Some(&trap));
     }
 }
 
 /// Only acknowledges, and takes a note. `serve_interrupts` does the work.
 fn interrupt(number: u64) {
     match number {
-        vector::TIMER => TIMER_RANG.set(true),
-        vector::CHANNEL => {
+        irq::TIMER => TIMER_RANG.set(true),
+        irq::CHANNEL => {
             host::acknowledge_interrupt();
             HOST_SPOKE.set(true);
         }
-        _ => return, // spurious: the APIC expects no answer
+        _ => return, // spurious: the interrupt controller expects no answer
     }
-    apic::end_of_interrupt();
+    irq::end_of_interrupt();
     request_work();
 }
 
 /// Returns whether the timer rang.
-#[inline(always)]
-pub fn serve_interrupts() -> bool {
+fn serve_interrupts() -> bool {
     if HOST_SPOKE.take() {
-        host::receive();
+        host::receive(init::act_on_message);
     }
     let rang = TIMER_RANG.take();
     if rang {
@@ -91,55 +80,67 @@ pub fn serve_interrupts() -> bool {
     rang
 }
 
-/// Interrupts are off in the kernel, so a call that can run for seconds asks the devices itself.
-/// Returns whether it should stop for a signal.
-pub fn look_for_signals() -> bool {
-    host::receive();
-    timer::run_due_events();
-    signal::interrupts(&current())
-}
-
-/// Makes the next return to ring 3 look for signals and such.
-pub fn request_work() {
-    WORK_PENDING.set(true);
-}
-
-pub fn return_to_ring3(frame: &mut TrapFrame) {
-    if WORK_PENDING.get() {
-        finish_work(frame);
-    }
+/// A new thread takes the same way out as any other.
+pub fn first_return(user: &mut UserContext) {
+    request_work();
+    finish_work(user, None);
 }
 
 /// Here the kernel holds nothing on the thread's behalf, so this is where it is safe to run a signal
 /// handler, to end the thread, or to give the CPU to another.
-#[inline(never)]
-fn finish_work(frame: &mut TrapFrame) {
-    trace::result(frame);
+#[cold]
+fn finish_work(user: &mut UserContext, came_by: Option<&Trap>) {
+    watch::result(user);
     let thread = current();
-    while WORK_PENDING.take() {
+    while scheduler::take_work() {
         let time_is_up = serve_interrupts();
-        signal::deliver(&thread, frame);
-        fault::check_return_address(frame);
-        if let Some(wait_status) = thread.dying.get() {
-            exit::finish_thread(thread, frame, wait_status);
+        if time_is_up {
+            signal::alarm::check_cpu_time(&thread.process);
+            trace::flush();
+        }
+        if let Some(fatal) = signal::deliver(&thread, user) {
+            watch::death(user, came_by, &fatal);
+        }
+        if let Err(info) = user.check_pc() {
+            signal::force(info);
+        }
+        if let Some(wait_status) = thread.task.dying.get() {
+            finish_thread(thread, user, wait_status);
         }
         if time_is_up {
-            rseq::break_off(&thread, frame);
+            (hooks::get().interrupted)(&thread, user);
             scheduler::yield_cpu();
         }
     }
-    trace::leave(frame);
+    watch::leave(user);
 }
 
-pub fn watch_system_calls() {
-    WATCHED.set(true);
+fn finish_thread(thread: Rc<Thread>, user: &mut UserContext, wait_status: u32) -> ! {
+    (hooks::get().thread_ends)(&thread, user, wait_status);
+    let orphans = exit::release_thread(&thread, wait_status);
+    signal::announce_exit(&thread.process, orphans);
+    process::forget_current();
+    drop(thread); // nothing on this stack will be dropped for us
+    scheduler::leave_for_good()
 }
 
-/// Returns false if a tracer has answered the call itself.
+/// What the CPU runs when no thread can. It halts, since only an interrupt can change that.
+pub fn idle(_: &mut UserContext) {
+    loop {
+        serve_interrupts();
+        if scheduler::is_anyone_ready() {
+            timer::start_turns();
+            scheduler::block();
+        } else {
+            trace::flush();
+            interrupt(irq::wait());
+        }
+    }
+}
+
+/// Returns false if a program's tracer has answered the call itself.
 #[cold]
-#[inline(never)]
-fn tell_watchers(frame: &mut TrapFrame) -> bool {
-    trace::stub(frame);
-    trace::enter(frame);
-    ptrace::call_begins(frame)
+fn tell_watchers(user: &mut UserContext) -> bool {
+    watch::call_begins(user);
+    (hooks::get().call_begins)(user)
 }

@@ -103,7 +103,13 @@ pub fn pipe() -> [i32; 2] {
 
 /// Would a read return at once?
 pub fn has_input(fd: i32) -> bool {
-    call(__NR_poll, &[out(&mut pollfd { fd, events: POLLIN as i16, revents: 0 }), 1, 0]) > 0
+    wait_for_input(fd, 0)
+}
+
+/// Returns false if the time ran out first, which -1 never does.
+pub fn wait_for_input(fd: i32, milliseconds: isize) -> bool {
+    let mut request = pollfd { fd, events: POLLIN as i16, revents: 0 };
+    call(__NR_poll, &[out(&mut request), 1, milliseconds as usize]) > 0
 }
 
 /// New memory, private to this process or shared with its children.

@@ -3,6 +3,10 @@
 
 #![no_std]
 
+// So that an editor, which checks for the host, finds nothing missing.
+#[cfg(not(target_os = "none"))]
+extern crate std;
+
 pub mod calls;
 mod print;
 pub mod start;

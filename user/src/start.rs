@@ -61,6 +61,7 @@ pub fn auxiliary_value(key: u32) -> Option<usize> {
     keys.find(|index| word(*index) == key as usize).map(|index| word(index + 1))
 }
 
+#[cfg(target_os = "none")]
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo) -> ! {
     print(2, format_args!("{info}\n"));

@@ -13,10 +13,10 @@ use std::process::{Command, Stdio};
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use crate::options::RunOptions;
-use crate::program::compile::HOST_IS_X86_LINUX;
 use crate::recording::{Script, record};
+use crate::stage::Scene;
 use crate::style::Progress;
-use crate::tour::stage::Scene;
+use crate::x86_64::HOST_IS_X86_LINUX;
 use crate::{embedded, style};
 
 #[derive(Args)]
@@ -37,21 +37,26 @@ pub struct BenchOptions {
 
 /// Each row's name, and what one operation of it is.
 #[rustfmt::skip]
-const USUAL: [(&str, &str); 17] = [
+const USUAL: [(&str, &str); 26] = [
     ("function", "a function call"), ("getppid", "getppid"), ("read", "read 1 byte"), ("write", "write 1 byte"),
     ("clock-vdso", "the time, by vDSO"), ("clock-trap", "the time, by trap"), ("efault", "EFAULT"),
     ("page-fault", "a page fault"), ("signal", "a signal"), ("pipe", "a pipe round trip"),
     ("fork", "fork, exit, wait"), ("exec", "the same with exec"),
+    ("pipe-in-crowd", "pipe, 100 polling"), ("thread", "a thread, and join"), ("futex", "a futex round trip"),
+    ("append-64", "append 64 bytes"), ("read-4k", "read 4 KiB"), ("stat", "stat"), ("open-close", "open and close"),
+    ("create-unlink", "create and unlink"), ("map-touch", "map, touch, unmap"),
     ("bytes", "1 MB, by bytes"), ("chunks", "1 MB, by 4,096"),
     ("log-reopened", "log line, reopened"), ("log-buffered", "log line, buffered"), ("log-fsynced", "log line, fsynced"),
 ];
 
 #[rustfmt::skip]
-const GROWTH: [(&str, &str); 8] = [
+const GROWTH: [(&str, &str); 12] = [
     ("pipe@100", "pipe, 100 asleep"), ("pipe@1000", "pipe, 1,000 asleep"),
     ("page-fault@1000", "fault, 1,000 maps"), ("page-fault@10000", "fault, 10,000 maps"),
     ("mmap@1000", "mmap, 1,000 maps"), ("mmap@10000", "mmap, 10,000 maps"),
     ("open@1000", "open, 1,000 files"), ("open@10000", "open, 10,000 files"),
+    ("open-close@400", "open, 400 open"), ("open-close@4000", "open, 4,000 open"),
+    ("thread@300", "thread, 300 asleep"), ("thread@3000", "thread, 3,000 asleep"),
 ];
 
 /// Of one operation, in nanoseconds or in instructions.

@@ -69,7 +69,7 @@ fn line(label: &str, row: Option<&str>, ours: &Column, others: &[&Column]) -> St
         Some(row) => format!(" {:>width$}", figures.get(row).map_or("-".into(), show)),
     };
     let ratio = |figure: &Figure| figure.median / ours.times["function"].median;
-    let mut text = format!("{label:<19}");
+    let mut text = format!("{label:<20}");
     text += &cell("time", 9, &ours.times, &|figure| duration(figure.median));
     text += &cell("spread", 6, &ours.times, &|figure| {
         format!("±{:.0}%", 50.0 * (figure.most - figure.least) / figure.median)

@@ -2,9 +2,6 @@
 //! the facts that can be read off them.
 
 mod facts;
-mod stub;
-
-pub use facts::{registers, verdict};
 
 use abi::trace::Level;
 use anyhow::{Context, Result};

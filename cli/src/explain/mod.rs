@@ -9,11 +9,11 @@ use abi::trace::Record;
 use boot::Job;
 use std::collections::HashMap;
 
+use crate::crossing::{Crossing, Kernel, Tracker};
 use crate::source::{self, Span};
-use crate::strace::{Style, signals};
+use crate::strace::{Style, headline, other_ways, signals};
 use crate::style;
-use crate::trace::crossing::{Crossing, Kernel, Tracker, Way};
-use crate::trace::{headline, traps};
+use crate::x86_64::{story::Line, traps};
 use places::Places;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,9 +61,9 @@ impl Explainer {
 
     pub fn steps(&mut self, kernel: &Kernel, crossing: &Crossing) -> Vec<Step> {
         let mut story = Story { explainer: self, kernel, crossing, steps: Vec::new() };
-        match crossing.way() {
-            Way::SystemCall => story.system_call_in(),
-            Way::Exception | Way::Interrupt => story.trap_in(),
+        match crossing.call() {
+            Some((number, _)) => story.system_call_in(number),
+            None => story.trap_in(),
         }
         story.inside();
         story.steps
@@ -72,7 +72,7 @@ impl Explainer {
     pub fn narrate(&mut self, kernel: &Kernel, crossing: &Crossing) -> String {
         let mut text = format!(
             "{}: {}\n",
-            traps::thread_name(crossing.tid),
+            other_ways::thread_name(crossing.tid),
             headline(kernel, crossing, self.style).1
         );
         for Step { actor, text: words, source } in self.steps(kernel, crossing) {
@@ -86,11 +86,11 @@ impl Explainer {
     /// The short form, for a fault that killed.
     pub fn obituary(&mut self, crossing: &Crossing) -> Option<String> {
         let (signal, (short, long)) =
-            (signals::name(crossing.signal()?), traps::vector_name(crossing.frame().vector));
-        let instruction = self.places.instruction(crossing, crossing.frame().rip);
+            (signals::name(crossing.signal()?), traps::name(&crossing.entry));
+        let instruction = self.places.instruction(crossing, crossing.entry.pc);
         Some(format!(
             "{signal}, from a {long} ({short})\n  instruction: {instruction}\n  cause: {}",
-            cause::of(crossing)
+            cause::of(crossing, &crossing.entry)
         ))
     }
 
@@ -113,10 +113,19 @@ impl Story<'_> {
         self.steps.push(Step { actor: Actor::Cpu, text, source: None });
     }
 
-    /// `place` is a file under kernel/src and an item in it, or a handler as the table names it.
+    fn machine(&mut self, lines: impl IntoIterator<Item = Line>) {
+        for line in lines {
+            match line {
+                Line::Cpu(text) => self.cpu(text),
+                Line::Kernel(place, text) => self.kernel(&place, text),
+            }
+        }
+    }
+
+    /// `place` is a file and an item in it, or a handler as the table names it.
     fn kernel(&mut self, place: &str, text: String) {
         let find = || match place.split_once(' ') {
-            Some((file, item)) => source::find(&format!("kernel/src/{file}"), item),
+            Some((file, item)) => source::find(file, item),
             None => source::find_handler(place),
         };
         let source = self.explainer.spans.entry(place.into()).or_insert_with(find).clone();

@@ -6,8 +6,7 @@ use goblin::elf::{Elf, ProgramHeader, program_header::PT_LOAD};
 use std::collections::HashMap;
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
-use crate::strace::quote;
-use crate::trace::{crossing::Crossing, traps};
+use crate::{crossing::Crossing, strace::quote, x86_64::traps};
 
 pub struct Places {
     files: Files,
@@ -22,12 +21,12 @@ impl Places {
 
     /// Such as "`cli` at 0x401000, in main (hello.c:3)".
     pub fn instruction(&mut self, crossing: &Crossing, address: u64) -> String {
-        let instruction = traps::instruction_at(&crossing.entry, address);
+        let instruction = traps::disassemble(&crossing.entry, address);
         let (what, inside) = match instruction {
-            _ if traps::is_trap(crossing.frame()) => {
+            _ if traps::is_trap(&crossing.entry) => {
                 ("the instruction just before".into(), address.wrapping_sub(1))
             }
-            Some(instruction) => (format!("`{}` at", traps::disassemble(&instruction)), address),
+            Some(instruction) => (format!("`{instruction}` at"), address),
             None => ("the instruction at".into(), address),
         };
         format!("{what} {address:#x}{}", self.function(crossing, inside))

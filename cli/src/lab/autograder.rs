@@ -8,7 +8,7 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 use super::catalogue::Catalogue;
 use crate::embedded;
 use crate::output_file::OutputFile;
-use crate::program::compile::HOST_IS_X86_LINUX;
+use crate::x86_64::HOST_IS_X86_LINUX;
 
 pub fn write(catalogue: &Catalogue, lab: &str, path: &Path) -> Result<()> {
     ensure!(

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::definition::{Check, Definition, FORMAT, MoreChecks, Variants};
 use super::project::Lab;
-use super::release;
+use super::{migration, release};
 use crate::data_file::{self, Tree};
 use crate::embedded;
 
@@ -15,6 +15,7 @@ use crate::embedded;
 pub struct Catalogue {
     /// One release's source, with its labs.
     project: Arc<Tree>,
+    is_todays: bool,
     /// An instructor's files, in folders by lab. Each replaces a built-in file of the same name.
     private: Tree,
     pub private_folder: Option<PathBuf>,
@@ -32,7 +33,12 @@ impl Catalogue {
     pub fn load(folder: Option<&Path>) -> Result<Catalogue> {
         let private = folder.map_or(Ok(Tree::new()), data_file::read_sources)?;
         let project = Arc::new(embedded::project().clone());
-        let catalogue = Catalogue { project, private, private_folder: folder.map(PathBuf::from) };
+        let catalogue = Catalogue {
+            project,
+            is_todays: true,
+            private,
+            private_folder: folder.map(PathBuf::from),
+        };
         for name in catalogue.private.keys().filter_map(|path| path.strip_suffix("/checks.toml")) {
             ensure!(
                 catalogue.has(name),
@@ -53,7 +59,7 @@ impl Catalogue {
 
     /// The same private labs, on an earlier release.
     pub fn as_of(&self, release: &str) -> Option<Catalogue> {
-        Some(Catalogue { project: release::project(release)?, ..self.clone() })
+        Some(Catalogue { project: release::project(release)?, is_todays: false, ..self.clone() })
     }
 
     /// With a lab that came inside a student's folder, unless the instructor's own is here.
@@ -155,6 +161,9 @@ impl Catalogue {
         for mut check in more {
             check.hidden.get_or_insert(true);
             definition.check.push(check);
+        }
+        if self.is_todays {
+            migration::update(&mut definition, &self.project);
         }
         keep_hidden_programs_back(&definition, &mut files);
         validate(&definition).with_context(|| format!("in {name}/lab.toml"))?;

@@ -4,8 +4,9 @@ use anyhow::Result;
 use boot::Ending;
 use linux_raw_sys::general::SIGILL;
 
-use crate::experiment::{self, Observation};
+use crate::experiment::Observation;
 use crate::strace::signals;
+use crate::x86_64::facts::verdict;
 
 /// Many times what any check takes on a correct kernel.
 pub const INSTRUCTIONS: u64 = 250_000_000;
@@ -68,13 +69,16 @@ fn compare(observation: &Observation, expected: &[(String, String)]) -> Result<V
 fn death(observation: &Observation, may_die: bool) -> Option<String> {
     let run = &observation.run;
     // A program that can't make calls ends by `ud2`, with its verdict.
-    let verdict = run.faults().last().and_then(|fault| experiment::verdict(fault.frame()));
+    let verdict = run.faults().last().and_then(|fault| verdict(&fault.entry));
     if run.ending == Ending::Killed(SIGILL) && verdict.is_some_and(|word| may_die || word == "ok") {
         return None;
     }
     Some(match (run.ending, run.faults().last()) {
         (Ending::Killed(_), Some(fault)) if fault.signal().is_some() => {
-            format!("it died: {}", crate::trace::headline(&run.kernel, fault, Default::default()).1)
+            format!(
+                "it died: {}",
+                crate::strace::headline(&run.kernel, fault, Default::default()).1
+            )
         }
         (Ending::Killed(signal), _) => format!("it was killed by {}", signals::name(signal)),
         (Ending::OutOfMemory, _) => "it was killed, since memory had run out".into(),

@@ -7,11 +7,12 @@ use std::{env, fs};
 use super::carry::{self, Carried};
 use super::catalogue::{Catalogue, is_inside};
 use super::export;
+use super::migration::SINCE_FIRST;
 use super::project::Lab;
 use super::work::{self, Origin, Work};
 use super::workshop::{RUST_FLAGS, Workshop};
 use crate::data_file::{self, Tree};
-use crate::embedded::Build;
+use crate::{embedded::Build, x86_64::KERNEL_TARGET};
 
 pub const MARKER: &str = "ringside-lab.toml";
 /// The starter as it was given, by which a later release tells what the student has changed.
@@ -126,7 +127,7 @@ impl Folder {
         };
         let mut sources = self.sources()?;
         sources.remove("Cargo.lock"); // an editor's cargo rewrites it
-        carry::carry(&given, &sources, today).map(Some)
+        carry::carry(&given, &sources, today, &SINCE_FIRST).map(Some)
     }
 
     /// The starter that the student had.
@@ -154,7 +155,7 @@ impl Folder {
 /// What a folder has besides the project.
 pub fn furnishings(catalogue: &Catalogue, lab: &Lab, seed: &str, starter: &Tree) -> Result<Tree> {
     // For an editor's own cargo.
-    let config = format!("[build]\ntarget = \"x86_64-unknown-none\"\nrustflags = {RUST_FLAGS:?}\n");
+    let config = format!("[build]\ntarget = {KERNEL_TARGET:?}\nrustflags = {RUST_FLAGS:?}\n");
     let mut tree = Tree::from([
         (
             "README.md".into(),

@@ -14,6 +14,7 @@ mod folder;
 mod grade;
 mod grade_command;
 mod hand_in;
+mod migration;
 mod mutate;
 mod project;
 mod release;

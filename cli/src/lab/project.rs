@@ -37,7 +37,9 @@ impl Lab {
         let mut manifest: toml::Table = tree["Cargo.toml"].parse()?;
         let workspace =
             manifest["workspace"].as_table_mut().context("Cargo.toml has a workspace")?;
-        workspace.insert("members".into(), vec!["abi", "kernel", "user", "vdso"].into());
+        if let Some(toml::Value::Array(members)) = workspace.get_mut("members") {
+            members.retain(|member| !matches!(member.as_str(), Some("boot" | "cli")));
+        }
         workspace.remove("default-members");
         manifest.insert("profile".into(), PROFILE.parse::<toml::Table>()?.into());
         tree.insert("Cargo.toml".into(), manifest.to_string());

@@ -8,6 +8,7 @@ use std::{io::Write, path::Path};
 
 use super::carry::{self, Carried};
 use super::catalogue::{Catalogue, Variant, is_inside};
+use super::migration::SINCE_FIRST;
 use super::project::Lab;
 use super::release;
 use crate::data_file::{self, Tree};
@@ -189,7 +190,7 @@ impl Work {
         let mut carried = if self.origin.is_from(starter) {
             Carried { files: lab.editable(&self.files), ..Carried::default() }
         } else {
-            carry::carry(&self.given, &self.files, lab.editable(starter))?
+            carry::carry(&self.given, &self.files, lab.editable(starter), &SINCE_FIRST)?
         };
         for path in carried.files.keys() {
             ensure!(lab.definition.editable.contains(path), "the lab no longer has {path:?}");

@@ -14,15 +14,16 @@ use crate::data_file::{self, Tree};
 use crate::embedded::Build;
 use crate::program::compile;
 use crate::style::Progress;
+use crate::x86_64::KERNEL_TARGET;
 
-const TARGET: &str = "x86_64-unknown-none";
 pub const RUST_FLAGS: [&str; 3] =
     ["-Crelocation-model=static", "-Cforce-frame-pointers=yes", "-Aunused"];
 const PACKAGES: [&str; 2] = ["ringside-kernel", "ringside-user"];
 /// Each crate, and the folders whose source goes into it.
-const CRATES: [(&str, &[&str]); 3] = [
+const CRATES: [(&str, &[&str]); 4] = [
     ("ringside-abi", &["abi/"]),
-    ("ringside-kernel", &["abi/", "kernel/", "vdso/"]),
+    ("ringside-arch", &["abi/", "arch/", "vdso/"]),
+    ("ringside-kernel", &["abi/", "arch/", "kernel/", "vdso/"]),
     ("ringside-user", &["user/"]),
 ];
 
@@ -85,7 +86,7 @@ impl Workshop {
             // A failed download is the machine's fault, and must not cost a student marks.
             let is_ours = ["compile `ringside-", "custom build command for `ringside-"];
             if self.is_confined() || is_ours.iter().any(|words| complaints.contains(words)) {
-                compile::check_rust_target(TARGET)?;
+                compile::check_rust_target(KERNEL_TARGET)?;
                 bail!(self.compiler().failure(&complaints));
             }
             bail!("cargo failed:\n{complaints}");
@@ -177,8 +178,13 @@ impl Workshop {
     }
 
     fn clean(&self, packages: &[&str]) -> Result<()> {
+        // An earlier release has fewer.
+        let manifest =
+            |name: &str| self.folder.join(name.replace("ringside-", "")).join("Cargo.toml");
+        let packages: Vec<&str> =
+            packages.iter().copied().filter(|name| manifest(name).exists()).collect();
         if !packages.is_empty() {
-            let (succeeded, complaints) = self.cargo("clean", packages)?;
+            let (succeeded, complaints) = self.cargo("clean", &packages)?;
             ensure!(succeeded, "cargo failed:\n{complaints}");
         }
         for folder in
@@ -192,12 +198,12 @@ impl Workshop {
     }
 
     fn built(&self, name: &str) -> PathBuf {
-        self.folder.join(format!("target/{TARGET}/debug/{name}"))
+        self.folder.join(format!("target/{KERNEL_TARGET}/debug/{name}"))
     }
 
     fn cargo(&self, verb: &str, packages: &[&str]) -> Result<(bool, String)> {
         let mut cargo = Command::new("cargo");
-        cargo.args([verb, "--color=never", "--target", TARGET]).current_dir(&self.folder);
+        cargo.args([verb, "--color=never", "--target", KERNEL_TARGET]).current_dir(&self.folder);
         cargo.arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
         cargo.arg("--target-dir").arg(self.folder.join("target"));
         cargo.args(packages.iter().flat_map(|package| ["-p", package]));

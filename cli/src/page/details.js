@@ -1,8 +1,5 @@
 // The panel about the chosen crossing.
 
-const REGISTERS = "rax rdi rsi rdx r10 r8 r9 rcx r11 rip rsp rflags cs ss rbx rbp r12 r13 r14 r15".split(" ");
-const UPPER_HALF = 0xffff800000000000n;
-
 /** @param {Crossing} crossing @param {Details} details @param {Record<string, string>} sources */
 function showDetails(crossing, details, sources) {
   byId("headline").replaceChildren(make("span", `way${crossing.way}`, `${SHAPES[crossing.way]} `), crossing.line);
@@ -53,24 +50,6 @@ function showRegisters(details) {
   const [before, after] = [details.before.split(" "), details.after?.split(" ")];
   const rows = REGISTERS.map((name, index) => tableRow(after && after[index] !== before[index] ? "changed" : "", "td", name, before[index], after?.[index] ?? "–"));
   byId("registers").replaceChildren(tableRow("", "th", "hex", "going in", "coming out"), ...rows);
-}
-
-/** @param {Crossing} crossing @param {Details} details */
-function showStacks(crossing, details) {
-  const values = details.before.split(" ");
-  const value = (/** @type {string} */ name) => values[REGISTERS.indexOf(name)];
-  const who = crossing.way === 0 ? "the stub" : "the CPU";
-  const top = (BigInt(`0x${details.frameAt}`) + 22n * 8n).toString(16);
-  const from = crossing.tid
-    ? [make("div", "user", `the program's stack\nRSP ${value("rsp")}`), make("div", "arrow", `↓ ${who} loads RSP from the TSS`)]
-    : [make("div", "arrow", "already in ring 0: no switch")];
-  byId("stacks").replaceChildren(
-    ...from,
-    make("div", "", `the kernel's stack\ntop ${top}`),
-    make("div", "", `pushed by ${who}\n${["ss", "rsp", "rflags", "cs", "rip"].map((name) => `  ${name.padEnd(7)}${value(name)}`).join("\n")}`),
-    make("div", "", "pushed by the stub\n  vector, 15 registers"),
-    make("div", "", `RSP ${details.frameAt}`),
-  );
 }
 
 /** @param {Details} details */

@@ -3,7 +3,6 @@
 //! Crossings are written in batches as they come. What the timeline needs of each is plain JSON; the
 //! rest is compressed, and the script unpacks a batch when one of its crossings is chosen.
 
-use abi::frame::{TrapFrame, vector};
 use abi::trace::{Event, Region};
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -13,11 +12,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Write};
 use std::{mem, path::Path};
 
+use crate::crossing::{Crossing, Kernel, Way};
 use crate::explain::{Explainer, places};
 use crate::output_file::OutputFile;
-use crate::strace::Call;
-use crate::trace::crossing::{Crossing, Kernel, Way};
-use crate::{embedded, trace::headline};
+use crate::strace::{Call, headline};
+use crate::{embedded, x86_64};
 
 const BATCH: usize = 256;
 /// How many mappings are shown on each side of the pointer.
@@ -64,7 +63,7 @@ impl Page {
             .filter(|step| matches!(step.event, Event::Switch { .. }))
             .map(|step| step.time)
             .collect();
-        let returns = crossing.frame_after().is_some();
+        let returns = crossing.way_back().is_some();
         self.rows.push(json!([
             crossing.tid,
             crossing.way() as u8,
@@ -97,9 +96,9 @@ impl Page {
         let pointer = pointer(kernel, crossing, explainer);
         self.details.push(json!({
             "steps": steps,
-            "before": registers(crossing.frame()),
-            "after": crossing.frame_after().map(registers),
-            "frameAt": hex(crossing.entry.kernel_rsp),
+            "before": x86_64::for_page(&crossing.entry.registers),
+            "after": crossing.way_back().map(|back| x86_64::for_page(&back.registers)),
+            "frameAt": hex(crossing.entry.frame_at),
             "pointer": [pointer.0, hex(pointer.1)],
             "regions": regions_near(crossing, pointer.1),
         }));
@@ -131,6 +130,7 @@ impl Page {
             self.sources.iter().map(|name| (name, embedded::source(name))).collect();
         self.data(&json!({"kind": "sources", "files": files}))?;
         let script = [
+            x86_64::PAGE_SCRIPT,
             include_str!("data.js"),
             include_str!("timeline.js"),
             include_str!("details.js"),
@@ -147,21 +147,10 @@ fn hex(value: u64) -> String {
     format!("{value:x}")
 }
 
-/// In the order of REGISTERS in details.js.
-fn registers(f: &TrapFrame) -> String {
-    [
-        f.rax, f.rdi, f.rsi, f.rdx, f.r10, f.r8, f.r9, f.rcx, f.r11, f.rip, f.rsp, f.rflags, f.cs,
-        f.ss, f.rbx, f.rbp, f.r12, f.r13, f.r14, f.r15,
-    ]
-    .map(hex)
-    .join(" ")
-}
-
 /// The address that the crossing is about, and what to call it.
 fn pointer(kernel: &Kernel, crossing: &Crossing, explainer: &Explainer) -> (&'static str, u64) {
-    let frame = crossing.frame();
-    if frame.vector == vector::PAGE_FAULT {
-        return ("the fault", crossing.entry.cr2);
+    if let Some(address) = crossing.fault_address() {
+        return ("the fault", address);
     }
     if crossing.way() == Way::SystemCall {
         let call = Call::new(kernel, crossing, explainer.style);
@@ -174,7 +163,7 @@ fn pointer(kernel: &Kernel, crossing: &Crossing, explainer: &Explainer) -> (&'st
             return ("the pointer", value);
         }
     }
-    ("RIP", frame.rip)
+    (x86_64::PC, crossing.entry.pc)
 }
 
 /// From low addresses to high, with `null` where some are left out.

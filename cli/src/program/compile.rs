@@ -7,9 +7,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use crate::failure::cannot_execute;
-
-pub const RUST_TARGET: &str = "x86_64-unknown-linux-musl";
-pub const HOST_IS_X86_LINUX: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+use crate::x86_64::{CROSS_COMPILER, HOST_IS_X86_LINUX, PROGRAM_TARGET};
 
 /// The words that start a C compiler for x86-64 Linux.
 pub fn find_c_compiler() -> Result<Vec<String>> {
@@ -24,7 +22,7 @@ pub fn find_c_compiler() -> Result<Vec<String>> {
     let native: &[&str] = if HOST_IS_X86_LINUX { &["musl-gcc", "cc"] } else { &[] };
     let choices = native
         .iter()
-        .chain(&["zig cc -target x86_64-linux-musl"])
+        .chain(&[CROSS_COMPILER])
         .map(|words| words.split(' ').map(String::from).collect::<Vec<_>>());
     choices.into_iter().find(|words| which::which(&words[0]).is_ok()).ok_or_else(|| {
         let fix =
@@ -60,7 +58,7 @@ pub fn check_rust_target(target: &str) -> Result<()> {
 }
 
 fn rust(source: &Path) -> Result<Command> {
-    check_rust_target(RUST_TARGET)?;
+    check_rust_target(PROGRAM_TARGET)?;
     // rustc would name the crate after the file, and refuse a name with a space or a dot.
     let stem = source.file_stem().unwrap_or_default().to_string_lossy();
     let name: String = stem
@@ -74,7 +72,7 @@ fn rust(source: &Path) -> Result<Command> {
             "-g",
             "-Clinker=rust-lld",
             "--target",
-            RUST_TARGET,
+            PROGRAM_TARGET,
             "--crate-name",
             &name,
         ])

@@ -5,7 +5,7 @@ use goblin::container::Ctx;
 use goblin::elf::{Elf, ProgramHeader, header, program_header};
 use std::{fs, path::Path};
 
-use crate::failure::cannot_execute;
+use crate::{failure::cannot_execute, x86_64::ELF_MACHINE};
 
 const LARGEST: u64 = 2 << 30;
 
@@ -65,14 +65,14 @@ fn elf_problem(bytes: &[u8]) -> Option<String> {
         _ if elf.e_ident[header::EI_CLASS] == header::ELFCLASS32 => {
             return Some("is a 32-bit program. REBUILD".into());
         }
-        (header::EM_X86_64, header::ET_EXEC | header::ET_DYN) => {}
-        (header::EM_X86_64, header::ET_REL) => {
+        (ELF_MACHINE, header::ET_EXEC | header::ET_DYN) => {}
+        (ELF_MACHINE, header::ET_REL) => {
             return Some("is an object file. Link it first, or give ringside the source".into());
         }
-        (header::EM_X86_64, header::ET_CORE) => {
+        (ELF_MACHINE, header::ET_CORE) => {
             return Some("is a core dump, not a program".into());
         }
-        (header::EM_X86_64, _) => return Some("has a damaged ELF header".into()),
+        (ELF_MACHINE, _) => return Some("has a damaged ELF header".into()),
         (other, _) => {
             return Some(format!(
                 "is a program for another CPU ({}). REBUILD",

@@ -18,7 +18,8 @@ use std::path::{self, Path, PathBuf};
 
 use crate::embedded;
 use crate::failure::{cannot_execute, not_found};
-use crate::options::PROGRAMS_FOLDER;
+
+pub const PROGRAMS_FOLDER: &str = "/usr/local/bin";
 
 /// Returns the words that start it. A bare name is a file here, or else a lesson, or else on PATH.
 pub fn install(files: &mut Files, name: &OsStr, uid: u32) -> Result<Vec<OsString>> {

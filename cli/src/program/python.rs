@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use boot::Files;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env::consts, fs};
 
 use super::{add_at_own_path, libraries};
+use crate::x86_64::HOST_IS_X86_LINUX;
 
 /// Asked of Python itself, since `python3` may be a wrapper or a virtual environment.
 const WHERE_ARE_YOU: &str = "import os, sys; print(os.path.realpath(getattr(sys, '_base_executable', sys.executable))); print(os.path.dirname(os.__file__))";
@@ -17,7 +18,7 @@ const LEFT_OUT: [&str; 6] =
 /// Returns the interpreter's path.
 pub fn install(files: &mut Files) -> Result<PathBuf> {
     ensure!(
-        consts::OS == "linux" && consts::ARCH == "x86_64",
+        HOST_IS_X86_LINUX,
         "a .py file runs on the host's own python3, so it needs an x86-64 Linux host"
     );
     let output = Command::new("python3")

@@ -3,7 +3,7 @@
 use abi::errno::Errno;
 
 use crate::strace::signals;
-use crate::trace::traps::vector_name;
+use crate::x86_64::traps::vector_name;
 
 const SMALL_NUMBERS: [&str; 11] =
     ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];

@@ -3,14 +3,14 @@
 use abi::trace::Event;
 use anyhow::Result;
 
-use crate::experiment::{Observation, registers};
-use crate::trace::crossing::Crossing;
+use crate::x86_64::{facts, setup};
+use crate::{crossing::Crossing, experiment::Observation};
 
 const MOST_NAMED: usize = 16;
 
 pub fn of(observation: &Observation, fact: &str) -> Result<Option<String>> {
     let (words, value) = (fact.split_whitespace().collect::<Vec<&str>>(), observation.fact(fact)?);
-    let (run, cpu) = (&observation.run, &observation.run.kernel.cpu);
+    let run = &observation.run;
     if let Some((crossing, what)) = observation.subject(&words)? {
         let name = match words[..] {
             ["call", call, number, ..] => format!("{call} number {number}"),
@@ -37,60 +37,17 @@ pub fn of(observation: &Observation, fact: &str) -> Result<Option<String>> {
             "afterwards the disk holds {:?}",
             observation.disk.trim_end_matches('\0').chars().take(200).collect::<String>()
         ),
-        ["cpu", ..] => format!(
-            "EFER {:#x}, STAR {:#x}, LSTAR {:#x}, SFMASK {:#x}",
-            cpu.efer, cpu.star, cpu.lstar, cpu.sfmask
-        ),
+        ["cpu", ..] => setup::evidence(run.kernel.cpu.as_ref()),
         _ => format!("in the whole run, {fact}: {value}"),
     }))
 }
 
 fn of_crossing(crossing: &Crossing, what: &[&str], value: &str) -> String {
-    let (frame, entry) = (crossing.frame(), &crossing.entry);
     match what {
-        ["ring", _] => format!(
-            "CS was {:#x} (ring {}) in the program, and {:#x} (ring {}) in the kernel",
-            frame.cs,
-            frame.cs & 3,
-            entry.kernel_cs,
-            entry.kernel_cs & 3
-        ),
-        ["changes", "stack"] => format!(
-            "RSP was {:#x} in the program, and {:#x} in the kernel",
-            frame.rsp, entry.kernel_rsp
-        ),
-        ["changes", "cr3"] => format!(
-            "CR3 was {:#x} in the program, and {:#x} in the kernel",
-            entry.user_cr3.unwrap_or(entry.cr3),
-            entry.cr3
-        ),
-        ["changes", "registers"] => {
-            let pairs = registers(frame)
-                .into_iter()
-                .zip(registers(crossing.frame_after().unwrap_or(frame)));
-            let changed: Vec<&str> = pairs
-                .filter(|(before, after)| before != after)
-                .map(|((name, _), _)| name)
-                .collect();
-            format!(
-                "registers that came back changed: {}",
-                if changed.is_empty() { "none".into() } else { changed.join(", ") }
-            )
-        }
-        ["register", "with", _] => {
-            let [a, b, c, d, e, f] = frame.arguments();
-            format!("rax {}, rdi {a}, rsi {b}, rdx {c}, r10 {d}, r8 {e}, r9 {f}", frame.rax)
-        }
-        ["raw", "result"] => format!("RAX came back as {value}"),
-        ["way", "back"] => format!("the kernel left by {value}"),
-        ["page", "present"] => format!(
-            "the error code was {:#x}, whose bit 0 says whether the page was present",
-            frame.error_code
-        ),
         ["waits"] => format!("times that it gave up the CPU to wait: {value}"),
         ["fixups"] if crossing.events().any(|event| matches!(event, Event::Refused { .. })) => {
             format!("the range check refused the pointer; faults that were fixed up: {value}")
         }
-        _ => format!("{} {value}", what.join(" ")),
+        _ => facts::evidence(&crossing.entry, crossing.way_back(), what, value),
     }
 }

@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use crate::data_file;
 use crate::experiment::{Observation, Setup};
 use crate::program::compile;
+use crate::stage::{Scene, replay};
 use crate::style::{self, BAD, CROSSING, GOOD, HEADING, PLAIN, QUIET};
-use crate::tour::stage::{Scene, replay};
 use crate::{embedded, tour};
 
 const FORMAT: u32 = 1;

@@ -8,9 +8,6 @@ use linux_raw_sys::general::*;
 use super::text::{self, address, bytes_at, field, hex, quote, word};
 use super::{Call, names, requests, signals, structures};
 
-/// Where a signal frame keeps the mask, from the RSP of sigreturn.
-const SAVED_MASK: u64 = 296;
-
 impl Call<'_> {
     /// Those that are known when the call starts, and those from the first that is not.
     pub(super) fn arguments(&self) -> (Vec<String>, Vec<String>) {
@@ -23,7 +20,8 @@ impl Call<'_> {
         let only = match self.name.as_str() {
             "clone" if count == 5 => return self.clone_arguments(),
             "rt_sigreturn" => {
-                let mask = bytes_at(self.before, self.rsp.wrapping_add(SAVED_MASK)).get(..8);
+                let mask =
+                    bytes_at(self.before, self.sp.wrapping_add(crate::x86_64::SAVED_MASK)).get(..8);
                 format!("{{mask={}}}", mask.map_or("?".into(), |mask| signals::set(word(mask, 0))))
             }
             "restart_syscall" => format!("<... resuming interrupted {} ...>", self.previous),
@@ -78,7 +76,9 @@ impl Call<'_> {
                 self.structure(kind, value, self.outcome.map(|outcome| &outcome.seen))
             }
             TimeLeftOut => address(value),
-            StatusOut | UsageOut if self.name == "wait4" && self.rax() == Some(0) => address(value),
+            StatusOut | UsageOut if self.name == "wait4" && self.returned() == Some(0) => {
+                address(value)
+            }
             _ if kind.is_output() => self
                 .after()
                 .map_or(address(value), |after| self.filled_in(after, kind, value, next)),
@@ -101,7 +101,7 @@ impl Call<'_> {
 
     fn filled_in(&self, after: &Seen, kind: Kind, value: u64, next: u64) -> String {
         let (count, limit, bytes) =
-            (self.rax().unwrap_or(0), self.style.string_limit, bytes_at(after, value));
+            (self.returned().unwrap_or(0), self.style.string_limit, bytes_at(after, value));
         match kind {
             BytesOut => text::buffer(after, value, count, limit, quote),
             RandomOut => text::buffer(after, value, count, limit, |bytes| {

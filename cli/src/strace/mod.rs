@@ -1,10 +1,13 @@
-//! System calls and signals, in strace's words.
+//! A trace as lines of text: system calls and signals in strace's words, and the other crossings too.
 
 mod arguments;
 pub mod classes;
 mod names;
+pub mod other_ways;
+pub mod printer;
 mod requests;
 mod results;
+pub mod selection;
 pub mod signals;
 mod structures;
 mod text;
@@ -13,9 +16,10 @@ pub use text::quote;
 
 use abi::call::Kind;
 use abi::errno::Errno;
-use abi::trace::{Outcome, Seen};
+use abi::trace::{Event, Outcome, Seen};
 
-use crate::trace::crossing::{Crossing, Kernel};
+use crate::crossing::{Crossing, Kernel, Way};
+use crate::x86_64::traps;
 
 /// strace lines up the `=` here.
 const RESULT_COLUMN: usize = 39;
@@ -32,6 +36,24 @@ impl Default for Style {
     }
 }
 
+/// A crossing's short name, and its line.
+pub fn headline(kernel: &Kernel, crossing: &Crossing, style: Style) -> (String, String) {
+    let name = traps::name(&crossing.entry).0.into();
+    match crossing.way() {
+        Way::SystemCall => {
+            let call = Call::new(kernel, crossing, style);
+            (call.name.clone(), format!("{}{} = {}", call.head(), call.tail(), call.result()))
+        }
+        Way::Exception => {
+            let answer = crossing.events().find(|event| {
+                matches!(event, Event::PageServed(_) | Event::Emulated | Event::Signal { .. })
+            });
+            (name, other_ways::exception(&crossing.entry, answer))
+        }
+        Way::Interrupt => (name, other_ways::interrupt(&crossing.entry)),
+    }
+}
+
 /// One system call, as far as it has got.
 pub struct Call<'a> {
     pub name: String,
@@ -40,7 +62,7 @@ pub struct Call<'a> {
     result_kind: Kind,
     /// The call that this thread made before, which is what restart_syscall goes on with.
     previous: String,
-    rsp: u64,
+    sp: u64,
     before: &'a Seen,
     outcome: Option<&'a Outcome>,
     style: Style,
@@ -48,7 +70,8 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(kernel: &'a Kernel, crossing: &'a Crossing, style: Style) -> Call<'a> {
-        let (frame, number) = (crossing.frame(), crossing.frame().rax as u32);
+        let (number, values) = crossing.call().unwrap_or_default();
+        let number = number as u32;
         let name = kernel.call_name(number);
         let (kinds, result_kind) = match kernel.calls.get(&number) {
             Some(call) => (call.arguments.as_slice(), call.result),
@@ -59,15 +82,15 @@ impl<'a> Call<'a> {
             None => (&[Kind::Hex; 6][..], Kind::Long),
         };
         Call {
-            kinds: requests::kinds_in(&name, kinds, frame.arguments()),
+            kinds: requests::kinds_in(&name, kinds, values),
             previous: crossing
                 .previous_call
                 .filter(|_| name == "restart_syscall")
                 .map_or("system call".into(), |number| kernel.call_name(number)),
             name,
-            values: frame.arguments(),
+            values,
             result_kind,
-            rsp: frame.rsp,
+            sp: crossing.entry.sp,
             before: &crossing.entry.seen,
             outcome: crossing.outcome(),
             style,
@@ -90,7 +113,7 @@ impl<'a> Call<'a> {
     /// The rest of the arguments, to the closing parenthesis.
     pub fn tail(&self) -> String {
         let late = self.arguments().1;
-        match self.rax() {
+        match self.returned() {
             None if !late.is_empty() => " <unfinished ...>)".into(),
             _ if self.name == "clone" && !late.is_empty() => format!(", {})", late.join(", ")),
             _ => format!("{})", late.join(", ")),
@@ -101,18 +124,18 @@ impl<'a> Call<'a> {
         format!("{start:<RESULT_COLUMN$} = {}", self.result())
     }
 
-    fn rax(&self) -> Option<u64> {
-        self.outcome?.rax
+    fn returned(&self) -> Option<u64> {
+        self.outcome?.result
     }
 
     pub fn errno(&self) -> Option<Errno> {
-        Errno::from_register(self.rax()?)
+        Errno::from_register(self.returned()?)
     }
 
     /// What the kernel left in the program's memory, if the call worked.
     fn after(&self) -> Option<&'a Seen> {
         self.outcome
-            .filter(|outcome| outcome.rax.is_some() && self.errno().is_none())
+            .filter(|outcome| outcome.result.is_some() && self.errno().is_none())
             .map(|outcome| &outcome.seen)
     }
 

@@ -10,39 +10,43 @@ use super::{Call, names, signals};
 
 impl Call<'_> {
     pub fn result(&self) -> String {
-        let Some(rax) = self.rax() else { return "?".into() };
-        match Errno::from_register(rax) {
+        let Some(result) = self.returned() else { return "?".into() };
+        match Errno::from_register(result) {
             Some(errno) if errno.is_restart() => {
                 format!("? {} ({})", errno.describe().0, errno.describe().1)
             }
             Some(errno) => format!("-1 {} ({})", errno.describe().0, errno.describe().1),
-            None => self.success(rax),
+            None => self.success(result),
         }
     }
 
-    fn success(&self, rax: u64) -> String {
-        let Some(after) = self.after() else { return rax.to_string() };
+    fn success(&self, result: u64) -> String {
+        let Some(after) = self.after() else { return result.to_string() };
         let flags = |kind| {
-            format!("{} (flags {})", hex(rax), names::of(kind, rax as u32).unwrap_or_default())
+            format!(
+                "{} (flags {})",
+                hex(result),
+                names::of(kind, result as u32).unwrap_or_default()
+            )
         };
         match (self.name.as_str(), self.values[1] as u32, self.result_kind) {
-            ("fcntl", F_GETFD, _) if rax != 0 => flags(DescriptorFlags),
+            ("fcntl", F_GETFD, _) if result != 0 => flags(DescriptorFlags),
             ("fcntl", F_GETFL, _) => flags(OpenFlags),
-            ("poll" | "ppoll" | "select" | "pselect6", _, _) if rax == 0 => "0 (Timeout)".into(),
+            ("poll" | "ppoll" | "select" | "pselect6", _, _) if result == 0 => "0 (Timeout)".into(),
             ("poll" | "ppoll", _, _) => {
-                format!("{rax} ({}{})", self.polled(after, rax), self.time_left(after))
+                format!("{result} ({}{})", self.polled(after, result), self.time_left(after))
             }
             ("select" | "pselect6", _, _) => {
-                format!("{rax} ({}{})", self.selected(after), self.time_left(after))
+                format!("{result} ({}{})", self.selected(after), self.time_left(after))
             }
-            ("rt_sigtimedwait", _, _) => format!("{rax} ({})", signals::name(rax as u32)),
+            ("rt_sigtimedwait", _, _) => format!("{result} ({})", signals::name(result as u32)),
             ("fcntl", F_DUPFD | F_DUPFD_CLOEXEC, _) | (_, _, Fd) => {
-                self.descriptor(after, Fd, rax as i32)
+                self.descriptor(after, Fd, result as i32)
             }
-            (_, _, Address) => hex(rax),
-            (_, _, Mode) => text::octal(rax),
-            (_, _, Seconds) => format!("{rax} ({})", text::date(rax, 0).unwrap_or_default()),
-            _ => rax.to_string(),
+            (_, _, Address) => hex(result),
+            (_, _, Mode) => text::octal(result),
+            (_, _, Seconds) => format!("{result} ({})", text::date(result, 0).unwrap_or_default()),
+            _ => result.to_string(),
         }
     }
 

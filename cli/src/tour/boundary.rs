@@ -1,56 +1,24 @@
 //! Lessons on the system call itself.
 
 use abi::errno::{EBADF, EFAULT, ENOSYS};
-use abi::frame::vector;
 use abi::trace::Event;
 use anyhow::Result;
 
-use super::stage::{Scene, Stage, expect, found};
 use crate::explain::Explainer;
-use crate::strace::Style;
+use crate::stage::{Scene, Stage, expect, found};
+use crate::{strace::Style, x86_64};
 
 pub fn rings(stage: &mut Stage) -> Result<()> {
     stage.say("The CPU runs either a program, in ring 3, or the kernel, in ring 0. The low two bits of the CS register say which. This program reads CS and then makes a system call, in which the kernel reads CS too. Lines that start with > are the program's; the rest is what the kernel recorded.")?;
     let run = stage.run(&Scene::new("rings", "getpid"))?;
-    let (call, cpu) = (*found(run.calls("getpid").first(), "a call of getpid")?, &run.kernel.cpu);
-    let (user, kernel) = (call.frame().cs, call.entry.kernel_cs as u64);
-
-    let mut table = format!(
-        "CS was {user:#x} (ring {}) before the call, and {kernel:#x} (ring {}) inside it\n\nGDT at {:#x}\n",
+    let call = *found(run.calls("getpid").first(), "a call of getpid")?;
+    let (user, kernel) = x86_64::code_segments(&call.entry);
+    stage.show(&format!(
+        "CS was {user:#x} (ring {}) before the call, and {kernel:#x} (ring {}) inside it\n\n{}",
         user & 3,
         kernel & 3,
-        cpu.gdt_address
-    );
-    // Bit 44 marks code and data, as against the TSS; bit 43 marks code.
-    for (index, descriptor) in
-        cpu.gdt.iter().enumerate().filter(|(_, descriptor)| *descriptor >> 44 & 1 != 0)
-    {
-        let kind = if descriptor >> 43 & 1 != 0 { "code" } else { "data" };
-        table += &format!(
-            "  {:#04x}  {descriptor:016x}  {kind} for ring {}\n",
-            8 * index,
-            descriptor >> 45 & 3
-        );
-    }
-    table += &format!(
-        "  {:#04x}  the TSS, which names the kernel's stack\nIDT at {:#x}\n",
-        cpu.task_register, cpu.idt_address
-    );
-    for (number, name) in [
-        (vector::BREAKPOINT, "breakpoint"),
-        (vector::GENERAL_PROTECTION, "protection"),
-        (vector::PAGE_FAULT, "page fault"),
-        (vector::TIMER, "timer"),
-    ] {
-        let (address, ring) = run.kernel.gate(number);
-        table +=
-            &format!("  {number:4}  {address:016x}  {name}; `int` may use it from ring {ring}\n");
-    }
-    table += &format!(
-        "MSRs\n  STAR    {:016x}  the CS and SS to use on each side\n  LSTAR   {:016x}  where `syscall` jumps\n  SFMASK  {:016x}  the flags that it clears",
-        cpu.star, cpu.lstar, cpu.sfmask
-    );
-    stage.show(&table)?;
+        x86_64::setup::tables(run.kernel.cpu.as_ref())
+    ))?;
 
     expect(
         user & 3 == 3 && kernel & 3 == 0 && run.output.contains(&format!("{user:#x}")),
@@ -64,9 +32,9 @@ pub fn write(stage: &mut Stage) -> Result<()> {
     let scene = Scene { show_output_calls: true, ..Scene::new("write", "write") };
     let run = stage.run(&scene)?;
     let writes = run.calls("write");
-    let good = found(writes.first().filter(|call| call.rax() == Some(2)), "write to return 2")?;
+    let good = found(writes.first().filter(|call| call.result() == Some(2)), "write to return 2")?;
     let bad = found(
-        writes.iter().find(|call| call.frame().rdi == 99).and_then(|call| call.rax()),
+        writes.iter().find(|call| call.first_argument() == Some(99)).and_then(|call| call.result()),
         "a write to descriptor 99",
     )?;
     stage.show(
@@ -85,11 +53,14 @@ pub fn enosys(stage: &mut Stage) -> Result<()> {
     let run = stage.run(&Scene::new("enosys", "syscall"))?;
     let getpid = *found(run.calls("getpid").first(), "39 to be getpid")?;
     let unknown = found(
-        run.crossings.iter().find(|call| call.frame().rax == 9999).and_then(|call| call.rax()),
+        run.crossings
+            .iter()
+            .find(|call| matches!(call.call(), Some((9999, _))))
+            .and_then(|call| call.result()),
         "a call of 9999",
     )?;
     expect(
-        getpid.rax() == Some(getpid.tid as u64) && unknown == ENOSYS.to_register(),
+        getpid.result() == Some(getpid.tid as u64) && unknown == ENOSYS.to_register(),
         "the pid, and then ENOSYS",
     )?;
     stage.say(&format!(
@@ -102,7 +73,7 @@ pub fn efault(stage: &mut Stage) -> Result<()> {
     stage.say("A pointer from a program is only a claim. We ask the kernel to read 6 bytes into five bad places.")?;
     let run = stage.run(&Scene::new("efault", "read").with_refusals())?;
     let reads = run.calls("read");
-    let results: Vec<Option<u64>> = reads.iter().map(|call| call.rax()).collect();
+    let results: Vec<Option<u64>> = reads.iter().map(|call| call.result()).collect();
     let efault = Some(EFAULT.to_register());
     expect(
         results == [efault, efault, efault, Some(4), Some(0)],

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use std::fs;
 
-use super::stage::{Scene, Stage, expect};
 use crate::options::RunOptions;
 use crate::recording::{self, Script};
+use crate::stage::{Scene, Stage, expect};
 
 pub fn read_file(stage: &mut Stage) -> Result<()> {
     stage.say("In C#, File.ReadAllText is one line. This is a re-enactment: no .NET runs here, but the program makes the calls that .NET makes on Linux to read a 460-byte file. First it has to create the file.")?;

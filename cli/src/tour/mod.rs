@@ -3,10 +3,8 @@
 
 mod boundary;
 mod files;
-mod interview;
 mod prices;
 mod protection;
-pub mod stage;
 mod switching;
 
 use anyhow::{Context, Result};
@@ -15,8 +13,8 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use crate::page::Page;
+use crate::stage::{Stage, WrongOutcome};
 use crate::style::{self, BAD, HEADING, PLAIN, QUIET};
-use stage::{Stage, WrongOutcome};
 
 #[derive(Args, Default)]
 pub struct TourOptions {
@@ -28,7 +26,7 @@ pub struct TourOptions {
     list: bool,
     /// Take a route of about 45 minutes through lessons and interview questions
     #[arg(long, conflicts_with_all = ["lessons", "list", "html"])]
-    interview: bool,
+    pub interview: bool,
     /// Also write the lessons' timelines, as one page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -78,9 +76,6 @@ pub fn tour(options: &TourOptions) -> Result<u8> {
                 style::line(PLAIN, &format!("{:<17} {}", lesson.name, lesson.title))
             })
             .map(|()| 0);
-    }
-    if options.interview {
-        return interview::take(&mut Stage::default()).map(|went_right| !went_right as u8);
     }
     let lessons: Vec<&Lesson> = if options.lessons.is_empty() {
         LESSONS.iter().collect()

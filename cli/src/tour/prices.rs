@@ -3,12 +3,12 @@
 use abi::trace::Event;
 use anyhow::Result;
 
-use super::stage::{Scene, Stage, expect, found};
 use crate::bench::{self, Figures, report::duration, report::grouped};
 use crate::options::RunOptions;
-use crate::program::compile::HOST_IS_X86_LINUX;
 use crate::recording::{Recording, Script, record};
-use crate::trace::traps::{PRESENT, USER};
+use crate::stage::{Scene, Stage, expect, found};
+use crate::x86_64::HOST_IS_X86_LINUX;
+use crate::x86_64::traps;
 
 pub fn cost(stage: &mut Stage) -> Result<()> {
     stage.say("How much dearer is a system call than a function call? We time a few things, and then count their instructions.")?;
@@ -66,19 +66,19 @@ pub fn pti(stage: &mut Stage) -> Result<()> {
         options: RunOptions { pti, icount, ..RunOptions::default() },
         ..scene
     };
-    let mut errors = Vec::new();
+    let mut is_present = Vec::new();
     for pti in [false, true] {
         let scene = with(pti, false, Scene::new("pti 1", "none").with_refusals());
-        errors.extend(
+        is_present.extend(
             stage
                 .run(&Scene { last_line: Some("load from"), ..scene })?
                 .faults()
                 .iter()
-                .map(|fault| fault.frame().error_code),
+                .map(|fault| traps::is_page_present(&fault.entry)),
         );
     }
     expect(
-        errors == [USER | PRESENT, USER],
+        is_present == [true, false],
         "the page to be present without isolation, and absent with it",
     )?;
 

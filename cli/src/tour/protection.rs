@@ -1,25 +1,26 @@
 //! Lessons on what the CPU refuses.
 
 use abi::errno::{EACCES, Errno};
-use abi::frame::vector::{DIVIDE_ERROR, GENERAL_PROTECTION, INVALID_OPCODE, PAGE_FAULT};
-use abi::trace::{Event, Served};
+use abi::trace::{Access, Cause, Event, Served};
 use anyhow::Result;
 use linux_raw_sys::general::{SIGFPE, SIGILL, SIGSEGV};
 
-use super::stage::{Scene, Stage, expect, found};
+use crate::crossing::Crossing;
 use crate::options::RunOptions;
 use crate::recording::Recording;
-use crate::trace::traps::{self, FETCH, PRESENT, USER};
+use crate::stage::{Scene, Stage, expect, found};
+use crate::strace::other_ways;
+use crate::x86_64::{self, traps};
 
-fn vectors_and_signals(run: &Recording) -> Vec<(u64, Option<u32>)> {
-    run.faults().iter().map(|fault| (fault.frame().vector, fault.signal())).collect()
+fn vectors_and_signals(run: &Recording) -> Vec<(&'static str, Option<u32>)> {
+    run.faults().iter().map(|fault| (traps::name(&fault.entry).0, fault.signal())).collect()
 }
 
 pub fn privileged(stage: &mut Stage) -> Result<()> {
     stage.say("Some instructions would give a program the whole machine. Seven children try one instruction each: five of those, and two plain mistakes.")?;
     let run = stage.run(&Scene::new("privileged", "none").with_refusals())?;
-    let mut wanted = vec![(GENERAL_PROTECTION, Some(SIGSEGV)); 5];
-    wanted.extend([(INVALID_OPCODE, Some(SIGILL)), (DIVIDE_ERROR, Some(SIGFPE))]);
+    let mut wanted = vec![("#GP", Some(SIGSEGV)); 5];
+    wanted.extend([("#UD", Some(SIGILL)), ("#DE", Some(SIGFPE))]);
     expect(
         vectors_and_signals(&run) == wanted,
         "five #GP with SIGSEGV, then #UD with SIGILL and #DE with SIGFPE",
@@ -30,10 +31,14 @@ pub fn privileged(stage: &mut Stage) -> Result<()> {
 pub fn isolation(stage: &mut Stage) -> Result<()> {
     stage.say("One child loads a byte of the kernel, and one jumps into it. A third changes a variable that it inherited from its parent.")?;
     let run = stage.run(&Scene::new("isolation", "none").with_refusals())?;
-    let errors: Vec<u64> = run.faults().iter().map(|fault| fault.frame().error_code).collect();
+    let refused = |fault: &&Crossing| match fault.entry.cause {
+        Cause::PageFault { access, .. } if traps::is_page_present(&fault.entry) => Some(access),
+        _ => None,
+    };
+    let accesses: Vec<Access> = run.faults().iter().filter_map(refused).collect();
     expect(
-        vectors_and_signals(&run) == [(PAGE_FAULT, Some(SIGSEGV)); 2]
-            && errors == [USER | PRESENT, USER | PRESENT | FETCH],
+        vectors_and_signals(&run) == [("#PF", Some(SIGSEGV)); 2]
+            && accesses == [Access::Read, Access::Execute],
         "two faults on a page that is present",
     )?;
 
@@ -51,7 +56,7 @@ pub fn isolation(stage: &mut Stage) -> Result<()> {
     let [.., child, parent] = writes[..] else { return expect(false, "a line from each") };
     stage.say(&format!(
         "Both error codes say that the page is present. The kernel is mapped in every process, but its pages lack the USER bit. Other processes are not mapped at all: the child ran with CR3 {:#x} and the parent with {:#x}, and two page tables can send one address to two places.",
-        child.entry.cr3, parent.entry.cr3
+        child.entry.page_table, parent.entry.page_table
     ))
 }
 
@@ -62,11 +67,14 @@ pub fn root(stage: &mut Stage) -> Result<()> {
         ..Scene::new("root", "openat,setuid").with_refusals()
     };
     let run = stage.run(&scene)?;
-    let errors: Vec<Option<Errno>> =
-        run.calls("openat").iter().map(|call| call.rax().and_then(Errno::from_register)).collect();
+    let errors: Vec<Option<Errno>> = run
+        .calls("openat")
+        .iter()
+        .map(|call| call.result().and_then(Errno::from_register))
+        .collect();
     expect(errors == [None, None, Some(EACCES)], "only root to open the file")?;
-    expect(vectors_and_signals(&run) == [(GENERAL_PROTECTION, Some(SIGSEGV))], "cli to fault")?;
-    stage.say(&format!("Root's CS was {:#x}: ring 3, like anyone's. A user id is a number that the kernel compares when it is asked for something, and the CPU has never heard of it. Root gets more yeses from the kernel, but still has to ask.", run.faults()[0].frame().cs))
+    expect(vectors_and_signals(&run) == [("#GP", Some(SIGSEGV))], "cli to fault")?;
+    stage.say(&format!("Root's CS was {:#x}: ring 3, like anyone's. A user id is a number that the kernel compares when it is asked for something, and the CPU has never heard of it. Root gets more yeses from the kernel, but still has to ask.", x86_64::code_segments(&run.faults()[0].entry).0))
 }
 
 pub fn page_fault(stage: &mut Stage) -> Result<()> {
@@ -74,26 +82,26 @@ pub fn page_fault(stage: &mut Stage) -> Result<()> {
         "mmap only makes a promise. This program maps two pages, and stores to each of them twice.",
     )?;
     let run = stage.run(&Scene::new("page-fault 2", "mmap"))?;
-    let start = found(run.calls("mmap").first().and_then(|call| call.rax()), "an mmap")?;
+    let start = found(run.calls("mmap").first().and_then(|call| call.result()), "an mmap")?;
     let faults: Vec<_> = run
         .crossings
         .iter()
         .filter(|fault| {
-            fault.frame().vector == PAGE_FAULT && (start..start + 8192).contains(&fault.entry.cr2)
+            fault.fault_address().is_some_and(|address| (start..start + 8192).contains(&address))
         })
         .collect();
     let mut lines = String::new();
     for fault in &faults {
         let (answer, resumed) =
-            (fault.events().next(), found(fault.frame_after(), "the program to go on")?.rip);
+            (fault.events().next(), found(fault.way_back(), "the program to go on")?.pc);
         expect(
             matches!(answer, Some(Event::PageServed(Served::FreshPage)))
-                && resumed == fault.frame().rip,
+                && resumed == fault.entry.pc,
             "a fresh page, and the same instruction again",
         )?;
         lines += &format!(
             "*** fault: {}\n    and back to {resumed:#x}\n",
-            traps::exception(&fault.entry, answer)
+            other_ways::exception(&fault.entry, answer)
         );
     }
     stage.show(&lines)?;

@@ -1,19 +1,18 @@
 //! Lessons on the crossings that change who runs, or that the program never asked for.
 
-use abi::frame::vector::{CHANNEL, PAGE_FAULT, TIMER};
-use abi::trace::Event;
+use abi::trace::{Cause, Event};
 use anyhow::Result;
 use linux_raw_sys::general::SIGSEGV;
 use std::collections::BTreeSet;
 
-use super::stage::{Scene, Stage, expect, found};
-use crate::recording::Script;
-use crate::trace::crossing::{Crossing, Way};
+use crate::crossing::{Crossing, Way};
+use crate::stage::{Scene, Stage, expect, found};
+use crate::{recording::Script, x86_64};
 
 fn switches(crossing: &Crossing) -> impl Iterator<Item = (i32, bool, u64, u64)> {
     crossing.events().filter_map(|event| match event {
-        Event::Switch { to, preempted, old_cr3, new_cr3 } => {
-            Some((*to, *preempted, *old_cr3, *new_cr3))
+        Event::Switch { to, preempted, old_table, new_table } => {
+            Some((*to, *preempted, *old_table, *new_table))
         }
         _ => None,
     })
@@ -23,8 +22,11 @@ pub fn timer(stage: &mut Stage) -> Result<()> {
     stage.say("While a program runs, the kernel does not. So what stops an endless loop? Two children count for ever, and never make a system call.")?;
     let run = stage.run(&Scene::new("timer 30", "irq,switch,kill"))?;
     let is_child = |crossing: &&Crossing| crossing.tid > 2;
-    let ticks =
-        run.crossings.iter().filter(is_child).filter(|crossing| crossing.frame().vector == TIMER);
+    let ticks = run
+        .crossings
+        .iter()
+        .filter(is_child)
+        .filter(|crossing| crossing.entry.cause == Cause::Timer);
     let preempted: Vec<i32> = ticks
         .filter(|tick| switches(tick).any(|(_, preempted, ..)| preempted))
         .map(|tick| tick.tid)
@@ -55,12 +57,12 @@ pub fn mode_switch(stage: &mut Stage) -> Result<()> {
     expect(
         switches(slow).next().is_some()
             && child.start < slow.end()
-            && child.entry.cr3 != slow.entry.cr3,
+            && child.entry.page_table != slow.entry.page_table,
         "the child to run, with its own CR3, during the read",
     )?;
     stage.say(&format!(
         "getppid was a mode switch: the ring changed, but it was thread {} with CR3 {:#x} throughout. The read was a mode switch too, and then it had to wait, so inside it came context switches: thread {} ran, with CR3 {:#x}. A context switch costs far more, since a new page table empties the TLB.",
-        quick.tid, quick.entry.cr3, child.tid, child.entry.cr3
+        quick.tid, quick.entry.page_table, child.tid, child.entry.page_table
     ))
 }
 
@@ -73,13 +75,17 @@ pub fn device_interrupt(stage: &mut Stage) -> Result<()> {
     };
     let run = stage.run(&scene)?;
     let interrupt = found(
-        run.crossings.iter().find(|crossing| {
-            crossing.frame().vector == CHANNEL && crossing.frame().is_from_ring3()
-        }),
+        run.crossings
+            .iter()
+            .find(|crossing| crossing.entry.cause == Cause::Device && crossing.entry.from_user),
         "the device to interrupt ring 3",
     )?;
-    expect(interrupt.frame_after() == Some(interrupt.frame()), "every register to be as it was")?;
-    stage.say(&format!("The device interrupted the program just before the instruction at {:#x}. The kernel took the input, and went back to that instruction with every register and flag as it had been. The program could not tell; it learned of the input only when it next asked.", interrupt.frame().rip))
+    let back = found(interrupt.way_back(), "the program to go on")?;
+    expect(
+        x86_64::changed_registers(&interrupt.entry, back).is_empty(),
+        "every register to be as it was",
+    )?;
+    stage.say(&format!("The device interrupted the program just before the instruction at {:#x}. The kernel took the input, and went back to that instruction with every register and flag as it had been. The program could not tell; it learned of the input only when it next asked.", interrupt.entry.pc))
 }
 
 pub fn signal(stage: &mut Stage) -> Result<()> {
@@ -89,20 +95,18 @@ pub fn signal(stage: &mut Stage) -> Result<()> {
     let fault = *found(
         run.faults()
             .first()
-            .filter(|fault| fault.frame().vector == PAGE_FAULT && fault.signal() == Some(SIGSEGV)),
+            .filter(|fault| fault.fault_address().is_some() && fault.signal() == Some(SIGSEGV)),
         "a page fault and SIGSEGV",
     )?;
-    let (before, handler) = (fault.frame(), found(fault.frame_after(), "the handler to run")?);
-    let resumed = found(
-        run.calls("rt_sigreturn").first().and_then(|call| call.frame_after()),
-        "a sigreturn",
-    )?;
+    let (before, handler) = (&fault.entry, found(fault.way_back(), "the handler to run")?);
+    let resumed =
+        found(run.calls("rt_sigreturn").first().and_then(|call| call.way_back()), "a sigreturn")?;
     expect(
-        (resumed.rip, resumed.rsp) == (before.rip, before.rsp) && run.output.contains("holds 42"),
+        (resumed.pc, resumed.sp) == (before.pc, before.sp) && run.output.contains("holds 42"),
         "the store to run again, and work",
     )?;
     stage.say(&format!(
         "The kernel never calls a handler, since that would run the program's code in ring 0. It saved the registers in {} bytes of the program's stack, and returned to {:#x} instead of {:#x}. When the handler was done, sigreturn crossed again to load them back, and the store ran a second time.",
-        before.rsp.wrapping_sub(handler.rsp), handler.rip, before.rip
+        before.sp.wrapping_sub(handler.sp), handler.pc, before.pc
     ))
 }

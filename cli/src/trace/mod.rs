@@ -1,11 +1,7 @@
 //! `ringside trace`: turns the kernel's events into whichever forms were asked for.
 
-pub mod crossing;
 mod perfetto;
-pub mod printer;
-pub mod selection;
 mod summary;
-pub mod traps;
 
 use abi::trace::{Event, Level, MAX_STRING, Record, Settings};
 use anyhow::{Context, Result};
@@ -15,16 +11,15 @@ use std::fs::File;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use crate::crossing::{Crossing, Tracker, Way};
 use crate::explain::Explainer;
 use crate::options::{HOME, ProgramOptions};
 use crate::output_file::OutputFile;
 use crate::page::Page;
-use crate::strace::{Call, Style, signals};
-use crate::{program, run};
-use crossing::{Crossing, Kernel, Tracker, Way};
+use crate::strace::selection::{Selection, Verdict};
+use crate::strace::{Style, printer::Printer, signals};
+use crate::{failure, program};
 use perfetto::Perfetto;
-use printer::Printer;
-use selection::{Selection, Verdict};
 use summary::Summary;
 
 #[derive(Args)]
@@ -70,24 +65,6 @@ pub struct TraceOptions {
     program: ProgramOptions,
 }
 
-/// A crossing's short name, and its line.
-pub fn headline(kernel: &Kernel, crossing: &Crossing, style: Style) -> (String, String) {
-    let name = traps::vector_name(crossing.frame().vector).0.into();
-    match crossing.way() {
-        Way::SystemCall => {
-            let call = Call::new(kernel, crossing, style);
-            (call.name.clone(), format!("{}{} = {}", call.head(), call.tail(), call.result()))
-        }
-        Way::Exception => {
-            let answer = crossing.events().find(|event| {
-                matches!(event, Event::PageServed(_) | Event::Emulated | Event::Signal { .. })
-            });
-            (name, traps::exception(&crossing.entry, answer))
-        }
-        Way::Interrupt => (name, traps::interrupt(&crossing.entry)),
-    }
-}
-
 /// Wherever the trace is going.
 struct Outputs {
     selection: Selection,
@@ -129,7 +106,7 @@ pub fn trace(options: &TraceOptions) -> Result<u8> {
     if let (Ok(Ending::Killed(signal)), false) = (&ending, outputs.has_begun) {
         eprintln!("ringside: killed by {} before the program had started", signals::name(*signal));
     }
-    run::exit_status(ending?)
+    failure::exit_status(ending?)
 }
 
 impl Outputs {
@@ -185,7 +162,7 @@ impl Outputs {
 
     fn feed_one(&mut self, record: &Record) -> Result<()> {
         self.has_begun |= match &record.event {
-            Event::Enter(entry) => Way::of(&entry.frame) == Way::SystemCall,
+            Event::Enter(entry) => Way::of(entry) == Way::SystemCall,
             event => matches!(event, Event::Result(_)),
         };
         if !self.has_begun

@@ -5,10 +5,9 @@ use serde_json::json;
 use std::collections::HashSet;
 use std::io::{BufWriter, Write};
 
-use super::crossing::{Crossing, Kernel, Way};
-use super::{headline, traps};
+use crate::crossing::{Crossing, Kernel, Way};
 use crate::output_file::OutputFile;
-use crate::strace::Style;
+use crate::strace::{Style, headline, other_ways};
 
 pub struct Perfetto {
     file: BufWriter<OutputFile>,
@@ -29,7 +28,7 @@ impl Perfetto {
             write!(
                 self.file,
                 ",\n{}",
-                json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": tid, "args": {"name": traps::thread_name(tid)}})
+                json!({"ph": "M", "name": "thread_name", "pid": 1, "tid": tid, "args": {"name": other_ways::thread_name(tid)}})
             )?;
         }
         let category = match crossing.way() {

@@ -5,10 +5,9 @@ use abi::trace::{Event, Outcome, Record};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::crossing::{Kernel, Tracker, Way};
-use super::selection::Selection;
-use super::traps::vector_name;
-use crate::strace::{Call, Style};
+use crate::crossing::{Kernel, Tracker, Way};
+use crate::strace::{Call, Style, selection::Selection};
+use crate::x86_64::traps::{self, vector_name};
 
 const RULE: &str = "------ ----------- ----------- --------- --------- ----------------";
 const READS: [&str; 4] = ["read", "pread64", "readv", "preadv"];
@@ -45,8 +44,8 @@ impl Summary {
                     self.count(outcome, selection.only_failed);
                 }
             }
-            Event::Enter(entry) if Way::of(&entry.frame) != Way::SystemCall => {
-                *self.vectors.entry(entry.frame.vector).or_default() += 1
+            Event::Enter(entry) if Way::of(entry) != Way::SystemCall => {
+                *self.vectors.entry(traps::number(entry)).or_default() += 1
             }
             Event::Switch { .. } if record.tid > 1 => self.switches += 1,
             Event::Exit { user_nanos, system_nanos, .. } => {
@@ -59,15 +58,15 @@ impl Summary {
 
     /// Like strace, this leaves out a call that never returns.
     fn count(&mut self, outcome: &Outcome, only_failed: bool) {
-        let Some(rax) = outcome.rax else { return };
-        let failed = Errno::from_register(rax).is_some();
+        let Some(result) = outcome.result else { return };
+        let failed = Errno::from_register(result).is_some();
         if failed || !only_failed {
             let row = self.rows.entry(outcome.number).or_default();
             row.add(Row {
                 nanos: outcome.nanos,
                 calls: 1,
                 errors: failed as u64,
-                total: if failed { 0 } else { rax },
+                total: if failed { 0 } else { result },
             });
         }
     }

@@ -1,62 +1,103 @@
-//! What is in /dev.
+//! What is in /dev. A device's inode is only a way to open it.
 
-use alloc::rc::Rc;
+use abi::errno::{ENOSPC, Errno};
+use alloc::{boxed::Box, rc::Rc};
+use arch::Disk;
 use linux_raw_sys::general::*;
 
-use super::{Content, Inode, console, directory};
-use crate::arch::sync::Lock;
+use super::{File, FileOps, Inode, InodeOps, Name, NewFile, User, disk, ramfs, random};
+use crate::memory::UserBuffer;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Device {
-    Null,
-    Zero,
-    Full,
-    Random,
-    Urandom,
-    /// The host's stdin (0), stdout (1) or stderr (2), or its terminal.
-    Stream(u8),
-    Disk,
+pub const ZERO: (u32, u32) = (1, 5);
+
+pub type Open = fn() -> Result<Box<dyn FileOps>, Errno>;
+
+struct Node(Open);
+
+impl InodeOps for Node {
+    fn open(&self, _: u32) -> Result<Box<dyn FileOps>, Errno> {
+        self.0()
+    }
 }
 
-pub(super) fn create_all(root: &Rc<Inode>, has_disk: bool) {
-    let dev = Inode::new(S_IFDIR | 0o755, Content::Directory(Lock::default()));
-    directory::insert(root, b"dev", &dev);
-    let add = |name: &str, mode: u32, content: Content| {
-        directory::insert(&dev, name.as_bytes(), &Inode::new(mode, content))
+pub fn init(random_seed: [u8; 32], disk: Option<Disk>) {
+    let make = |parent: &Inode, name: &str, mode: u32, text: &str| {
+        let new = NewFile { mode, owner: User::ROOT, text: text.as_bytes() };
+        parent.ops.create(parent, name.as_bytes(), new).expect("too little memory to boot")
     };
+    let dev = make(&super::root().inode, "dev", S_IFDIR | 0o755, "");
+    add("null", S_IFCHR, (1, 3), || Ok(Box::new(Null)));
+    add("zero", S_IFCHR, ZERO, || Ok(Box::new(Zero)));
+    add("full", S_IFCHR, (1, 7), || Ok(Box::new(Full)));
+    add("random", S_IFCHR, (1, 8), || Ok(Box::new(Random)));
+    add("urandom", S_IFCHR, (1, 9), || Ok(Box::new(Random)));
+    random::init(random_seed);
+    if let Some(disk) = disk {
+        disk::init(disk);
+        add("vda", S_IFBLK, (254, 0), disk::open);
+    }
+    make(&dev, "shm", S_IFDIR | 0o1777, "");
+    make(&dev, "fd", S_IFLNK | 0o777, "/proc/self/fd");
+    make(&dev, "stdin", S_IFLNK | 0o777, "/proc/self/fd/0");
+    make(&dev, "stdout", S_IFLNK | 0o777, "/proc/self/fd/1");
+    make(&dev, "stderr", S_IFLNK | 0o777, "/proc/self/fd/2");
+}
 
-    let devices = [
-        ("null", Device::Null),
-        ("zero", Device::Zero),
-        ("full", Device::Full),
-        ("random", Device::Random),
-        ("urandom", Device::Urandom),
-    ];
-    for (name, device) in devices {
-        add(name, S_IFCHR | 0o666, Content::Device(device));
+/// `device` has Linux's major and minor numbers.
+pub fn add(name: &str, kind: u32, device: (u32, u32), open: Open) -> Rc<Name> {
+    let dev = super::root().child(b"dev").ok().flatten().expect("made at boot");
+    let inode = Inode::new(&ramfs::VOLUME, kind | 0o666, User::ROOT, Box::new(Node(open)));
+    let inode = Rc::new(Inode { device, ..inode });
+    dev.inode.ops.link(&dev.inode, name.as_bytes(), &inode).expect("too little memory to boot");
+    dev.add_child(name.as_bytes(), inode)
+}
+
+struct Null;
+
+impl FileOps for Null {
+    /// It never touches the buffer, so a pointer to nothing is no error here.
+    fn read(&self, _: &File, _: u64, _: &mut UserBuffer) -> Result<(), Errno> {
+        Ok(())
     }
-    directory::insert(&dev, b"tty", &console::terminal());
-    if has_disk {
-        add("vda", S_IFBLK | 0o666, Content::Device(Device::Disk));
-    }
-    add("shm", S_IFDIR | 0o1777, Content::Directory(Lock::default()));
-    for (name, end) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
-        add(name, S_IFLNK | 0o777, Content::Symlink([b"/proc/self/fd", end.as_bytes()].concat()));
+
+    fn write(&self, _: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        buffer.end_at(buffer.remaining());
+        Ok(())
     }
 }
 
-impl Device {
-    /// Linux's major and minor numbers.
-    pub fn numbers(self) -> (u32, u32) {
-        match self {
-            Device::Null => (1, 3),
-            Device::Zero => (1, 5),
-            Device::Full => (1, 7),
-            Device::Random => (1, 8),
-            Device::Urandom => (1, 9),
-            Device::Stream(console::TERMINAL) => (5, 0),
-            Device::Stream(_) => (0, 0),
-            Device::Disk => (254, 0),
-        }
+struct Zero;
+
+impl FileOps for Zero {
+    fn read(&self, _: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        buffer.repeat(|buffer| buffer.put_zeros(64 << 10))
+    }
+
+    fn write(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        Null.write(file, offset, buffer)
+    }
+}
+
+struct Full;
+
+impl FileOps for Full {
+    fn read(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        Zero.read(file, offset, buffer)
+    }
+
+    fn write(&self, _: &File, _: u64, _: &mut UserBuffer) -> Result<(), Errno> {
+        Err(ENOSPC)
+    }
+}
+
+struct Random;
+
+impl FileOps for Random {
+    fn read(&self, _: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        random::fill(buffer)
+    }
+
+    fn write(&self, _: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        random::stir(buffer)
     }
 }

@@ -1,157 +1,146 @@
-//! Directories: tables of names.
+//! The rules for making, moving and removing names, which are the same on every file system.
 
 use abi::errno::*;
-use alloc::{collections::BTreeMap, rc::Rc, vec::Vec};
+use alloc::rc::Rc;
 use linux_raw_sys::general::*;
 
-use super::{Content, Inode, path::Place};
-use crate::arch::{heap, sync::Lock};
-use crate::linux::proc;
-use crate::process::{Credentials, current};
+use super::{DirEntry, Name, NewFile, User, path::Place};
 
-/// Positions 0 and 1 are "." and "..".
+/// Positions 0 and 1 are "." and "..", which no file system has to list.
 const FIRST_POSITION: u64 = 2;
 
-/// Each name keeps its position for life, so a listing skips nothing while others are deleted.
-#[derive(Default)]
-pub struct Directory {
-    by_name: BTreeMap<Rc<[u8]>, (u64, Rc<Inode>)>,
-    by_position: BTreeMap<u64, Rc<[u8]>>,
-    names_made: u64,
-}
-
-impl Directory {
-    pub fn len(&self) -> usize {
-        self.by_name.len()
-    }
-
-    /// The first entry at or after `position`.
-    pub fn next_from(&self, position: u64) -> Option<(u64, Vec<u8>, Rc<Inode>)> {
-        let (position, name) = self.by_position.range(position..).next()?;
-        Some((*position, name.to_vec(), self.by_name[name].1.clone()))
-    }
-}
-
-pub fn lookup(parent: &Rc<Inode>, name: &[u8]) -> Option<Rc<Inode>> {
-    match (name, &parent.content) {
-        (b".", _) => Some(parent.clone()),
-        (b"..", _) => parent.place.lock().0.upgrade(),
-        (_, Content::Directory(directory)) => {
-            directory.lock().by_name.get(name).map(|entry| entry.1.clone())
-        }
-        (_, Content::Proc(node)) => proc::lookup(parent, node, name),
-        _ => None,
-    }
-}
-
 /// For getdents: the first entry at or after `position`.
-pub fn next_entry(parent: &Rc<Inode>, position: u64) -> Option<(u64, Vec<u8>, Rc<Inode>)> {
-    match (position, &parent.content) {
-        (0, _) => Some((0, b".".to_vec(), parent.clone())),
-        (1, _) => Some((1, b"..".to_vec(), lookup(parent, b"..")?)),
-        (_, Content::Directory(directory)) => directory.lock().next_from(position),
-        (_, Content::Proc(node)) => {
-            let (index, name) = proc::next_name(node, position - FIRST_POSITION)?;
-            let inode = proc::lookup(parent, node, &name)?;
-            Some((index + FIRST_POSITION, name, inode))
+pub fn next_entry(directory: &Rc<Name>, position: u64) -> Result<Option<DirEntry>, Errno> {
+    let (name, text): (Rc<Name>, &[u8]) = match position {
+        0 => (directory.clone(), b"."),
+        1 => (directory.parent(), b".."),
+        _ => {
+            let entry = directory.inode.ops.next_entry(position - FIRST_POSITION)?;
+            return Ok(
+                entry.map(|entry| DirEntry { position: entry.position + FIRST_POSITION, ..entry })
+            );
         }
-        _ => None,
-    }
+    };
+    Ok(Some(DirEntry { position, name: text.to_vec(), number: name.inode.number, mode: S_IFDIR }))
 }
 
-/// Makes a new file. `mode` has its type and permissions, before the umask.
-pub fn create(place: &Place, mode: u32, content: Content) -> Result<Rc<Inode>, Errno> {
-    check_can_add(place, mode & S_IFMT == S_IFDIR)?;
-    let umask = if mode & S_IFMT == S_IFLNK { 0 } else { current().process.umask.get() };
-    let inode = Inode::owned_by(Credentials::of_caller(), mode & !umask, content);
+/// `mode` has the new file's type and permissions. `text` is for a symlink.
+pub fn create(user: User, place: &Place, mut mode: u32, text: &[u8]) -> Result<Rc<Name>, Errno> {
+    let (parent, is_directory) = (&place.parent.inode, mode & S_IFMT == S_IFDIR);
+    check_can_add(user, place, is_directory)?;
     // A set-group-ID directory gives its group to what is made in it, and the bit to directories.
-    if place.parent.mode.get() & S_ISGID != 0 {
-        let keeps_bit =
-            inode.gid.get() == place.parent.gid.get() || Credentials::of_caller().is_root();
-        inode.gid.set(place.parent.gid.get());
-        if inode.is(S_IFDIR) {
-            inode.mode.set(inode.mode.get() | S_ISGID);
-        } else if !keeps_bit && mode & S_IXGRP != 0 {
-            inode.mode.set(inode.mode.get() & !S_ISGID);
+    let mut owner = user;
+    if parent.mode.get() & S_ISGID != 0 {
+        owner.gid = parent.gid.get();
+        if is_directory {
+            mode |= S_ISGID;
+        } else if user.gid != owner.gid && !user.is_root() && mode & S_IXGRP != 0 {
+            mode &= !S_ISGID;
         }
     }
-    insert(&place.parent, &place.name, &inode);
-    place.parent.mark_modified();
-    Ok(inode)
+    let inode = parent.ops.create(parent, &place.text, NewFile { mode, owner, text })?;
+    parent.mark_modified();
+    Ok(place.parent.add_child(&place.text, inode))
 }
 
-pub fn check_can_add(place: &Place, is_directory: bool) -> Result<(), Errno> {
-    if place.inode.is_some() {
-        return Err(EEXIST);
+pub fn link(user: User, old: &Name, new: &Place) -> Result<(), Errno> {
+    let (parent, inode) = (&new.parent.inode, &old.inode);
+    check_can_add(user, new, false)?;
+    if inode.volume != parent.volume {
+        return Err(EXDEV);
     }
-    let is_ordinary = matches!(place.parent.content, Content::Directory(_));
-    if (place.ends_in_slash && !is_directory) || place.parent.links.get() == 0 || !is_ordinary {
-        return Err(ENOENT);
-    }
-    place.parent.check_access(W_OK | X_OK)?;
-    check_room_for_name(&place.name)
-}
-
-/// Enough for a new inode too, and for a symlink's text.
-pub fn check_room_for_name(name: &[u8]) -> Result<(), Errno> {
-    heap::check_room_for_file(size_of::<Inode>() + 2 * name.len() + PATH_MAX as usize)
-        .map_err(|_| ENOSPC)
-}
-
-pub fn check_can_remove(parent: &Inode, inode: &Inode) -> Result<(), Errno> {
-    parent.check_access(W_OK | X_OK)?;
-    if matches!(inode.content, Content::Proc(_)) {
+    if inode.is(S_IFDIR) {
         return Err(EPERM);
     }
-    // In a sticky directory, such as /tmp, people may remove only what is theirs.
-    if parent.mode.get() & S_ISVTX != 0 {
-        inode.check_owner().or(parent.check_owner())
-    } else {
-        Ok(())
+    if inode.links.get() == 0 {
+        return Err(ENOENT);
     }
-}
-
-pub fn is_empty(inode: &Inode) -> bool {
-    matches!(&inode.content, Content::Directory(directory) if directory.lock().len() == 0)
-}
-
-/// Adds a name that is not taken, with no checks.
-pub fn insert(parent: &Rc<Inode>, name: &[u8], inode: &Rc<Inode>) {
-    let mut directory = entries(parent).lock();
-    let (position, shared_name) = (FIRST_POSITION + directory.names_made, Rc::<[u8]>::from(name));
-    directory.names_made += 1;
-    directory.by_position.insert(position, shared_name.clone());
-    directory.by_name.insert(shared_name, (position, inode.clone()));
-
-    // A directory links to itself by "." and to its parent by "..".
-    let extra = inode.is(S_IFDIR) as u32;
-    inode.links.set(inode.links.get() + 1 + extra);
-    parent.links.set(parent.links.get() + extra);
-    // A further link leaves the file known by the name that it has.
-    let (old_parent, old_name) = inode.place.lock().clone();
-    drop(directory);
-    let old = old_parent.upgrade().and_then(|old_parent| lookup(&old_parent, &old_name));
-    if !old.is_some_and(|old| Rc::ptr_eq(&old, inode)) {
-        *inode.place.lock() = (Rc::downgrade(parent), name.to_vec());
-    }
+    parent.ops.link(parent, &new.text, inode)?;
+    inode.mark_changed();
+    parent.mark_modified();
+    Ok(())
 }
 
 /// The file itself lasts until nobody has it open or mapped.
-pub fn remove(parent: &Inode, name: &[u8]) {
-    let mut directory = entries(parent).lock();
-    let Some((position, inode)) = directory.by_name.remove(name) else { return };
-    directory.by_position.remove(&position);
-
-    let extra = inode.is(S_IFDIR) as u32;
-    inode.links.set(inode.links.get() - 1 - extra);
-    parent.links.set(parent.links.get() - extra);
-    inode.mark_changed();
+pub fn remove(user: User, place: &Place, as_directory: bool) -> Result<(), Errno> {
+    match &*place.text {
+        b"." | b".." if !as_directory => return Err(EISDIR),
+        b"." => return Err(EINVAL),
+        b".." => return Err(ENOTEMPTY),
+        _ => {}
+    }
+    let (parent, name) = (&place.parent.inode, place.existing()?);
+    check_can_remove(user, &name, as_directory)?;
+    check_empty(&name)?;
+    parent.ops.unlink(parent, &place.text)?;
+    name.remove();
+    name.inode.mark_changed();
     parent.mark_modified();
+    Ok(())
 }
 
-fn entries(parent: &Inode) -> &Lock<Directory> {
-    match &parent.content {
-        Content::Directory(directory) => directory,
-        _ => panic!("check_can_add and check_can_remove allow only ordinary directories"),
+pub fn rename(user: User, old: &Place, new: &Place, may_replace: bool) -> Result<(), Errno> {
+    let (from, to) = (&old.parent.inode, &new.parent.inode);
+    if from.volume != to.volume {
+        return Err(EXDEV);
     }
+    if old.is_dots() || new.is_dots() {
+        return Err(EBUSY);
+    }
+    let name = old.existing()?;
+    let is_directory = name.inode.is(S_IFDIR);
+    match &new.found {
+        Some(_) if !may_replace => return Err(EEXIST),
+        _ if new.ends_in_slash && !is_directory => return Err(ENOTDIR),
+        _ if new.parent.is_inside(&name) => return Err(EINVAL),
+        Some(target) if Rc::ptr_eq(&target.inode, &name.inode) => return Ok(()),
+        Some(target) if old.parent.is_inside(target) => return Err(ENOTEMPTY),
+        Some(target) => check_can_remove(user, target, is_directory).and(check_empty(target))?,
+        None => check_can_add(user, new, is_directory)?,
+    }
+    check_can_remove(user, &name, is_directory)?;
+
+    from.ops.rename((from, &old.text), (to, &new.text))?;
+    if let Some(target) = &new.found {
+        target.remove();
+        target.inode.mark_changed();
+    }
+    name.move_to(&new.parent, &new.text);
+    name.inode.mark_changed();
+    from.mark_modified();
+    to.mark_modified();
+    Ok(())
+}
+
+fn check_can_add(user: User, place: &Place, is_directory: bool) -> Result<(), Errno> {
+    let parent = &place.parent.inode;
+    if place.found.is_some() {
+        return Err(EEXIST);
+    }
+    let is_gone = parent.links.get() == 0 || parent.volume.is_made_up;
+    if is_gone || (place.ends_in_slash && !is_directory) {
+        return Err(ENOENT);
+    }
+    parent.check_access(user, W_OK | X_OK)
+}
+
+fn check_can_remove(user: User, name: &Rc<Name>, as_directory: bool) -> Result<(), Errno> {
+    let (parent, inode) = (&name.parent().inode, &name.inode);
+    parent.check_access(user, W_OK | X_OK)?;
+    // In a sticky directory, such as /tmp, people may remove only what is theirs.
+    if parent.mode.get() & S_ISVTX != 0 {
+        inode.check_owner(user).or(parent.check_owner(user))?;
+    }
+    match (as_directory, inode.is(S_IFDIR)) {
+        _ if parent.volume.is_made_up => Err(EPERM),
+        (false, true) => Err(EISDIR),
+        (true, false) => Err(ENOTDIR),
+        _ if inode.volume != parent.volume => Err(EBUSY), // something is mounted there
+        _ => Ok(()),
+    }
+}
+
+fn check_empty(name: &Name) -> Result<(), Errno> {
+    let has_entries = name.inode.is(S_IFDIR) && name.inode.ops.next_entry(0)?.is_some();
+    if has_entries { Err(ENOTEMPTY) } else { Ok(()) }
 }

@@ -1,100 +1,97 @@
-//! /dev/vda and its page cache. write reaches only the cache, which a crash of the program does not
-//! harm but a power cut does. fsync reaches the disk.
+//! /dev/vda. write reaches only the page cache, which a crash of the program does not harm but a power
+//! cut does. fsync reaches the disk.
 
 use abi::PAGE_SIZE;
-use abi::errno::{ENOSPC, Errno};
-use alloc::collections::BTreeMap;
+use abi::errno::{EINVAL, ENOSPC, ENOTTY, ENXIO, Errno};
+use alloc::{boxed::Box, rc::Rc};
+use arch::{Disk, frames::Frame, sync::Lock, uaccess::UserPtr};
+use linux_raw_sys::{general::O_DSYNC, ioctl};
 
-use super::{FileData, file_data::locate};
-use crate::arch::{disk::Disk, frames, frames::Frame, heap, sync::Lock};
-use crate::{host, memory::UserBuffer};
+use super::{File, FileOps};
+use crate::host;
+use crate::memory::{PageCache, Store, UserBuffer};
 
-struct Cache {
-    disk: Disk,
-    pages: BTreeMap<u64, Page>,
+static CACHE: Lock<Option<Rc<PageCache>>> = Lock::new(None);
+
+pub(super) fn init(disk: Disk) {
+    let (size, store) = (disk.size(), DiskStore(Lock::new(disk)));
+    *CACHE.lock() = Some(Rc::new(PageCache::with_store(size, Box::new(store))));
 }
 
-struct Page {
-    frame: Frame,
-    /// Newer than what the disk has.
-    is_dirty: bool,
-}
-
-static CACHE: Lock<Option<Cache>> = Lock::new(None);
-
-/// Returns whether there is a disk.
-pub(super) fn init() -> bool {
-    *CACHE.lock() = Disk::open().map(|disk| Cache { disk, pages: BTreeMap::new() });
-    CACHE.lock().is_some()
-}
-
-pub fn size() -> u64 {
-    CACHE.lock().as_ref().map_or(0, |cache| cache.disk.size())
-}
-
-pub(super) fn read(offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
-    buffer.limit(size().saturating_sub(offset));
-    let Some(cache) = &mut *CACHE.lock() else { return Ok(()) };
-    while buffer.remaining() > 0 {
-        let (index, start, room) = locate(offset + buffer.done() as u64);
-        buffer.put_from_frame(&cache.page(index)?.frame, start, room)?;
-    }
-    Ok(())
-}
-
-pub(super) fn write(offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
-    if offset >= size() && buffer.remaining() > 0 {
-        return Err(ENOSPC);
-    }
-    buffer.limit(size().saturating_sub(offset));
-    let Some(cache) = &mut *CACHE.lock() else { return Ok(()) };
-    while buffer.remaining() > 0 {
-        let (index, start, room) = locate(offset + buffer.done() as u64);
-        let page = cache.page(index)?;
-        page.is_dirty = true;
-        buffer.get_into_frame(&page.frame, start, room)?;
-    }
-    Ok(())
+pub(super) fn open() -> Result<Box<dyn FileOps>, Errno> {
+    Ok(Box::new(OpenDisk(CACHE.lock().clone().ok_or(ENXIO)?)))
 }
 
 pub fn write_back() -> Result<(), Errno> {
-    CACHE.lock().as_mut().map_or(Ok(()), Cache::write_back)
+    let cache = CACHE.lock().clone();
+    cache.map_or(Ok(()), |cache| cache.write_back())
 }
 
-impl Cache {
-    fn page(&mut self, index: u64) -> Result<&mut Page, Errno> {
-        if !self.pages.contains_key(&index) {
-            // When the cache is full it starts afresh.
-            let is_large = self.pages.len() as u64 >= frames::total_pages() / 8;
-            if is_large
-                || FileData::free_pages() == 0
-                || heap::check_room_for_file(size_of::<Page>()).is_err()
-            {
-                self.write_back()?;
-                self.pages.clear();
-            }
-            let frame = Frame::zeroed()?;
-            let length = length_of(&self.disk, index);
-            host::wait_for_disk(|| self.disk.read(index * PAGE_SIZE, &frame, length))?;
-            self.pages.insert(index, Page { frame, is_dirty: false });
-        }
-        Ok(self.pages.get_mut(&index).expect("it is there now"))
-    }
-
-    fn write_back(&mut self) -> Result<(), Errno> {
-        host::wait_for_disk(|| self.write_dirty_pages())
-    }
-
-    fn write_dirty_pages(&mut self) -> Result<(), Errno> {
-        for (index, page) in self.pages.iter_mut().filter(|(_, page)| page.is_dirty) {
-            self.disk.write(index * PAGE_SIZE, &page.frame, length_of(&self.disk, *index))?;
-            page.is_dirty = false;
-        }
-        self.disk.flush()
-    }
-}
+struct DiskStore(Lock<Disk>);
 
 /// The disk may end in the middle of a page.
 fn length_of(disk: &Disk, index: u64) -> usize {
     PAGE_SIZE.min(disk.size() - index * PAGE_SIZE) as usize
+}
+
+impl Store for DiskStore {
+    fn read_page(&self, index: u64, to: &Frame) -> Result<(), Errno> {
+        let length = length_of(&self.0.lock(), index);
+        host::wait_for_disk(|| self.0.lock().read(index * PAGE_SIZE, to, length))
+    }
+
+    fn write_page(&self, index: u64, from: &Frame) -> Result<(), Errno> {
+        let length = length_of(&self.0.lock(), index);
+        host::wait_for_disk(|| self.0.lock().write(index * PAGE_SIZE, from, length))
+    }
+
+    fn flush(&self) -> Result<(), Errno> {
+        host::wait_for_disk(|| self.0.lock().flush())
+    }
+}
+
+struct OpenDisk(Rc<PageCache>);
+
+impl FileOps for OpenDisk {
+    fn read(&self, _: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        self.0.read(offset, buffer)
+    }
+
+    fn write(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        if offset >= self.0.size() && buffer.remaining() > 0 {
+            return Err(ENOSPC);
+        }
+        buffer.limit(self.0.size().saturating_sub(offset));
+        let written = self.0.write(offset, buffer);
+        if file.has(O_DSYNC) {
+            self.0.write_back().inspect_err(|_| buffer.end_at(0))?;
+        }
+        written
+    }
+
+    fn seek(&self, file: &File, offset: i64, whence: u32) -> Result<u64, Errno> {
+        let position = file.position_for(offset, whence, self.0.size())?;
+        if position > self.0.size() { Err(EINVAL) } else { Ok(position) }
+    }
+
+    fn sync(&self, _: &File) -> Result<(), Errno> {
+        self.0.write_back()
+    }
+
+    fn ioctl(&self, _: &File, request: u32, argument: UserPtr) -> Result<(), Errno> {
+        match request {
+            ioctl::BLKGETSIZE64 => argument.write(&self.0.size()),
+            ioctl::BLKSSZGET => argument.write(&512u32),
+            _ => Err(ENOTTY),
+        }
+    }
+}
+
+/// As on Linux, the last close writes back. The two owners are `CACHE` and this file.
+impl Drop for OpenDisk {
+    fn drop(&mut self) {
+        if Rc::strong_count(&self.0) == 2 {
+            _ = self.0.write_back();
+        }
+    }
 }

@@ -1,133 +1,131 @@
 //! An open file: an inode, a position in it, and flags. dup and fork share one of these.
 
 use abi::errno::*;
-use alloc::{rc::Rc, vec::Vec};
+use alloc::{boxed::Box, rc::Rc};
+use arch::uaccess::UserPtr;
 use core::cell::Cell;
 use linux_raw_sys::general::*;
 
-use super::{Content, Device, Inode, console, disk, file_data};
-use crate::arch::sync::Lock;
-use crate::linux::{locks, proc};
-use crate::{memory::UserBuffer, random};
+use super::{Inode, Name, locks::Owner};
+use crate::{memory::UserBuffer, task::WaitQueue};
+
+/// What one kind of open file does. Any of these may sleep.
+pub trait FileOps {
+    /// `buffer` counts what was moved, even if the call then fails.
+    fn read(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno>;
+
+    fn write(&self, _file: &File, _offset: u64, _buffer: &mut UserBuffer) -> Result<(), Errno> {
+        Err(EINVAL)
+    }
+
+    /// Returns the position that lseek should move to. A device such as /dev/null is always at 0.
+    fn seek(&self, file: &File, offset: i64, whence: u32) -> Result<u64, Errno> {
+        if file.inode.is(S_IFCHR) {
+            return Ok(0);
+        }
+        file.position_for(offset, whence, file.inode.size())
+    }
+
+    /// What would not block now. It may leave out what is not `wanted`.
+    fn poll(&self, _file: &File, _wanted: u32) -> u32 {
+        POLLIN | POLLOUT
+    }
+
+    /// Woken whenever `poll` might give another answer.
+    fn queue(&self) -> Option<&WaitQueue> {
+        None
+    }
+
+    fn sync(&self, _file: &File) -> Result<(), Errno> {
+        Err(EINVAL)
+    }
+
+    fn ioctl(&self, _file: &File, _request: u32, _argument: UserPtr) -> Result<(), Errno> {
+        Err(ENOTTY)
+    }
+}
 
 pub struct File {
+    pub ops: Box<dyn FileOps>,
+    /// The name that it was opened by.
+    pub name: Rc<Name>,
     pub inode: Rc<Inode>,
     pub flags: Cell<u32>,
     pub offset: Cell<u64>,
     pub can_read: bool,
     pub can_write: bool,
-    /// For a file in /proc: its text as it was when reading began.
-    pub snapshot: Lock<Vec<u8>>,
+}
+
+/// Whether these flags open a file for reading, and for writing.
+pub fn access(flags: u32) -> (bool, bool) {
+    let access = flags & (O_ACCMODE | O_PATH);
+    (matches!(access, O_RDONLY | O_RDWR), matches!(access, O_WRONLY | O_RDWR))
 }
 
 impl File {
-    pub fn new(inode: Rc<Inode>, flags: u32) -> Rc<File> {
-        let access = flags & (O_ACCMODE | O_PATH);
-        let (can_read, can_write) =
-            (matches!(access, O_RDONLY | O_RDWR), matches!(access, O_WRONLY | O_RDWR));
-        inode.readers.set(inode.readers.get() + can_read as u32);
+    /// O_PATH opens a file only to name it.
+    pub fn open(name: Rc<Name>, flags: u32) -> Result<Rc<File>, Errno> {
+        let inode = name.inode.clone();
+        let ops = if flags & O_PATH != 0 { Box::new(Listing) } else { inode.ops.open(flags)? };
+        let (can_read, can_write) = access(flags);
         inode.writers.set(inode.writers.get() + can_write as u32);
-        Rc::new(File {
-            inode,
-            flags: Cell::new(flags),
-            offset: Cell::new(0),
-            can_read,
-            can_write,
-            snapshot: Lock::default(),
-        })
+        let (flags, offset) = (Cell::new(flags), Cell::new(0));
+        Ok(Rc::new(File { ops, name, inode, flags, offset, can_read, can_write }))
     }
 
     pub fn has(&self, flag: u32) -> bool {
         self.flags.get() & flag != 0
     }
 
-    pub fn can_seek(&self) -> bool {
-        !matches!(self.inode.content, Content::Pipe(_) | Content::Device(Device::Stream(_)))
-    }
-
-    /// Moves `position` on by what was read. pread passes one of its own.
-    pub fn read(&self, position: &Cell<u64>, mut buffer: UserBuffer) -> Result<u64, Errno> {
-        let buffer = &mut buffer;
-        let outcome = match &self.inode.content {
-            // It never touches the buffer, so a pointer to nothing is no error here.
-            Content::Device(Device::Null) => Ok(()),
-            Content::Device(Device::Zero | Device::Full) => {
-                buffer.repeat(|buffer| buffer.put_zeros(64 << 10))
-            }
-            Content::Pipe(pipe) => pipe.read(self, buffer),
-            Content::Device(Device::Stream(stream)) => console::read(*stream, self, buffer),
-            Content::Device(Device::Disk) => disk::read(position.get(), buffer),
-            Content::Device(_) => random::fill(buffer),
-            _ if self.inode.is(S_IFDIR) => Err(EISDIR),
-            Content::File(data) => {
-                if !self.has(O_NOATIME) {
-                    self.inode.mark_accessed();
-                }
-                file_data::read(data, position.get(), buffer)
-            }
-            Content::Proc(node) => proc::read(node, self, position.get(), buffer),
-            _ => Err(EINVAL),
-        };
-        position.set(position.get().wrapping_add(buffer.done() as u64));
-        buffer.result(outcome)
-    }
-
-    pub fn write(&self, position: &Cell<u64>, mut buffer: UserBuffer) -> Result<u64, Errno> {
-        let buffer = &mut buffer;
-        let outcome = match &self.inode.content {
-            Content::Pipe(pipe) => pipe.write(self, buffer),
-            Content::Device(Device::Stream(stream)) => console::write(*stream, self, buffer),
-            Content::Device(Device::Disk) => {
-                let written = disk::write(position.get(), buffer);
-                if self.has(O_DSYNC) {
-                    disk::write_back()?;
-                }
-                written
-            }
-            Content::Device(Device::Null | Device::Zero) => return Ok(buffer.remaining() as u64),
-            Content::Device(Device::Full) => Err(ENOSPC),
-            Content::Device(_) => random::stir(buffer),
-            _ if buffer.remaining() == 0 => Ok(()),
-            Content::File(data) => {
-                if self.has(O_APPEND) {
-                    position.set(data.lock().size());
-                }
-                self.inode.mark_modified();
-                file_data::write(data, position.get(), buffer)
-            }
-            _ => Err(EINVAL),
-        };
-        position.set(position.get().wrapping_add(buffer.done() as u64));
-        buffer.result(outcome)
-    }
-
     /// Which of `wanted` would not block now. Errors and hang-ups are reported unasked.
     pub fn poll(&self, wanted: u32) -> u32 {
-        let mut ready = match &self.inode.content {
-            Content::Pipe(pipe) => pipe.poll(self),
-            Content::Device(Device::Stream(stream)) => {
-                console::poll(*stream, self, wanted & (POLLIN | POLLRDNORM) != 0)
-            }
-            _ => POLLIN | POLLOUT,
-        };
+        let mut ready = self.ops.poll(self, wanted);
         ready |= if ready & POLLIN != 0 { POLLRDNORM } else { 0 };
         ready |= if ready & POLLOUT != 0 { POLLWRNORM } else { 0 };
         ready & (wanted | POLLERR | POLLHUP)
+    }
+
+    /// For a read or a write that can't go on yet.
+    pub fn wait(&self, queue: &WaitQueue) -> Result<(), Errno> {
+        if self.has(O_NONBLOCK) { Err(EAGAIN) } else { queue.wait(None) }
+    }
+
+    /// lseek's sum, for a file that has `size` bytes.
+    pub fn position_for(&self, offset: i64, whence: u32, size: u64) -> Result<u64, Errno> {
+        let position = match whence {
+            SEEK_SET => Some(offset),
+            SEEK_CUR => offset.checked_add(self.offset.get() as i64),
+            SEEK_END => offset.checked_add(size as i64),
+            // A file system may call all of a file data, with one hole at its end.
+            _ if !(0..size as i64).contains(&offset) => return Err(ENXIO),
+            SEEK_DATA => Some(offset),
+            _ => Some(size as i64),
+        };
+        position.and_then(|position| u64::try_from(position).ok()).ok_or(EINVAL)
+    }
+
+    /// As the holder of flock's locks.
+    pub fn as_owner(&self) -> Owner {
+        Owner::File((&raw const *self).addr())
     }
 }
 
 impl Drop for File {
     fn drop(&mut self) {
-        let inode = &self.inode;
-        inode.readers.set(inode.readers.get() - self.can_read as u32);
-        inode.writers.set(inode.writers.get() - self.can_write as u32);
-        let was_last = inode.readers.get() + inode.writers.get() == 0;
-        locks::release_file(self);
-        match &inode.content {
-            Content::Pipe(pipe) => pipe.end_closed(was_last),
-            // Linux does this too. What fails to be written stays dirty, for the next try to report.
-            Content::Device(Device::Disk) if was_last => _ = disk::write_back(),
-            _ => {}
-        }
+        self.inode.writers.set(self.inode.writers.get() - self.can_write as u32);
+        self.inode.locks.release_all(self.as_owner());
+    }
+}
+
+/// An open directory. getdents reads it through its inode.
+pub struct Listing;
+
+impl FileOps for Listing {
+    fn read(&self, _: &File, _: u64, _: &mut UserBuffer) -> Result<(), Errno> {
+        Err(EISDIR)
+    }
+
+    fn sync(&self, _: &File) -> Result<(), Errno> {
+        Ok(())
     }
 }

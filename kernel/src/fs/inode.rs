@@ -1,22 +1,66 @@
 //! A file, apart from its names and from who has it open.
 
-use abi::PAGE_SIZE;
-use abi::errno::{EACCES, EPERM, Errno};
-use alloc::rc::{Rc, Weak};
-use alloc::vec::Vec;
+use abi::errno::*;
+use alloc::{boxed::Box, rc::Rc, vec::Vec};
+use arch::{clock, sync::Global};
 use core::cell::Cell;
 use linux_raw_sys::general::*;
 
-use super::{Device, FileData, directory::Directory, disk, pipe::Pipe};
-use crate::arch::sync::{Global, Lock};
-use crate::process::{self, Credentials};
-use crate::{clock, linux::proc, memory::page_up};
+use super::{FileOps, Name, file::Listing, locks::Locks};
+use crate::memory::PageCache;
 
-static LAST_NUMBER: Global<u64> = Global::new(0);
+/// What one kind of inode does. Any of these may fail and may sleep, so no lock is held across one.
+/// The caller has checked permissions, and for a directory, that names are there or not as they must be.
+pub trait InodeOps {
+    fn open(&self, _flags: u32) -> Result<Box<dyn FileOps>, Errno> {
+        Ok(Box::new(Listing))
+    }
+
+    fn size(&self, _inode: &Inode) -> u64 {
+        0
+    }
+
+    fn truncate(&self, _inode: &Inode, _size: u64) -> Result<(), Errno> {
+        Err(EINVAL)
+    }
+
+    fn read_link(&self) -> Result<Link, Errno> {
+        Err(EINVAL)
+    }
+
+    // The rest are for directories.
+
+    fn lookup(&self, _name: &[u8]) -> Result<Option<Rc<Inode>>, Errno> {
+        Err(ENOTDIR)
+    }
+
+    /// The first entry at or after `position`.
+    fn next_entry(&self, _position: u64) -> Result<Option<DirEntry>, Errno> {
+        Err(ENOTDIR)
+    }
+
+    fn create(&self, _parent: &Inode, _name: &[u8], _new: NewFile) -> Result<Rc<Inode>, Errno> {
+        Err(EPERM)
+    }
+
+    fn link(&self, _parent: &Inode, _name: &[u8], _inode: &Rc<Inode>) -> Result<(), Errno> {
+        Err(EPERM)
+    }
+
+    fn unlink(&self, _parent: &Inode, _name: &[u8]) -> Result<(), Errno> {
+        Err(EPERM)
+    }
+
+    /// In one step, and in place of whatever had the new name.
+    fn rename(&self, _from: (&Inode, &[u8]), _to: (&Inode, &[u8])) -> Result<(), Errno> {
+        Err(EPERM)
+    }
+}
 
 pub struct Inode {
+    pub ops: Box<dyn InodeOps>,
+    pub volume: &'static Volume,
     pub number: u64,
-    pub content: Content,
     /// The type and the permissions.
     pub mode: Cell<u32>,
     pub uid: Cell<u32>,
@@ -26,69 +70,87 @@ pub struct Inode {
     pub accessed: Cell<i64>,
     pub modified: Cell<i64>,
     pub changed: Cell<i64>,
-    /// The directory that last named it, and that name.
-    pub place: Lock<(Weak<Inode>, Vec<u8>)>,
-    /// How many `File`s have it open.
-    pub readers: Cell<u32>,
+    /// For a device: Linux's major and minor numbers.
+    pub device: (u32, u32),
+    /// For a file whose bytes can be mapped.
+    pub pages: Option<Rc<PageCache>>,
+    pub locks: Locks,
+    /// How many `File`s may write it, and how many programs are running from it. One must be 0.
     pub writers: Cell<u32>,
-    pub ever_mapped: Cell<bool>,
-    /// For `--save`: which entry of the host's archive this was, and whether it may have been written.
-    pub origin: Cell<Option<u32>>,
+    pub runners: Cell<u32>,
+    /// Its bytes may have changed since it was made.
     pub is_rewritten: Cell<bool>,
 }
 
-pub enum Content {
-    File(Lock<FileData>),
-    Directory(Lock<Directory>),
-    Symlink(Vec<u8>),
-    Pipe(Pipe),
-    Device(Device),
-    Proc(proc::Node),
+/// One file system. A file can't be linked or renamed from one to another.
+#[derive(PartialEq)]
+pub struct Volume {
+    pub number: u64,
+    /// How statfs names its kind.
+    pub magic: u32,
+    /// Its files are made anew at each look, so there is no use in remembering or changing one.
+    pub is_made_up: bool,
+}
+
+/// Whom a call acts as.
+#[derive(Clone, Copy)]
+pub struct User {
+    pub uid: u32,
+    pub gid: u32,
+}
+
+pub struct NewFile<'a> {
+    pub mode: u32,
+    pub owner: User,
+    /// For a symlink.
+    pub text: &'a [u8],
+}
+
+pub struct DirEntry {
+    pub position: u64,
+    pub name: Vec<u8>,
+    pub number: u64,
+    pub mode: u32,
+}
+
+pub enum Link {
+    Text(Vec<u8>),
+    /// Some links in /proc lead straight to a file, which may have no path: a pipe, or a deleted program.
+    To(Rc<Name>),
+}
+
+impl User {
+    pub const ROOT: User = User { uid: 0, gid: 0 };
+
+    pub fn is_root(self) -> bool {
+        self.uid == 0
+    }
 }
 
 impl Inode {
-    pub fn new(mode: u32, content: Content) -> Rc<Inode> {
+    /// It has no links yet, and a number that no other inode in memory has.
+    pub fn new(volume: &'static Volume, mode: u32, owner: User, ops: Box<dyn InodeOps>) -> Inode {
+        static LAST_NUMBER: Global<u64> = Global::new(0);
         LAST_NUMBER.set(LAST_NUMBER.get() + 1);
         let now = clock::date() as i64;
-        Rc::new(Inode {
+        Inode {
+            ops,
+            volume,
             number: LAST_NUMBER.get(),
-            content,
             mode: Cell::new(mode),
-            uid: Cell::new(0),
-            gid: Cell::new(0),
+            uid: Cell::new(owner.uid),
+            gid: Cell::new(owner.gid),
             links: Cell::new(0),
             accessed: Cell::new(now),
             modified: Cell::new(now),
             changed: Cell::new(now),
-            place: Lock::default(),
-            readers: Cell::new(0),
+            device: (0, 0),
+            pages: None,
+            locks: Locks::default(),
             writers: Cell::new(0),
-            ever_mapped: Cell::new(false),
-            origin: Cell::new(None),
+            runners: Cell::new(0),
             is_rewritten: Cell::new(false),
-        })
-    }
-
-    pub fn owned_by(owner: Credentials, mode: u32, content: Content) -> Rc<Inode> {
-        let inode = Inode::new(mode, content);
-        inode.uid.set(owner.user.effective);
-        inode.gid.set(owner.group.effective);
-        inode
-    }
-
-    /// A file that is in no directory. The label stands for its path.
-    pub fn unnamed(label: &[u8], data: FileData) -> Rc<Inode> {
-        let inode = Inode::new(S_IFREG | 0o777, Content::File(Lock::new(data)));
-        inode.place.lock().1 = label.to_vec();
-        inode
-    }
-
-    pub fn holding(label: &[u8], bytes: &[u8]) -> Result<Rc<Inode>, Errno> {
-        let mut data = FileData::of(bytes.len() as u64, core::iter::empty());
-        for (index, page) in (0..).zip(bytes.chunks(PAGE_SIZE as usize)) {
-            data.page_or_new(index)?.write(0, page);
         }
-        Ok(Inode::unnamed(label, data))
     }
 
     /// `kind` is S_IFREG, S_IFDIR or the like.
@@ -97,37 +159,17 @@ impl Inode {
     }
 
     pub fn size(&self) -> u64 {
-        match &self.content {
-            Content::File(data) => data.lock().size(),
-            Content::Directory(directory) => 20 * (2 + directory.lock().len() as u64), // as tmpfs counts
-            Content::Symlink(target) => target.len() as u64,
-            _ => 0,
-        }
+        self.ops.size(self)
     }
 
-    /// Where lseek finds the end.
-    pub fn end(&self) -> u64 {
-        if matches!(self.content, Content::Device(Device::Disk)) {
-            disk::size()
-        } else {
-            self.size()
-        }
-    }
-
-    /// `wanted` is made of R_OK, W_OK and X_OK.
-    pub fn check_access(&self, wanted: u32) -> Result<(), Errno> {
-        let caller = Credentials::of_caller();
-        self.check_access_as(caller.user.effective, caller.group.effective, wanted)
-    }
-
-    /// All of root's power over files is the first branch here.
-    pub fn check_access_as(&self, uid: u32, gid: u32, wanted: u32) -> Result<(), Errno> {
+    /// `wanted` is made of R_OK, W_OK and X_OK. All of root's power over files is the first branch here.
+    pub fn check_access(&self, user: User, wanted: u32) -> Result<(), Errno> {
         let mode = self.mode.get();
-        let granted = if uid == 0 {
+        let granted = if user.is_root() {
             R_OK | W_OK | if self.is(S_IFDIR) || mode & 0o111 != 0 { X_OK } else { 0 }
-        } else if uid == self.uid.get() {
+        } else if user.uid == self.uid.get() {
             mode >> 6
-        } else if gid == self.gid.get() {
+        } else if user.gid == self.gid.get() {
             mode >> 3
         } else {
             mode
@@ -135,13 +177,13 @@ impl Inode {
         if granted & wanted == wanted { Ok(()) } else { Err(EACCES) }
     }
 
-    pub fn check_owner(&self) -> Result<(), Errno> {
-        let caller = Credentials::of_caller();
-        if caller.is_root() || caller.user.effective == self.uid.get() {
-            Ok(())
-        } else {
-            Err(EPERM)
-        }
+    pub fn check_owner(&self, user: User) -> Result<(), Errno> {
+        if user.is_root() || user.uid == self.uid.get() { Ok(()) } else { Err(EPERM) }
+    }
+
+    /// A running program's code is the file's own pages, so writing the file would change it.
+    pub fn check_not_running(&self) -> Result<(), Errno> {
+        if self.runners.get() > 0 { Err(ETXTBSY) } else { Ok(()) }
     }
 
     /// Linux's "relatime": enough to tell whether a file was read since it was written.
@@ -159,24 +201,5 @@ impl Inode {
         self.mark_changed();
         self.modified.set(self.changed.get());
         self.is_rewritten.set(true);
-    }
-
-    /// Reads for the kernel itself, and returns the count.
-    pub fn read_at(&self, offset: u64, to: &mut [u8]) -> usize {
-        match &self.content {
-            Content::File(data) => data.lock().read_at(offset, to),
-            _ => 0,
-        }
-    }
-
-    pub fn truncate(self: &Rc<Inode>, size: u64) {
-        let Content::File(data) = &self.content else { return };
-        data.lock().set_size(size);
-        self.mark_modified();
-        if self.ever_mapped.get() {
-            for space in process::all().iter().filter_map(|process| process.space.lock().clone()) {
-                space.lock().drop_pages_past(self, page_up(size));
-            }
-        }
     }
 }

@@ -3,12 +3,15 @@
 
 use abi::channel::{Input, MAX_PAYLOAD, ToHost};
 use abi::errno::{EAGAIN, EINTR, Errno};
-use alloc::collections::VecDeque;
+use alloc::{collections::VecDeque, vec::Vec};
+use arch::sync::{Global, Lock};
 use linux_raw_sys::general::{POLLHUP, POLLIN};
 
-use super::POLLERS;
-use crate::arch::sync::{Global, Lock};
-use crate::{host, memory::UserBuffer, process::current};
+use crate::task::{WaitQueue, scheduler};
+use crate::{host, memory::UserBuffer};
+
+/// Woken by any news of stdin, stdout or stderr. A terminal is all three, so they share it.
+pub static HOST_ANSWERED: WaitQueue = WaitQueue::new();
 
 /// From the host, and not read yet. It may send more of a file than was asked for.
 static BYTES: Lock<VecDeque<u8>> = Lock::new(VecDeque::new());
@@ -24,7 +27,7 @@ pub(super) fn init() {
 }
 
 /// Moves at least one byte, unless the input has ended. Fails with EAGAIN if there is none yet.
-pub(super) fn read(buffer: &mut UserBuffer) -> Result<(), Errno> {
+pub fn read(buffer: &mut UserBuffer) -> Result<(), Errno> {
     while BYTES.lock().is_empty() {
         match ANSWER.get() {
             Some(Input::Nothing) => return Err(EAGAIN),
@@ -39,21 +42,23 @@ pub(super) fn read(buffer: &mut UserBuffer) -> Result<(), Errno> {
             }
         }
     }
-    let (mut bytes, before) = (BYTES.lock(), buffer.done());
-    let outcome = buffer.put(bytes.make_contiguous());
-    bytes.drain(..buffer.done() - before);
+    // Taken out first, since the copy may sleep. What it could not move goes back.
+    let (count, before) = (BYTES.lock().len().min(buffer.remaining()), buffer.done());
+    let bytes: Vec<u8> = BYTES.lock().drain(..count).collect();
+    let outcome = buffer.put(&bytes);
+    bytes[buffer.done() - before..].iter().rev().for_each(|byte| BYTES.lock().push_front(*byte));
     outcome
 }
 
-/// If this has to ask the host, it says "not ready", and the caller looks again after `wait_for_answer`.
+/// Only the host knows, so even a look that won't wait may need its answer.
 pub(super) fn poll() -> u32 {
+    if BYTES.lock().is_empty() && ANSWER.get().is_none() {
+        ask(0);
+        _ = wait_for_answer();
+    }
     match ANSWER.get() {
         _ if !BYTES.lock().is_empty() => POLLIN,
-        None => {
-            ask(0);
-            if is_asking() { 0 } else { POLLIN }
-        }
-        Some(Input::Nothing) => 0,
+        None | Some(Input::Nothing) => 0,
         Some(Input::Ready { count: 0, hung_up: true }) => POLLHUP,
         Some(Input::Ready { hung_up: true, .. }) => POLLIN | POLLHUP,
         Some(_) => POLLIN,
@@ -61,7 +66,7 @@ pub(super) fn poll() -> u32 {
 }
 
 /// FIONREAD.
-pub fn count_waiting() -> Result<usize, Errno> {
+pub(super) fn count_waiting() -> Result<usize, Errno> {
     wait_for_answer()?;
     if !matches!(ANSWER.get(), Some(Input::Read | Input::Failed(_))) {
         ask(0);
@@ -86,7 +91,9 @@ pub fn used() -> usize {
 }
 
 fn ask(count: usize) {
-    if !is_asking() {
+    if !host::is_there() {
+        answered(Input::Read, &[]);
+    } else if QUESTION.get().is_none() {
         QUESTIONS_ASKED.set(QUESTIONS_ASKED.get() + 1);
         QUESTION.set(Some(QUESTIONS_ASKED.get()));
         ANSWER.set(None);
@@ -94,18 +101,14 @@ fn ask(count: usize) {
     }
 }
 
-pub fn is_asking() -> bool {
-    QUESTION.get().is_some()
-}
-
 /// The host answers at once, so to the program this is no wait, and no signal ends it.
-pub fn wait_for_answer() -> Result<(), Errno> {
+fn wait_for_answer() -> Result<(), Errno> {
     let question = QUESTION.get();
     while question.is_some() && QUESTION.get() == question {
-        if current().dying.get().is_some() {
+        if scheduler::current().is_dying() {
             return Err(EINTR);
         }
-        POLLERS.wait_through_signals();
+        HOST_ANSWERED.wait_through_signals();
     }
     Ok(())
 }
@@ -115,13 +118,13 @@ pub fn answered(answer: Input, bytes: &[u8]) {
     RECEIVED.set(RECEIVED.get() + bytes.len());
     ANSWER.set(bytes.is_empty().then_some(answer));
     QUESTION.set(None);
-    POLLERS.wake_all();
+    HOST_ANSWERED.wake_all();
 }
 
 /// What the host said is waiting may no longer be so.
 pub fn changed() {
     if matches!(ANSWER.get(), Some(Input::Nothing | Input::Ready { .. })) {
         ANSWER.set(None);
-        POLLERS.wake_all();
+        HOST_ANSWERED.wake_all();
     }
 }

@@ -1,27 +1,39 @@
 //! Pipes: up to 16 pages of bytes on their way from writers to readers.
 
 use abi::PAGE_SIZE;
-use abi::errno::{EAGAIN, ENOMEM, ENXIO, EPIPE, Errno};
-use alloc::collections::VecDeque;
+use abi::errno::*;
+use alloc::{boxed::Box, collections::VecDeque, rc::Rc, vec::Vec};
+use arch::frames::{self, Frame};
+use arch::{heap, sync::Lock, uaccess::UserPtr};
 use core::cell::Cell;
-use linux_raw_sys::general::*;
+use linux_raw_sys::{general::*, ioctl::FIONREAD};
 
-use super::{File, POLLERS};
-use crate::arch::{frames, frames::Frame, heap, sync::Lock};
-use crate::{memory::UserBuffer, process::WaitQueue, signal};
+use super::{File, FileOps, Inode, InodeOps, Name, User, Volume, file};
+use crate::memory::UserBuffer;
+use crate::task::{SleepLock, WaitQueue};
 
 const PAGE: usize = PAGE_SIZE as usize;
 const MAX_PAGES: usize = 16;
 pub const CAPACITY: usize = MAX_PAGES * PAGE;
 
+pub static VOLUME: Volume = Volume { number: 3, magic: PIPEFS_MAGIC, is_made_up: false };
+/// Emptied pages. Only what has been written since is ever read from one, so they need no clearing.
+static SPARE_FRAMES: Lock<Vec<Frame>> = Lock::new(Vec::new());
+
 #[derive(Default)]
-pub struct Pipe {
-    pages: Lock<VecDeque<Page>>,
+struct Pipe {
+    pages: SleepLock<VecDeque<Page>>,
     /// Readers wait here for bytes, and writers for room.
     changed: WaitQueue,
-    /// How often each end has been opened, so that a waiter notices one that came and went.
-    read_opens: Cell<u64>,
-    write_opens: Cell<u64>,
+    readers: Side,
+    writers: Side,
+}
+
+#[derive(Default)]
+struct Side {
+    open_now: Cell<u32>,
+    /// So that a waiter notices one that came and went.
+    ever_opened: Cell<u64>,
 }
 
 struct Page {
@@ -30,126 +42,174 @@ struct Page {
     end: usize,
 }
 
-impl Pipe {
-    pub fn len(&self) -> usize {
-        self.pages.lock().iter().map(|page| page.end - page.start).sum()
-    }
+struct PipeInode {
+    pipe: Rc<Pipe>,
+    is_named: bool,
+}
 
-    pub fn read(&self, file: &File, buffer: &mut UserBuffer) -> Result<(), Errno> {
-        // With no writers left, empty means the end of the file.
-        while buffer.remaining() > 0 && self.pages.lock().is_empty() && file.inode.writers.get() > 0
-        {
-            self.wait(file)?;
+/// One opening of a pipe.
+struct End {
+    pipe: Rc<Pipe>,
+    reads: bool,
+    writes: bool,
+}
+
+/// For mkfifo.
+pub fn named() -> Box<dyn InodeOps> {
+    Box::new(PipeInode { pipe: Rc::default(), is_named: true })
+}
+
+/// The end to read, and the end to write.
+pub fn new(owner: User, flags: u32) -> Result<[Rc<File>; 2], Errno> {
+    let ops = Box::new(PipeInode { pipe: Rc::default(), is_named: false });
+    let name = Name::nowhere(Rc::new(Inode::new(&VOLUME, S_IFIFO | 0o600, owner, ops)));
+    name.inode.links.set(1);
+    Ok([File::open(name.clone(), O_RDONLY | flags)?, File::open(name, O_WRONLY | flags)?])
+}
+
+impl InodeOps for PipeInode {
+    /// Opening a pipe that has a name waits until its other end is opened too.
+    fn open(&self, flags: u32) -> Result<Box<dyn FileOps>, Errno> {
+        let (pipe, (reads, writes)) = (&self.pipe, file::access(flags));
+        let end = End { pipe: pipe.clone(), reads, writes };
+        for side in end.sides() {
+            side.open_now.set(side.open_now.get() + 1);
+            side.ever_opened.set(side.ever_opened.get() + 1);
         }
-        self.wake();
-        self.take(buffer)
-    }
+        pipe.changed.wake_all();
 
-    fn take(&self, buffer: &mut UserBuffer) -> Result<(), Errno> {
-        let mut pages = self.pages.lock();
-        while let Some(page) = pages.front_mut().filter(|_| buffer.remaining() > 0) {
-            // If the copy fails, this page's bytes stay in the pipe for a better pointer.
-            let before = buffer.done();
-            buffer
-                .put_from_frame(&page.frame, page.start, page.end - page.start)
-                .inspect_err(|_| buffer.end_at(before))?;
-            page.start += buffer.done() - before;
-            if page.start == page.end {
-                pages.pop_front();
+        let other = if reads { &pipe.writers } else { &pipe.readers };
+        let before = other.ever_opened.get();
+        while self.is_named && other.open_now.get() == 0 && other.ever_opened.get() == before {
+            match flags & O_NONBLOCK {
+                0 => pipe.changed.wait(None)?,
+                _ if reads => break,
+                _ => return Err(ENXIO),
             }
         }
-        Ok(())
+        Ok(Box::new(end))
+    }
+}
+
+impl End {
+    fn sides(&self) -> impl Iterator<Item = &Side> {
+        self.reads
+            .then_some(&self.pipe.readers)
+            .into_iter()
+            .chain(self.writes.then_some(&self.pipe.writers))
+    }
+}
+
+impl Drop for End {
+    fn drop(&mut self) {
+        let pipe = &self.pipe;
+        self.sides().for_each(|side| side.open_now.set(side.open_now.get() - 1));
+        if pipe.readers.open_now.get() + pipe.writers.open_now.get() == 0 {
+            pipe.pages.lock().clear();
+            pipe.writers.ever_opened.set(0);
+        }
+        pipe.changed.wake_all();
+    }
+}
+
+impl FileOps for End {
+    fn read(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        let pipe = &self.pipe;
+        loop {
+            let mut pages = pipe.pages.lock();
+            // With no writers left, empty means the end of the file.
+            if !pages.is_empty() || pipe.writers.open_now.get() == 0 || buffer.remaining() == 0 {
+                pipe.changed.wake_all();
+                return take(&mut pages, buffer);
+            }
+            drop(pages);
+            file.wait(&pipe.changed)?;
+        }
     }
 
-    pub fn write(&self, file: &File, buffer: &mut UserBuffer) -> Result<(), Errno> {
+    fn write(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        let pipe = &self.pipe;
         while buffer.remaining() > 0 {
-            if file.inode.readers.get() == 0 {
-                signal::send_to_self(SIGPIPE);
+            if pipe.readers.open_now.get() == 0 {
                 return Err(EPIPE);
             }
-            match self.put(buffer) {
-                Ok(()) => self.wake(),
-                Err(EAGAIN) => self.wait(file)?,
+            let outcome = put(&mut pipe.pages.lock(), buffer);
+            match outcome {
+                Ok(()) => pipe.changed.wake_all(),
+                Err(EAGAIN) => file.wait(&pipe.changed)?,
                 failure => return failure,
             }
         }
         Ok(())
     }
 
-    /// Adds up to a page, in one piece: so small writes from several processes never interleave.
-    fn put(&self, buffer: &mut UserBuffer) -> Result<(), Errno> {
-        let mut pages = self.pages.lock();
-        let (before, odd_bytes) = (buffer.done(), buffer.remaining() % PAGE);
-        if let Some(last) = pages
-            .back_mut()
-            .filter(|last| before == 0 && odd_bytes > 0 && last.end + odd_bytes <= PAGE)
-        {
-            buffer
-                .get_into_frame(&last.frame, last.end, odd_bytes)
-                .inspect_err(|_| buffer.end_at(before))?;
-            last.end += odd_bytes;
-        } else if pages.len() < MAX_PAGES {
-            if frames::free_pages() < frames::total_pages() / 64 {
-                return Err(ENOMEM);
-            }
-            if pages.len() == pages.capacity() {
-                heap::check_room(MAX_PAGES * size_of::<Page>())?;
-            }
-            let frame = Frame::dirty()?;
-            buffer.get_into_frame(&frame, 0, PAGE).inspect_err(|_| buffer.end_at(before))?;
-            pages.push_back(Page { frame, start: 0, end: buffer.done() - before });
-        } else {
-            return Err(EAGAIN);
-        }
-        Ok(())
+    fn seek(&self, _: &File, _: i64, _: u32) -> Result<u64, Errno> {
+        Err(ESPIPE)
     }
 
-    pub fn poll(&self, file: &File) -> u32 {
-        let (pages, inode) = (self.pages.lock().len(), &file.inode);
+    fn poll(&self, _: &File, _: u32) -> u32 {
+        let Pipe { pages, readers, writers, .. } = &*self.pipe;
+        let (pages, has_had_writer) = (pages.lock().len(), writers.ever_opened.get() > 0);
         let flag = |is_so: bool, flag: u32| if is_so { flag } else { 0 };
-        flag(file.can_read && pages > 0, POLLIN)
-            | flag(file.can_read && inode.writers.get() == 0 && self.write_opens.get() > 0, POLLHUP)
-            | flag(file.can_write && pages < MAX_PAGES, POLLOUT)
-            | flag(file.can_write && inode.readers.get() == 0, POLLERR)
+        flag(self.reads && pages > 0, POLLIN)
+            | flag(self.reads && writers.open_now.get() == 0 && has_had_writer, POLLHUP)
+            | flag(self.writes && pages < MAX_PAGES, POLLOUT)
+            | flag(self.writes && readers.open_now.get() == 0, POLLERR)
     }
 
-    pub fn end_opened(&self, file: &File) {
-        self.read_opens.set(self.read_opens.get() + file.can_read as u64);
-        self.write_opens.set(self.write_opens.get() + file.can_write as u64);
-        self.wake();
+    fn queue(&self) -> Option<&WaitQueue> {
+        Some(&self.pipe.changed)
     }
 
-    /// Opening a pipe that has a name waits until its other end is opened too.
-    pub fn wait_for_other_end(&self, file: &File) -> Result<(), Errno> {
-        let (others, opens) = if file.can_read {
-            (&file.inode.writers, &self.write_opens)
-        } else {
-            (&file.inode.readers, &self.read_opens)
-        };
-        let opens_before = opens.get();
-        while others.get() == 0 && opens.get() == opens_before {
-            if file.has(O_NONBLOCK) {
-                return if file.can_read { Ok(()) } else { Err(ENXIO) };
-            }
-            self.changed.wait(None)?;
+    fn ioctl(&self, _: &File, request: u32, argument: UserPtr) -> Result<(), Errno> {
+        let count: usize = self.pipe.pages.lock().iter().map(|page| page.end - page.start).sum();
+        if request == FIONREAD { argument.write(&(count as u32)) } else { Err(ENOTTY) }
+    }
+}
+
+fn take(pages: &mut VecDeque<Page>, buffer: &mut UserBuffer) -> Result<(), Errno> {
+    while let Some(page) = pages.front_mut().filter(|_| buffer.remaining() > 0) {
+        // If the copy fails, this page's bytes stay in the pipe for a better pointer.
+        let before = buffer.done();
+        buffer
+            .put_from_frame(&page.frame, page.start, page.end - page.start)
+            .inspect_err(|_| buffer.end_at(before))?;
+        page.start += buffer.done() - before;
+        if let Some(empty) = pages.pop_front_if(|page| page.start == page.end)
+            && SPARE_FRAMES.lock().len() < MAX_PAGES
+        {
+            SPARE_FRAMES.lock().push(empty.frame);
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    pub fn end_closed(&self, was_last: bool) {
-        if was_last {
-            self.pages.lock().clear();
-            self.write_opens.set(0);
+/// Adds up to a page, in one piece: so small writes from several processes never interleave.
+fn put(pages: &mut VecDeque<Page>, buffer: &mut UserBuffer) -> Result<(), Errno> {
+    let (before, odd_bytes) = (buffer.done(), buffer.remaining() % PAGE);
+    let fits = |last: &&mut Page| before == 0 && odd_bytes > 0 && last.end + odd_bytes <= PAGE;
+    if let Some(last) = pages.back_mut().filter(fits) {
+        buffer
+            .get_into_frame(&last.frame, last.end, odd_bytes)
+            .inspect_err(|_| buffer.end_at(before))?;
+        last.end += odd_bytes;
+    } else if pages.len() < MAX_PAGES {
+        if pages.len() == pages.capacity() {
+            heap::check_room(MAX_PAGES * size_of::<Page>())?;
         }
-        self.wake();
+        let frame = new_frame()?;
+        buffer.get_into_frame(&frame, 0, PAGE).inspect_err(|_| buffer.end_at(before))?;
+        pages.push_back(Page { frame, start: 0, end: buffer.done() - before });
+    } else {
+        return Err(EAGAIN);
     }
+    Ok(())
+}
 
-    fn wait(&self, file: &File) -> Result<(), Errno> {
-        if file.has(O_NONBLOCK) { Err(EAGAIN) } else { self.changed.wait(None) }
-    }
-
-    fn wake(&self) {
-        self.changed.wake_all();
-        POLLERS.wake_all();
+fn new_frame() -> Result<Frame, Errno> {
+    match SPARE_FRAMES.lock().pop() {
+        Some(frame) => Ok(frame),
+        None if frames::free_pages() < frames::total_pages() / 64 => Err(ENOMEM),
+        None => Frame::zeroed(),
     }
 }

@@ -1,18 +1,18 @@
 //! The calls that set a process's real, effective and saved ids separately.
 
 use abi::errno::*;
+use arch::uaccess::UserPtr;
 
-use crate::arch::uaccess::UserPtr;
-use crate::process::{Credentials, Ids};
+use crate::process::{Ids, caller};
 use crate::syscall::identity::{set_group, set_user};
 use crate::syscall::{SysResult, attributes::UNCHANGED};
 
 pub fn sys_getresuid(real: UserPtr, effective: UserPtr, saved: UserPtr) -> SysResult {
-    report(Credentials::of_caller().user, [real, effective, saved])
+    report(caller::credentials().user, [real, effective, saved])
 }
 
 pub fn sys_getresgid(real: UserPtr, effective: UserPtr, saved: UserPtr) -> SysResult {
-    report(Credentials::of_caller().group, [real, effective, saved])
+    report(caller::credentials().group, [real, effective, saved])
 }
 
 fn report(ids: Ids, [real, effective, saved]: [UserPtr; 3]) -> SysResult {
@@ -22,26 +22,26 @@ fn report(ids: Ids, [real, effective, saved]: [UserPtr; 3]) -> SysResult {
 }
 
 pub fn sys_setresuid(real: u32, effective: u32, saved: u32) -> SysResult {
-    set_user(with_three(Credentials::of_caller().user, real, effective, saved)?)
+    set_user(with_three(caller::credentials().user, real, effective, saved)?)
 }
 
 pub fn sys_setresgid(real: u32, effective: u32, saved: u32) -> SysResult {
-    set_group(with_three(Credentials::of_caller().group, real, effective, saved)?)
+    set_group(with_three(caller::credentials().group, real, effective, saved)?)
 }
 
 pub fn sys_setreuid(real: u32, effective: u32) -> SysResult {
-    set_user(with_two(Credentials::of_caller().user, real, effective)?)
+    set_user(with_two(caller::credentials().user, real, effective)?)
 }
 
 pub fn sys_setregid(real: u32, effective: u32) -> SysResult {
-    set_group(with_two(Credentials::of_caller().group, real, effective)?)
+    set_group(with_two(caller::credentials().group, real, effective)?)
 }
 
 /// Anyone but root may only shuffle the ids that they have.
 fn with_three(old: Ids, real: u32, effective: u32, saved: u32) -> Result<Ids, Errno> {
     let choose = |new: u32, current: u32| match new {
         UNCHANGED => Ok(current),
-        _ if old.contains(new) || Credentials::of_caller().is_root() => Ok(new),
+        _ if old.contains(new) || caller::credentials().is_root() => Ok(new),
         _ => Err(EPERM),
     };
     Ok(Ids {
@@ -60,7 +60,7 @@ fn with_two(old: Ids, real: u32, effective: u32) -> Result<Ids, Errno> {
 /// There are no supplementary groups, so only an empty list can be set.
 pub fn sys_setgroups(count: u32, _list: UserPtr) -> SysResult {
     match count {
-        _ if !Credentials::of_caller().is_root() => Err(EPERM),
+        _ if !caller::credentials().is_root() => Err(EPERM),
         0 => Ok(0),
         _ => Err(EINVAL),
     }

@@ -1,10 +1,12 @@
 //! Breadth: what real Linux programs need, and the boundary does not. No lesson depends on it.
 
+pub mod fcntl;
 pub mod files;
 pub mod futex_call;
 pub mod ids;
+pub mod job_control;
 pub mod locks;
-pub mod proc;
+mod proc;
 mod proc_text;
 pub mod ptrace;
 pub mod remap;
@@ -14,3 +16,34 @@ pub mod select;
 pub mod sigqueue;
 pub mod system;
 pub mod terminal;
+
+use abi::{archive::Launch, call::Description};
+use alloc::vec::Vec;
+
+use crate::process::hooks::{self, Hooks};
+
+/// `describe_calls` is for /proc/syscalls.
+pub fn init(launch: &Launch, describe_calls: fn() -> Vec<Description>) {
+    terminal::init(launch.terminals, launch.window);
+    proc_text::DESCRIBE_CALLS.call_once(|| describe_calls);
+    proc::mount();
+    hooks::set(Hooks {
+        call_begins: ptrace::call_begins,
+        before_return: ptrace::before_return,
+        sees_signal: ptrace::filter_signal,
+        stops_by_signal: ptrace::stop_by_signal,
+        interrupted: rseq::break_off,
+        cloned: |user, child, flags| {
+            rseq::inherit(child, flags);
+            ptrace::cloned(user, child, flags);
+        },
+        leaves_memory: |thread| {
+            robust_futex::release_all(thread);
+            rseq::forget(thread);
+        },
+        executed: ptrace::executed,
+        thread_ends: ptrace::thread_ends,
+        process_ends: ptrace::tracer_ends,
+        tracee_news: ptrace::collect_news,
+    });
+}

@@ -1,22 +1,19 @@
 //! The shape of /proc. Its files are made when they are looked up, and written when they are read.
 
-use abi::errno::{ENOENT, ENOMEM, ESRCH, Errno};
-use alloc::{rc::Rc, string::ToString, vec::Vec};
+use abi::errno::*;
+use alloc::{boxed::Box, rc::Rc, string::String, string::ToString, vec::Vec};
+use arch::sync::Lock;
 use linux_raw_sys::general::*;
 
-use super::proc_text::{self, PROCESS_FILES, SYSTEM_FILES};
-use crate::fs::{Content, File, Inode, directory, path};
+use super::proc_text::{PROCESS_FILES, SYSTEM_FILES, Text};
+use crate::fs::{self, DirEntry, File, FileOps, Inode, InodeOps, Link, NewFile, User, Volume};
 use crate::memory::UserBuffer;
-use crate::process::{self, Pid, current};
+use crate::process::{self, Pid, Process, caller, current};
 
-pub struct Node {
-    what: What,
-    /// Keeps ".." alive.
-    _parent: Option<Rc<Inode>>,
-}
+static VOLUME: Volume = Volume { number: 2, magic: PROC_SUPER_MAGIC, is_made_up: true };
 
 #[derive(Clone, Copy)]
-enum What {
+enum Node {
     Root,
     /// An index into `SYSTEM_FILES`.
     SystemFile(usize),
@@ -32,132 +29,156 @@ enum What {
 
 const PROCESS_OTHERS: [&str; 3] = ["exe", "cwd", "fd"];
 
+pub fn mount() {
+    let (root, new) = (fs::root(), NewFile { mode: S_IFDIR | 0o555, owner: User::ROOT, text: &[] });
+    root.inode.ops.create(&root.inode, b"proc", new).expect("too little memory to boot");
+    root.mount(b"proc", Node::Root.inode().expect("it is about no process"));
+}
+
 impl Node {
-    /// The same for every look-up of one thing.
-    pub fn number(&self) -> u64 {
-        let (pid, item) = match self.what {
-            What::Root => (0, 1),
-            What::SelfLink => (0, 2),
-            What::SystemFile(index) => (0, 3 + index),
-            What::Process(pid) => (pid, 0),
-            What::Executable(pid) => (pid, 1),
-            What::Directory(pid) => (pid, 2),
-            What::Descriptors(pid) => (pid, 3),
-            What::ProcessFile(pid, index) => (pid, 4 + index),
-            What::Descriptor(pid, fd) => (pid, 100 + fd as usize),
+    /// The process that it is about, or 0; its number among that process's; and its mode.
+    fn facts(self) -> (Pid, usize, u32) {
+        let (directory, link) = (S_IFDIR | 0o555, S_IFLNK | 0o777);
+        match self {
+            Node::Root => (0, 1, directory),
+            Node::SelfLink => (0, 2, link),
+            Node::SystemFile(index) => (0, 3 + index, S_IFREG | 0o444),
+            Node::Process(pid) => (pid, 0, directory),
+            Node::Executable(pid) => (pid, 1, link),
+            Node::Directory(pid) => (pid, 2, link),
+            Node::Descriptors(pid) => (pid, 3, S_IFDIR | 0o500),
+            Node::ProcessFile(pid, index) => (pid, 4 + index, S_IFREG | PROCESS_FILES[index].1),
+            Node::Descriptor(pid, fd) => (pid, 100 + fd as usize, link),
+        }
+    }
+
+    /// None if its process has gone.
+    fn inode(self) -> Option<Rc<Inode>> {
+        let (pid, item, mode) = self.facts();
+        let owner =
+            if pid == 0 { User::ROOT } else { process::find(pid)?.credentials.get().effective() };
+        let number = (pid as u64) << 16 | item as u64;
+        let inode = Inode { number, ..Inode::new(&VOLUME, mode, owner, Box::new(self)) };
+        inode.links.set(1);
+        Some(Rc::new(inode))
+    }
+
+    fn child(self, name: &str) -> Option<Node> {
+        let number =
+            name.parse::<i32>().ok().filter(|number| *number >= 0 && number.to_string() == name);
+        Some(match (self, name, number) {
+            (Node::Root, "self", _) => Node::SelfLink,
+            (Node::Root, _, Some(pid @ 1..)) => Node::Process(pid),
+            (Node::Root, _, _) => {
+                Node::SystemFile(SYSTEM_FILES.iter().position(|file| file.0 == name)?)
+            }
+            (Node::Process(pid), "exe", _) => Node::Executable(pid),
+            (Node::Process(pid), "cwd", _) => Node::Directory(pid),
+            (Node::Process(pid), "fd", _) => Node::Descriptors(pid),
+            (Node::Process(pid), _, _) => {
+                Node::ProcessFile(pid, PROCESS_FILES.iter().position(|file| file.0 == name)?)
+            }
+            (Node::Descriptors(pid), _, Some(fd)) => {
+                process::find(pid)?.files.lock().get(fd)?;
+                Node::Descriptor(pid, fd)
+            }
+            _ => return None,
+        })
+    }
+
+    /// The first name in a directory at or after `position`. Those that are numbers come last.
+    fn next_name(self, position: u64) -> Option<(u64, String)> {
+        let fixed: Vec<&str> = match self {
+            Node::Root => SYSTEM_FILES.iter().map(|file| file.0).chain(["self"]).collect(),
+            Node::Process(_) => {
+                PROCESS_FILES.iter().map(|file| file.0).chain(PROCESS_OTHERS).collect()
+            }
+            _ => Vec::new(),
         };
-        (pid as u64) << 16 | item as u64
+        if let Some(name) = fixed.get(position as usize) {
+            return Some((position, name.to_string()));
+        }
+        let from = i32::try_from(position - fixed.len() as u64).ok()?;
+        let number = match self {
+            Node::Root => process::first_from(from)?.pid,
+            Node::Descriptors(pid) => {
+                let process = process::find(pid)?;
+                let files = process.files.lock();
+                (from..files.end()).find(|fd| files.get(*fd).is_some())?
+            }
+            _ => return None,
+        };
+        Some((fixed.len() as u64 + number as u64, number.to_string()))
+    }
+
+    fn text(self) -> Result<Vec<u8>, Errno> {
+        let mut text = Text::default();
+        let written = match self {
+            Node::SystemFile(index) => SYSTEM_FILES[index].1(&mut text),
+            Node::ProcessFile(pid, index) => {
+                PROCESS_FILES[index].2(&mut text, &*process::find(pid).ok_or(ESRCH)?)
+            }
+            _ => return Err(EISDIR),
+        };
+        written.map(|()| text.0).map_err(|_| ENOMEM)
     }
 }
 
-pub fn mount(root: &Rc<Inode>) {
-    directory::insert(
-        root,
-        b"proc",
-        &Inode::new(S_IFDIR | 0o555, Content::Proc(Node { what: What::Root, _parent: None })),
-    );
+/// A link leads into what a process has open, so only its owner may follow it.
+fn own_process(pid: Pid) -> Result<Rc<Process>, Errno> {
+    let (process, user) = (process::find(pid).ok_or(ENOENT)?, caller::user());
+    let is_own = user.is_root() || user.uid == process.credentials.get().user.effective;
+    if is_own { Ok(process) } else { Err(EACCES) }
 }
 
-pub fn lookup(parent: &Rc<Inode>, node: &Node, name: &[u8]) -> Option<Rc<Inode>> {
-    let (directory, file, link) = (S_IFDIR | 0o555, S_IFREG | 0o444, S_IFLNK | 0o777);
-    let name = str::from_utf8(name).ok()?;
-    let number = name.parse::<i32>().ok().filter(|number| number.to_string() == name);
-    let (mode, what) = match (node.what, name, number) {
-        (What::Root, "self", _) => (link, What::SelfLink),
-        (What::Root, _, Some(pid)) => (directory, What::Process(pid)),
-        (What::Root, _, None) => {
-            (file, What::SystemFile(SYSTEM_FILES.iter().position(|file| file.0 == name)?))
-        }
-        (What::Process(pid), "exe", _) => (link, What::Executable(pid)),
-        (What::Process(pid), "cwd", _) => (link, What::Directory(pid)),
-        (What::Process(pid), "fd", _) => (S_IFDIR | 0o500, What::Descriptors(pid)),
-        (What::Process(pid), _, _) => {
-            let index = PROCESS_FILES.iter().position(|file| file.0 == name)?;
-            (S_IFREG | PROCESS_FILES[index].1, What::ProcessFile(pid, index))
-        }
-        (What::Descriptors(pid), _, Some(fd)) => {
-            target(What::Descriptor(pid, fd))?;
-            (link, What::Descriptor(pid, fd))
-        }
-        _ => return None,
-    };
-
-    let inode = Inode::new(mode, Content::Proc(Node { what, _parent: Some(parent.clone()) }));
-    let (uid, gid) = match what {
-        What::Process(pid) => {
-            let owner = process::find(pid)?.credentials.get();
-            (owner.user.effective, owner.group.effective)
-        }
-        _ => (parent.uid.get(), parent.gid.get()),
-    };
-    inode.uid.set(uid);
-    inode.gid.set(gid);
-    inode.links.set(1);
-    *inode.place.lock() = (Rc::downgrade(parent), name.as_bytes().to_vec());
-    Some(inode)
-}
-
-/// The first name in a directory at or after `index`.
-pub fn next_name(node: &Node, index: u64) -> Option<(u64, Vec<u8>)> {
-    let (fixed, numbered): (Vec<&str>, Vec<i32>) = match node.what {
-        What::Root => (
-            SYSTEM_FILES.iter().map(|file| file.0).chain(["self"]).collect(),
-            process::all().iter().map(|process| process.pid).collect(),
-        ),
-        What::Process(_) => {
-            (PROCESS_FILES.iter().map(|file| file.0).chain(PROCESS_OTHERS).collect(), Vec::new())
-        }
-        What::Descriptors(pid) => {
-            let end = process::find(pid)?.files.lock().end();
-            (
-                Vec::new(),
-                (0..end).filter(|fd| target(What::Descriptor(pid, *fd)).is_some()).collect(),
-            )
-        }
-        _ => return None,
-    };
-    if let Some(name) = fixed.get(index as usize) {
-        return Some((index, name.as_bytes().to_vec()));
+impl InodeOps for Node {
+    fn open(&self, _: u32) -> Result<Box<dyn FileOps>, Errno> {
+        Ok(Box::new(OpenNode { node: *self, snapshot: Lock::default() }))
     }
-    let index_of = |number: i32| (fixed.len() + number as usize) as u64;
-    let number = numbered.into_iter().find(|number| index_of(*number) >= index)?;
-    Some((index_of(number), number.to_string().into_bytes()))
-}
 
-/// Some links here lead straight to a file, which may have no path: a pipe, or a deleted program.
-pub fn link_target(link: &Inode) -> Option<Rc<Inode>> {
-    match &link.content {
-        Content::Proc(node) if link.check_owner().is_ok() => target(node.what),
-        _ => None,
+    fn read_link(&self) -> Result<Link, Errno> {
+        let name = match *self {
+            Node::SelfLink => {
+                return Ok(Link::Text(current().process.pid.to_string().into_bytes()));
+            }
+            Node::Executable(pid) => {
+                own_process(pid)?.executable.lock().as_ref().map(|it| it.name.clone())
+            }
+            Node::Directory(pid) => Some(own_process(pid)?.directory.lock().clone()),
+            Node::Descriptor(pid, fd) => {
+                own_process(pid)?.files.lock().get(fd).map(|it| it.name.clone())
+            }
+            _ => return Err(EINVAL),
+        };
+        name.map(Link::To).ok_or(ENOENT)
+    }
+
+    fn lookup(&self, name: &[u8]) -> Result<Option<Rc<Inode>>, Errno> {
+        Ok(str::from_utf8(name).ok().and_then(|name| self.child(name)?.inode()))
+    }
+
+    fn next_entry(&self, position: u64) -> Result<Option<DirEntry>, Errno> {
+        Ok(self.next_name(position).and_then(|(position, name)| {
+            let inode = self.child(&name)?.inode()?;
+            let (number, mode) = (inode.number, inode.mode.get());
+            Some(DirEntry { position, name: name.into_bytes(), number, mode })
+        }))
     }
 }
 
-fn target(what: What) -> Option<Rc<Inode>> {
-    match what {
-        What::Executable(pid) => process::find(pid)?.executable.lock().clone(),
-        What::Directory(pid) => Some(process::find(pid)?.directory.lock().clone()),
-        What::Descriptor(pid, fd) => Some(process::find(pid)?.files.lock().get(fd)?.inode.clone()),
-        _ => None,
-    }
+struct OpenNode {
+    node: Node,
+    /// Its text as it was when reading began.
+    snapshot: Lock<Rc<Vec<u8>>>,
 }
 
-pub fn text(node: &Node) -> Result<Vec<u8>, Errno> {
-    let mut text = proc_text::Text::default();
-    let written = match node.what {
-        What::SelfLink => return Ok(current().process.pid.to_string().into_bytes()),
-        What::SystemFile(index) => SYSTEM_FILES[index].1(&mut text),
-        What::ProcessFile(pid, index) => {
-            PROCESS_FILES[index].2(&mut text, &*process::find(pid).ok_or(ESRCH)?)
+impl FileOps for OpenNode {
+    fn read(&self, _: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        let mut text = self.snapshot.lock().clone();
+        if offset == 0 || text.is_empty() {
+            text = Rc::new(self.node.text()?);
+            *self.snapshot.lock() = text.clone();
         }
-        what => return path::of(&target(what).ok_or(ENOENT)?),
-    };
-    written.map(|()| text.0).map_err(|_| ENOMEM)
-}
-
-pub fn read(node: &Node, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
-    let mut snapshot = file.snapshot.lock();
-    if offset == 0 || snapshot.is_empty() {
-        *snapshot = text(node)?;
+        buffer.put(text.get(offset as usize..).unwrap_or_default())
     }
-    buffer.put(snapshot.get(offset as usize..).unwrap_or_default())
 }

@@ -1,15 +1,17 @@
 //! What the files in /proc say, in Linux's formats.
 
-use abi::{PAGE_SIZE, trace::Region};
+use abi::{PAGE_SIZE, call::Description, clock::NANOS_PER_SECOND, trace::Region};
 use alloc::{format, string::String, vec::Vec};
+use arch::{clock, frames, heap};
 use core::fmt::{Error, Result, Write};
 use core::ops::Range;
+use spin::Once;
 
 use super::system::RELEASE;
-use crate::arch::{frames, heap};
-use crate::memory::{AddressSpace, Mapping};
-use crate::process::{Process, usage};
-use crate::{clock, signal, syscall::table};
+use crate::memory::{self, AddressSpace, Mapping};
+use crate::{process::Process, signal, task::usage};
+
+pub static DESCRIBE_CALLS: Once<fn() -> Vec<Description>> = Once::new();
 
 type SystemFile = (&'static str, fn(&mut Text) -> Result);
 /// With its permissions.
@@ -80,18 +82,18 @@ fn meminfo(text: &mut Text) -> Result {
 }
 
 fn cpu_times(text: &mut Text) -> Result {
-    let (user, idle) = usage::machine_user_and_idle_nanos();
+    let (user, idle) = (clock::user_time(), usage::idle_nanos());
     let [user, system, idle] =
         [user, clock::now().saturating_sub(user + idle), idle].map(|nanos| nanos / 10_000_000);
     for name in ["cpu ", "cpu0"] {
         writeln!(text, "{name} {user} 0 {system} {idle} 0 0 0 0 0 0")?;
     }
-    writeln!(text, "btime {}", clock::to_timespec(clock::parameters().date_at_boot).tv_sec)
+    writeln!(text, "btime {}", clock::date_at_boot() / NANOS_PER_SECOND)
 }
 
 /// Not Linux's: the table, for the fuzzer to draw its arguments from.
 fn system_calls(text: &mut Text) -> Result {
-    for call in table::describe() {
+    for call in DESCRIBE_CALLS.wait()() {
         write!(text, "{} {}", call.number, call.name)?;
         for kind in call.arguments {
             write!(text, " {}{kind:?}", if kind.is_pointer() { "*" } else { "" })?;
@@ -102,8 +104,7 @@ fn system_calls(text: &mut Text) -> Result {
 }
 
 fn uptime(text: &mut Text) -> Result {
-    let [up, idle] =
-        [clock::now(), usage::machine_user_and_idle_nanos().1].map(|nanos| nanos / 10_000_000);
+    let [up, idle] = [clock::now(), usage::idle_nanos()].map(|nanos| nanos / 10_000_000);
     writeln!(text, "{}.{:02} {}.{:02}", up / 100, up % 100, idle / 100, idle % 100)
 }
 
@@ -115,7 +116,7 @@ fn copy_of(text: &mut Text, process: &Process, part: fn(&AddressSpace) -> Range<
     let Some(space) = process.space.lock().clone() else { return Ok(()) };
     let range = part(&space.lock());
     for address in range.clone().step_by(PAGE_SIZE as usize) {
-        text.append(&space.lock().peek(address, PAGE_SIZE.min(range.end - address) as usize))?;
+        text.append(&memory::peek(&space, address, PAGE_SIZE.min(range.end - address) as usize))?;
     }
     Ok(())
 }
@@ -123,10 +124,9 @@ fn copy_of(text: &mut Text, process: &Process, part: fn(&AddressSpace) -> Range<
 fn maps(text: &mut Text, process: &Process) -> Result {
     let Some(space) = process.space.lock().clone() else { return Ok(()) };
     let space = space.lock();
-    for mapping in space.mappings() {
+    for mapping in space.mappings_from(0) {
         let Region { range, rights, label, file_offset } = space.describe(mapping);
-        let named = mapping.file_at(range.start).filter(|(inode, _)| inode.links.get() > 0);
-        let number = named.map_or(0, |(inode, _)| inode.number);
+        let number = mapping.file_at(range.start).map_or(0, |(file, _)| file.name.inode_number());
         let (rights, device) = (String::from_utf8_lossy(&rights), number.min(1));
         let line = format!(
             "{:08x}-{:08x} {rights} {file_offset:08x} 00:{device:02x} {number} ",
@@ -148,7 +148,7 @@ fn state(process: &Process) -> &'static str {
         "Z (zombie)"
     } else if process.signals.is_stopped.get() {
         "T (stopped)"
-    } else if process.threads.lock().first().is_some_and(|thread| thread.is_blocked.get()) {
+    } else if process.threads.lock().first().is_some_and(|thread| thread.task.is_blocked.get()) {
         "S (sleeping)"
     } else {
         "R (running)"
@@ -159,24 +159,16 @@ fn state(process: &Process) -> &'static str {
 fn sizes(process: &Process) -> (u64, u64) {
     let Some(space) = process.space.lock().clone() else { return (0, 0) };
     let space = space.lock();
-    (space.mappings().map(Mapping::size).sum::<u64>() / PAGE_SIZE, space.table.pages)
+    (space.mappings_from(0).map(Mapping::size).sum::<u64>() / PAGE_SIZE, space.table.pages())
 }
 
 fn stat(text: &mut Text, process: &Process) -> Result {
-    let (own, children) = (usage::of_process(process), *process.children_usage.lock());
+    let (own, children) = (process.usage(), *process.children_usage.lock());
     let (promised, present) = sizes(process);
     write!(text, "{} ({}) {} ", process.pid, name(process), &state(process)[..1])?;
-    write!(
-        text,
-        "{} {} {} 0 -1 0 ",
-        process.parent.get(),
-        process.group.get(),
-        process.session.get()
-    )?;
+    write!(text, "{} {} {} 0 -1 0 ", process.parent.get(), process.group(), process.session.get())?;
     write!(text, "{} {} 0 0 ", own.faults, children.faults)?;
-    for nanos in
-        [own.user_nanos(), own.system_nanos(), children.user_nanos(), children.system_nanos()]
-    {
+    for nanos in [own.user_nanos, own.system_nanos, children.user_nanos, children.system_nanos] {
         write!(text, "{} ", nanos / 10_000_000)?;
     }
     write!(text, "20 0 {} 0 0 {} {present}", process.threads.lock().len(), promised * PAGE_SIZE)?;
@@ -190,7 +182,7 @@ fn statm(text: &mut Text, process: &Process) -> Result {
 
 fn status(text: &mut Text, process: &Process) -> Result {
     let (ids, usage, (promised, present)) =
-        (process.credentials.get(), usage::of_process(process), sizes(process));
+        (process.credentials.get(), process.usage(), sizes(process));
     writeln!(
         text,
         "Name:\t{}\nUmask:\t{:04o}\nState:\t{}",
@@ -208,12 +200,12 @@ fn status(text: &mut Text, process: &Process) -> Result {
     writeln!(text, "Threads:\t{}", process.threads.lock().len())?;
     let first = process.threads.lock().first().cloned();
     if let Some(thread) = first {
-        writeln!(text, "TracerPid:\t{}", thread.tracee.tracer.get())?;
+        writeln!(text, "TracerPid:\t{}", thread.tracer.get())?;
         writeln!(
             text,
             "SigPnd:\t{:016x}\nSigBlk:\t{:016x}",
             signal::pending_for(&thread),
-            thread.signals.blocked()
+            thread.signals.blocked.get()
         )?;
     }
     writeln!(text, "voluntary_ctxt_switches:\t{}", usage.voluntary_switches)?;

@@ -2,12 +2,12 @@
 
 use abi::errno::*;
 use alloc::vec::Vec;
+use arch::{Rights, USER_END, heap};
 use core::ops::Range;
 use linux_raw_sys::general::*;
 
-use crate::arch::{USER_END, heap, page_table::Rights};
 use crate::memory::{AddressSpace, Mapping, page_up};
-use crate::process::current;
+use crate::process::caller;
 use crate::syscall::SysResult;
 use crate::syscall::memory::{check_affordable, pages};
 
@@ -23,7 +23,7 @@ pub fn sys_mremap(
         return Err(EINVAL);
     }
     let old = pages(address, old_length).map_err(|_| EINVAL)?;
-    let memory = current().process.memory();
+    let memory = caller::memory();
     let mut space = memory.lock();
     let mapping = space.find(address).ok_or(EFAULT)?.starting_at(address);
     if address + size <= old.end {
@@ -49,7 +49,7 @@ pub fn sys_mremap(
     let start = space.find_room(size)?;
     let rights = Rights { write: false, ..mapping.rights };
     space.map(Mapping { start, end: start + size, ..mapping })?;
-    let moved = share_pages(&mut space, old.clone(), start, rights).and_then(|()| space.unmap(old));
+    let moved = share_pages(&space, old.clone(), start, rights).and_then(|()| space.unmap(old));
     if moved.is_err() {
         space.unmap(start..start + size)?;
     }
@@ -57,15 +57,15 @@ pub fn sys_mremap(
 }
 
 fn share_pages(
-    space: &mut AddressSpace,
+    space: &AddressSpace,
     from: Range<u64>,
     to: u64,
     rights: Rights,
 ) -> Result<(), Errno> {
     let mut addresses = Vec::new();
-    let most = space.table.pages.min((from.end - from.start) / abi::PAGE_SIZE);
+    let most = space.table.pages().min((from.end - from.start) / abi::PAGE_SIZE);
     heap::make_room(&mut addresses, most as usize)?;
-    space.table.for_each_page(from.clone(), |address| addresses.push(address));
+    space.table.list_pages(from.clone(), &mut addresses);
     for address in addresses {
         let frame = space.table.frame_at(address).ok_or(EFAULT)?;
         space.table.map(to + (address - from.start), frame, rights)?;
@@ -82,7 +82,7 @@ pub fn sys_madvise(address: u64, length: u64, advice: u32) -> SysResult {
         _ => return Err(EINVAL),
     };
     let range = pages(address, length)?;
-    let memory = current().process.memory();
+    let memory = caller::memory();
     if discards && !range.is_empty() {
         memory.lock().table.unmap(range.clone());
     }
@@ -96,7 +96,7 @@ pub fn sys_msync(address: u64, length: u64, flags: u32) -> SysResult {
     {
         return Err(EINVAL);
     }
-    check_mapped(&current().process.memory().lock(), pages(address, length)?)
+    check_mapped(&caller::memory().lock(), pages(address, length)?)
 }
 
 fn check_mapped(space: &AddressSpace, mut range: Range<u64>) -> SysResult {

@@ -2,16 +2,18 @@
 //! one comes, the kernel sends it to a place where it starts over. glibc registers at every start.
 
 use abi::errno::*;
-use abi::frame::{TrapFrame, vector};
-use linux_raw_sys::general::SIGSEGV;
+use arch::{UserContext, uaccess::UserPtr};
+use linux_raw_sys::general::{CLONE_VM, SIGSEGV};
 
-use crate::arch::uaccess::UserPtr;
 use crate::process::{Thread, current};
 use crate::signal::{self, SigInfo};
-use crate::syscall::SysResult;
+use crate::{syscall::SysResult, task::PerTask};
 
 const AREA_SIZE: u32 = 32;
 const UNREGISTER: u32 = 1;
+
+/// Each with its signature.
+static AREAS: PerTask<(UserPtr, u32)> = PerTask::new();
 
 /// The area starts with the CPU's number, twice, and then points to the sequence in progress.
 pub fn sys_rseq(area: UserPtr, size: u32, flags: u32, signature: u32) -> SysResult {
@@ -19,7 +21,7 @@ pub fn sys_rseq(area: UserPtr, size: u32, flags: u32, signature: u32) -> SysResu
     if size < AREA_SIZE || !area.0.is_multiple_of(AREA_SIZE as u64) {
         return Err(EINVAL);
     }
-    match (flags, thread.rseq.get()) {
+    match (flags, AREAS.get(&thread.task)) {
         (0, None) => area.write(&[0u32, 0])?,
         (0 | UNREGISTER, Some((old, _))) if old != area => return Err(EINVAL),
         (0 | UNREGISTER, Some((_, old))) if old != signature => return Err(EPERM),
@@ -27,33 +29,46 @@ pub fn sys_rseq(area: UserPtr, size: u32, flags: u32, signature: u32) -> SysResu
         (UNREGISTER, Some(_)) => area.write(&[0, u32::MAX])?,
         _ => return Err(EINVAL),
     }
-    thread.rseq.set((flags == 0).then_some((area, signature)));
+    if flags == 0 {
+        AREAS.set(&thread.task, (area, signature))
+    } else {
+        forget(&thread)
+    }
     Ok(0)
 }
 
+pub fn inherit(child: &Thread, clone_flags: u32) {
+    if let Some(area) = AREAS.get(&current().task).filter(|_| clone_flags & CLONE_VM == 0) {
+        AREAS.set(&child.task, area);
+    }
+}
+
+pub fn forget(thread: &Thread) {
+    AREAS.take(&thread.task);
+}
+
 /// Something else is about to run. A sequence never has a system call in it.
-#[inline(always)]
-pub fn break_off(thread: &Thread, frame: &mut TrapFrame) {
-    if frame.vector != vector::SYSTEM_CALL
-        && let Some((area, signature)) = thread.rseq.get()
-        && restart(frame, area, signature).is_err()
+pub fn break_off(thread: &Thread, user: &mut UserContext) {
+    if !user.is_in_call()
+        && let Some((area, signature)) = AREAS.get(&thread.task)
+        && restart(user, area, signature).is_err()
     {
-        thread.rseq.set(None);
+        forget(thread);
         signal::force(SigInfo::from_kernel(SIGSEGV));
     }
 }
 
-fn restart(frame: &mut TrapFrame, area: UserPtr, signature: u32) -> Result<(), Errno> {
+fn restart(user: &mut UserContext, area: UserPtr, signature: u32) -> Result<(), Errno> {
     let sequence = UserPtr(area.plus(8).read()?);
     let Some([_, start, length, restart_at]) = sequence.read_if_given::<[u64; 4]>()? else {
         return Ok(());
     };
-    if frame.rip.wrapping_sub(start) < length {
+    if user.pc().wrapping_sub(start) < length {
         // The signature stops an attacker from using this to jump anywhere.
         if UserPtr(restart_at.wrapping_sub(4)).read::<u32>()? != signature {
             return Err(EINVAL);
         }
-        frame.rip = restart_at;
+        user.set_pc(restart_at);
     }
     area.plus(8).write(&0u64)
 }

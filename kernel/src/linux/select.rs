@@ -2,13 +2,13 @@
 
 use abi::errno::*;
 use alloc::vec;
+use arch::{clock, heap, uaccess::UserPtr};
 use linux_raw_sys::general::*;
 
-use crate::arch::heap;
-use crate::arch::uaccess::{UserPtr, copy_from_user};
-use crate::syscall::SysResult;
-use crate::syscall::poll::{wait_until_ready, with_timeout_and_mask};
-use crate::{clock, fs, process::current};
+use crate::fs::poll::wait_until_ready;
+use crate::process::{caller, current};
+use crate::syscall::timespec::{Timeval, time_left};
+use crate::syscall::{SysResult, poll::with_timeout_and_mask};
 
 /// What counts as ready to read, ready to write, and exceptional.
 const MEANINGS: [u32; 3] = [POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI];
@@ -21,15 +21,15 @@ pub fn sys_select(
     timeout: UserPtr,
 ) -> SysResult {
     // Unlike most calls, select takes a million microseconds or more.
-    let carry = |time: timeval| timeval {
-        tv_sec: time.tv_sec.saturating_add(time.tv_usec / 1_000_000),
-        tv_usec: time.tv_usec % 1_000_000,
+    let carry = |time: Timeval| Timeval {
+        seconds: time.seconds.saturating_add(time.micros / 1_000_000),
+        micros: time.micros % 1_000_000,
     };
     let deadline =
-        timeout.read_if_given()?.map(carry).map(clock::from_timeval).transpose()?.map(clock::after);
+        timeout.read_if_given()?.map(carry).map(Timeval::to_nanos).transpose()?.map(clock::after);
     let result = select(count, [read, write, except], deadline);
     if let Some(deadline) = deadline {
-        _ = timeout.write(&clock::to_timeval(deadline.saturating_sub(clock::now())));
+        _ = timeout.write(&Timeval::of(time_left(deadline)));
     }
     result
 }
@@ -56,18 +56,18 @@ fn select(count: i32, sets: [UserPtr; 3], deadline: Option<u64>) -> SysResult {
     heap::check_room(6 * size)?;
     let mut wanted = sets.map(|_| vec![0u8; size]);
     for (bits, set) in wanted.iter_mut().zip(sets) {
-        if !set.is_null() && copy_from_user(bits, set) < bits.len() {
-            return Err(EFAULT);
+        if !set.is_null() {
+            set.read_bytes(bits)?;
         }
     }
 
     let mut found = wanted.clone();
-    let ready = wait_until_ready(deadline, || {
+    let ready = wait_until_ready(deadline, |round| {
         let mut ready = 0;
         for kind in 0..3 {
             found[kind].fill(0);
             for fd in (0..count).filter(|fd| wanted[kind][fd / 8] >> (fd % 8) & 1 != 0) {
-                if fs::file(fd as i32)?.poll(MEANINGS[kind]) & MEANINGS[kind] != 0 {
+                if round.poll(caller::file(fd as i32)?, MEANINGS[kind])? & MEANINGS[kind] != 0 {
                     found[kind][fd / 8] |= 1 << (fd % 8);
                     ready += 1;
                 }

@@ -1,9 +1,9 @@
 //! sigqueue: a signal that carries a value.
 
 use abi::errno::*;
+use arch::uaccess::UserPtr;
 use linux_raw_sys::general::SI_TKILL;
 
-use crate::arch::uaccess::UserPtr;
 use crate::process::{self, Pid, current};
 use crate::signal::{self, SigInfo};
 use crate::syscall::SysResult;
@@ -22,7 +22,7 @@ pub fn sys_rt_tgsigqueueinfo(pid: Pid, tid: Pid, number: u32, info: UserPtr) -> 
 /// A program may pass itself off as the kernel, or as `kill`, only to itself.
 fn read_info(target: Pid, number: u32, info: UserPtr) -> Result<SigInfo, Errno> {
     let info = SigInfo { number, ..info.read()? };
-    if (info.code >= 0 || info.code == SI_TKILL) && target != current().tid.get() {
+    if (info.code >= 0 || info.code == SI_TKILL) && target != current().tid() {
         Err(EPERM)
     } else {
         Ok(info)

@@ -4,22 +4,21 @@ use abi::PAGE_SIZE;
 use abi::clock::NANOS_PER_SECOND;
 use abi::errno::*;
 use alloc::vec::Vec;
-use linux_raw_sys::{general::*, prctl, system::new_utsname};
+use arch::{MACHINE_NAME, clock, frames, uaccess::UserPtr};
+use linux_raw_sys::{general::*, prctl};
 
-use crate::arch::uaccess::{UserPtr, copy_from_user};
-use crate::arch::{frames, plain::Plain};
 use crate::memory::{UserBuffer, user_string};
-use crate::process::limits::{MAX_FILES, MAX_QUEUED_SIGNALS};
-use crate::process::{self, Credentials, Pid, current};
-use crate::{clock, random, syscall::SysResult};
+use crate::process::limits::{Limit, MAX_FILES, MAX_QUEUED_SIGNALS};
+use crate::process::{self, Pid, caller, current};
+use crate::{fs::random, syscall::SysResult};
 
 /// Programs choose which calls to try by the version, so this names the Linux whose ABI we follow.
 pub const RELEASE: &str = "6.1.0-ringside";
 
 pub fn sys_uname(result: UserPtr) -> SysResult {
-    let mut names = new_utsname::zeroed();
-    let words = ["Linux", "ringside", RELEASE, env!("CARGO_PKG_VERSION"), "x86_64", "(none)"];
-    for (field, word) in names.as_bytes_mut().chunks_mut(65).zip(words) {
+    let mut names = [[0u8; 65]; 6];
+    let words = ["Linux", "ringside", RELEASE, env!("CARGO_PKG_VERSION"), MACHINE_NAME, "(none)"];
+    for (field, word) in names.iter_mut().zip(words) {
         field[..word.len()].copy_from_slice(word.as_bytes());
     }
     result.write(&names).map(|()| 0)
@@ -54,8 +53,8 @@ pub fn sys_setrlimit(resource: u32, new: UserPtr) -> SysResult {
 }
 
 pub fn sys_prlimit64(pid: Pid, resource: u32, new: UserPtr, old: UserPtr) -> SysResult {
-    let new: Option<rlimit64> = new.read_if_given()?;
-    let (process, caller) = (process::find_or_current(pid)?, Credentials::of_caller());
+    let new: Option<Limit> = new.read_if_given()?;
+    let (process, caller) = (process::find_or_current(pid)?, caller::credentials());
     if !caller.may_signal(process.credentials.get()) {
         return Err(EPERM);
     }
@@ -63,20 +62,20 @@ pub fn sys_prlimit64(pid: Pid, resource: u32, new: UserPtr, old: UserPtr) -> Sys
     let before = limit.get();
     if let Some(new) = new {
         let ceiling = match resource {
-            _ if !caller.is_root() => before.rlim_max,
+            _ if !caller.is_root() => before.hard,
             RLIMIT_NOFILE => MAX_FILES,
             RLIMIT_SIGPENDING => MAX_QUEUED_SIGNALS,
             _ => u64::MAX,
         };
-        if new.rlim_cur > new.rlim_max {
+        if new.soft > new.hard {
             return Err(EINVAL);
         }
-        if new.rlim_max > ceiling {
+        if new.hard > ceiling {
             return Err(EPERM);
         }
         limit.set(new);
         if let Some(space) = process.space.lock().as_ref().filter(|_| resource == RLIMIT_STACK) {
-            space.lock().set_stack_limit(new.rlim_cur);
+            space.lock().set_stack_limit(new.soft);
         }
     }
     old.write_if_given(&before).map(|()| 0)
@@ -110,10 +109,7 @@ pub fn sys_sched_getaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
 
 pub fn sys_sched_setaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
     let mut first_word = [0; 8];
-    let given = &mut first_word[..size.min(8) as usize];
-    if copy_from_user(given, mask) < given.len() {
-        return Err(EFAULT);
-    }
+    mask.read_bytes(&mut first_word[..size.min(8) as usize])?;
     check_thread(tid)?;
     if first_word[0] & 1 != 0 { Ok(0) } else { Err(EINVAL) }
 }

@@ -1,162 +1,181 @@
-//! The terminal's settings, and job control. The host's own terminal does the echoing and the line
-//! editing; the kernel keeps the settings and passes them on.
+//! The terminal. The host's own does the echoing and the line editing; the kernel keeps the settings
+//! and passes them on.
 
 use abi::channel::{TerminalMode, ToHost, WindowSize};
 use abi::errno::*;
+use alloc::boxed::Box;
+use arch::{clock, sync::Global, uaccess::UserPtr};
 use linux_raw_sys::{general::*, ioctl};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::arch::sync::{Global, Lock};
-use crate::arch::{plain::Plain, uaccess::UserPtr};
-use crate::fs::{console, input};
-use crate::process::{self, Pid, current};
-use crate::signal::{self, SigInfo};
-use crate::{host, init};
+use super::job_control::{self, check_foreground};
+use crate::fs::input::{self, HOST_ANSWERED};
+use crate::fs::{File, FileOps, device, stream::Stream};
+use crate::process::{INIT, current};
+use crate::{host, memory::UserBuffer, task::WaitQueue};
 
-static SETTINGS: Lock<Option<termios>> = Lock::new(None);
+#[repr(C)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+struct Termios {
+    input: u32,
+    output: u32,
+    control: u32,
+    local: u32,
+    line: u8,
+    keys: [u8; 19],
+}
+
+static SETTINGS: Global<Termios> = Global::new(Termios {
+    input: ICRNL | IXON,
+    output: OPOST | ONLCR,
+    control: B38400 | CS8 | CREAD,
+    local: ISIG | ICANON | ECHO | ECHOE | ECHOK | ECHOCTL | ECHOKE | IEXTEN,
+    line: 0,
+    // ^C interrupts, ^\ quits, DEL erases, ^U kills the line, ^D ends the file, and so on.
+    keys: *b"\x03\x1c\x7f\x15\x04\0\x01\0\x11\x13\x1a\0\x12\x0f\x17\x16\0\0\0",
+});
 static WINDOW: Global<WindowSize> = Global::new(WindowSize { rows: 0, columns: 0 });
-/// The process group that gets the keyboard, once a shell has named one.
-static FOREGROUND: Global<Option<Pid>> = Global::new(None);
+/// Which of the host's stdin, stdout and stderr it is.
+static STREAMS: Global<[bool; 3]> = Global::new([false; 3]);
 
-pub fn init(window: WindowSize) {
+pub(super) fn init(streams: [bool; 3], window: WindowSize) {
+    STREAMS.set(streams);
     WINDOW.set(window);
-    *SETTINGS.lock() = Some(termios {
-        c_iflag: ICRNL | IXON,
-        c_oflag: OPOST | ONLCR,
-        c_cflag: B38400 | CS8 | CREAD,
-        c_lflag: ISIG | ICANON | ECHO | ECHOE | ECHOK | ECHOCTL | ECHOKE | IEXTEN,
-        c_line: 0,
-        // ^C interrupts, ^\ quits, DEL erases, ^U kills the line, ^D ends the file, and so on.
-        c_cc: *b"\x03\x1c\x7f\x15\x04\0\x01\0\x11\x13\x1a\0\x12\x0f\x17\x16\0\0\0",
+    device::add("tty", S_IFCHR, (5, 0), || {
+        let [is_input, is_output, is_errors] = STREAMS.get();
+        let input = is_input.then_some(Stream(0));
+        let output = is_output.then_some(Stream(1)).or(is_errors.then_some(Stream(2)));
+        input.or(output).ok_or(ENXIO)?;
+        Ok(Box::new(Terminal { input, output }))
     });
 }
 
-pub fn ioctl(request: u32, argument: UserPtr) -> Result<(), Errno> {
-    let in_session = current().process.session.get() == init::PID;
-    if let ioctl::TCSETS..=ioctl::TCSETSF | ioctl::TCSBRK | ioctl::TCSBRKP | ioctl::TCFLSH = request
-    {
-        check_foreground(SIGTTOU)?;
-    }
-    match request {
-        ioctl::TCGETS => argument.write(&SETTINGS.lock().unwrap_or_else(termios::zeroed)),
-        ioctl::TCSETS | ioctl::TCSETSW | ioctl::TCSETSF => {
-            let new = argument.read()?;
-            // The host's terminal would apply the new settings to output that is still on its way.
-            console::drain()?;
-            if request == ioctl::TCSETSF {
-                input::discard()?;
-            }
-            change_settings(new);
-            Ok(())
-        }
-        // tcdrain and tcsendbreak. There is no wire to send a break on.
-        ioctl::TCSBRK | ioctl::TCSBRKP => console::drain(),
-        ioctl::TCFLSH => match argument.0 as u32 {
-            TCIFLUSH | TCIOFLUSH => input::discard(),
-            TCOFLUSH => Ok(()), // what has been written is the host's already
-            _ => Err(EINVAL),
-        },
-        ioctl::TIOCGWINSZ => argument.write(&winsize {
-            ws_row: WINDOW.get().rows,
-            ws_col: WINDOW.get().columns,
-            ..winsize::zeroed()
-        }),
-        ioctl::TIOCSWINSZ => argument
-            .read()
-            .map(|size: winsize| resize(WindowSize { rows: size.ws_row, columns: size.ws_col })),
-        ioctl::TIOCGPGRP if in_session => argument.write(&foreground()),
-        ioctl::TIOCSPGRP if in_session => {
-            check_foreground(SIGTTOU).map_err(|errno| if errno == EIO { ENOTTY } else { errno })?;
-            set_foreground(argument.read()?)
-        }
-        _ => Err(ENOTTY),
+pub fn resize(size: WindowSize) {
+    if WINDOW.replace(size) != size {
+        job_control::signal_foreground(SIGWINCH);
     }
 }
 
-fn change_settings(new: termios) {
-    *SETTINGS.lock() = Some(new);
+struct Terminal {
+    input: Option<Stream>,
+    output: Option<Stream>,
+}
+
+impl FileOps for Terminal {
+    fn read(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        self.input.ok_or(EIO)?;
+        let (least, gap) = read_rule();
+        let mut deadline = (least == 0).then(|| clock::after(gap.unwrap_or(0)));
+        while buffer.remaining() > 0 {
+            check_foreground(SIGTTIN)?;
+            let before = buffer.done();
+            match input::read(buffer) {
+                Err(EAGAIN) if least == 0 && gap.is_none() => break,
+                Err(EAGAIN) if !file.has(O_NONBLOCK) => match HOST_ANSWERED.wait(deadline) {
+                    Ok(()) => continue,
+                    Err(ETIMEDOUT) => break,
+                    failure => return failure,
+                },
+                outcome => outcome?,
+            }
+            if buffer.done() == before || buffer.done() >= least {
+                break;
+            }
+            deadline = gap.map(clock::after);
+        }
+        Ok(())
+    }
+
+    fn write(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        let output = self.output.ok_or(EIO)?;
+        if SETTINGS.get().local & TOSTOP != 0 {
+            check_foreground(SIGTTOU)?;
+        }
+        output.write(file, offset, buffer)
+    }
+
+    fn seek(&self, _: &File, _: i64, _: u32) -> Result<u64, Errno> {
+        Err(ESPIPE)
+    }
+
+    fn poll(&self, file: &File, wanted: u32) -> u32 {
+        let ready = |stream: Option<Stream>| stream.map_or(0, |stream| stream.poll(file, wanted));
+        ready(self.input) | ready(self.output)
+    }
+
+    fn queue(&self) -> Option<&WaitQueue> {
+        Some(&HOST_ANSWERED)
+    }
+
+    fn ioctl(&self, file: &File, request: u32, argument: UserPtr) -> Result<(), Errno> {
+        let in_session = current().process.session.get() == INIT;
+        if let ioctl::TCSETS..=ioctl::TCSETSF | ioctl::TCSBRK | ioctl::TCSBRKP | ioctl::TCFLSH =
+            request
+        {
+            check_foreground(SIGTTOU)?;
+        }
+        let drain = || self.output.map_or(Ok(()), Stream::drain);
+        match request {
+            ioctl::FIONREAD => {
+                self.input.or(self.output).ok_or(EIO)?.ioctl(file, request, argument)
+            }
+            ioctl::TCGETS => argument.write(&SETTINGS.get()),
+            ioctl::TCSETS | ioctl::TCSETSW | ioctl::TCSETSF => {
+                let new = argument.read()?;
+                // The host's terminal would apply the new settings to output that is still on its way.
+                drain()?;
+                if request == ioctl::TCSETSF {
+                    input::discard()?;
+                }
+                change_settings(new);
+                Ok(())
+            }
+            // tcdrain and tcsendbreak. There is no wire to send a break on.
+            ioctl::TCSBRK | ioctl::TCSBRKP => drain(),
+            ioctl::TCFLSH => match argument.0 as u32 {
+                TCIFLUSH | TCIOFLUSH => input::discard(),
+                TCOFLUSH => Ok(()), // what has been written is the host's already
+                _ => Err(EINVAL),
+            },
+            // The last two are its size in pixels.
+            ioctl::TIOCGWINSZ => argument.write(&[WINDOW.get().rows, WINDOW.get().columns, 0, 0]),
+            ioctl::TIOCSWINSZ => argument
+                .read()
+                .map(|[rows, columns, _, _]: [u16; 4]| resize(WindowSize { rows, columns })),
+            ioctl::TIOCGPGRP if in_session => argument.write(&job_control::foreground()),
+            ioctl::TIOCSPGRP if in_session => {
+                check_foreground(SIGTTOU)
+                    .map_err(|errno| if errno == EIO { ENOTTY } else { errno })?;
+                job_control::set_foreground(argument.read()?)
+            }
+            _ => Err(ENOTTY),
+        }
+    }
+}
+
+fn change_settings(new: Termios) {
+    SETTINGS.set(new);
     let mode = TerminalMode {
-        by_lines: new.c_lflag & ICANON != 0,
-        echo: new.c_lflag & ECHO != 0,
-        signal_keys: new.c_lflag & ISIG != 0,
-        flow_control_keys: new.c_iflag & IXON != 0,
-        return_is_newline: new.c_iflag & ICRNL != 0,
-        process_output: new.c_oflag & OPOST != 0,
-        newline_is_crlf: new.c_oflag & ONLCR != 0,
-        extra_keys: new.c_lflag & IEXTEN != 0,
-        keys: [VINTR, VQUIT, VSUSP, VERASE, VKILL, VEOF].map(|key| new.c_cc[key as usize]),
+        by_lines: new.local & ICANON != 0,
+        echo: new.local & ECHO != 0,
+        signal_keys: new.local & ISIG != 0,
+        flow_control_keys: new.input & IXON != 0,
+        return_is_newline: new.input & ICRNL != 0,
+        process_output: new.output & OPOST != 0,
+        newline_is_crlf: new.output & ONLCR != 0,
+        extra_keys: new.local & IEXTEN != 0,
+        keys: [VINTR, VQUIT, VSUSP, VERASE, VKILL, VEOF].map(|key| new.keys[key as usize]),
     };
     host::send(&ToHost::SetTerminal(mode), &[]);
     input::changed(); // half a line is ready in raw mode, and not otherwise
 }
 
-/// VMIN and VTIME: how many bytes a read waits for, and for how many nanoseconds.
-pub fn read_rule() -> (usize, Option<u64>) {
-    match *SETTINGS.lock() {
-        Some(settings) if settings.c_lflag & ICANON == 0 => {
-            let tenths = settings.c_cc[VTIME as usize] as u64;
-            (settings.c_cc[VMIN as usize] as usize, (tenths > 0).then_some(tenths * 100_000_000))
-        }
-        _ => (1, None),
+/// VMIN and VTIME: in raw mode, how many bytes a read waits for, and how many nanoseconds for each.
+fn read_rule() -> (usize, Option<u64>) {
+    let Termios { local, keys, .. } = SETTINGS.get();
+    if local & ICANON != 0 {
+        return (1, None);
     }
-}
-
-/// Until then it is the program's, even if that has made a group of its own, as `timeout` does.
-pub fn foreground() -> Pid {
-    let has_own_group = || !process::in_group(init::PROGRAM_PID).is_empty();
-    FOREGROUND.get().unwrap_or_else(|| if has_own_group() { init::PROGRAM_PID } else { init::PID })
-}
-
-pub fn has_had_job_control() -> bool {
-    FOREGROUND.get().is_some()
-}
-
-fn set_foreground(group: Pid) -> Result<(), Errno> {
-    match process::in_group(group).first() {
-        _ if group < 0 => return Err(EINVAL),
-        None => return Err(ESRCH),
-        Some(member) if member.session.get() != init::PID => return Err(EPERM),
-        Some(_) => FOREGROUND.set(Some(group)),
-    }
-    Ok(())
-}
-
-pub fn resize(size: WindowSize) {
-    if WINDOW.replace(size) != size {
-        signal_foreground(SIGWINCH);
-    }
-}
-
-pub fn signal_foreground(number: u32) {
-    signal_group(foreground(), number);
-}
-
-fn signal_group(group: Pid, number: u32) {
-    for process in process::in_group(group) {
-        signal::send(&process, SigInfo::from_kernel(number));
-    }
-}
-
-pub fn stops_writers() -> bool {
-    SETTINGS.lock().is_some_and(|settings| settings.c_lflag & TOSTOP != 0)
-}
-
-/// A job in the background is stopped if it tries to read (SIGTTIN) or to change the terminal
-/// (SIGTTOU), so that it can't take that from the shell.
-pub fn check_foreground(number: u32) -> Result<(), Errno> {
-    let thread = current();
-    let group = thread.process.group.get();
-    if group == foreground() || thread.process.session.get() != init::PID {
-        return Ok(());
-    }
-    let is_deaf = thread.process.signals.action(number).ignores(number)
-        || thread.signals.blocked() & signal::bit(number) != 0;
-    if is_deaf && number == SIGTTOU {
-        return Ok(());
-    }
-    if is_deaf || signal::is_orphaned(group) {
-        return Err(EIO);
-    }
-    signal_group(group, number);
-    crate::trap::request_work();
-    Err(ERESTARTSYS)
+    let tenths = keys[VTIME as usize] as u64;
+    (keys[VMIN as usize] as usize, (tenths > 0).then_some(tenths * 100_000_000))
 }

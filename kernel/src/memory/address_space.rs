@@ -1,107 +1,76 @@
 //! The lower half of memory, as one process sees it: its mappings, and the page table that holds
 //! the pages it has touched so far.
 
-use abi::PAGE_SIZE;
 use abi::errno::{EACCES, ENOMEM, Errno};
-use alloc::collections::BTreeMap;
+use alloc::rc::Rc;
+use arch::sync::{Global, Lock};
+use arch::{PageTable, Rights, USER_END};
 use core::ops::Range;
 
-use super::Mapping;
-use crate::arch::page_table::{PageTable, Rights};
-use crate::arch::{USER_END, heap, sync::Global};
+use super::{LOWEST_ADDRESS, Mapping, PageCache, STACK_TOP, layout::Layout};
 
-/// Nothing is ever mapped below this, so a null pointer always faults.
-pub const LOWEST_ADDRESS: u64 = 0x10000;
-pub const STACK_TOP: u64 = USER_END;
-/// mmap works down from here, which leaves the stack 128 MiB to grow into.
-const MMAP_TOP: u64 = STACK_TOP - (128 << 20);
-const MAX_MAPPINGS: usize = 65_530;
+/// Threads share one, and so do a parent and child after vfork.
+pub type Memory = Rc<Lock<AddressSpace>>;
 
 static LAST_NUMBER: Global<i32> = Global::new(0);
 
 pub struct AddressSpace {
-    pub table: PageTable,
-    /// By start address. No two overlap.
-    pub(super) mappings: BTreeMap<u64, Mapping>,
+    pub table: Rc<PageTable>,
+    pub(super) layout: Layout,
     /// From the end of the program to its "break", which brk moves.
     pub heap: Range<u64>,
     /// Where the program's arguments and environment were put.
     pub arguments: Range<u64>,
     pub environment: Range<u64>,
-    /// Where the next search for room starts, so that it need not pass every mapping again.
-    search_from: u64,
     /// For the tracer: a name, and where the mappings have changed since it last looked.
     pub number: i32,
     pub changed: Option<Range<u64>>,
 }
 
 impl AddressSpace {
-    pub fn new() -> Result<AddressSpace, Errno> {
+    pub fn empty() -> Result<Memory, Errno> {
+        Ok(Rc::new(Lock::new(AddressSpace::with(Layout::new())?)))
+    }
+
+    fn with(layout: Layout) -> Result<AddressSpace, Errno> {
         LAST_NUMBER.set(LAST_NUMBER.get().wrapping_add(1));
         Ok(AddressSpace {
-            table: PageTable::new()?,
-            mappings: BTreeMap::new(),
+            table: Rc::new(PageTable::new()?),
+            layout,
             heap: 0..0,
             arguments: 0..0,
             environment: 0..0,
-            search_from: MMAP_TOP,
             number: LAST_NUMBER.get(),
             changed: Some(0..USER_END),
         })
     }
 
     /// A copy for a child. No page is copied until one of the two writes to it.
-    pub fn fork(&mut self) -> Result<AddressSpace, Errno> {
-        let mut child = AddressSpace::new()?;
+    pub fn fork(&self) -> Result<Memory, Errno> {
+        let mut child = AddressSpace::with(self.layout.fork()?)?;
         child.heap = self.heap.clone();
         child.arguments = self.arguments.clone();
         child.environment = self.environment.clone();
-        child.search_from = self.search_from;
-        for mapping in self.mappings.values() {
-            heap::check_room(size_of::<Mapping>())?;
-            child.mappings.insert(mapping.start, mapping.clone());
-            self.table.share_with(&mut child.table, mapping.range(), !mapping.is_shared())?;
+        for mapping in self.mappings_from(0) {
+            self.table.share_with(&child.table, mapping.range(), !mapping.is_shared())?;
         }
-        Ok(child)
-    }
-
-    pub fn mappings(&self) -> impl Iterator<Item = &Mapping> {
-        self.mappings.values()
+        Ok(Rc::new(Lock::new(child)))
     }
 
     pub fn mappings_from(&self, address: u64) -> impl Iterator<Item = &Mapping> {
-        self.mappings.range(address..).map(|(_, mapping)| mapping)
+        self.layout.from(address)
     }
 
     pub fn find(&self, address: u64) -> Option<&Mapping> {
-        self.last_before(address.saturating_add(1)).filter(|mapping| address < mapping.end)
-    }
-
-    pub(super) fn last_before(&self, address: u64) -> Option<&Mapping> {
-        self.mappings.range(..address).next_back().map(|(_, mapping)| mapping)
+        self.layout.find(address)
     }
 
     pub fn is_free(&self, range: Range<u64>) -> bool {
-        range.start >= LOWEST_ADDRESS
-            && range.end <= USER_END
-            && self.last_before(range.end).is_none_or(|mapping| mapping.end <= range.start)
+        self.layout.is_free(range)
     }
 
-    pub fn find_room(&mut self, size: u64) -> Result<u64, Errno> {
-        let start =
-            self.room_below(self.search_from, size).or_else(|| self.room_below(MMAP_TOP, size));
-        self.search_from = start.ok_or(ENOMEM)? + size;
-        start.ok_or(ENOMEM)
-    }
-
-    fn room_below(&self, mut end: u64, size: u64) -> Option<u64> {
-        for mapping in self.mappings.range(..end).rev().map(|(_, mapping)| mapping) {
-            if end.saturating_sub(mapping.end) >= size {
-                break;
-            }
-            end = mapping.start;
-        }
-        end.checked_sub(size).filter(|start| *start >= LOWEST_ADDRESS)
+    pub fn find_room(&self, size: u64) -> Result<u64, Errno> {
+        self.layout.find_room(size)
     }
 
     /// Adds a mapping, in place of whatever was there.
@@ -110,75 +79,52 @@ impl AddressSpace {
         {
             return Err(ENOMEM);
         }
-        self.check_room()?;
-        self.unmap(mapping.range())?;
-        if let Some((inode, _)) = mapping.file_at(mapping.start) {
-            inode.ever_mapped.set(true);
+        self.layout.check_room()?;
+        if !self.is_free(mapping.range()) {
+            self.unmap(mapping.range())?;
         }
-        let Range { start, end } = mapping.range();
-        self.mappings.insert(start, mapping);
-        self.note_change(start..end);
-        self.join_at(end);
-        self.join_at(start);
+        self.note_change(mapping.range());
+        self.layout.add(mapping);
         Ok(())
     }
 
     pub fn unmap(&mut self, range: Range<u64>) -> Result<(), Errno> {
-        if self.is_free(range.clone()) {
-            return Ok(());
-        }
-        self.split_at(range.start)?;
-        self.split_at(range.end)?;
-        while let Some((&start, _)) = self.mappings.range(range.clone()).next() {
-            self.mappings.remove(&start);
-        }
-        self.search_from = self.search_from.max(range.end.min(MMAP_TOP));
+        self.layout.remove(range.clone())?;
         self.note_change(range.clone());
         self.table.unmap(range);
         Ok(())
     }
 
     /// Like Linux, this stops at the first hole, and what it has changed stays changed.
-    pub fn protect(&mut self, range: Range<u64>, rights: Rights) -> Result<(), Errno> {
-        let mut address = range.start;
-        while address < range.end {
-            let mapping = self.find(address).ok_or(ENOMEM)?;
+    pub fn protect(&mut self, mut range: Range<u64>, rights: Rights) -> Result<(), Errno> {
+        while !range.is_empty() {
+            let mapping = self.find(range.start).ok_or(ENOMEM)?;
             if rights.write && !mapping.may_write() {
                 return Err(EACCES);
             }
-            let end = mapping.end.min(range.end);
-            self.split_at(address)?;
-            self.split_at(end)?;
-            self.mappings.entry(address).and_modify(|mapping| mapping.rights = rights);
-            self.table.protect(address..end, rights);
-            self.note_change(address..end);
-            self.join_at(end);
-            self.join_at(address);
-            address = end;
+            let part = range.start..mapping.end.min(range.end);
+            self.layout.set_rights(part.clone(), rights)?;
+            self.table.protect(part.clone(), rights);
+            range.start = part.end;
+            self.note_change(part);
         }
         Ok(())
     }
 
-    /// Makes sure that no mapping straddles `address`.
-    fn split_at(&mut self, address: u64) -> Result<(), Errno> {
-        if let Some(mapping) = self.find(address).filter(|mapping| mapping.start != address) {
-            self.check_room()?;
-            let (start, rest) = (mapping.start, mapping.starting_at(address));
-            self.mappings.entry(start).and_modify(|mapping| mapping.end = address);
-            self.mappings.insert(address, rest);
-        }
-        Ok(())
+    /// Follows a change of RLIMIT_STACK.
+    pub fn set_stack_limit(&mut self, limit: u64) {
+        self.layout.set_stack_floor(STACK_TOP.saturating_sub(limit));
     }
 
-    /// The reverse, where the two sides are alike. It keeps a growing heap one mapping.
-    fn join_at(&mut self, address: u64) {
-        if let (Some(first), Some(second)) =
-            (self.find(address - PAGE_SIZE), self.mappings.get(&address))
-            && first.continues_into(second)
-        {
-            let (start, end) = (first.start, second.end);
-            self.mappings.remove(&address);
-            self.mappings.entry(start).and_modify(|mapping| mapping.end = end);
+    /// A file was cut short, so its pages from `size` on must fault again.
+    pub fn drop_pages_past(&self, pages: &Rc<PageCache>, size: u64) {
+        for mapping in self.mappings_from(0) {
+            if let Some((file, offset)) = mapping.file_at(mapping.start)
+                && Rc::ptr_eq(&file.pages, pages)
+            {
+                let kept = size.saturating_sub(offset).min(mapping.size());
+                self.table.unmap(mapping.start + kept..mapping.end);
+            }
         }
     }
 
@@ -186,20 +132,12 @@ impl AddressSpace {
         let old = self.changed.take().unwrap_or(range.clone());
         self.changed = Some(old.start.min(range.start)..old.end.max(range.end));
     }
-
-    fn check_room(&self) -> Result<(), Errno> {
-        if self.mappings.len() < MAX_MAPPINGS {
-            heap::check_room(size_of::<Mapping>())
-        } else {
-            Err(ENOMEM)
-        }
-    }
 }
 
 impl Drop for AddressSpace {
     fn drop(&mut self) {
         self.table.deactivate();
-        for mapping in self.mappings.values() {
+        for mapping in self.mappings_from(0) {
             self.table.unmap(mapping.range());
         }
     }

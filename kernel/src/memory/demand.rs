@@ -1,55 +1,64 @@
 //! Demand paging: a page is supplied when it is first touched, and copied when it is first written.
 
-use abi::errno::Errno;
+use abi::errno::{ENOMEM, Errno};
 use abi::{PAGE_SIZE, trace::Served};
-use alloc::rc::Rc;
+use arch::{Rights, USER_END, frames::Frame};
+use spin::Once;
 
-use super::{AddressSpace, LOWEST_ADDRESS, Mapping, STACK_TOP, Source, page_down};
-use crate::arch::{USER_END, frames::Frame, page_table::Rights, sync::Lock};
-use crate::fs::{Content, FileData, Inode};
+use super::{Access, AddressSpace, LOWEST_ADDRESS, Mapping, Memory, Source, page_down};
 
 /// A stack stops this far short of the mapping below it, so that a large frame can't jump the gap.
 const STACK_GAP: u64 = 1 << 20;
 
 /// Memory that has only been read can all be this one page.
-static ZERO_PAGE: Lock<Option<Frame>> = Lock::new(None);
+static ZERO_PAGE: Once<Frame> = Once::new();
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-    Execute,
-}
-
+#[derive(Debug, PartialEq)]
 pub enum Refusal {
     NoMapping,
     Forbidden,
-    /// Or the file has a hole there, and no room to fill it.
-    PastEndOfFile,
+    /// The file ends before it, has no room for it, or could not be read.
+    NoSuchPage,
     OutOfMemory,
 }
 
-/// Lets `?` pass on a failure to get a frame.
+/// Lets `?` pass on a failure to get a frame or to read a file.
 impl From<Errno> for Refusal {
-    fn from(_: Errno) -> Refusal {
-        Refusal::OutOfMemory
+    fn from(errno: Errno) -> Refusal {
+        if errno == ENOMEM { Refusal::OutOfMemory } else { Refusal::NoSuchPage }
     }
 }
 
 pub fn init() {
-    *ZERO_PAGE.lock() = Frame::zeroed().ok();
+    ZERO_PAGE.call_once(|| Frame::zeroed().expect("too little memory to boot"));
+}
+
+/// The instruction will run again, so this succeeds only if the page table has changed for it.
+pub fn resolve_fault(memory: &Memory, address: u64, access: Access) -> Result<Served, Refusal> {
+    if allows(memory.lock().table.rights_at(address), access) {
+        return Err(Refusal::Forbidden);
+    }
+    touch(memory, address, access)
+}
+
+/// `serve_fault` uses only the pages that a file has in memory. Getting another may mean waiting for a
+/// disk, so that is done here, with the address space unlocked.
+pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Served, Refusal> {
+    let outcome = memory.lock().serve_fault(address, access);
+    if outcome != Err(Refusal::NoSuchPage) {
+        return outcome;
+    }
+    let mapping = memory.lock().find(address).cloned().ok_or(Refusal::NoMapping)?;
+    let (file, offset) = mapping.file_at(page_down(address)).ok_or(Refusal::NoSuchPage)?;
+    if offset >= file.pages.size() {
+        return Err(Refusal::NoSuchPage);
+    }
+    file.pages.page(offset / PAGE_SIZE)?;
+    memory.lock().serve_fault(address, access)
 }
 
 impl AddressSpace {
-    /// The instruction will run again, so this succeeds only if the page table has changed for it.
-    pub fn resolve_fault(&mut self, address: u64, access: Access) -> Result<Served, Refusal> {
-        if allows(self.table.rights_at(address), access) {
-            return Err(Refusal::Forbidden);
-        }
-        self.serve_fault(address, access)
-    }
-
-    pub fn serve_fault(&mut self, address: u64, access: Access) -> Result<Served, Refusal> {
+    fn serve_fault(&mut self, address: u64, access: Access) -> Result<Served, Refusal> {
         let page = page_down(address);
         if !(LOWEST_ADDRESS..USER_END).contains(&page) {
             return Err(Refusal::NoMapping);
@@ -74,12 +83,10 @@ impl AddressSpace {
                 (file_page(&mapping, page)?, Served::FilePage)
             }
             (None, _) if write => (Frame::zeroed()?, Served::FreshPage),
-            (None, _) => {
-                (ZERO_PAGE.lock().clone().ok_or(Refusal::OutOfMemory)?, Served::SharedZeroPage)
-            }
+            (None, _) => (ZERO_PAGE.wait().clone(), Served::SharedZeroPage),
         };
         // A borrowed page stays read-only, so that a write to it comes back here.
-        // x86 has no write-only page, so whatever may be touched at all may be read.
+        // The CPU has no write-only page, so whatever may be touched at all may be read.
         let write = mapping.rights.write && (write || shared);
         let rights = Rights { read: true, write, ..mapping.rights };
         self.table.map(page, frame, rights)?;
@@ -87,37 +94,16 @@ impl AddressSpace {
     }
 
     fn grow_stack(&mut self, page: u64) -> Option<Mapping> {
-        let (&start, above) = self.mappings.range(page..).next()?;
-        let Source::Stack { floor } = above.source else { return None };
-        if page < floor || self.last_before(page).is_some_and(|below| page - below.end < STACK_GAP)
-        {
+        let above = self.layout.from(page).next()?;
+        let (start, Source::Stack { floor }) = (above.start, &above.source) else { return None };
+        let is_close = |below: &Mapping| page - below.end < STACK_GAP;
+        if page < *floor || self.layout.last_before(page).is_some_and(is_close) {
             return None;
         }
-        let stack = Mapping { start: page, ..self.mappings.remove(&start)? };
-        self.mappings.insert(page, stack.clone());
+        let stack = Mapping { start: page, ..self.layout.take(start)? };
+        self.layout.add(stack.clone());
         self.note_change(page..start);
         Some(stack)
-    }
-
-    /// Follows a change of RLIMIT_STACK.
-    pub fn set_stack_limit(&mut self, limit: u64) {
-        for mapping in self.mappings.values_mut() {
-            if let Source::Stack { floor } = &mut mapping.source {
-                *floor = STACK_TOP.saturating_sub(limit);
-            }
-        }
-    }
-
-    /// A file was cut short, so its pages from `size` on must fault again.
-    pub fn drop_pages_past(&mut self, file: &Rc<Inode>, size: u64) {
-        for mapping in self.mappings.values() {
-            if let Some((inode, offset)) = mapping.file_at(mapping.start)
-                && Rc::ptr_eq(inode, file)
-            {
-                let kept = size.saturating_sub(offset).min(mapping.size());
-                self.table.unmap(mapping.start + kept..mapping.end);
-            }
-        }
     }
 }
 
@@ -131,18 +117,6 @@ fn allows(rights: Rights, access: Access) -> bool {
 
 /// The file's own frame: reading a file and mapping it reach the same memory.
 fn file_page(mapping: &Mapping, page: u64) -> Result<Frame, Refusal> {
-    let (inode, offset) = mapping.file_at(page).ok_or(Refusal::NoMapping)?;
-    match &inode.content {
-        Content::File(data) if offset < data.lock().size() => {
-            // A named file keeps its pages when the process ends, so it gets no more than write would give.
-            let is_full = inode.links.get() > 0 && FileData::free_pages() == 0;
-            let (mut data, index) = (data.lock(), offset / PAGE_SIZE);
-            if is_full {
-                data.page(index).ok_or(Refusal::PastEndOfFile)
-            } else {
-                Ok(data.page_or_new(index)?)
-            }
-        }
-        _ => Err(Refusal::PastEndOfFile),
-    }
+    let (file, offset) = mapping.file_at(page).ok_or(Refusal::NoMapping)?;
+    file.pages.page_in_memory(offset / PAGE_SIZE).ok_or(Refusal::NoSuchPage)
 }

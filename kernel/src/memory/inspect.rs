@@ -3,43 +3,57 @@
 use abi::{PAGE_SIZE, trace::Region};
 use alloc::vec::Vec;
 
-use super::{Access, AddressSpace, Mapping, Source, page_down, page_up};
-use crate::fs::path;
+use super::{Access, AddressSpace, Mapping, Memory, Source, page_down, page_up, touch};
 
 /// How much of each mapping `populate` supplies.
 const POPULATED: u64 = 8 << 20;
 
-impl AddressSpace {
-    /// Reads what the program would find at `address`, without a fault and without changing
-    /// anything. Stops at the first byte that it could not read.
-    pub fn peek(&self, mut address: u64, length: usize) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        while bytes.len() < length
-            && let Some(mapping) = self.find(address).filter(|mapping| mapping.rights.any())
-        {
-            let (page, start) = (page_down(address), bytes.len());
-            let count = (length - start).min((page + PAGE_SIZE - address) as usize);
-            let file = mapping.file_at(address);
-            if file.is_some_and(|(inode, offset)| page_down(offset) >= inode.size()) {
-                break;
-            }
-            bytes.resize(start + count, 0);
-            if let Some(frame) = self.table.frame_at(page) {
-                frame.read((address - page) as usize, &mut bytes[start..]);
-            } else if let Some((inode, offset)) = file {
-                inode.read_at(offset, &mut bytes[start..]);
-            }
-            address += count as u64;
+/// Reads what the program would find at `address`, without a fault and without changing anything that
+/// it could see. Stops at the first byte that it could not read.
+pub fn peek(memory: &Memory, mut address: u64, length: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while bytes.len() < length {
+        let (start, room) = (bytes.len(), (PAGE_SIZE - address % PAGE_SIZE) as usize);
+        bytes.resize(length.min(start + room), 0);
+        if peek_in_page(memory, address, &mut bytes[start..]).is_none() {
+            bytes.truncate(start);
+            break;
         }
-        bytes
+        address += (bytes.len() - start) as u64;
     }
+    bytes
+}
 
+/// `to` starts out as zeros.
+fn peek_in_page(memory: &Memory, address: u64, to: &mut [u8]) -> Option<()> {
+    let mapping = memory.lock().find(address).filter(|mapping| mapping.rights.any())?.clone();
+    let frame = memory.lock().table.frame_at(address);
+    match (frame, mapping.file_at(address)) {
+        (Some(frame), _) => frame.read((address % PAGE_SIZE) as usize, to),
+        (_, Some((file, offset))) if page_down(offset) >= file.pages.size() => return None,
+        (_, Some((file, offset))) => _ = file.pages.read_at(offset, to).ok()?,
+        (None, None) => {}
+    }
+    Some(())
+}
+
+/// A debugger outside the machine sees only the pages that are present.
+pub fn populate(memory: &Memory) {
+    let mappings: Vec<Mapping> = memory.lock().mappings_from(0).cloned().collect();
+    for mapping in mappings {
+        let access = if mapping.rights.write { Access::Write } else { Access::Read };
+        let end = mapping.end.min(mapping.start + POPULATED);
+        for page in (mapping.start..end).step_by(PAGE_SIZE as usize) {
+            _ = touch(memory, page, access);
+        }
+    }
+}
+
+impl AddressSpace {
     pub fn describe(&self, mapping: &Mapping) -> Region {
         let is_heap = mapping.start < page_up(self.heap.end) && mapping.end > self.heap.start;
         let label = match &mapping.source {
-            Source::File { inode, .. } | Source::SharedFile { inode, .. } => {
-                path::of(inode).unwrap_or_default()
-            }
+            Source::File { file, .. } | Source::SharedFile { file, .. } => file.name.path(),
             Source::Stack { .. } => b"[stack]".to_vec(),
             Source::Zeros if is_heap => b"[heap]".to_vec(),
             Source::Zeros => Vec::new(),
@@ -50,17 +64,5 @@ impl AddressSpace {
             [letter(may.read, b'r'), letter(may.write, b'w'), letter(may.execute, b'x'), sharing];
         let file_offset = mapping.file_at(mapping.start).map_or(0, |(_, offset)| offset);
         Region { range: mapping.range(), rights, label, file_offset }
-    }
-
-    /// A debugger outside the machine sees only the pages that are present.
-    pub fn populate(&mut self) {
-        for mapping in self.mappings().cloned().collect::<Vec<Mapping>>() {
-            let access = if mapping.rights.write { Access::Write } else { Access::Read };
-            for page in (mapping.start..mapping.end.min(mapping.start + POPULATED))
-                .step_by(PAGE_SIZE as usize)
-            {
-                _ = self.serve_fault(page, access);
-            }
-        }
     }
 }

@@ -1,11 +1,11 @@
 //! A mapping is a promise: these addresses may be used so, and hold that. It takes no memory until
 //! a page is touched.
 
-use alloc::rc::Rc;
+use alloc::{rc::Rc, vec::Vec};
+use arch::Rights;
 use core::ops::Range;
 
-use crate::arch::page_table::Rights;
-use crate::fs::Inode;
+use super::PageCache;
 
 #[derive(Clone)]
 pub struct Mapping {
@@ -24,15 +24,37 @@ pub enum Source {
     },
     /// A write goes to a private copy of the page.
     File {
-        inode: Rc<Inode>,
+        file: MappedFile,
         offset: u64,
     },
     /// A write goes to the file, if it was opened for that.
     SharedFile {
-        inode: Rc<Inode>,
+        file: MappedFile,
         offset: u64,
         may_write: bool,
     },
+}
+
+/// To memory, a file is only its pages.
+#[derive(Clone)]
+pub struct MappedFile {
+    pub pages: Rc<PageCache>,
+    pub name: Rc<dyn FileName>,
+}
+
+/// How a mapped file is listed, in /proc and in a trace.
+pub trait FileName {
+    fn path(&self) -> Vec<u8>;
+
+    fn inode_number(&self) -> u64 {
+        0
+    }
+}
+
+impl FileName for &str {
+    fn path(&self) -> Vec<u8> {
+        self.as_bytes().to_vec()
+    }
 }
 
 impl Mapping {
@@ -58,10 +80,10 @@ impl Mapping {
     }
 
     /// The file behind `address`, and the offset in it.
-    pub fn file_at(&self, address: u64) -> Option<(&Rc<Inode>, u64)> {
+    pub fn file_at(&self, address: u64) -> Option<(&MappedFile, u64)> {
         match &self.source {
-            Source::File { inode, offset } | Source::SharedFile { inode, offset, .. } => {
-                Some((inode, offset + (address - self.start)))
+            Source::File { file, offset } | Source::SharedFile { file, offset, .. } => {
+                Some((file, offset + (address - self.start)))
             }
             Source::Zeros | Source::Stack { .. } => None,
         }
@@ -80,7 +102,9 @@ impl Mapping {
     pub fn continues_into(&self, next: &Mapping) -> bool {
         let same_source = match (self.file_at(self.end), next.file_at(next.start)) {
             (Some((a, a_offset)), Some((b, b_offset))) => {
-                Rc::ptr_eq(a, b) && a_offset == b_offset && self.may_write() == next.may_write()
+                Rc::ptr_eq(&a.pages, &b.pages)
+                    && a_offset == b_offset
+                    && self.may_write() == next.may_write()
             }
             _ => true,
         };

@@ -4,15 +4,23 @@
 mod address_space;
 mod demand;
 mod inspect;
+mod layout;
 mod mapping;
+mod page_cache;
+#[cfg(test)]
+mod tests;
 mod user_buffer;
 pub mod user_string;
 pub mod vdso;
 
-pub use address_space::{AddressSpace, LOWEST_ADDRESS, STACK_TOP};
-pub use demand::{Access, Refusal};
-pub use mapping::{Mapping, Source};
-pub use user_buffer::UserBuffer;
+pub use abi::trace::Access;
+pub use address_space::{AddressSpace, Memory};
+pub use demand::{Refusal, resolve_fault, touch};
+pub use inspect::{peek, populate};
+pub use layout::{LOWEST_ADDRESS, STACK_TOP};
+pub use mapping::{FileName, MappedFile, Mapping, Source};
+pub use page_cache::{PageCache, Store};
+pub use user_buffer::{Iovec, UserBuffer};
 
 use abi::PAGE_SIZE;
 

@@ -2,23 +2,32 @@
 //! It counts what has been moved, since a call that fails part-way reports that count.
 
 use abi::errno::{EFAULT, Errno};
-use linux_raw_sys::general::iovec;
+use arch::frames::Frame;
+use arch::uaccess::{self, UserPtr};
+use zerocopy::{FromBytes, IntoBytes};
 
-use crate::arch::frames::Frame;
-use crate::arch::uaccess::{self, UserPtr};
-use crate::{host, trap};
+use crate::{host, task};
 
 /// The most that Linux moves in one call.
 const MAX_TRANSFER: usize = 0x7fff_f000;
-/// A long transfer looks up from its work after each so many bytes.
+/// A long transfer shows life after each so many bytes.
 const STRIDE: usize = 256 << 10;
 
+/// One piece.
+#[repr(C)]
+#[derive(FromBytes, IntoBytes)]
+pub struct Iovec {
+    pub address: u64,
+    pub length: u64,
+}
+
 pub struct UserBuffer<'a> {
-    next: UserPtr,
-    left_in_piece: usize,
-    later_pieces: &'a [iovec],
     size: usize,
     done: usize,
+    /// Byte `done` is at `base + done`, for as long as that is below `piece_end`.
+    base: UserPtr,
+    piece_end: usize,
+    later_pieces: &'a [Iovec],
 }
 
 impl UserBuffer<'_> {
@@ -26,16 +35,16 @@ impl UserBuffer<'_> {
     pub fn new(start: UserPtr, size: usize) -> Result<UserBuffer<'static>, Errno> {
         start.check(size)?;
         let size = size.min(MAX_TRANSFER);
-        Ok(UserBuffer { next: start, left_in_piece: size, later_pieces: &[], size, done: 0 })
+        Ok(UserBuffer { size, done: 0, base: start, piece_end: size, later_pieces: &[] })
     }
 
-    pub fn of_pieces(pieces: &[iovec]) -> Result<UserBuffer<'_>, Errno> {
+    pub fn of_pieces(pieces: &[Iovec]) -> Result<UserBuffer<'_>, Errno> {
         let mut size = 0;
         for piece in pieces {
-            UserPtr(piece.iov_base as u64).check(piece.iov_len as usize)?;
-            size = MAX_TRANSFER.min(size + piece.iov_len as usize);
+            UserPtr(piece.address).check(piece.length as usize)?;
+            size = MAX_TRANSFER.min(size + piece.length as usize);
         }
-        Ok(UserBuffer { next: UserPtr(0), left_in_piece: 0, later_pieces: pieces, size, done: 0 })
+        Ok(UserBuffer { size, done: 0, base: UserPtr(0), piece_end: 0, later_pieces: pieces })
     }
 
     pub fn done(&self) -> usize {
@@ -53,7 +62,7 @@ impl UserBuffer<'_> {
 
     /// Sets what the call will report, when that is not what was copied. Nothing more is moved.
     pub fn end_at(&mut self, done: usize) {
-        (self.done, self.size) = (done, done);
+        (self.done, self.size, self.piece_end) = (done, done, done);
     }
 
     /// What read or write returns: an error only if nothing at all was moved.
@@ -64,16 +73,17 @@ impl UserBuffer<'_> {
         Ok(self.done as u64)
     }
 
+    /// It may stop early, at the end of a piece.
+    pub fn put_zeros(&mut self, count: usize) -> Result<(), Errno> {
+        self.step(count, uaccess::zero_user)
+    }
+
     // Each of these moves as much as fits.
 
     pub fn put(&mut self, bytes: &[u8]) -> Result<(), Errno> {
         self.transfer(bytes.len(), |to, at, count| {
             uaccess::copy_to_user(to, &bytes[at..at + count])
         })
-    }
-
-    pub fn put_zeros(&mut self, count: usize) -> Result<(), Errno> {
-        self.transfer(count, |to, _, count| uaccess::zero_user(to, count))
     }
 
     pub fn put_from_frame(
@@ -107,14 +117,8 @@ impl UserBuffer<'_> {
     /// For a device that never runs dry, where only a signal can end a long call early. `step` moves
     /// some bytes.
     pub fn repeat(&mut self, step: fn(&mut UserBuffer) -> Result<(), Errno>) -> Result<(), Errno> {
-        let mut next_look = STRIDE;
-        while self.remaining() > 0 {
-            if self.done >= next_look {
-                next_look += STRIDE;
-                if trap::look_for_signals() {
-                    break;
-                }
-            }
+        step(self)?;
+        while self.remaining() > 0 && task::let_others_run().is_ok() {
             step(self)?;
         }
         Ok(())
@@ -126,27 +130,32 @@ impl UserBuffer<'_> {
         wanted: usize,
         mut copy: impl FnMut(UserPtr, usize, usize) -> usize,
     ) -> Result<(), Errno> {
-        let wanted = wanted.min(self.remaining());
-        let mut at = 0;
-        while at < wanted {
-            while self.left_in_piece == 0 {
-                let piece = self.later_pieces.split_off_first().ok_or(EFAULT)?;
-                (self.next, self.left_in_piece) =
-                    (UserPtr(piece.iov_base as u64), piece.iov_len as usize);
-            }
-            let count = self.left_in_piece.min(wanted - at);
-            let copied = copy(self.next, at, count);
-            self.next = self.next.plus(copied);
-            self.left_in_piece -= copied;
-            self.done += copied;
-            if copied < count {
-                return Err(EFAULT);
-            }
-            if self.done % STRIDE < copied {
-                host::show_life();
-            }
-            at += count;
+        let (start, end) = (self.done, self.done + wanted.min(self.remaining()));
+        while self.done < end {
+            let at = self.done - start;
+            self.step(end - self.done, |address, count| copy(address, at, count))?;
+        }
+        if start / STRIDE != end / STRIDE {
+            host::show_life();
         }
         Ok(())
+    }
+
+    /// Moves what fits in one piece.
+    fn step(
+        &mut self,
+        wanted: usize,
+        copy: impl FnOnce(UserPtr, usize) -> usize,
+    ) -> Result<(), Errno> {
+        if self.done == self.piece_end
+            && let Some(piece) = self.later_pieces.split_off_first()
+        {
+            self.base = UserPtr(piece.address.wrapping_sub(self.done as u64));
+            self.piece_end += piece.length as usize;
+        }
+        let count = wanted.min(self.piece_end.min(self.size) - self.done);
+        let copied = copy(self.base.plus(self.done), count);
+        self.done += copied;
+        if copied < count { Err(EFAULT) } else { Ok(()) }
     }
 }

@@ -1,18 +1,16 @@
-//! Strings from ring 3. Nobody knows how long one is until its NUL has been read, and the page after
+//! Strings from a program. Nobody knows how long one is until its NUL has been read, and the page after
 //! the NUL may not exist.
 
 use abi::PAGE_SIZE;
-use abi::errno::{EFAULT, ENAMETOOLONG, Errno};
+use abi::errno::{ENAMETOOLONG, Errno};
 use alloc::vec::Vec;
+use arch::{heap, uaccess::UserPtr};
 use linux_raw_sys::general::PATH_MAX;
 
-use crate::arch::heap;
-use crate::arch::uaccess::{UserPtr, copy_from_user};
-
-const CHUNK: usize = 128;
+const CHUNK: usize = 64;
 
 pub fn read_path(from: UserPtr) -> Result<Vec<u8>, Errno> {
-    let mut path = Vec::new();
+    let mut path = Vec::with_capacity(CHUNK);
     if append(from, PATH_MAX as usize, &mut path)? { Ok(path) } else { Err(ENAMETOOLONG) }
 }
 
@@ -25,9 +23,7 @@ pub fn append(from: UserPtr, limit: usize, to: &mut Vec<u8>) -> Result<bool, Err
         let next = from.plus(done);
         let count = CHUNK.min(limit - done).min((PAGE_SIZE - next.0 % PAGE_SIZE) as usize);
         let chunk = &mut buffer[..count];
-        if copy_from_user(chunk, next) < count {
-            return Err(EFAULT);
-        }
+        next.read_bytes(chunk)?;
         let end = chunk.iter().position(|byte| *byte == 0);
         heap::make_room(to, count)?;
         to.extend_from_slice(&chunk[..end.unwrap_or(count)]);

@@ -1,5 +1,7 @@
-//! Who a process is. Root is only a number that the kernel compares: its programs run in ring 3 like
-//! any other.
+//! Who a process is. Root is only a number that the kernel compares: its programs run in user mode
+//! like any other.
+
+use crate::fs::User;
 
 #[derive(Clone, Copy)]
 pub struct Credentials {
@@ -33,8 +35,8 @@ impl Credentials {
         Credentials { user: Ids::all(uid), group: Ids::all(uid) }
     }
 
-    pub fn of_caller() -> Credentials {
-        super::with_current(|thread| thread.process.credentials.get())
+    pub fn effective(self) -> User {
+        User { uid: self.user.effective, gid: self.group.effective }
     }
 
     pub fn is_root(self) -> bool {

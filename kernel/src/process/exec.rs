@@ -1,55 +1,71 @@
 //! execve: the process stays, and the program in it is replaced.
 
 use abi::errno::*;
-use abi::frame::TrapFrame;
 use alloc::{rc::Rc, vec::Vec};
+use arch::{Rights, UserContext};
 use linux_raw_sys::general::*;
 
 pub use super::start_stack::Strings;
-use super::{THREADS, Thread, current, elf::Elf, exit, scheduler, start_stack, usage};
-use crate::arch::{context::Segments, entry::user_frame, fpu, page_table::Rights, sync::Lock};
-use crate::fs::{Inode, path};
-use crate::memory::{AddressSpace, Mapping, STACK_TOP, Source, page_up, vdso};
-use crate::{signal, trap};
+use super::{Thread, caller, current, elf::Elf, exit, registry, start_stack};
+use crate::fs::Name;
+use crate::memory::{AddressSpace, MappedFile, Mapping, Memory, STACK_TOP, Source, page_up, vdso};
+use crate::task::scheduler;
 
 /// Where Linux puts a position-independent program and its heap, when it doesn't randomise.
 const PROGRAM_PLACE: u64 = 0x5555_5555_4000;
 const INITIAL_STACK_SIZE: u64 = 128 << 10;
 const MAX_NESTED_SCRIPTS: usize = 5;
 
-pub fn open(directory: i32, path: &[u8]) -> Result<Rc<Inode>, Errno> {
-    let inode = path::find(directory, path, true)?;
-    if !inode.is(S_IFREG) {
-        return Err(EACCES);
-    }
-    inode.check_access(X_OK)?;
-    if inode.writers.get() > 0 { Err(ETXTBSY) } else { Ok(inode) }
+/// A file that may be run. For as long as this lasts, nobody can write it.
+pub struct Executable {
+    pub name: Rc<Name>,
+    file: MappedFile,
 }
 
-/// On success the frame is the new program's first.
+impl Executable {
+    pub fn open(path: &[u8]) -> Result<Executable, Errno> {
+        let name = caller::find(AT_FDCWD, path, true)?;
+        let file = name.for_mapping().ok_or(EACCES)?;
+        name.inode.check_access(caller::user(), X_OK)?;
+        if name.inode.writers.get() > 0 {
+            return Err(ETXTBSY);
+        }
+        name.inode.runners.update(|count| count + 1);
+        Ok(Executable { name, file })
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        self.name.inode.runners.update(|count| count - 1);
+    }
+}
+
+/// On success, `user` is at the new program's first instruction.
 pub fn execute(
-    frame: &mut TrapFrame,
-    file: Rc<Inode>,
+    user: &mut UserContext,
+    executable: Executable,
     path: &[u8],
     mut arguments: Strings,
     environment: Strings,
 ) -> Result<(), Errno> {
     let thread = current();
-    let program = Elf::parse(follow_scripts(file, path, &mut arguments)?)?;
+    let executable = follow_scripts(executable, path, &mut arguments)?;
+    let program = Elf::parse(executable.file.clone())?;
     let loader = match program.interpreter()? {
-        Some(path) => Some(Elf::parse(open(AT_FDCWD, &path)?).map_err(|_| ELIBBAD)?),
+        Some(path) => Some(Elf::parse(Executable::open(&path)?.file.clone()).map_err(|_| ELIBBAD)?),
         None => None,
     };
 
     // Build the new memory on the side, so that a failure leaves the old program there to hear of it.
-    let mut space = AddressSpace::new()?;
-    let loaded = program.load(&mut space, loader.is_some().then_some(PROGRAM_PLACE))?;
+    let memory = AddressSpace::empty()?;
+    let loaded = program.load(&memory, loader.is_some().then_some(PROGRAM_PLACE))?;
     let is_static_pie = loader.is_none() && loaded.bias != 0;
     let heap = if is_static_pie { PROGRAM_PLACE } else { loaded.end };
-    space.heap = heap..heap;
-    let loader = loader.map(|loader| loader.load(&mut space, None)).transpose()?;
-    let vdso = vdso::map(&mut space)?;
-    space.map(Mapping {
+    memory.lock().heap = heap..heap;
+    let loader = loader.map(|loader| loader.load(&memory, None)).transpose()?;
+    let vdso = vdso::map(&mut memory.lock())?;
+    memory.lock().map(Mapping {
         start: STACK_TOP - INITIAL_STACK_SIZE - page_up(arguments.size() + environment.size()),
         end: STACK_TOP,
         rights: Rights { execute: program.wants_executable_stack(), ..Rights::READ_WRITE },
@@ -59,27 +75,27 @@ pub fn execute(
     })?;
 
     end_other_threads(&thread)?;
-    become_program(&thread, space, &program.inode, path);
+    become_program(&thread, &memory, executable, path);
     let auxiliary = start_stack::auxiliary_vector(&loaded, loader.as_ref(), vdso);
-    match start_stack::build(path, &arguments, &environment, &auxiliary) {
-        Ok(rsp) => *frame = user_frame(loader.unwrap_or(loaded).entry, rsp),
+    match start_stack::build(&memory, path, &arguments, &environment, &auxiliary) {
+        Ok(sp) => user.start_program(loader.unwrap_or(loaded).entry, sp),
         Err(_) => exit::end_process(&thread.process, SIGSEGV),
     }
-    trap::request_work();
+    scheduler::request_work();
     Ok(())
 }
 
 /// A file that starts with `#!program argument` is run as `program argument file ...`.
 fn follow_scripts(
-    mut file: Rc<Inode>,
+    mut executable: Executable,
     path: &[u8],
     arguments: &mut Strings,
-) -> Result<Rc<Inode>, Errno> {
+) -> Result<Executable, Errno> {
     let mut path = path.to_vec();
     for _ in 0..=MAX_NESTED_SCRIPTS {
         let mut start = [0; 256];
-        file.read_at(0, &mut start);
-        let Some(rest) = start.strip_prefix(b"#!") else { return Ok(file) };
+        executable.file.pages.read_at(0, &mut start)?;
+        let Some(rest) = start.strip_prefix(b"#!") else { return Ok(executable) };
         let line = trim(rest.split(|byte| matches!(byte, b'\n' | 0)).next().unwrap_or(rest));
         let (program, argument) =
             line.split_at(line.iter().position(is_blank).unwrap_or(line.len()));
@@ -89,7 +105,7 @@ fn follow_scripts(
         let words: Vec<&[u8]> =
             [program, trim(argument), &path].into_iter().filter(|word| !word.is_empty()).collect();
         arguments.replace_first(&words)?;
-        file = open(AT_FDCWD, program)?;
+        executable = Executable::open(program)?;
         path = program.to_vec();
     }
     Err(ELOOP)
@@ -110,34 +126,36 @@ fn end_other_threads(thread: &Rc<Thread>) -> Result<(), Errno> {
         exit::end_thread(other, 0);
     }
     // A tracer can hold one of them at its exit for as long as it likes.
-    while process.threads.lock().len() > 1 && thread.dying.get().is_none() {
+    while process.threads.lock().len() > 1 && !thread.task.is_dying() {
         scheduler::block();
     }
-    if thread.dying.get().is_some() {
+    if thread.task.is_dying() {
         return Err(EINTR);
     }
-    THREADS.lock().remove(&thread.tid.replace(process.pid));
-    THREADS.lock().insert(process.pid, thread.clone());
+    registry::make_leader(thread);
     Ok(())
 }
 
 /// The point of no return: nothing of the old program may outlive this.
-fn become_program(thread: &Thread, space: AddressSpace, file: &Rc<Inode>, path: &[u8]) {
-    let process = &thread.process;
+fn become_program(thread: &Thread, memory: &Memory, executable: Executable, path: &[u8]) {
+    let (process, file) = (&thread.process, executable.name.inode.clone());
     exit::leave_memory(thread);
-    let peak_pages = usage::of_process(process).peak_pages;
-    thread.usage.lock().peak_pages = peak_pages;
-    space.table.activate();
-    *process.space.lock() = Some(Rc::new(Lock::new(space)));
-    fpu::reset();
-    thread.rseq.set(None);
-    Segments::default().load();
-    process.files.lock().close_on_exec();
-    signal::reset_handlers(thread);
+    let peak_pages = process.usage().peak_pages;
+    thread.task.usage.lock().peak_pages = peak_pages;
+    let table = memory.lock().table.clone();
+    table.activate();
+    thread.task.context.set_page_table(Some(table));
+    let old_memory = process.space.lock().replace(memory.clone());
+    let old_executable = process.executable.lock().replace(Rc::new(executable));
+    drop((old_memory, old_executable)); // with no lock held, since letting go of a file may sleep
+    process.close_all(|descriptor| descriptor.close_on_exec);
+    process.signals.reset_handlers();
+    thread.signals.alt_stack.take();
+    thread.restart.lock().take();
 
     let mut ids = process.credentials.get();
     // Or a tracer could take over a program that has more rights than it does.
-    let mode = if thread.tracee.is_traced() { 0 } else { file.mode.get() };
+    let mode = if thread.is_traced() { 0 } else { file.mode.get() };
     if mode & S_ISUID != 0 {
         ids.user.effective = file.uid.get();
     }
@@ -148,6 +166,5 @@ fn become_program(thread: &Thread, space: AddressSpace, file: &Rc<Inode>, path: 
     process.credentials.set(ids);
 
     process.has_executed.set(true);
-    *process.executable.lock() = Some(file.clone());
     thread.rename(path.rsplit(|byte| *byte == b'/').next().unwrap_or(path));
 }

@@ -1,54 +1,52 @@
-//! Making processes and threads. A new thread gets a copy of its maker's trap frame, so it starts
+//! Making processes and threads. A new thread gets a copy of its maker's registers, so it starts
 //! life by returning from a system call that it never made.
 
 use abi::errno::{EAGAIN, ENOMEM, Errno};
-use abi::frame::TrapFrame;
 use alloc::rc::Rc;
+use arch::{Context, UserContext, frames, heap, sync::Lock};
 use core::cell::Cell;
 use linux_raw_sys::general::RLIMIT_NPROC;
 
 use super::limits::{self, Limits};
-use super::{Credentials, PROCESSES, Pid, Process, THREADS, Thread, WaitQueue, current, scheduler};
-use crate::arch::context::{Context, Segments};
-use crate::arch::sync::{Global, Lock};
-use crate::arch::{frames, heap};
-use crate::linux::ptrace::Tracee;
-use crate::memory::AddressSpace;
-use crate::signal::{ProcessSignals, ThreadSignals};
-use crate::{fs, init, trap};
+use super::signal_state::{ProcessSignals, ThreadSignals};
+use super::{Credentials, INIT, Pid, Process, Thread, current, registry};
+use crate::fs;
+use crate::memory::{AddressSpace, Memory};
+use crate::task::{Task, WaitQueue};
 
-const MAX_PID: Pid = 4 << 20;
 /// The records of a process and its thread, with the vector registers and the signal actions.
 const BYTES_PER_PROCESS: usize = 8 << 10;
 
-/// What a new thread runs in the kernel, before its first return to ring 3.
-pub type Start = extern "C" fn(&mut TrapFrame);
-
-static LAST_PID: Global<Pid> = Global::new(init::PID);
-
-pub fn first_thread(start: Start) -> Result<Rc<Thread>, Errno> {
-    let process = blank_process(init::PID, Rc::new(Lock::new(AddressSpace::new()?)));
-    let context = Context::new(&TrapFrame::default(), Segments::default(), start)?;
-    Ok(register(init::PID, Rc::new(process), context, ThreadSignals::default()))
+/// Process 1, which will run `start`.
+pub fn first_thread(start: fn(&mut UserContext)) -> Result<Rc<Thread>, Errno> {
+    let process = Rc::new(blank_process(INIT, AddressSpace::empty()?));
+    registry::add_process(&process);
+    let context = Context::new(&UserContext::new(0, 0), None, start)?;
+    let thread = add_thread(INIT, process, context, ThreadSignals::default());
+    thread.rename(b"init");
+    Ok(thread)
 }
 
-/// The child is ready to run, but won't until the caller blocks or returns to ring 3.
-pub fn new_process(
-    frame: &TrapFrame,
-    segments: Segments,
-    start: Start,
-    share_memory: bool,
-) -> Result<Rc<Thread>, Errno> {
+/// Call it before making a `Context`, which takes memory too.
+pub fn check_room() -> Result<(), Errno> {
+    let process = &current().process;
+    let mut limit = limits::max_threads();
+    if !process.credentials.get().is_root() {
+        limit = limit.min(process.limits.soft(RLIMIT_NPROC));
+    }
+    if registry::count() as u64 >= limit {
+        return Err(EAGAIN);
+    }
+    heap::check_room(BYTES_PER_PROCESS)?;
+    // So that a fork bomb ends in an errno, and leaves pages for those that are running.
+    if frames::free_pages() < frames::total_pages() / 32 { Err(ENOMEM) } else { Ok(()) }
+}
+
+/// The child is ready to run, but won't until the caller blocks or goes back to its program.
+pub fn new_process(context: Rc<Context>, share_memory: bool) -> Result<Rc<Thread>, Errno> {
     let me = current();
     let parent = &me.process;
-    let pid = next_pid()?;
-    let context = Context::new(frame, segments, start)?;
-    let space = if share_memory {
-        parent.memory()
-    } else {
-        Rc::new(Lock::new(parent.memory().lock().fork()?))
-    };
-
+    let memory = if share_memory { parent.memory() } else { parent.memory().lock().fork()? };
     let child = Rc::new(Process {
         parent: Cell::new(parent.pid),
         group: parent.group.clone(),
@@ -60,52 +58,24 @@ pub fn new_process(
         umask: parent.umask.clone(),
         executable: Lock::new(parent.executable.lock().clone()),
         signals: parent.signals.fork(),
-        ..blank_process(pid, space)
+        ..blank_process(registry::next_pid(), memory)
     });
-    parent.children.lock().insert(pid, child.clone());
-    Ok(make_ready(register(pid, child, context, me.signals.fork(true))))
+    registry::add_process(&child);
+    parent.children.lock().insert(child.pid, child.clone());
+    Ok(make_ready(add_thread(child.pid, child, context, me.signals.fork(true))))
 }
 
-pub fn new_thread(frame: &TrapFrame, segments: Segments) -> Result<Rc<Thread>, Errno> {
+pub fn new_thread(context: Rc<Context>) -> Rc<Thread> {
     let me = current();
-    let tid = next_pid()?;
-    let context = Context::new(frame, segments, return_from_clone)?;
-    Ok(make_ready(register(tid, me.process.clone(), context, me.signals.fork(false))))
+    make_ready(add_thread(
+        registry::next_pid(),
+        me.process.clone(),
+        context,
+        me.signals.fork(false),
+    ))
 }
 
-pub extern "C" fn return_from_clone(frame: &mut TrapFrame) {
-    // Only now is the child's memory the one in use. Linux ignores a bad address here too.
-    _ = current().set_tid_at.get().write_if_given(&current().tid.get());
-    trap::request_work();
-    trap::return_to_ring3(frame);
-}
-
-fn next_pid() -> Result<Pid, Errno> {
-    let (threads, processes) = (THREADS.lock(), PROCESSES.lock());
-    let me = current();
-    let mut limit = limits::max_threads();
-    if !me.process.credentials.get().is_root() {
-        limit = limit.min(me.process.limits.soft(RLIMIT_NPROC));
-    }
-    // Zombies count too: they have no thread, but take room.
-    if threads.len().max(processes.len()) as u64 >= limit {
-        return Err(EAGAIN);
-    }
-    heap::check_room(BYTES_PER_PROCESS)?;
-    // So that a fork bomb ends in an errno, and leaves pages for those that are running.
-    if frames::free_pages() < frames::total_pages() / 32 {
-        return Err(ENOMEM);
-    }
-    loop {
-        let pid = LAST_PID.get() % MAX_PID + 1;
-        LAST_PID.set(pid);
-        if !threads.contains_key(&pid) && !processes.contains_key(&pid) {
-            return Ok(pid);
-        }
-    }
-}
-
-fn blank_process(pid: Pid, space: Rc<Lock<AddressSpace>>) -> Process {
+fn blank_process(pid: Pid, memory: Memory) -> Process {
     Process {
         pid,
         parent: Cell::new(0),
@@ -115,7 +85,7 @@ fn blank_process(pid: Pid, space: Rc<Lock<AddressSpace>>) -> Process {
         limits: Limits::initial(),
         threads: Lock::default(),
         children: Lock::default(),
-        space: Lock::new(Some(space)),
+        space: Lock::new(Some(memory)),
         files: Lock::default(),
         directory: Lock::new(fs::root()),
         umask: Cell::new(0o022),
@@ -126,44 +96,37 @@ fn blank_process(pid: Pid, space: Rc<Lock<AddressSpace>>) -> Process {
         is_killed: Cell::new(false),
         news: Cell::new(None),
         child_has_news: WaitQueue::new(),
-        tracees: Lock::default(),
         vfork_parent: Lock::default(),
         ended_threads_usage: Lock::default(),
         children_usage: Lock::default(),
     }
 }
 
-fn register(
+fn add_thread(
     tid: Pid,
     process: Rc<Process>,
     context: Rc<Context>,
     signals: ThreadSignals,
 ) -> Rc<Thread> {
+    context.set_page_table(Some(process.memory().lock().table.clone()));
     let thread = Rc::new(Thread {
-        tid: Cell::new(tid),
-        process: process.clone(),
-        context,
-        name: Cell::new(*b"init\0\0\0\0\0\0\0\0\0\0\0\0"),
-        is_blocked: Cell::new(true),
-        dying: Cell::new(None),
+        task: Task::new(tid, context, process.signals.is_stopped.clone()),
+        process,
+        index: Cell::new(0),
+        name: Cell::default(),
         signals,
-        usage: Lock::default(),
+        tracer: Cell::new(0),
         set_tid_at: Cell::default(),
         clear_tid_at: Cell::default(),
-        robust_list: Cell::default(),
-        rseq: Cell::new(None),
+        futex: Cell::new(None),
         restart: Lock::default(),
-        tracee: Tracee::default(),
-        traced_call: Cell::new(None),
     });
-    process.threads.lock().push(thread.clone());
-    THREADS.lock().insert(tid, thread.clone());
-    PROCESSES.lock().insert(process.pid, process);
+    registry::add_thread(&thread);
     thread
 }
 
 fn make_ready(thread: Rc<Thread>) -> Rc<Thread> {
     thread.name.set(current().name.get());
-    scheduler::wake(&thread);
+    thread.wake();
     thread
 }

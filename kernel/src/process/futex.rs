@@ -2,55 +2,71 @@
 //! is called only to sleep on a busy one, or to wake a sleeper.
 
 use abi::errno::{EAGAIN, EINVAL, Errno};
-use alloc::{collections::BTreeMap, rc::Rc};
-use core::cell::Cell;
+use alloc::{rc::Rc, vec::Vec};
+use arch::{heap, sync::Lock, uaccess::UserPtr};
 
-use super::{Thread, current, scheduler, sleep};
-use crate::arch::{sync::Global, sync::Lock, uaccess::UserPtr};
+use super::{Thread, caller, current};
+use crate::task::sleep;
 
 pub const ANY_BITS: u32 = u32::MAX;
+const BUCKET_BITS: u32 = 10;
 
-/// Names a word: by its file and offset if processes share it, or else by address space and address.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// Names a word: by address space and address, or if processes share it, by its file and offset.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Key(usize, u64);
 
-pub struct Waiter {
-    pub thread: Rc<Thread>,
+struct Waiter {
+    thread: Rc<Thread>,
     bits: u32,
-    /// Its place in `WAITERS`. None once it has been woken.
-    place: Cell<Option<(Key, u64)>>,
 }
 
-/// By word, and then by ticket, which is the order in which they came.
-static WAITERS: Lock<BTreeMap<(Key, u64), Rc<Waiter>>> = Lock::new(BTreeMap::new());
-static LAST_TICKET: Global<u64> = Global::new(0);
+/// A hash table. Each bucket has its waiters in the order in which they came.
+static BUCKETS: [Lock<Vec<Waiter>>; 1 << BUCKET_BITS] = [const { Lock::new(Vec::new()) }; _];
 
-pub fn key(word: UserPtr) -> Result<Key, Errno> {
-    if !word.0.is_multiple_of(4) {
-        return Err(EINVAL);
+impl Key {
+    /// For a word that the program says no other process uses.
+    pub fn private(word: UserPtr) -> Result<Key, Errno> {
+        if !word.0.is_multiple_of(4) {
+            return Err(EINVAL);
+        }
+        word.check(4)?;
+        Ok(Key(Rc::as_ptr(&caller::memory()).addr(), word.0))
     }
-    word.check(4)?;
-    let space = current().process.memory();
-    let shared =
-        space.lock().find(word.0).filter(|mapping| mapping.is_shared()).and_then(|mapping| {
-            mapping.file_at(word.0).map(|(inode, offset)| Key(Rc::as_ptr(inode).addr(), offset))
-        });
-    Ok(shared.unwrap_or(Key(Rc::as_ptr(&space).addr(), word.0)))
+
+    pub fn shared(word: UserPtr) -> Result<Key, Errno> {
+        let (private, memory) = (Key::private(word)?, caller::memory());
+        let space = memory.lock();
+        let mapping = space.find(word.0).filter(|mapping| mapping.is_shared());
+        let file = mapping.and_then(|mapping| mapping.file_at(word.0));
+        Ok(file.map_or(private, |(file, offset)| Key(Rc::as_ptr(&file.pages).addr(), offset)))
+    }
+
+    /// Multiplying by a large odd number stirs every bit into the top ones.
+    fn bucket(self) -> &'static Lock<Vec<Waiter>> {
+        let hash = (self.0 as u64 ^ self.1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        &BUCKETS[(hash >> (64 - BUCKET_BITS)) as usize]
+    }
 }
 
 /// Sleeps only if the word still holds `expected`, so a wake-up just before the call is not lost.
-pub fn wait(word: UserPtr, expected: u32, deadline: Option<u64>, bits: u32) -> Result<(), Errno> {
-    let key = key(word)?;
+pub fn wait(
+    key: Key,
+    word: UserPtr,
+    expected: u32,
+    deadline: Option<u64>,
+    bits: u32,
+) -> Result<(), Errno> {
     if word.read::<u32>()? != expected {
         return Err(EAGAIN);
     }
-    let waiter = Rc::new(Waiter { thread: current(), bits, place: Cell::new(None) });
-    enqueue(key, waiter.clone());
-    while waiter.place.get().is_some() {
+    let thread = current();
+    enqueue(key, Waiter { thread: thread.clone(), bits });
+    while thread.futex.get().is_some() {
+        // It may have been moved to another word meanwhile.
         if let Err(errno) = sleep(deadline)
-            && let Some(place) = waiter.place.get()
+            && let Some(key) = thread.futex.get()
         {
-            WAITERS.lock().remove(&place);
+            dequeue(key, |waiter| Rc::ptr_eq(&waiter.thread, &thread));
             return Err(errno);
         }
     }
@@ -58,34 +74,45 @@ pub fn wait(word: UserPtr, expected: u32, deadline: Option<u64>, bits: u32) -> R
 }
 
 /// Returns how many were woken.
-pub fn wake(word: UserPtr, most: u64, bits: u32) -> Result<u64, Errno> {
-    let key = key(word)?;
+pub fn wake(key: Key, most: u64, bits: u32) -> u64 {
     let mut woken = 0;
     while woken < most
         && let Some(waiter) = dequeue(key, |waiter| waiter.bits & bits != 0)
     {
-        scheduler::wake(&waiter.thread);
+        waiter.thread.wake();
         woken += 1;
     }
-    Ok(woken)
+    woken
 }
 
-pub fn enqueue(key: Key, waiter: Rc<Waiter>) {
-    LAST_TICKET.set(LAST_TICKET.get() + 1);
-    waiter.place.set(Some((key, LAST_TICKET.get())));
-    WAITERS.lock().insert((key, LAST_TICKET.get()), waiter);
-}
-
-/// Takes off the first waiter that `wanted` accepts.
-pub fn dequeue(key: Key, wanted: impl Fn(&Waiter) -> bool) -> Option<Rc<Waiter>> {
-    let mut waiters = WAITERS.lock();
-    let (&place, _) =
-        waiters.range((key, 0)..=(key, u64::MAX)).find(|(_, waiter)| wanted(waiter))?;
-    let waiter = waiters.remove(&place)?;
-    waiter.place.set(None);
-    Some(waiter)
+/// Has some waiters wait on another word instead, and returns how many.
+pub fn requeue(from: Key, to: Key, most: u64) -> u64 {
+    let count = count_waiters(from).min(most);
+    for _ in 0..count {
+        if let Some(waiter) = dequeue(from, |_| true) {
+            enqueue(to, waiter);
+        }
+    }
+    count
 }
 
 pub fn count_waiters(key: Key) -> u64 {
-    WAITERS.lock().range((key, 0)..=(key, u64::MAX)).count() as u64
+    let waiters = key.bucket().lock();
+    waiters.iter().filter(|waiter| waiter.thread.futex.get() == Some(key)).count() as u64
+}
+
+fn enqueue(key: Key, waiter: Waiter) {
+    waiter.thread.futex.set(Some(key));
+    key.bucket().lock().push(waiter);
+}
+
+/// Takes off the first waiter that `wanted` accepts.
+fn dequeue(key: Key, wanted: impl Fn(&Waiter) -> bool) -> Option<Waiter> {
+    let mut waiters = key.bucket().lock();
+    let is_it = |waiter: &Waiter| waiter.thread.futex.get() == Some(key) && wanted(waiter);
+    let index = waiters.iter().position(is_it)?;
+    let waiter = waiters.remove(index);
+    heap::give_back_room(&mut waiters);
+    waiter.thread.futex.set(None);
+    Some(waiter)
 }

@@ -1,9 +1,9 @@
 //! How much of each resource a process may use.
 
+use arch::frames;
 use core::cell::Cell;
 use linux_raw_sys::general::*;
-
-use crate::arch::frames;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub const UNLIMITED: u64 = u64::MAX;
 /// Even root can't raise these two further, since the kernel's own tables would outgrow its heap.
@@ -11,8 +11,15 @@ pub const MAX_FILES: u64 = 4096;
 pub const MAX_QUEUED_SIGNALS: u64 = 1024;
 
 /// The soft limit applies. A process may raise it as far as the hard one.
+#[repr(C)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+pub struct Limit {
+    pub soft: u64,
+    pub hard: u64,
+}
+
 #[derive(Clone)]
-pub struct Limits([Cell<rlimit64>; RLIM_NLIMITS as usize]);
+pub struct Limits([Cell<Limit>; RLIM_NLIMITS as usize]);
 
 /// One thread for every 128 KiB of memory.
 pub fn max_threads() -> u64 {
@@ -22,7 +29,7 @@ pub fn max_threads() -> u64 {
 impl Limits {
     pub fn initial() -> Limits {
         Limits(core::array::from_fn(|resource| {
-            let (rlim_cur, rlim_max) = match resource as u32 {
+            let (soft, hard) = match resource as u32 {
                 RLIMIT_STACK => (8 << 20, UNLIMITED),
                 RLIMIT_NOFILE => (1024, MAX_FILES),
                 RLIMIT_NPROC => (max_threads(), max_threads()),
@@ -31,15 +38,15 @@ impl Limits {
                 RLIMIT_NICE | RLIMIT_RTPRIO => (0, 0),
                 _ => (UNLIMITED, UNLIMITED),
             };
-            Cell::new(rlimit64 { rlim_cur, rlim_max })
+            Cell::new(Limit { soft, hard })
         }))
     }
 
     pub fn soft(&self, resource: u32) -> u64 {
-        self.0[resource as usize].get().rlim_cur
+        self.0[resource as usize].get().soft
     }
 
-    pub fn both(&self, resource: u32) -> Option<&Cell<rlimit64>> {
+    pub fn both(&self, resource: u32) -> Option<&Cell<Limit>> {
         self.0.get(resource as usize)
     }
 }

@@ -1,43 +1,47 @@
 //! A process owns things: memory, files, an identity. Its threads are what run.
 
+pub mod caller;
 mod credentials;
 mod elf;
 pub mod exec;
 pub mod exit;
+mod fd_table;
 pub mod fork;
 pub mod futex;
+pub mod hooks;
 pub mod limits;
-pub mod scheduler;
+mod pending;
+mod registry;
+pub mod signal_state;
 mod start_stack;
-pub mod usage;
+#[cfg(test)]
+mod tests;
 pub mod wait;
-mod wait_queue;
 
+pub use crate::task::Pid;
 pub use credentials::{Credentials, Ids};
-pub use scheduler::{current, with_current};
-pub use wait_queue::{WaitQueue, sleep};
+pub use registry::{all, find, find_by_any_id, find_or_current, find_thread, in_group};
+pub use registry::{current, first_from, forget_current, with_current};
 
-use abi::errno::{ESRCH, Errno};
-use alloc::{collections::BTreeMap, rc::Rc, vec::Vec};
+use abi::errno::Errno;
+use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
+use arch::{sync::Lock, uaccess::UserPtr};
 use core::cell::Cell;
 
-use crate::arch::{context::Context, sync::Lock, uaccess::UserPtr};
-use crate::fs::{FdTable, Inode};
-use crate::linux::ptrace::{Tracee, Tracees};
-use crate::memory::AddressSpace;
-use crate::signal::{ProcessSignals, Restart, ThreadSignals};
-use crate::trace::CallInProgress;
-use limits::Limits;
-use usage::Usage;
+use crate::task::usage::{self, Usage};
+use crate::task::{Task, WaitQueue, scheduler};
+use crate::{fs::Name, memory::Memory};
+use signal_state::{ProcessSignals, ThreadSignals};
+use {exec::Executable, fd_table::FdTable, limits::Limits};
 
-/// Processes and threads are numbered from one series. A process's first thread has its number.
-pub type Pid = i32;
+/// The process that never leaves the kernel, and the program that it starts.
+pub const INIT: Pid = abi::trace::INIT;
+pub const PROGRAM: Pid = 2;
 
-// A `Cell` is a field that can be changed through a shared reference, with `get` and `set`.
 pub struct Process {
     pub pid: Pid,
     pub parent: Cell<Pid>,
-    pub group: Cell<Pid>,
+    group: Cell<Pid>,
     pub session: Cell<Pid>,
     pub credentials: Cell<Credentials>,
     pub limits: Limits,
@@ -46,11 +50,11 @@ pub struct Process {
     pub threads: Lock<Vec<Rc<Thread>>>,
     pub children: Lock<BTreeMap<Pid, Rc<Process>>>,
     /// Shared with the parent after vfork, and None in a zombie.
-    pub space: Lock<Option<Rc<Lock<AddressSpace>>>>,
+    pub space: Lock<Option<Memory>>,
     pub files: Lock<FdTable>,
-    pub directory: Lock<Rc<Inode>>,
+    pub directory: Lock<Rc<Name>>,
     pub umask: Cell<u32>,
-    pub executable: Lock<Option<Rc<Inode>>>,
+    pub executable: Lock<Option<Rc<Executable>>>,
     pub has_executed: Cell<bool>,
     pub signals: ProcessSignals,
 
@@ -61,7 +65,6 @@ pub struct Process {
     /// A wait status that the parent has yet to collect: ended, stopped or continued.
     pub news: Cell<Option<u32>>,
     pub child_has_news: WaitQueue,
-    pub tracees: Tracees,
     /// The thread that lent its memory by vfork, and sleeps until it is given back.
     pub vfork_parent: Lock<Option<Rc<Thread>>>,
 
@@ -70,58 +73,28 @@ pub struct Process {
 }
 
 pub struct Thread {
-    pub tid: Cell<Pid>,
+    pub task: Rc<Task>,
     pub process: Rc<Process>,
-    pub context: Rc<Context>,
+    /// Its place in the process's `threads`.
+    index: Cell<usize>,
     pub name: Cell<[u8; 16]>,
-    pub is_blocked: Cell<bool>,
-    /// Once this holds a wait status, the thread never runs in ring 3 again.
-    pub dying: Cell<Option<u32>>,
     pub signals: ThreadSignals,
-    pub usage: Lock<Usage>,
-
+    /// The process that sees its signals first, or 0.
+    pub tracer: Cell<Pid>,
     /// Where the thread writes its id when it starts, and 0 when it ends. pthread_join waits on that.
     pub set_tid_at: Cell<UserPtr>,
     pub clear_tid_at: Cell<UserPtr>,
-    pub robust_list: Cell<UserPtr>,
-    pub rseq: Cell<Option<(UserPtr, u32)>>,
+    /// The futex that it is asleep on.
+    futex: Cell<Option<futex::Key>>,
     pub restart: Lock<Option<Restart>>,
-    pub tracee: Tracee,
-    pub traced_call: Cell<Option<CallInProgress>>,
 }
 
-static PROCESSES: Lock<BTreeMap<Pid, Rc<Process>>> = Lock::new(BTreeMap::new());
-static THREADS: Lock<BTreeMap<Pid, Rc<Thread>>> = Lock::new(BTreeMap::new());
-
-pub fn find(pid: Pid) -> Option<Rc<Process>> {
-    PROCESSES.lock().get(&pid).cloned()
-}
-
-/// A signal can be addressed to a process by the id of any of its threads.
-pub fn find_by_any_id(id: Pid) -> Option<Rc<Process>> {
-    find(id).or_else(|| Some(find_thread(id)?.process.clone()))
-}
-
-/// In many calls, pid 0 means the caller.
-pub fn find_or_current(pid: Pid) -> Result<Rc<Process>, Errno> {
-    if pid == 0 { Ok(current().process.clone()) } else { find(pid).ok_or(ESRCH) }
-}
-
-pub fn find_thread(tid: Pid) -> Option<Rc<Thread>> {
-    THREADS.lock().get(&tid).cloned()
-}
-
-pub fn all() -> Vec<Rc<Process>> {
-    PROCESSES.lock().values().cloned().collect()
-}
-
-pub fn in_group(group: Pid) -> Vec<Rc<Process>> {
-    PROCESSES.lock().values().filter(|process| process.group.get() == group).cloned().collect()
-}
+/// The rest of a call that a signal cut short.
+pub type Restart = Box<dyn FnOnce() -> Result<u64, Errno>>;
 
 impl Process {
     /// For a process that is known to be alive, such as the caller.
-    pub fn memory(&self) -> Rc<Lock<AddressSpace>> {
+    pub fn memory(&self) -> Memory {
         self.space.lock().clone().expect("a zombie has no memory")
     }
 
@@ -134,9 +107,34 @@ impl Process {
     pub fn is_zombie(&self) -> bool {
         self.threads.lock().is_empty()
     }
+
+    /// That of all its threads, living or not.
+    pub fn usage(&self) -> Usage {
+        usage::charge_time();
+        let mut total = *self.ended_threads_usage.lock();
+        for thread in self.threads.lock().iter() {
+            total.add(*thread.task.usage.lock());
+        }
+        if let Some(space) = self.space.lock().as_ref() {
+            total.peak_pages = total.peak_pages.max(space.lock().table.peak_pages());
+        }
+        total
+    }
 }
 
 impl Thread {
+    pub fn tid(&self) -> Pid {
+        self.task.id.get()
+    }
+
+    pub fn wake(&self) {
+        scheduler::wake(&self.task);
+    }
+
+    pub fn is_traced(&self) -> bool {
+        self.tracer.get() != 0
+    }
+
     /// A name is cut to 15 bytes.
     pub fn rename(&self, name: &[u8]) {
         self.name.set(core::array::from_fn(|at| *name.get(at).filter(|_| at < 15).unwrap_or(&0)));

@@ -1,4 +1,4 @@
-//! What a new program finds on its stack. From RSP upwards:
+//! What a new program finds on its stack. From the stack pointer upwards:
 //!
 //! ```text
 //! argc | argv pointers, 0 | envp pointers, 0 | auxiliary vector, 0 | ... | the strings
@@ -7,12 +7,14 @@
 use abi::PAGE_SIZE;
 use abi::errno::{E2BIG, Errno};
 use alloc::vec::Vec;
-use linux_raw_sys::{auxvec::*, elf_uapi::elf64_phdr};
+use arch::{MACHINE_NAME, cpu, heap, uaccess::UserPtr};
+use linux_raw_sys::auxvec::*;
+use zerocopy::IntoBytes;
 
-use super::{Credentials, current, elf::Loaded};
-use crate::arch::{cpu, heap, uaccess::UserPtr};
-use crate::memory::{STACK_TOP, user_string};
-use crate::random;
+use super::elf::{Loaded, Segment};
+use super::{Credentials, caller};
+use crate::fs::random;
+use crate::memory::{Memory, STACK_TOP, user_string};
 
 /// Linux's limits: for one string, and for all with their pointers.
 const MAX_STRING: usize = 128 << 10;
@@ -95,14 +97,14 @@ pub(super) fn auxiliary_vector(
     loader: Option<&Loaded>,
     vdso: u64,
 ) -> [(u32, u64); 15] {
-    let Credentials { user, group } = Credentials::of_caller();
+    let Credentials { user, group } = caller::credentials();
     [
         (AT_SYSINFO_EHDR, vdso),
         (AT_HWCAP, cpu::feature_bits()),
         (AT_PAGESZ, PAGE_SIZE),
         (AT_CLKTCK, 100),
         (AT_PHDR, program.headers),
-        (AT_PHENT, size_of::<elf64_phdr>() as u64),
+        (AT_PHENT, size_of::<Segment>() as u64),
         (AT_PHNUM, program.header_count),
         (AT_BASE, loader.map_or(0, |loader| loader.bias)),
         (AT_FLAGS, 0),
@@ -115,8 +117,9 @@ pub(super) fn auxiliary_vector(
     ]
 }
 
-/// Writes it all into the new program's memory, and returns RSP.
+/// Writes it all into the new program's memory, and returns the stack pointer.
 pub(super) fn build(
+    memory: &Memory,
     path: &[u8],
     arguments: &Strings,
     environment: &Strings,
@@ -131,7 +134,7 @@ pub(super) fn build(
     let environment_at = push(&environment.bytes)?;
     let arguments_at = push(&arguments.bytes)?;
     let more = [
-        (AT_PLATFORM, push(b"x86_64\0")?),
+        (AT_PLATFORM, push(&[MACHINE_NAME.as_bytes(), &[0]].concat())?),
         (AT_RANDOM, push(&random::bytes::<16>())?),
         (AT_EXECFN, path_at),
         (AT_NULL, 0),
@@ -139,25 +142,24 @@ pub(super) fn build(
 
     let count =
         3 + (arguments.count + environment.count) as usize + 2 * (auxiliary.len() + more.len());
-    let mut words: Vec<[u8; 8]> = Vec::new();
+    let mut words: Vec<u64> = Vec::new();
     heap::make_room(&mut words, count)?;
-    words.push(arguments.count.to_le_bytes());
+    words.push(arguments.count);
     for (strings, mut address) in [(arguments, arguments_at), (environment, environment_at)] {
         for string in strings.each() {
-            words.push(address.to_le_bytes());
+            words.push(address);
             address += string.len() as u64;
         }
-        words.push([0; 8]);
+        words.push(0);
     }
     for (key, value) in auxiliary.iter().chain(&more) {
-        words.extend([(*key as u64).to_le_bytes(), value.to_le_bytes()]);
+        words.extend([*key as u64, *value]);
     }
 
     // The ABI promises a stack aligned to 16.
-    let rsp = (top - 8 * count as u64) & !15;
-    UserPtr(rsp).write_bytes(words.as_flattened())?;
-    let space = current().process.memory();
-    space.lock().arguments = arguments_at..environment_at;
-    space.lock().environment = environment_at..path_at;
-    Ok(rsp)
+    let sp = (top - 8 * count as u64) & !15;
+    UserPtr(sp).write_bytes(words.as_bytes())?;
+    memory.lock().arguments = arguments_at..environment_at;
+    memory.lock().environment = environment_at..path_at;
+    Ok(sp)
 }

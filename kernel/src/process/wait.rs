@@ -2,12 +2,11 @@
 
 use abi::errno::{ECHILD, Errno};
 use alloc::rc::Rc;
+use arch::signal::SigInfo;
 use linux_raw_sys::general::*;
 
-use super::usage::{self, Usage};
-use super::{PROCESSES, Pid, Process, current};
-use crate::linux::ptrace;
-use crate::signal::{self, SigInfo};
+use super::{Pid, Process, current, hooks, registry};
+use crate::task::usage::Usage;
 
 pub const CONTINUED: u32 = 0xffff;
 
@@ -30,8 +29,8 @@ pub struct Report {
 }
 
 impl Report {
-    fn of(child: &Process, status: u32) -> Report {
-        let mut usage = usage::of_process(child);
+    pub fn of(child: &Process, status: u32) -> Report {
+        let mut usage = child.usage();
         usage.add(*child.children_usage.lock());
         Report { pid: child.pid, uid: child.credentials.get().user.real, status, usage }
     }
@@ -47,8 +46,8 @@ impl Report {
         let hundredths = |nanos: u64| nanos / 10_000_000;
         info.details[1..].copy_from_slice(&[
             value as u64,
-            hundredths(self.usage.user_nanos()),
-            hundredths(self.usage.system_nanos()),
+            hundredths(self.usage.user_nanos),
+            hundredths(self.usage.system_nanos),
         ]);
         info
     }
@@ -63,27 +62,12 @@ fn option_for(status: u32) -> u32 {
     }
 }
 
-pub fn tell_parent(child: &Process, status: u32) {
-    let parent = super::find(child.parent.get()).expect("orphans go to init");
-    let action = parent.signals.action(SIGCHLD);
-    let ended = option_for(status) == WEXITED;
-    child.news.set(Some(status));
-    if ended || !action.has(SA_NOCLDSTOP) {
-        signal::send(&parent, Report::of(child, status).to_siginfo());
-    }
-    // A parent can say that it will never wait.
-    if ended && (action.handler == signal::IGNORE || action.has(SA_NOCLDWAIT)) {
-        forget(&parent, child.pid);
-    }
-    parent.child_has_news.wake_all();
-}
-
 /// Returns None only with WNOHANG.
 pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, Errno> {
     let parent = current().process.clone();
     loop {
         let own = find_news(&parent, which, options);
-        let own = match ptrace::collect_news(&parent, which) {
+        let own = match (hooks::get().tracee_news)(&parent, which) {
             Some(Some(report)) => return Ok(Some(report)),
             Some(None) => own.unwrap_or(None),
             None => own?,
@@ -94,7 +78,7 @@ pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, E
                 child.news.set(None);
                 if option_for(status) == WEXITED {
                     parent.children_usage.lock().add(report.usage);
-                    forget(&parent, child.pid);
+                    forget(&parent, &child);
                 }
             }
             return Ok(Some(report));
@@ -115,7 +99,7 @@ fn find_news(
     let pids = if let Children::One(pid) = which { pid..=pid } else { 0..=Pid::MAX };
     let mut result = Err(ECHILD);
     for (_, child) in children.range(pids) {
-        if matches!(which, Children::InGroup(group) if group != child.group.get()) {
+        if matches!(which, Children::InGroup(group) if group != child.group()) {
             continue;
         }
         if let Some(status) = child.news.get().filter(|status| options & option_for(*status) != 0) {
@@ -129,7 +113,8 @@ fn find_news(
     result
 }
 
-fn forget(parent: &Process, pid: Pid) {
-    parent.children.lock().remove(&pid);
-    PROCESSES.lock().remove(&pid);
+/// The end of a zombie.
+pub fn forget(parent: &Process, child: &Process) {
+    parent.children.lock().remove(&child.pid);
+    registry::remove_process(child);
 }

@@ -1,21 +1,15 @@
-//! Acting on signals, on the way back to ring 3.
+//! Acting on signals, on the way back to the program.
 
-use abi::errno::{EINTR, ERESTART_RESTARTBLOCK, ERESTARTNOHAND, ERESTARTSYS, Errno};
-use abi::frame::{TrapFrame, vector};
+use abi::errno::*;
 use alloc::boxed::Box;
+use arch::UserContext;
 use linux_raw_sys::general::*;
 
-use super::{Action, DEFAULT, SigInfo, SigSet, bit, force, frame, send, set_mask};
-use crate::linux::{ptrace, rseq};
-use crate::process::{Thread, current, exit, scheduler};
+use super::{Action, AltStack, DEFAULT, SigInfo, SigSet};
+use super::{bit, force, ignores, send, set_mask, stops};
+use crate::process::{Thread, current, exit, hooks};
+use crate::task::wait_while_stopped;
 use crate::trace;
-
-/// In a frame's `error_code`: there is no system call here to restart.
-pub const NO_CALL: u64 = u64::MAX;
-const SYSCALL_LENGTH: u64 = 2;
-
-/// The rest of a call that a signal cut short.
-pub type Restart = Box<dyn FnOnce() -> Result<u64, Errno>>;
 
 /// For a call with a timeout. Running it again would start the timeout again, so it leaves `rest` instead.
 pub fn restart_with(rest: impl FnOnce() -> Result<u64, Errno> + 'static) -> Result<u64, Errno> {
@@ -23,108 +17,119 @@ pub fn restart_with(rest: impl FnOnce() -> Result<u64, Errno> + 'static) -> Resu
     Err(ERESTART_RESTARTBLOCK)
 }
 
-#[inline(always)]
-pub fn deliver(thread: &Thread, frame: &mut TrapFrame) {
-    if thread.tracee.is_traced() {
-        ptrace::before_return(thread, frame);
+/// Returns the signal that has killed the process, if one has.
+pub fn deliver(thread: &Thread, user: &mut UserContext) -> Option<SigInfo> {
+    if thread.is_traced() {
+        (hooks::get().before_return)(thread, user);
     }
-    wait_while_stopped(thread);
-    if thread.signals.alerted.get() {
-        act_on_all(thread, frame);
+    wait_while_stopped(&thread.task);
+    while thread.task.has_signal.get() && !thread.task.is_dying() {
+        let mut info = take(thread, !thread.signals.blocked.get());
+        if thread.is_traced() {
+            info = info.and_then(|info| (hooks::get().sees_signal)(thread, user, info));
+        }
+        if let Some(info) = info
+            && !survives(thread, user, &info)
+        {
+            return Some(info);
+        }
     }
-    finish_interrupted_call(frame, None);
+    finish_interrupted_call(user, None);
     super::restore_mask(thread);
+    None
 }
 
-#[inline(never)]
-fn act_on_all(thread: &Thread, frame: &mut TrapFrame) {
-    while thread.dying.get().is_none()
-        && let Some(info) = take(thread, !thread.signals.blocked())
-    {
-        let info = if thread.tracee.is_traced() {
-            ptrace::filter_signal(thread, frame, info)
-        } else {
-            Some(info)
-        };
-        info.iter().for_each(|info| act_on(thread, frame, info));
-    }
-    thread.signals.alerted.set(false);
-}
-
-#[inline(always)]
 pub fn take(thread: &Thread, wanted: SigSet) -> Option<SigInfo> {
-    let own = thread.signals.pending.lock().take(wanted);
-    own.or_else(|| thread.process.signals.pending.lock().take(wanted))
+    let own = thread.signals.pending.take(wanted);
+    let info = own.or_else(|| thread.process.signals.pending.take(wanted));
+    super::look_at_pending(thread);
+    info
 }
 
-#[inline(always)]
-pub fn wait_while_stopped(thread: &Thread) {
-    while thread.process.signals.is_stopped.get() && thread.dying.get().is_none() {
-        scheduler::block();
-    }
-}
-
-fn act_on(thread: &Thread, frame: &mut TrapFrame, info: &SigInfo) {
+/// Acts on one signal.
+fn survives(thread: &Thread, user: &mut UserContext, info: &SigInfo) -> bool {
     let (process, number) = (&thread.process, info.number);
     let action = process.signals.action(number);
     trace::signal(info, action.handler);
-    if action.stops(number) && thread.tracee.is_traced() {
-        ptrace::stop_by_signal(thread, frame, number);
-        wait_while_stopped(thread);
-    } else if action.stops(number) {
+    if stops(action, number) && thread.is_traced() {
+        (hooks::get().stops_by_signal)(thread, user, number);
+    } else if stops(action, number) {
         send::stop(process, number);
-        wait_while_stopped(thread);
-    } else if action.ignores(number) {
+    } else if ignores(action, number) {
         // It got this far because it was blocked, or for a tracer to see.
     } else if action.handler == DEFAULT {
-        trace::death(frame, info);
         exit::end_process(process, number);
+        return false;
     } else {
-        run_handler(thread, frame, info, action);
+        run_handler(thread, user, info, action);
     }
+    wait_while_stopped(&thread.task);
+    true
 }
 
-/// The kernel can't call a handler: that would run the program's code in ring 0. It rewrites the
-/// trap frame instead, so that "returning" to ring 3 lands in the handler.
-fn run_handler(thread: &Thread, frame: &mut TrapFrame, info: &SigInfo, action: Action) {
-    let number = info.number;
-    finish_interrupted_call(frame, Some(action));
-    rseq::break_off(thread, frame);
+/// The kernel can't call a handler: that would run the program's code in kernel mode. It rewrites the
+/// saved registers instead, so that "returning" to the program lands in the handler.
+fn run_handler(thread: &Thread, user: &mut UserContext, info: &SigInfo, action: Action) {
+    let (number, signals) = (info.number, &thread.signals);
+    finish_interrupted_call(user, Some(action));
+    (hooks::get().interrupted)(thread, user);
     if action.has(SA_RESETHAND) {
         thread.process.signals.set_action(number, Action { handler: DEFAULT, ..action });
     }
 
-    if frame::push(thread, frame, info, action).is_err() {
+    let old_mask = signals.saved_mask.get().unwrap_or(signals.blocked.get());
+    if user.enter_handler(&action, info, old_mask, signals.alt_stack.get()).is_err() {
         // There is no stack for the handler. If it was SIGSEGV's, there is nothing left to try.
         if number == SIGSEGV {
             thread.process.signals.set_action(SIGSEGV, Action::default());
         }
         return force(SigInfo::from_kernel(SIGSEGV));
     }
-    thread.signals.saved_mask.set(None);
+    if signals.alt_stack.get().flags & SS_AUTODISARM != 0 {
+        signals.alt_stack.take();
+    }
+    signals.saved_mask.set(None);
     let itself = if action.has(SA_NODEFER) { 0 } else { bit(number) };
-    set_mask(thread, thread.signals.blocked() | action.mask | itself);
+    set_mask(thread, signals.blocked.get() | action.mask | itself);
+}
+
+/// sigreturn. The kernel has kept nothing: it all comes back from the program's stack.
+pub fn return_from_handler(thread: &Thread, user: &mut UserContext) -> Result<(), Errno> {
+    let mut mask = thread.signals.blocked.get();
+    let alt_stack = user.leave_handler(&mut mask);
+    set_mask(thread, mask);
+    _ = set_alt_stack(thread, alt_stack?, user.sp());
+    Ok(())
+}
+
+pub fn set_alt_stack(thread: &Thread, new: AltStack, sp: u64) -> Result<(), Errno> {
+    if thread.signals.alt_stack.get().is_in_use(sp) {
+        return Err(EPERM);
+    }
+    thread.signals.alt_stack.set(match new.flags & !SS_AUTODISARM {
+        SS_DISABLE => AltStack::default(),
+        0 | SS_ONSTACK if new.size < MINSIGSTKSZ as u64 => return Err(ENOMEM),
+        0 | SS_ONSTACK => AltStack { flags: new.flags & SS_AUTODISARM, padding: 0, ..new },
+        _ => return Err(EINVAL),
+    });
+    Ok(())
 }
 
 /// A call that a signal cut short either fails with EINTR, or is wound back to run again.
-#[inline(always)]
-fn finish_interrupted_call(frame: &mut TrapFrame, handler: Option<Action>) {
-    if frame.vector != vector::SYSTEM_CALL || frame.error_code == NO_CALL {
+fn finish_interrupted_call(user: &mut UserContext, handler: Option<Action>) {
+    if !user.is_in_call() {
         return;
     }
-    let (restart, number) = match Errno::from_register(frame.rax) {
-        Some(ERESTARTSYS) => {
-            (handler.is_none_or(|action| action.has(SA_RESTART)), frame.error_code)
-        }
-        Some(ERESTARTNOHAND) => (handler.is_none(), frame.error_code),
+    let (restarts, number) = match Errno::from_register(user.result()) {
+        Some(ERESTARTSYS) => (handler.is_none_or(|action| action.has(SA_RESTART)), user.number()),
+        Some(ERESTARTNOHAND) => (handler.is_none(), user.number()),
         Some(ERESTART_RESTARTBLOCK) => (handler.is_none(), __NR_restart_syscall as u64),
         _ => return,
     };
-    if restart {
-        frame.rax = number;
-        frame.rip -= SYSCALL_LENGTH;
+    if restarts {
+        user.restart_call(number);
     } else {
-        frame.rax = EINTR.to_register();
+        user.set_result(EINTR.to_register());
+        user.end_call();
     }
-    frame.error_code = NO_CALL;
 }

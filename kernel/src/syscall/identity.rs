@@ -1,40 +1,40 @@
 //! User and group ids, process groups and sessions.
 
 use abi::errno::*;
+use arch::uaccess::UserPtr;
 
 use super::{SysResult, attributes::UNCHANGED};
-use crate::arch::uaccess::UserPtr;
-use crate::process::{self, Credentials, Ids, Pid, current};
+use crate::process::{self, Credentials, Ids, Pid, caller, current};
 
 pub fn sys_getuid() -> SysResult {
-    Ok(Credentials::of_caller().user.real as u64)
+    Ok(caller::credentials().user.real as u64)
 }
 
 pub fn sys_geteuid() -> SysResult {
-    Ok(Credentials::of_caller().user.effective as u64)
+    Ok(caller::credentials().user.effective as u64)
 }
 
 pub fn sys_getgid() -> SysResult {
-    Ok(Credentials::of_caller().group.real as u64)
+    Ok(caller::credentials().group.real as u64)
 }
 
 pub fn sys_getegid() -> SysResult {
-    Ok(Credentials::of_caller().group.effective as u64)
+    Ok(caller::credentials().group.effective as u64)
 }
 
 pub fn sys_setuid(id: u32) -> SysResult {
-    set_user(with_id(Credentials::of_caller().user, id)?)
+    set_user(with_id(caller::credentials().user, id)?)
 }
 
 pub fn sys_setgid(id: u32) -> SysResult {
-    set_group(with_id(Credentials::of_caller().group, id)?)
+    set_group(with_id(caller::credentials().group, id)?)
 }
 
 /// Root gives up all three ids for good. Anyone else only changes who they act as.
 fn with_id(old: Ids, id: u32) -> Result<Ids, Errno> {
     if id == UNCHANGED {
         Err(EINVAL)
-    } else if Credentials::of_caller().is_root() {
+    } else if caller::credentials().is_root() {
         Ok(Ids::all(id))
     } else if id == old.real || id == old.saved {
         Ok(Ids { effective: id, ..old })
@@ -44,12 +44,12 @@ fn with_id(old: Ids, id: u32) -> Result<Ids, Errno> {
 }
 
 pub fn set_user(user: Ids) -> SysResult {
-    current().process.credentials.set(Credentials { user, ..Credentials::of_caller() });
+    current().process.credentials.set(Credentials { user, ..caller::credentials() });
     Ok(0)
 }
 
 pub fn set_group(group: Ids) -> SysResult {
-    current().process.credentials.set(Credentials { group, ..Credentials::of_caller() });
+    current().process.credentials.set(Credentials { group, ..caller::credentials() });
     Ok(0)
 }
 
@@ -63,7 +63,7 @@ pub fn sys_getpgrp() -> SysResult {
 }
 
 pub fn sys_getpgid(pid: Pid) -> SysResult {
-    Ok(process::find_or_current(pid)?.group.get() as u64)
+    Ok(process::find_or_current(pid)?.group() as u64)
 }
 
 pub fn sys_getsid(pid: Pid) -> SysResult {
@@ -91,7 +91,7 @@ pub fn sys_setpgid(pid: Pid, group: Pid) -> SysResult {
     if !exists || target.session.get() == target.pid {
         return Err(EPERM);
     }
-    target.group.set(group);
+    target.set_group(group);
     Ok(0)
 }
 
@@ -101,6 +101,6 @@ pub fn sys_setsid() -> SysResult {
         return Err(EPERM);
     }
     me.session.set(me.pid);
-    me.group.set(me.pid);
+    me.set_group(me.pid);
     Ok(me.pid as u64)
 }

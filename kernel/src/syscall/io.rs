@@ -1,82 +1,147 @@
 //! Reading and writing. The checks come in Linux's order: the descriptor, then the buffer.
 
 use abi::errno::*;
-use alloc::{rc::Rc, vec::Vec};
+use alloc::vec::Vec;
+use arch::{heap, uaccess::UserPtr};
 use core::cell::Cell;
 use linux_raw_sys::general::*;
 
 use super::SysResult;
-use crate::arch::{heap, uaccess::UserPtr};
-use crate::fs::{self, Content, Device, File, disk};
-use crate::memory::UserBuffer;
+use crate::fs::{File, disk};
+use crate::memory::{Iovec, UserBuffer};
+use crate::{process::caller, signal};
 
 pub fn sys_read(fd: i32, buffer: UserPtr, count: usize) -> SysResult {
-    let file = readable(fd)?;
-    file.read(&file.offset, UserBuffer::new(buffer, count)?)
+    let file = caller::file_if(fd, |file| file.can_read)?;
+    let mut buffer = UserBuffer::new(buffer, count)?;
+    let outcome = file.ops.read(&file, file.offset.get(), &mut buffer);
+    finish(&file.offset, &buffer, outcome)
 }
 
 pub fn sys_write(fd: i32, buffer: UserPtr, count: usize) -> SysResult {
-    let file = writable(fd)?;
-    file.write(&file.offset, UserBuffer::new(buffer, count)?)
+    let file = caller::file_if(fd, |file| file.can_write)?;
+    let mut buffer = UserBuffer::new(buffer, count)?;
+    if file.inode.is(S_IFREG) {
+        prepare_to_grow(&file, &file.offset, &mut buffer)?;
+    }
+    let outcome = file.ops.write(&file, file.offset.get(), &mut buffer);
+    finish(&file.offset, &buffer, outcome)
 }
 
 pub fn sys_pread64(fd: i32, buffer: UserPtr, count: usize, offset: i64) -> SysResult {
-    let file = check_seekable(fd, offset).and(readable(fd))?;
-    file.read(&Cell::new(offset as u64), UserBuffer::new(buffer, count)?)
+    transfer(Direction::Read, fd, Some(offset), Memory::One(buffer, count))
 }
 
 pub fn sys_pwrite64(fd: i32, buffer: UserPtr, count: usize, offset: i64) -> SysResult {
-    let file = check_seekable(fd, offset).and(writable(fd))?;
-    file.write(&Cell::new(offset as u64), UserBuffer::new(buffer, count)?)
+    transfer(Direction::Write, fd, Some(offset), Memory::One(buffer, count))
 }
 
 pub fn sys_readv(fd: i32, pieces: UserPtr, count: u32) -> SysResult {
-    let file = readable(fd)?;
-    file.read(&file.offset, UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
+    transfer(Direction::Read, fd, None, Memory::Pieces(pieces, count))
 }
 
 pub fn sys_writev(fd: i32, pieces: UserPtr, count: u32) -> SysResult {
-    let file = writable(fd)?;
-    file.write(&file.offset, UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
+    transfer(Direction::Write, fd, None, Memory::Pieces(pieces, count))
 }
 
 pub fn sys_preadv(fd: i32, pieces: UserPtr, count: u32, offset: i64) -> SysResult {
-    let file = check_seekable(fd, offset).and(readable(fd))?;
-    file.read(&Cell::new(offset as u64), UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
+    transfer(Direction::Read, fd, Some(offset), Memory::Pieces(pieces, count))
 }
 
 pub fn sys_pwritev(fd: i32, pieces: UserPtr, count: u32, offset: i64) -> SysResult {
-    let file = check_seekable(fd, offset).and(writable(fd))?;
-    file.write(&Cell::new(offset as u64), UserBuffer::of_pieces(&read_pieces(pieces, count)?)?)
+    transfer(Direction::Write, fd, Some(offset), Memory::Pieces(pieces, count))
 }
 
-#[inline(always)]
-fn readable(fd: i32) -> Result<Rc<File>, Errno> {
-    fs::file_if(fd, |file| file.can_read)
+#[derive(PartialEq)]
+enum Direction {
+    Read,
+    Write,
 }
 
-#[inline(always)]
-fn writable(fd: i32) -> Result<Rc<File>, Errno> {
-    fs::file_if(fd, |file| file.can_write)
+enum Memory {
+    One(UserPtr, usize),
+    Pieces(UserPtr, u32),
 }
 
-fn check_seekable(fd: i32, offset: i64) -> Result<(), Errno> {
-    if offset < 0 {
-        return Err(EINVAL);
+/// read and write, with their two twists: a position of the call's own, and memory in pieces.
+fn transfer(direction: Direction, fd: i32, offset: Option<i64>, memory: Memory) -> SysResult {
+    let own_position = offset.map(u64::try_from).transpose().map_err(|_| EINVAL)?.map(Cell::new);
+    let file = caller::file(fd)?;
+    if own_position.is_some() {
+        file.ops.seek(&file, 0, SEEK_SET)?; // a pipe has no positions
     }
-    if fs::file(fd)?.can_seek() { Ok(()) } else { Err(ESPIPE) }
+    if !if direction == Direction::Read { file.can_read } else { file.can_write } {
+        return Err(EBADF);
+    }
+    let pieces: Vec<Iovec>;
+    let mut buffer = match memory {
+        Memory::One(start, count) => UserBuffer::new(start, count)?,
+        Memory::Pieces(array, count) => {
+            pieces = read_pieces(array, count)?;
+            UserBuffer::of_pieces(&pieces)?
+        }
+    };
+    let position = own_position.as_ref().unwrap_or(&file.offset);
+    if direction == Direction::Write && file.inode.is(S_IFREG) {
+        prepare_to_grow(&file, position, &mut buffer)?;
+    }
+    let outcome = match direction {
+        Direction::Read => file.ops.read(&file, position.get(), &mut buffer),
+        Direction::Write => file.ops.write(&file, position.get(), &mut buffer),
+    };
+    finish(position, &buffer, outcome)
+}
+
+/// Moves `position` on by what was moved.
+fn finish(position: &Cell<u64>, buffer: &UserBuffer, outcome: Result<(), Errno>) -> SysResult {
+    position.set(position.get().wrapping_add(buffer.done() as u64));
+    match outcome {
+        Ok(()) => Ok(buffer.done() as u64),
+        Err(errno) => cut_short(buffer, errno),
+    }
+}
+
+#[cold]
+fn cut_short(buffer: &UserBuffer, errno: Errno) -> SysResult {
+    if errno == EPIPE {
+        signal::send_to_self(SIGPIPE);
+    }
+    buffer.result(Err(errno))
+}
+
+fn prepare_to_grow(
+    file: &File,
+    position: &Cell<u64>,
+    buffer: &mut UserBuffer,
+) -> Result<(), Errno> {
+    if buffer.remaining() > 0 {
+        if file.has(O_APPEND) {
+            position.set(file.inode.size());
+        }
+        buffer.limit(room_below_limit(position.get())?);
+    }
+    Ok(())
+}
+
+/// How many bytes the caller may put in a file from `offset` on, which is at least one.
+pub fn room_below_limit(offset: u64) -> Result<u64, Errno> {
+    let limit = caller::limit(RLIMIT_FSIZE);
+    if offset >= limit {
+        signal::send_to_self(SIGXFSZ);
+    }
+    limit.min(i64::MAX as u64).checked_sub(offset).filter(|room| *room > 0).ok_or(EFBIG)
 }
 
 /// Copied in once, before any is used: another thread could change them after they were checked.
-fn read_pieces(array: UserPtr, count: u32) -> Result<Vec<iovec>, Errno> {
+fn read_pieces(array: UserPtr, count: u32) -> Result<Vec<Iovec>, Errno> {
     if count > UIO_MAXIOV {
         return Err(EINVAL);
     }
     let mut pieces = Vec::new();
     heap::make_room(&mut pieces, count as usize)?;
     for index in 0..count as usize {
-        let piece: iovec = array.plus(index * size_of::<iovec>()).read()?;
-        if (piece.iov_len as i64) < 0 {
+        let piece: Iovec = array.plus(index * size_of::<Iovec>()).read()?;
+        if (piece.length as i64) < 0 {
             return Err(EINVAL);
         }
         pieces.push(piece);
@@ -85,35 +150,17 @@ fn read_pieces(array: UserPtr, count: u32) -> Result<Vec<iovec>, Errno> {
 }
 
 pub fn sys_lseek(fd: i32, offset: i64, whence: u32) -> SysResult {
-    let file = fs::file(fd)?;
-    let end = file.inode.end() as i64;
-    let position = match (whence, &file.inode.content) {
-        _ if whence > SEEK_HOLE => return Err(EINVAL),
-        _ if !file.can_seek() => return Err(ESPIPE),
-        (_, Content::Device(device)) if *device != Device::Disk => return Ok(0),
-        (SEEK_SET, _) => Some(offset),
-        (SEEK_CUR, _) => offset.checked_add(file.offset.get() as i64),
-        (SEEK_END, _) => offset.checked_add(end),
-        // A file system may call all of a file data, with one hole at its end.
-        _ if !(0..end).contains(&offset) => return Err(ENXIO),
-        (SEEK_DATA, _) => Some(offset),
-        _ => Some(end),
-    };
-    let is_disk = matches!(file.inode.content, Content::Device(_));
-    file.offset.set(
-        position.filter(|position| *position >= 0 && !(is_disk && *position > end)).ok_or(EINVAL)?
-            as u64,
-    );
+    let file = caller::file(fd)?;
+    if whence > SEEK_HOLE {
+        return Err(EINVAL);
+    }
+    file.offset.set(file.ops.seek(&file, offset, whence)?);
     Ok(file.offset.get())
 }
 
 pub fn sys_fsync(fd: i32) -> SysResult {
-    match fs::file(fd)?.inode.content {
-        Content::Device(Device::Disk) => disk::write_back().map(|()| 0),
-        // Memory is where these live, so there is nowhere further for them to go.
-        Content::File(_) | Content::Directory(_) => Ok(0),
-        _ => Err(EINVAL),
-    }
+    let file = caller::file(fd)?;
+    file.ops.sync(&file).map(|()| 0)
 }
 
 pub fn sys_sync() -> SysResult {

@@ -2,14 +2,16 @@
 
 use abi::PAGE_SIZE;
 use abi::errno::*;
+use alloc::rc::Rc;
+use arch::{Rights, USER_END, frames};
 use core::ops::Range;
 use linux_raw_sys::general::*;
 
 use super::SysResult;
-use crate::arch::{USER_END, frames, page_table::Rights};
-use crate::fs::{self, Content, Device, FileData, Inode};
-use crate::memory::{AddressSpace, LOWEST_ADDRESS, Mapping, Source, page_down, page_up};
-use crate::process::{current, limits::UNLIMITED};
+use crate::fs::device;
+use crate::memory::{AddressSpace, LOWEST_ADDRESS, MappedFile, Mapping, PageCache, Source};
+use crate::memory::{page_down, page_up};
+use crate::process::{caller, limits::UNLIMITED};
 
 /// Promises that ringside can't keep.
 const UNSUPPORTED: u32 = MAP_32BIT | MAP_GROWSDOWN | MAP_HUGETLB | MAP_SYNC;
@@ -27,7 +29,7 @@ const KNOWN: u32 = MAP_TYPE
 
 /// Never fails: it returns the break, moved or not.
 pub fn sys_brk(wanted: u64) -> SysResult {
-    let memory = current().process.memory();
+    let memory = caller::memory();
     let mut space = memory.lock();
     let (start, end) = (page_up(space.heap.end), page_up(wanted));
     let moved = if wanted < space.heap.start {
@@ -72,9 +74,9 @@ pub fn sys_mmap(
     if size > USER_END {
         return Err(ENOMEM);
     }
-    let memory = current().process.memory();
+    let memory = caller::memory();
     let mut space = memory.lock();
-    let start = place(&mut space, address, size, flags)?;
+    let start = place(&space, address, size, flags)?;
     let mapping = Mapping { start, end: start + size, rights, source };
     check_affordable(&space, &mapping, flags & MAP_NORESERVE == 0)?;
     space.map(mapping).map(|()| start)
@@ -89,7 +91,7 @@ fn rights(protection: u32) -> Rights {
 }
 
 fn source(flags: u32, fd: i32, offset: u64, size: u64, rights: Rights) -> Result<Source, Errno> {
-    let file = if flags & MAP_ANONYMOUS == 0 { Some(fs::file(fd)?) } else { None };
+    let file = if flags & MAP_ANONYMOUS == 0 { Some(caller::file(fd)?) } else { None };
     let shared = match flags & MAP_TYPE {
         _ if size == 0 || flags & UNSUPPORTED != 0 => return Err(EINVAL),
         MAP_SHARED | MAP_SHARED_VALIDATE => true,
@@ -106,29 +108,27 @@ fn source(flags: u32, fd: i32, offset: u64, size: u64, rights: Rights) -> Result
         if !file.can_read || (shared && rights.write && !file.can_write) {
             return Err(EACCES);
         }
-        let inode = file.inode.clone();
-        match inode.content {
-            Content::File(_) if offset.saturating_add(size) > i64::MAX as u64 => {
-                return Err(EOVERFLOW);
+        let inode = &file.inode;
+        match file.name.for_mapping() {
+            Some(_) if offset.saturating_add(size) > i64::MAX as u64 => return Err(EOVERFLOW),
+            Some(file) if shared => {
+                inode.is_rewritten.set(inode.is_rewritten.get() || may_write);
+                return Ok(Source::SharedFile { file, offset, may_write });
             }
-            Content::File(_) if shared => {
-                inode.is_rewritten.set(inode.is_rewritten.get() || file.can_write);
-                return Ok(Source::SharedFile { inode, offset, may_write });
-            }
-            Content::File(_) => return Ok(Source::File { inode, offset }),
-            Content::Device(Device::Zero) => {}
-            _ => return Err(ENODEV),
+            Some(file) => return Ok(Source::File { file, offset }),
+            None if inode.device == device::ZERO => {}
+            None => return Err(ENODEV),
         }
     }
     if !shared {
         return Ok(Source::Zeros);
     }
     // Shared memory is a file with no name, so that a page touched after fork is still one page.
-    let inode = Inode::unnamed(b"/dev/zero (deleted)", FileData::of(size, core::iter::empty()));
-    Ok(Source::SharedFile { inode, offset: 0, may_write })
+    let (pages, name) = (Rc::new(PageCache::anonymous(size)), Rc::new("/dev/zero (deleted)"));
+    Ok(Source::SharedFile { file: MappedFile { pages, name }, offset: 0, may_write })
 }
 
-fn place(space: &mut AddressSpace, address: u64, size: u64, flags: u32) -> SysResult {
+fn place(space: &AddressSpace, address: u64, size: u64, flags: u32) -> SysResult {
     let start = page_down(address);
     let is_free = space.is_free(start..start.saturating_add(size));
     if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) == 0 {
@@ -149,10 +149,10 @@ fn place(space: &mut AddressSpace, address: u64, size: u64, flags: u32) -> SysRe
 /// Like Linux, promises more than there is, and refuses only what could never be kept.
 pub fn check_affordable(space: &AddressSpace, new: &Mapping, reserve: bool) -> Result<(), Errno> {
     let exceeds = |resource: u32, counts: fn(&Mapping) -> bool| {
-        let limit = current().process.limits.soft(resource);
+        let limit = caller::limit(resource);
         limit != UNLIMITED
             && counts(new)
-            && space.mappings().filter(|old| counts(old)).map(Mapping::size).sum::<u64>()
+            && space.mappings_from(0).filter(|old| counts(old)).map(Mapping::size).sum::<u64>()
                 + new.size()
                 > limit
     };
@@ -166,22 +166,17 @@ pub fn check_affordable(space: &AddressSpace, new: &Mapping, reserve: bool) -> R
 
 pub fn sys_munmap(address: u64, length: u64) -> SysResult {
     let range = pages(address, length).ok().filter(|range| !range.is_empty()).ok_or(EINVAL)?;
-    current().process.memory().lock().unmap(range).map(|()| 0)
+    caller::memory().lock().unmap(range).map(|()| 0)
 }
 
 pub fn sys_mprotect(address: u64, length: u64, protection: u32) -> SysResult {
     if protection & !(PROT_READ | PROT_WRITE | PROT_EXEC | PROT_SEM) != 0 {
         return Err(EINVAL);
     }
-    current()
-        .process
-        .memory()
-        .lock()
-        .protect(pages(address, length)?, rights(protection))
-        .map(|()| 0)
+    caller::memory().lock().protect(pages(address, length)?, rights(protection)).map(|()| 0)
 }
 
-/// An address and a length from ring 3, as whole pages of the lower half.
+/// An address and a length from a program, as whole pages of the lower half.
 pub fn pages(address: u64, length: u64) -> Result<Range<u64>, Errno> {
     if !address.is_multiple_of(PAGE_SIZE) {
         return Err(EINVAL);

@@ -2,18 +2,23 @@
 
 use abi::errno::*;
 use alloc::rc::Rc;
+use arch::uaccess::UserPtr;
 use linux_raw_sys::general::*;
 
 use super::SysResult;
-use crate::arch::{sync::Lock, uaccess::UserPtr};
-use crate::fs::path::{self, Place};
-use crate::fs::{self, Content, Inode, directory, pipe::Pipe};
+use crate::fs::{Name, directory, path::Place};
 use crate::memory::user_string::read_path;
-use crate::process::current;
+use crate::process::{caller, current};
 
 /// These calls are about the name itself, so they never follow a symlink at the end.
 fn place(start: i32, path: UserPtr) -> Result<Place, Errno> {
-    path::resolve(start, &read_path(path)?, false)
+    caller::resolve(start, &read_path(path)?, false)
+}
+
+/// `permissions` are as the program asked for them, before its umask.
+pub fn create(place: &Place, kind: u32, permissions: u32) -> Result<Rc<Name>, Errno> {
+    let mode = kind | permissions & 0o7777 & !current().process.umask.get();
+    directory::create(caller::user(), place, mode, &[])
 }
 
 pub fn sys_mkdir(path: UserPtr, mode: u32) -> SysResult {
@@ -21,12 +26,7 @@ pub fn sys_mkdir(path: UserPtr, mode: u32) -> SysResult {
 }
 
 pub fn sys_mkdirat(start: i32, path: UserPtr, mode: u32) -> SysResult {
-    directory::create(
-        &place(start, path)?,
-        S_IFDIR | mode & 0o1777,
-        Content::Directory(Lock::default()),
-    )
-    .map(|_| 0)
+    create(&place(start, path)?, S_IFDIR, mode & 0o1777).map(|_| 0)
 }
 
 pub fn sys_mknod(path: UserPtr, mode: u32, device: u32) -> SysResult {
@@ -34,13 +34,13 @@ pub fn sys_mknod(path: UserPtr, mode: u32, device: u32) -> SysResult {
 }
 
 pub fn sys_mknodat(start: i32, path: UserPtr, mode: u32, _device: u32) -> SysResult {
-    let (kind, content) = match mode & S_IFMT {
-        0 | S_IFREG => (S_IFREG, Content::File(Lock::default())),
-        S_IFIFO => (S_IFIFO, Content::Pipe(Pipe::default())),
+    let kind = match mode & S_IFMT {
+        0 | S_IFREG => S_IFREG,
+        S_IFIFO => S_IFIFO,
         S_IFCHR | S_IFBLK | S_IFSOCK | S_IFDIR => return Err(EPERM),
         _ => return Err(EINVAL),
     };
-    directory::create(&place(start, path)?, kind | mode & 0o7777, content).map(|_| 0)
+    create(&place(start, path)?, kind, mode).map(|_| 0)
 }
 
 pub fn sys_symlink(target: UserPtr, path: UserPtr) -> SysResult {
@@ -52,7 +52,7 @@ pub fn sys_symlinkat(target: UserPtr, start: i32, path: UserPtr) -> SysResult {
     if target.is_empty() {
         return Err(ENOENT);
     }
-    directory::create(&place(start, path)?, S_IFLNK | 0o777, Content::Symlink(target)).map(|_| 0)
+    directory::create(caller::user(), &place(start, path)?, S_IFLNK | 0o777, &target).map(|_| 0)
 }
 
 pub fn sys_link(old: UserPtr, new: UserPtr) -> SysResult {
@@ -69,18 +69,8 @@ pub fn sys_linkat(
     if flags & !AT_SYMLINK_FOLLOW != 0 {
         return Err(EINVAL);
     }
-    let inode = path::find(old_start, &read_path(old)?, flags != 0)?;
-    let new = place(new_start, new)?;
-    directory::check_can_add(&new, false)?;
-    match inode.content {
-        Content::Proc(_) => return Err(EXDEV),
-        Content::Directory(_) => return Err(EPERM),
-        _ if inode.links.get() == 0 => return Err(ENOENT),
-        _ => directory::insert(&new.parent, &new.name, &inode),
-    }
-    inode.mark_changed();
-    new.parent.mark_modified();
-    Ok(0)
+    let old = caller::find(old_start, &read_path(old)?, flags != 0)?;
+    directory::link(caller::user(), &old, &place(new_start, new)?).map(|()| 0)
 }
 
 pub fn sys_unlink(path: UserPtr) -> SysResult {
@@ -95,25 +85,7 @@ pub fn sys_unlinkat(start: i32, path: UserPtr, flags: u32) -> SysResult {
     if flags & !AT_REMOVEDIR != 0 {
         return Err(EINVAL);
     }
-    let (place, wants_directory) = (place(start, path)?, flags != 0);
-    match place.name.as_slice() {
-        b"." | b".." if !wants_directory => return Err(EISDIR),
-        b"." => return Err(EINVAL),
-        b".." => return Err(ENOTEMPTY),
-        _ => check_removable(&place.parent, &*place.existing()?, wants_directory)?,
-    }
-    directory::remove(&place.parent, &place.name);
-    Ok(0)
-}
-
-fn check_removable(parent: &Inode, inode: &Inode, as_directory: bool) -> Result<(), Errno> {
-    directory::check_can_remove(parent, inode)?;
-    match (as_directory, inode.is(S_IFDIR)) {
-        (false, true) => Err(EISDIR),
-        (true, false) => Err(ENOTDIR),
-        (true, true) if !directory::is_empty(inode) => Err(ENOTEMPTY),
-        _ => Ok(()),
-    }
+    directory::remove(caller::user(), &place(start, path)?, flags != 0).map(|()| 0)
 }
 
 pub fn sys_rename(old: UserPtr, new: UserPtr) -> SysResult {
@@ -135,55 +107,23 @@ pub fn sys_renameat2(
         return Err(EINVAL);
     }
     let (old, new) = (place(old_start, old)?, place(new_start, new)?);
-    if old.is_dots() || new.is_dots() {
-        return Err(EBUSY);
-    }
-    let inode = old.existing()?;
-    let is_directory = inode.is(S_IFDIR);
-    match &new.inode {
-        Some(_) if flags != 0 => return Err(EEXIST),
-        _ if new.ends_in_slash && !is_directory => return Err(ENOTDIR),
-        _ if is_inside(&new.parent, &inode) => return Err(EINVAL),
-        Some(target) if Rc::ptr_eq(target, &inode) => return Ok(0),
-        Some(target) if is_inside(&old.parent, target) => return Err(ENOTEMPTY),
-        Some(target) => check_removable(&new.parent, target, is_directory)?,
-        None => directory::check_can_add(&new, is_directory)?,
-    }
-    directory::check_can_remove(&old.parent, &inode)?;
-
-    directory::remove(&old.parent, &old.name);
-    directory::remove(&new.parent, &new.name);
-    directory::insert(&new.parent, &new.name, &inode);
-    new.parent.mark_modified();
-    Ok(0)
-}
-
-/// Is `directory` the same as `ancestor`, or anywhere below it?
-fn is_inside(directory: &Rc<Inode>, ancestor: &Rc<Inode>) -> bool {
-    let mut step = directory.clone();
-    while !Rc::ptr_eq(&step, ancestor) {
-        match directory::lookup(&step, b"..") {
-            Some(parent) if !Rc::ptr_eq(&step, &fs::root()) => step = parent,
-            _ => return false,
-        }
-    }
-    true
+    directory::rename(caller::user(), &old, &new, flags == 0).map(|()| 0)
 }
 
 pub fn sys_chdir(path: UserPtr) -> SysResult {
-    change_directory(path::find(AT_FDCWD, &read_path(path)?, true)?)
+    change_directory(caller::find(AT_FDCWD, &read_path(path)?, true)?)
 }
 
 pub fn sys_fchdir(fd: i32) -> SysResult {
-    let file = fs::file_even_path(fd)?;
-    change_directory(file.inode.clone())
+    change_directory(caller::file_even_path(fd)?.name.clone())
 }
 
-fn change_directory(inode: Rc<Inode>) -> SysResult {
-    if !inode.is(S_IFDIR) {
+fn change_directory(name: Rc<Name>) -> SysResult {
+    if !name.inode.is(S_IFDIR) {
         return Err(ENOTDIR);
     }
-    inode.check_access(X_OK)?;
-    *current().process.directory.lock() = inode;
+    name.inode.check_access(caller::user(), X_OK)?;
+    let old = core::mem::replace(&mut *current().process.directory.lock(), name);
+    drop(old); // with no lock held, since letting go of a file may sleep
     Ok(0)
 }

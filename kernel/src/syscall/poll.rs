@@ -2,12 +2,24 @@
 
 use abi::errno::*;
 use alloc::vec::Vec;
+use arch::{clock, heap, uaccess::UserPtr};
+use core::mem::offset_of;
 use linux_raw_sys::general::*;
+use zerocopy::{FromBytes, IntoBytes};
 
+use super::timespec::{Timespec, read_timeout, time_left};
 use super::{SysResult, signal::read_set};
-use crate::arch::{heap, uaccess::UserPtr};
-use crate::fs::{self, FdTable, POLLERS, input};
-use crate::{clock, host, process::current, signal};
+use crate::fs::poll::wait_until_ready;
+use crate::process::{caller, current};
+use crate::signal;
+
+#[repr(C)]
+#[derive(FromBytes, IntoBytes)]
+struct Pollfd {
+    fd: i32,
+    wanted: u16,
+    ready: u16,
+}
 
 pub fn sys_poll(array: UserPtr, count: u32, milliseconds: i32) -> SysResult {
     let deadline = u64::try_from(milliseconds).ok().map(|time| clock::after(time * 1_000_000));
@@ -38,8 +50,7 @@ pub fn with_timeout_and_mask(
     mask_size: usize,
     wait: impl FnOnce(Option<u64>) -> SysResult,
 ) -> SysResult {
-    let deadline =
-        timeout.read_if_given()?.map(clock::from_timespec).transpose()?.map(clock::after);
+    let deadline = read_timeout(timeout)?.map(clock::after);
     let thread = current();
     if !mask.is_null() {
         signal::set_mask_for_call(&thread, read_set(mask, mask_size)?);
@@ -50,59 +61,34 @@ pub fn with_timeout_and_mask(
         signal::restore_mask(&thread);
     }
     if let Some(deadline) = deadline {
-        _ = timeout.write(&clock::to_timespec(deadline.saturating_sub(clock::now())));
+        _ = timeout.write(&Timespec::of(time_left(deadline)));
     }
     result
 }
 
 fn poll(array: UserPtr, count: u32, deadline: Option<u64>) -> SysResult {
-    if count > FdTable::limit() as u32 {
+    if count > caller::fd_limit() as u32 {
         return Err(EINVAL);
     }
-    let slot = |index: usize| array.plus(index * size_of::<pollfd>());
-    let mut requests: Vec<pollfd> = Vec::new();
+    let slot = |index: usize| array.plus(index * size_of::<Pollfd>());
+    let mut requests: Vec<Pollfd> = Vec::new();
     heap::make_room(&mut requests, count as usize)?;
     for index in 0..count as usize {
         requests.push(slot(index).read()?);
     }
 
-    let result = wait_until_ready(deadline, || {
+    let result = wait_until_ready(deadline, |round| {
         for request in &mut requests {
-            request.revents = match fs::file(request.fd) {
+            request.ready = match caller::file(request.fd) {
                 _ if request.fd < 0 => 0,
-                Ok(file) => file.poll(request.events as u16 as u32) as i16,
-                Err(_) => POLLNVAL as i16,
+                Ok(file) => round.poll(file, request.wanted as u32)? as u16,
+                Err(_) => POLLNVAL as u16,
             };
         }
-        Ok(requests.iter().filter(|request| request.revents != 0).count() as u64)
+        Ok(requests.iter().filter(|request| request.ready != 0).count() as u64)
     });
     for (index, request) in requests.iter().enumerate() {
-        slot(index)
-            .plus(core::mem::offset_of!(pollfd, revents))
-            .write(&(request.revents as u16))?;
+        slot(index).plus(offset_of!(Pollfd, ready)).write(&request.ready)?;
     }
     result
-}
-
-pub fn wait_until_ready(
-    deadline: Option<u64>,
-    mut count_ready: impl FnMut() -> SysResult,
-) -> SysResult {
-    loop {
-        host::show_life();
-        let mut ready = count_ready()?;
-        // Only the host knows whether stdin is ready, and even a look that won't wait needs its answer.
-        if input::is_asking() {
-            input::wait_for_answer()?;
-            ready = count_ready()?;
-        }
-        if ready > 0 {
-            return Ok(ready);
-        }
-        match POLLERS.wait(deadline) {
-            Ok(()) => {}
-            Err(ETIMEDOUT) if !signal::interrupts(&current()) => return Ok(0),
-            Err(_) => return Err(ERESTARTNOHAND),
-        }
-    }
 }

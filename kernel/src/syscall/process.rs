@@ -1,16 +1,16 @@
 //! Making, replacing, ending and waiting for processes.
 
 use abi::errno::*;
-use abi::frame::TrapFrame;
-use linux_raw_sys::{general::*, ptrace::PTRACE_EVENT_EXEC};
+use arch::{Context, UserContext, uaccess::UserPtr};
+use linux_raw_sys::general::*;
+use zerocopy::IntoBytes;
 
-use super::{SysResult, time::to_rusage};
-use crate::arch::{USER_END, context::Segments, plain::Plain, uaccess::UserPtr};
-use crate::linux::ptrace;
+use super::{SysResult, time::Rusage};
 use crate::memory::user_string::read_path;
-use crate::process::exec::{self, Strings};
+use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
-use crate::process::{Pid, current, exit, fork, scheduler, with_current};
+use crate::process::{Pid, current, exit, fork, hooks, with_current};
+use crate::task::scheduler;
 
 /// A thread shares all of these with its maker. A process shares none, but perhaps its memory.
 const THREAD: u32 = CLONE_THREAD | CLONE_VM | CLONE_SIGHAND | CLONE_FS | CLONE_FILES;
@@ -30,7 +30,7 @@ pub fn sys_getppid() -> SysResult {
 }
 
 pub fn sys_gettid() -> SysResult {
-    Ok(current().tid.get() as u64)
+    Ok(current().tid() as u64)
 }
 
 pub fn sys_sched_yield() -> SysResult {
@@ -38,16 +38,16 @@ pub fn sys_sched_yield() -> SysResult {
     Ok(0)
 }
 
-pub fn sys_fork(frame: &mut TrapFrame) -> SysResult {
-    sys_clone(frame, SIGCHLD, 0, UserPtr(0), UserPtr(0), 0)
+pub fn sys_fork(user: &mut UserContext) -> SysResult {
+    sys_clone(user, SIGCHLD, 0, UserPtr(0), UserPtr(0), 0)
 }
 
-pub fn sys_vfork(frame: &mut TrapFrame) -> SysResult {
-    sys_clone(frame, CLONE_VM | CLONE_VFORK | SIGCHLD, 0, UserPtr(0), UserPtr(0), 0)
+pub fn sys_vfork(user: &mut UserContext) -> SysResult {
+    sys_clone(user, CLONE_VM | CLONE_VFORK | SIGCHLD, 0, UserPtr(0), UserPtr(0), 0)
 }
 
 pub fn sys_clone(
-    frame: &mut TrapFrame,
+    user: &mut UserContext,
     flags: u32,
     stack: u64,
     parent_tid: UserPtr,
@@ -55,60 +55,64 @@ pub fn sys_clone(
     tls: u64,
 ) -> SysResult {
     let has = |flag: u32| flags & flag != 0;
-    // This is how one call returns twice: the child's frame has 0 for a result.
-    let child_frame =
-        TrapFrame { rax: 0, rsp: if stack == 0 { frame.rsp } else { stack }, ..*frame };
-    let mut segments = Segments::current();
-    if has(CLONE_SETTLS) {
-        segments.fs_base = if tls < USER_END { tls } else { return Err(EPERM) };
-    }
-
-    let child = if flags & !(EXTRAS | CSIGNAL) == THREAD {
-        fork::new_thread(&child_frame, segments)?
-    } else if flags & !(EXTRAS | CLONE_VM | CLONE_VFORK) == SIGCHLD {
-        fork::new_process(&child_frame, segments, fork::return_from_clone, has(CLONE_VM))?
-    } else {
+    let is_thread = flags & !(EXTRAS | CSIGNAL) == THREAD;
+    if !is_thread && flags & !(EXTRAS | CLONE_VM | CLONE_VFORK) != SIGCHLD {
         return Err(EINVAL);
+    }
+    fork::check_room()?;
+    // This is how one call returns twice: the child's copy has 0 for a result.
+    let mut copy = user.clone();
+    copy.set_result(0);
+    if stack != 0 {
+        copy.set_sp(stack);
+    }
+    let context = Context::new(&copy, has(CLONE_SETTLS).then_some(tls), child_begins)?;
+    let child = if is_thread {
+        fork::new_thread(context)
+    } else {
+        fork::new_process(context, has(CLONE_VM))?
     };
-    let tid = child.tid.get();
+
+    let tid = child.tid();
     child.set_tid_at.set(if has(CLONE_CHILD_SETTID) { child_tid } else { UserPtr(0) });
     child.clear_tid_at.set(if has(CLONE_CHILD_CLEARTID) { child_tid } else { UserPtr(0) });
-    if has(CLONE_PARENT_SETTID) {
-        _ = parent_tid.write(&tid);
-    }
-
-    if !has(CLONE_VM) {
-        child.rseq.set(current().rseq.get());
-    }
     if has(CLONE_VFORK) {
         *child.process.vfork_parent.lock() = Some(current());
     }
-    ptrace::cloned(frame, &child, flags);
+    if has(CLONE_PARENT_SETTID) {
+        _ = parent_tid.write(&tid);
+    }
+    (hooks::get().cloned)(user, &child, flags);
     while has(CLONE_VFORK)
         && child.process.vfork_parent.lock().is_some()
-        && current().dying.get().is_none()
+        && !current().task.is_dying()
     {
         scheduler::block();
     }
     Ok(tid as u64)
 }
 
+/// Only now is the child's memory the one in use. Linux ignores a bad address here too.
+fn child_begins(_: &mut UserContext) {
+    _ = current().set_tid_at.get().write_if_given(&current().tid());
+}
+
 pub fn sys_execve(
-    frame: &mut TrapFrame,
+    user: &mut UserContext,
     path: UserPtr,
     arguments: UserPtr,
     environment: UserPtr,
 ) -> SysResult {
     let path = read_path(path)?;
-    let file = exec::open(AT_FDCWD, &path)?;
+    let file = Executable::open(&path)?;
     let mut arguments = Strings::from_user(arguments, 0)?;
     let environment = Strings::from_user(environment, arguments.size())?;
     if arguments.is_empty() {
         arguments = Strings::of(&[b""])?; // too many programs assume that argv[0] exists
     }
-    let old_tid = current().tid.get();
-    exec::execute(frame, file, &path, arguments, environment)?;
-    ptrace::event(frame, PTRACE_EVENT_EXEC, old_tid as u64);
+    let old_tid = current().tid();
+    exec::execute(user, file, &path, arguments, environment)?;
+    (hooks::get().executed)(user, old_tid);
     Ok(0)
 }
 
@@ -128,13 +132,13 @@ pub fn sys_wait4(pid: Pid, status: UserPtr, options: u32, usage: UserPtr) -> Sys
     }
     let which = match pid {
         1.. => Children::One(pid),
-        0 => Children::InGroup(current().process.group.get()),
+        0 => Children::InGroup(current().process.group()),
         -1 => Children::Any,
         _ => Children::InGroup(pid.checked_neg().ok_or(ESRCH)?),
     };
     let Some(child) = wait::wait_for_child(which, options | WEXITED)? else { return Ok(0) };
     status.write_if_given(&child.status)?;
-    usage.write_if_given(&to_rusage(child.usage))?;
+    usage.write_if_given(&Rusage::of(child.usage))?;
     Ok(child.pid as u64)
 }
 
@@ -148,13 +152,13 @@ pub fn sys_waitid(kind: u32, id: Pid, info: UserPtr, options: u32, usage: UserPt
         }
         (P_ALL, _) => Children::Any,
         (P_PID, 1..) => Children::One(id),
-        (P_PGID, 0) => Children::InGroup(current().process.group.get()),
+        (P_PGID, 0) => Children::InGroup(current().process.group()),
         (P_PGID, 1..) => Children::InGroup(id),
         _ => return Err(EINVAL),
     };
     let child = wait::wait_for_child(which, options)?;
     if let Some(child) = &child {
-        usage.write_if_given(&to_rusage(child.usage))?;
+        usage.write_if_given(&Rusage::of(child.usage))?;
     }
     // Only as far as the status. Linux leaves the times out here, and the rest as it was.
     let news = child.map(|child| child.to_siginfo()).unwrap_or_default();
@@ -164,23 +168,4 @@ pub fn sys_waitid(kind: u32, id: Pid, info: UserPtr, options: u32, usage: UserPt
 pub fn sys_set_tid_address(address: UserPtr) -> SysResult {
     current().clear_tid_at.set(address);
     sys_gettid()
-}
-
-/// How a C library sets up thread-local storage.
-pub fn sys_arch_prctl(command: u32, address: u64) -> SysResult {
-    const SET_GS: u32 = 0x1001;
-    const GET_FS: u32 = 0x1003;
-    const GET_GS: u32 = 0x1004;
-    let mut segments = Segments::current();
-    match command {
-        // A non-canonical base would fault in the kernel, when it is written to the register.
-        ARCH_SET_FS | SET_GS if address >= USER_END => return Err(EPERM),
-        ARCH_SET_FS => segments.fs_base = address,
-        SET_GS => segments.gs_base = address,
-        GET_FS => UserPtr(address).write(&segments.fs_base)?,
-        GET_GS => UserPtr(address).write(&segments.gs_base)?,
-        _ => return Err(EINVAL),
-    }
-    segments.load();
-    Ok(0)
 }

@@ -1,14 +1,13 @@
 //! Sending, catching, blocking and waiting for signals.
 
 use abi::errno::*;
-use abi::frame::TrapFrame;
+use arch::{UserContext, clock, uaccess::UserPtr};
 use linux_raw_sys::general::*;
 
-use super::SysResult;
-use crate::arch::{entry::can_sysret, uaccess::UserPtr};
-use crate::process::{self, Credentials, Pid, Process, current, sleep};
+use super::{SysResult, timespec::read_timeout};
+use crate::process::{self, INIT, Pid, Process, caller, current};
 use crate::signal::{self, Action, AltStack, SigInfo, SigSet, UNCATCHABLE, bit};
-use crate::{clock, init, trap};
+use crate::task::sleep;
 
 const KNOWN_FLAGS: u32 = SA_NOCLDSTOP
     | SA_NOCLDWAIT
@@ -41,7 +40,7 @@ pub fn sys_rt_sigaction(number: u32, new: UserPtr, old: UserPtr, set_size: usize
             number,
             Action { flags: new.flags & KNOWN_FLAGS as u64, mask: new.mask & !UNCATCHABLE, ..new },
         );
-        if new.ignores(number) {
+        if signal::ignores(new, number) {
             signal::discard(process, bit(number));
         }
     }
@@ -51,7 +50,7 @@ pub fn sys_rt_sigaction(number: u32, new: UserPtr, old: UserPtr, set_size: usize
 pub fn sys_rt_sigprocmask(how: u32, new: UserPtr, old: UserPtr, set_size: usize) -> SysResult {
     check_set_size(set_size)?;
     let thread = current();
-    let before = thread.signals.blocked();
+    let before = thread.signals.blocked.get();
     match (new.read_if_given::<SigSet>()?, how) {
         (None, _) => {}
         (Some(set), SIG_BLOCK) => signal::set_mask(&thread, before | set),
@@ -64,37 +63,38 @@ pub fn sys_rt_sigprocmask(how: u32, new: UserPtr, old: UserPtr, set_size: usize)
 
 pub fn sys_rt_sigpending(set: UserPtr, set_size: usize) -> SysResult {
     let thread = current();
-    let pending = signal::pending_for(&thread) & thread.signals.blocked();
+    let pending = signal::pending_for(&thread) & thread.signals.blocked.get();
     set.write_bytes(pending.to_le_bytes().get(..set_size).ok_or(EINVAL)?).map(|()| 0)
 }
 
-pub fn sys_rt_sigreturn(frame: &mut TrapFrame) -> SysResult {
-    current().restart.lock().take();
-    if signal::frame::pop(&current(), frame).is_err() {
+pub fn sys_rt_sigreturn(user: &mut UserContext) -> SysResult {
+    let thread = current();
+    thread.restart.lock().take();
+    if signal::return_from_handler(&thread, user).is_err() {
         signal::force(SigInfo::from_kernel(SIGSEGV));
         return Ok(0);
     }
-    if !can_sysret(frame) {
-        trap::request_work(); // the new RIP has to be checked, and the way out is by iretq
+    if let Err(info) = user.check_pc() {
+        signal::force(info);
     }
-    Ok(frame.rax)
+    Ok(user.result())
 }
 
-/// No program asks for this. The kernel puts its number in RAX, to go on with a call that was cut short.
+/// No program asks for this. The kernel makes it call this, to go on with a call that was cut short.
 pub fn sys_restart_syscall() -> SysResult {
     let rest = current().restart.lock().take().ok_or(EINTR)?;
     rest()
 }
 
-pub fn sys_sigaltstack(frame: &mut TrapFrame, new: UserPtr, old: UserPtr) -> SysResult {
+pub fn sys_sigaltstack(user: &mut UserContext, new: UserPtr, old: UserPtr) -> SysResult {
     let thread = current();
     let before = thread.signals.alt_stack.get();
     if let Some(new) = new.read_if_given()? {
-        signal::frame::set_alt_stack(&thread, new, frame.rsp)?;
+        signal::set_alt_stack(&thread, new, user.sp())?;
     }
     let state = if before.size == 0 {
         SS_DISABLE
-    } else if before.is_in_use(frame.rsp) {
+    } else if before.is_in_use(user.sp()) {
         SS_ONSTACK
     } else {
         0
@@ -103,13 +103,13 @@ pub fn sys_sigaltstack(frame: &mut TrapFrame, new: UserPtr, old: UserPtr) -> Sys
 }
 
 pub fn sys_kill(pid: Pid, number: u32) -> SysResult {
-    let info = SigInfo::from_caller(number, SI_USER as i32);
+    let info = signal::from_caller(number, SI_USER as i32);
     let targets = match pid {
         1.. => return kill_one(&*process::find_by_any_id(pid).ok_or(ESRCH)?, info),
-        0 => process::in_group(current().process.group.get()),
+        0 => process::in_group(current().process.group()),
         -1 => process::all()
             .into_iter()
-            .filter(|other| other.pid != init::PID && other.pid != current().process.pid)
+            .filter(|other| other.pid != INIT && other.pid != current().process.pid)
             .collect(),
         _ => process::in_group(pid.wrapping_neg()),
     };
@@ -129,13 +129,12 @@ fn kill_one(target: &Process, info: SigInfo) -> SysResult {
 }
 
 /// Signal 0 makes the checks and sends nothing.
-#[inline(always)]
 pub fn should_send(target: &Process, number: u32) -> Result<bool, Errno> {
     if number > _NSIG {
         return Err(EINVAL);
     }
-    let continues_own_session = number == SIGCONT && target.session == current().process.session;
-    if Credentials::of_caller().may_signal(target.credentials.get()) || continues_own_session {
+    let continues_own_session = || number == SIGCONT && target.session == current().process.session;
+    if caller::credentials().may_signal(target.credentials.get()) || continues_own_session() {
         Ok(number != 0)
     } else {
         Err(EPERM)
@@ -143,11 +142,11 @@ pub fn should_send(target: &Process, number: u32) -> Result<bool, Errno> {
 }
 
 pub fn sys_tkill(tid: Pid, number: u32) -> SysResult {
-    signal_thread(None, tid, SigInfo::from_caller(number, SI_TKILL))
+    signal_thread(None, tid, signal::from_caller(number, SI_TKILL))
 }
 
 pub fn sys_tgkill(pid: Pid, tid: Pid, number: u32) -> SysResult {
-    signal_thread(Some(pid), tid, SigInfo::from_caller(number, SI_TKILL))
+    signal_thread(Some(pid), tid, signal::from_caller(number, SI_TKILL))
 }
 
 pub fn signal_thread(pid: Option<Pid>, tid: Pid, info: SigInfo) -> SysResult {
@@ -181,8 +180,7 @@ pub fn sys_rt_sigtimedwait(
     set_size: usize,
 ) -> SysResult {
     let wanted = read_set(set, set_size)? & !UNCATCHABLE;
-    let deadline =
-        timeout.read_if_given()?.map(clock::from_timespec).transpose()?.map(clock::after);
+    let deadline = read_timeout(timeout)?.map(clock::after);
     let thread = current();
     loop {
         if let Some(taken) = signal::take(&thread, wanted) {

@@ -1,15 +1,58 @@
 //! Asking about files and directories.
 
 use abi::PAGE_SIZE;
-use abi::clock::NANOS_PER_SECOND;
 use abi::errno::*;
+use arch::uaccess::UserPtr;
 use linux_raw_sys::general::*;
+use zerocopy::{Immutable, IntoBytes};
 
-use super::SysResult;
-use crate::arch::{plain::Plain, uaccess::UserPtr};
-use crate::fs::{self, Content, Inode, directory, path};
+use super::{SysResult, timespec::Timespec};
+use crate::fs::{DirEntry, Inode, Link, User, directory};
 use crate::memory::user_string::read_path;
-use crate::process::{Credentials, current};
+use crate::process::{Credentials, caller, current};
+
+#[repr(C)]
+#[derive(IntoBytes, Immutable)]
+pub struct Stat {
+    pub volume: u64,
+    pub inode: u64,
+    pub links: u64,
+    pub mode: u32,
+    pub uid: u32,
+    pub gid: u32,
+    padding: u32,
+    pub device: u64,
+    pub size: u64,
+    pub block_size: u64,
+    /// Of 512 bytes.
+    pub blocks: u64,
+    pub accessed: Timespec,
+    pub modified: Timespec,
+    pub changed: Timespec,
+    unused: [u64; 3],
+}
+
+impl Stat {
+    pub fn of(inode: &Inode) -> Stat {
+        Stat {
+            volume: inode.volume.number,
+            inode: inode.number,
+            links: inode.links.get() as u64,
+            mode: inode.mode.get(),
+            uid: inode.uid.get(),
+            gid: inode.gid.get(),
+            padding: 0,
+            device: (inode.device.0 << 8 | inode.device.1) as u64,
+            size: inode.size(),
+            block_size: PAGE_SIZE,
+            blocks: inode.pages.as_ref().map_or(0, |pages| pages.page_count() * PAGE_SIZE / 512),
+            accessed: Timespec::of_date(inode.accessed.get()),
+            modified: Timespec::of_date(inode.modified.get()),
+            changed: Timespec::of_date(inode.changed.get()),
+            unused: [0; 3],
+        }
+    }
+}
 
 pub fn sys_stat(path: UserPtr, result: UserPtr) -> SysResult {
     sys_newfstatat(AT_FDCWD, path, result, 0)
@@ -20,47 +63,12 @@ pub fn sys_lstat(path: UserPtr, result: UserPtr) -> SysResult {
 }
 
 pub fn sys_fstat(fd: i32, result: UserPtr) -> SysResult {
-    let file = fs::file_even_path(fd)?;
-    result.write(&describe(&file.inode)).map(|()| 0)
+    result.write(&Stat::of(&caller::file_even_path(fd)?.inode)).map(|()| 0)
 }
 
 pub fn sys_newfstatat(start: i32, path: UserPtr, result: UserPtr, flags: u32) -> SysResult {
-    let inode = path::find_with_flags(start, &read_path(path)?, flags & !AT_NO_AUTOMOUNT)?;
-    result.write(&describe(&inode)).map(|()| 0)
-}
-
-pub fn describe(inode: &Inode) -> stat {
-    let seconds = |time: i64| time.div_euclid(NANOS_PER_SECOND as i64) as u64;
-    let nanos = |time: i64| time.rem_euclid(NANOS_PER_SECOND as i64) as u64;
-    let mut stat = stat {
-        st_dev: 1,
-        st_ino: inode.number,
-        st_nlink: inode.links.get() as u64,
-        st_mode: inode.mode.get(),
-        st_uid: inode.uid.get(),
-        st_gid: inode.gid.get(),
-        st_size: inode.size() as i64,
-        st_blksize: PAGE_SIZE as i64,
-        st_atime: seconds(inode.accessed.get()),
-        st_atime_nsec: nanos(inode.accessed.get()),
-        st_mtime: seconds(inode.modified.get()),
-        st_mtime_nsec: nanos(inode.modified.get()),
-        st_ctime: seconds(inode.changed.get()),
-        st_ctime_nsec: nanos(inode.changed.get()),
-        ..stat::zeroed()
-    };
-    match &inode.content {
-        Content::File(data) => stat.st_blocks = (data.lock().page_count() * PAGE_SIZE / 512) as i64,
-        Content::Device(device) => {
-            stat.st_rdev = (device.numbers().0 << 8 | device.numbers().1) as u64
-        }
-        Content::Proc(node) => (stat.st_dev, stat.st_ino) = (2, node.number()),
-        _ => {}
-    }
-    if inode.is(S_IFIFO) {
-        stat.st_nlink = stat.st_nlink.max(1);
-    }
-    stat
+    let name = caller::find_with_flags(start, &read_path(path)?, flags & !AT_NO_AUTOMOUNT)?;
+    result.write(&Stat::of(&name.inode)).map(|()| 0)
 }
 
 pub fn sys_access(path: UserPtr, wanted: u32) -> SysResult {
@@ -76,14 +84,11 @@ pub fn sys_faccessat2(start: i32, path: UserPtr, wanted: u32, flags: u32) -> Sys
     if wanted & !(R_OK | W_OK | X_OK) != 0 {
         return Err(EINVAL);
     }
-    let inode = path::find_with_flags(start, &read_path(path)?, flags & !AT_EACCESS)?;
-    let Credentials { user, group } = Credentials::of_caller();
-    if flags & AT_EACCESS != 0 {
-        inode.check_access(wanted)
-    } else {
-        inode.check_access_as(user.real, group.real, wanted)
-    }
-    .map(|()| 0)
+    let name = caller::find_with_flags(start, &read_path(path)?, flags & !AT_EACCESS)?;
+    let Credentials { user, group } = caller::credentials();
+    let real = User { uid: user.real, gid: group.real };
+    let user = if flags & AT_EACCESS != 0 { caller::user() } else { real };
+    name.inode.check_access(user, wanted).map(|()| 0)
 }
 
 pub fn sys_readlink(path: UserPtr, buffer: UserPtr, size: i32) -> SysResult {
@@ -94,17 +99,20 @@ pub fn sys_readlinkat(start: i32, path: UserPtr, buffer: UserPtr, size: i32) -> 
     if size <= 0 {
         return Err(EINVAL);
     }
-    let mut text = path::link_text(&*path::find(start, &read_path(path)?, false)?)?;
+    let mut text = match caller::find(start, &read_path(path)?, false)?.inode.ops.read_link()? {
+        Link::Text(text) => text,
+        Link::To(name) => name.full_path()?,
+    };
     text.truncate(size as usize);
     buffer.write_bytes(&text).map(|()| text.len() as u64)
 }
 
 pub fn sys_getcwd(buffer: UserPtr, size: usize) -> SysResult {
     let directory = current().process.directory.lock().clone();
-    if directory.links.get() == 0 {
+    if directory.inode.links.get() == 0 {
         return Err(ENOENT);
     }
-    let mut path = path::of(&directory)?;
+    let mut path = directory.full_path()?;
     path.push(0);
     if path.len() > size {
         return Err(ERANGE);
@@ -113,7 +121,7 @@ pub fn sys_getcwd(buffer: UserPtr, size: usize) -> SysResult {
 }
 
 pub fn sys_getdents64(fd: i32, buffer: UserPtr, size: u32) -> SysResult {
-    let file = fs::file(fd)?;
+    let file = caller::file(fd)?;
     if !file.inode.is(S_IFDIR) {
         return Err(ENOTDIR);
     }
@@ -121,19 +129,14 @@ pub fn sys_getdents64(fd: i32, buffer: UserPtr, size: u32) -> SysResult {
         return Err(ENOENT);
     }
     let mut filled = 0;
-    while let Some((position, name, inode)) = directory::next_entry(&file.inode, file.offset.get())
+    while let Some(DirEntry { position, name, number, mode }) =
+        directory::next_entry(&file.name, file.offset.get())?
     {
         // struct linux_dirent64: inode, next position, length, type, and the name, padded to 8.
         let length = (19 + name.len() + 1).next_multiple_of(8);
-        let kind = (inode.mode.get() >> 12) as u8;
-        let mut record = [
-            describe(&inode).st_ino.as_bytes(),
-            (position + 1).as_bytes(),
-            (length as u16).as_bytes(),
-            &[kind],
-            &name,
-        ]
-        .concat();
+        let (next, short_length, kind) = (position + 1, length as u16, (mode >> 12) as u8);
+        let mut record =
+            [number.as_bytes(), next.as_bytes(), short_length.as_bytes(), &[kind], &name].concat();
         record.resize(length, 0);
 
         let written = if filled + length > size as usize {
@@ -146,7 +149,7 @@ pub fn sys_getdents64(fd: i32, buffer: UserPtr, size: u32) -> SysResult {
             Err(_) => break,
             Ok(()) => filled += length,
         }
-        file.offset.set(position + 1);
+        file.offset.set(next);
     }
     Ok(filled as u64)
 }

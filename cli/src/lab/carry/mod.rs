@@ -6,9 +6,10 @@
 mod items;
 mod lines;
 
-use anyhow::{Context, Result};
-use std::ops::Range;
+use anyhow::{Context, Result, bail};
+use std::{collections::BTreeMap, ops::Range};
 
+use super::migration::Migration;
 use crate::data_file::Tree;
 use items::{Item, Source};
 pub use lines::{code_of, comment_mark, new_lines};
@@ -21,83 +22,118 @@ pub struct Carried {
 }
 
 /// `given` and `mine` are the student's files before and after. `today` has those that may change.
-pub fn carry(given: &Tree, mine: &Tree, today: Tree) -> Result<Carried> {
+pub fn carry(given: &Tree, mine: &Tree, today: Tree, since: &Migration) -> Result<Carried> {
     let mut carried = Carried { files: today, forced: Vec::new() };
     for (path, text) in mine.iter().filter(|(path, text)| given.get(*path) != Some(text)) {
+        let rename = |text: &str| since.text(path, text);
         let Some(before) = given.get(path) else {
-            let replaced = carried.files.insert(path.clone(), text.clone());
+            let replaced = carried.files.insert(path.clone(), rename(text));
             carried.forced.extend(replaced.filter(|now| now != text).map(|_| path.clone()));
             continue;
         };
-        let home = home_of(path, &carried.files).with_context(|| format!("{path} has gone"))?;
-        let now = carried.files[&home].clone();
-        if now == *before {
-            carried.files.insert(home, text.clone());
-        } else if path.ends_with(".rs") {
-            let split = |text| {
-                Source::split(text).with_context(|| format!("{path} can't be split into items"))
-            };
-            carried.carry_rust(&home, &split(before)?, &split(text)?)?;
-        } else {
-            let merged = lines::merge(path, before, text, &now);
-            let merged =
-                merged.with_context(|| format!("the same lines of {path} have changed"))?;
-            carried.files.insert(home, merged);
+        let is_there = |home: &String| carried.files.contains_key(home);
+        let home = since.path(path).filter(is_there).or(Some(path.clone()).filter(is_there));
+        match home {
+            Some(home) if carried.files[&home] == *before => {
+                _ = carried.files.insert(home, rename(text))
+            }
+            _ if path.ends_with(".rs") => {
+                let split = |text| {
+                    Source::split(text).with_context(|| format!("{path} can't be split into items"))
+                };
+                carried.carry_rust(home, &split(before)?, &split(text)?, &rename)?;
+            }
+            Some(home) => {
+                let merged = lines::merge(path, before, text, &carried.files[&home]);
+                let merged =
+                    merged.with_context(|| format!("the same lines of {path} have changed"))?;
+                carried.files.insert(home, merged);
+            }
+            None => bail!("{path} has gone"),
         }
     }
     Ok(carried)
 }
 
-/// The same path, or if the file has moved, the one path that ends most like it.
-fn home_of(path: &str, today: &Tree) -> Option<String> {
-    let starts = path.match_indices('/').map(|(slash, _)| slash);
-    let moved = starts.into_iter().find_map(|start| {
-        let mut alike = today.keys().filter(|other| other.ends_with(&path[start..]));
-        alike.next().filter(|_| alike.next().is_none())
-    });
-    today.get_key_value(path).map(|(same, _)| same).or(moved).cloned()
-}
+type Rename<'a> = &'a dyn Fn(&str) -> String;
 
 impl Carried {
-    fn carry_rust(&mut self, home: &str, given: &Source, mine: &Source) -> Result<()> {
-        for (index, item) in mine.items.iter().enumerate() {
-            match given.find(item) {
-                Some(before) if before.text == item.text => {}
-                Some(before) => self.change(home, before, item)?,
-                None => self.add(home, item, &mine.items[..index]),
+    /// `home` is where the file is now, if it is anywhere. Its items may be elsewhere.
+    fn carry_rust(
+        &mut self,
+        home: Option<String>,
+        given: &Source,
+        mine: &Source,
+        rename: Rename,
+    ) -> Result<()> {
+        // The words of the student's code, by the file that it has gone to.
+        let mut words: BTreeMap<String, Vec<String>> =
+            home.iter().map(|home| (home.clone(), Vec::new())).collect();
+        for (before, item) in mine.items.iter().filter_map(|item| Some((given.find(item)?, item))) {
+            if items::bare_code(&before.text) != items::bare_code(&item.text) {
+                let path = self.change(home.as_deref(), before, item, rename)?;
+                words.entry(path).or_default().extend(items::code(&rename(&item.text)));
+            } else if let Some(home) = home.as_ref().filter(|_| before.text != item.text) {
+                self.reword(home, before, item);
             }
         }
-        self.import(home, given, mine);
+        // A new item goes with the code that uses it.
+        for (index, item) in
+            mine.items.iter().enumerate().filter(|(_, item)| given.find(item).is_none())
+        {
+            let name = item.name.rsplit(' ').next().unwrap_or_default().to_owned();
+            let user = words.iter().find(|(_, used)| used.contains(&name)).map(|(path, _)| path);
+            let path = user.or(home.as_ref()).or(words.keys().next()).cloned();
+            let path =
+                path.with_context(|| format!("the file that {} was in has gone", item.name))?;
+            let item = Item { text: rename(&item.text), ..item.clone() };
+            self.add(&path, &item, &mine.items[..index]);
+            words.entry(path).or_default().extend(items::code(&item.text));
+        }
+        for (path, used) in &words {
+            // A trait is imported without being named, so in its own file a new import is always kept.
+            let is_new =
+                |import: &String| Some(path) == home.as_ref() && !given.imports.contains(import);
+            let is_used =
+                |import: &String| used.iter().any(|word| word == items::name_imported(import));
+            let needed = mine.imports.iter().filter(|import| is_new(import) || is_used(import));
+            self.import(path, needed.map(|import| rename(import)));
+        }
         Ok(())
     }
 
-    fn change(&mut self, home: &str, before: &Item, mine: &Item) -> Result<()> {
+    /// Only its comments or its layout are the student's.
+    fn reword(&mut self, home: &str, before: &Item, mine: &Item) {
+        let now = Source::split(&self.files[home]).unwrap_or_default();
+        if let Some(now) = now.find(mine).filter(|now| now.text == before.text) {
+            self.replace(home, now.span.clone(), &mine.text);
+        }
+    }
+
+    /// Returns the file that the item is in now.
+    fn change(
+        &mut self,
+        home: Option<&str>,
+        before: &Item,
+        mine: &Item,
+        rename: Rename,
+    ) -> Result<String> {
         let others = self.files.keys().map(String::as_str).filter(|path| path.ends_with(".rs"));
-        let found = [home].into_iter().chain(others).find_map(|path| {
+        let found = home.into_iter().chain(others).find_map(|path| {
             Some((path.to_owned(), Source::split(&self.files[path])?.find(mine)?.clone()))
         });
-        let is_only_reworded = items::bare_code(&before.text) == items::bare_code(&mine.text);
-        let Some((path, now)) = found else {
-            return is_only_reworded
-                .then_some(())
-                .with_context(|| format!("{} has gone", mine.name));
-        };
-
-        let is_as_it_was = items::code(&now.text) == items::code(&before.text);
-        let text = if now.text == before.text
-            || (is_as_it_was && items::code(&now.text) != items::code(&mine.text))
-        {
-            mine.text.clone()
-        } else if is_only_reworded {
-            return Ok(());
-        } else if let Some(merged) = lines::merge(&path, &before.text, &mine.text, &now.text) {
+        let (path, now) = found.with_context(|| format!("{} has gone", mine.name))?;
+        let (before, text) = (rename(&before.text), rename(&mine.text));
+        let text = if items::code(&now.text) == items::code(&before) {
+            text
+        } else if let Some(merged) = lines::merge(&path, &before, &text, &now.text) {
             merged
         } else {
             self.forced.push(mine.name.clone());
-            mine.text.clone()
+            text
         };
         self.replace(&path, now.span, &text);
-        Ok(())
+        Ok(path)
     }
 
     /// It goes after the item that it followed, or else at the end.
@@ -115,25 +151,14 @@ impl Carried {
         }
     }
 
-    /// Adds the student's own imports, and any that the student's code uses and today's no longer does.
-    fn import(&mut self, home: &str, given: &Source, mine: &Source) {
-        let now = Source::split(&self.files[home]).unwrap_or_default();
-        let is_changed = |item: &&Item| {
-            given
-                .find(item)
-                .is_none_or(|old| items::bare_code(&old.text) != items::bare_code(&item.text))
+    /// Leaves out what the file has already.
+    fn import(&mut self, file: &str, paths: impl Iterator<Item = String>) {
+        let now = Source::split(&self.files[file]).unwrap_or_default();
+        let is_missing = |path: &String| {
+            !now.imports.contains(path) && !now.has_name(items::name_imported(path))
         };
-        let changed = mine.items.iter().filter(is_changed);
-        let words: Vec<String> = changed.flat_map(|item| items::code(&item.text)).collect();
-        let mut lines = String::new();
-        for path in &mine.imports {
-            let name = items::name_imported(path);
-            let is_needed = !given.imports.contains(path) || words.iter().any(|word| word == name);
-            if is_needed && !now.imports.contains(path) && !now.has_name(name) {
-                lines += &format!("\nuse {path};");
-            }
-        }
-        self.replace(home, now.imports_end..now.imports_end, &lines);
+        let lines: String = paths.filter(is_missing).map(|path| format!("\nuse {path};")).collect();
+        self.replace(file, now.imports_end..now.imports_end, &lines);
     }
 
     fn replace(&mut self, path: &str, span: Range<usize>, text: &str) {
@@ -150,7 +175,12 @@ mod tests {
     }
 
     fn one(path: &str, given: &str, mine: &str, today: &str) -> Result<Carried> {
-        carry(&tree(&[(path, given)]), &tree(&[(path, mine)]), tree(&[(path, today)]))
+        carry(
+            &tree(&[(path, given)]),
+            &tree(&[(path, mine)]),
+            tree(&[(path, today)]),
+            &Migration::default(),
+        )
     }
 
     #[test]
@@ -162,12 +192,26 @@ mod tests {
             &tree(&[("old/x.rs", given)]),
             &tree(&[("old/x.rs", mine)]),
             tree(&[("new/x.rs", today), ("y.rs", "fn first() {}\n\nfn other() {}\n")]),
+            &toml::from_str("moved = [['old/', 'new/']]\nrenamed = []").unwrap(),
         );
         let wanted = "use a::b;\nuse a::c;\nuse a::d as e;\n\nfn new() {}\n\nimpl T {\n    fn gap() {\n        c(help())\n    }\n\n    fn help() {}\n}\n";
         assert_eq!(
             carried.unwrap().files,
             tree(&[("new/x.rs", wanted), ("y.rs", "fn first() {}\n\nfn other() { 1 }\n")])
         );
+    }
+
+    #[test]
+    fn a_helper_and_its_imports_go_with_the_function_that_uses_them() {
+        let mine = "use a::b;\n\nfn help() { b(old_name()) }\n\nfn gap() { help() }\n";
+        let carried = carry(
+            &tree(&[("gone.rs", "fn gap() {}\n")]),
+            &tree(&[("gone.rs", mine)]),
+            tree(&[("y.rs", "use z;\n\nfn gap() {}\n")]),
+            &toml::from_str("moved = []\nrenamed = [['gone', 'old_name', 'new_name']]").unwrap(),
+        );
+        let wanted = "use z;\nuse a::b;\n\nfn gap() { help() }\n\n\nfn help() { b(new_name()) }\n";
+        assert_eq!(carried.unwrap().files, tree(&[("y.rs", wanted)]));
     }
 
     #[test]

@@ -4,254 +4,243 @@
 
 pub mod requests;
 
-use abi::{errno::ENOSYS, frame::TrapFrame};
-use alloc::{boxed::Box, rc::Rc, vec::Vec};
-use core::{cell::Cell, mem};
+use abi::errno::ENOSYS;
+use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
+use arch::{Registers, UserContext, heap, sync::Lock};
+use core::cell::Cell;
 use linux_raw_sys::{general::*, ptrace::*};
 
-use crate::arch::{context::Segments, heap, sync::Lock};
 use crate::process::wait::{self, Children, Report};
-use crate::process::{self, Pid, Process, Thread, current, exit, scheduler};
+use crate::process::{self, Pid, Process, Thread, current, exit, hooks};
 use crate::signal::{self, SigInfo};
-use crate::trap;
+use crate::task::{PerTask, scheduler};
 
-/// The part of a thread that is about being traced.
-#[derive(Default)]
-pub struct Tracee {
-    /// 0 if there is none.
-    pub tracer: Cell<Pid>,
-    is_seized: Cell<bool>,
+/// A thread, for as long as one tracer has it.
+struct Tracee {
+    thread: Rc<Thread>,
+    is_seized: bool,
     options: Cell<u32>,
     stops_at_calls: Cell<bool>,
     is_in_call: Cell<bool>,
-    /// The tracer wants it to stop as soon as it can.
-    pub must_stop: Cell<bool>,
     /// Present while it is stopped.
     stop: Lock<Option<Box<Stop>>>,
+    /// The signal that it is to go on with, or 0. None while it is held.
+    resume_with: Cell<Option<u32>>,
     /// A wait status that the tracer has yet to collect.
     news: Cell<Option<u32>>,
 }
 
+#[derive(Clone)]
 struct Stop {
-    frame: TrapFrame,
-    segments: Segments,
+    user: UserContext,
+    registers: Registers,
     info: SigInfo,
     message: u64,
-    /// The signal that it is to go on with, or 0.
-    resume_with: Option<u32>,
 }
 
-pub type Tracees = Lock<Vec<Rc<Thread>>>;
+static TRACEE_OF: PerTask<Rc<Tracee>> = PerTask::new();
+static BY_TRACER: Lock<BTreeMap<Pid, Vec<Rc<Tracee>>>> = Lock::new(BTreeMap::new());
 
 impl Tracee {
-    #[inline(always)]
-    pub fn is_traced(&self) -> bool {
-        self.tracer.get() != 0
+    fn of(thread: &Thread) -> Option<Rc<Tracee>> {
+        TRACEE_OF.get(&thread.task)
     }
 
     /// Each event has the option of its own number.
     fn wants(&self, event: u32) -> bool {
-        self.is_traced() && self.options.get() & 1 << event != 0
+        self.options.get() & 1 << event != 0
     }
-}
 
-/// Sleeps until the tracer says to go on. Meanwhile it may look at the frame, and change it.
-fn stop(frame: &mut TrapFrame, code: u32, info: SigInfo, message: u64) -> u32 {
-    let thread = current();
-    let tracee = &thread.tracee;
-    *tracee.stop.lock() = Some(Box::new(Stop {
-        frame: *frame,
-        segments: Segments::current(),
-        info,
-        message,
-        resume_with: None,
-    }));
-    tell_tracer(&thread, wait::stopped_by(code));
+    fn call_code(&self) -> u32 {
+        SIGTRAP | if self.options.get() & PTRACE_O_TRACESYSGOOD != 0 { 0x80 } else { 0 }
+    }
 
-    let is_held = || {
-        tracee.is_traced()
-            && tracee.stop.lock().as_ref().is_some_and(|stop| stop.resume_with.is_none())
-    };
-    let may_stay = || {
+    /// Sleeps until the tracer says to go on. Meanwhile it may look at the registers, and change them.
+    fn stop(&self, user: &mut UserContext, code: u32, info: SigInfo, message: u64) -> u32 {
+        let (thread, registers) = (&self.thread, Registers::of(user));
+        *self.stop.lock() = Some(Box::new(Stop { user: user.clone(), registers, info, message }));
+        self.resume_with.set(None);
+        self.tell_tracer(wait::stopped_by(code));
+
         let is_exit_stop = code >> 8 == PTRACE_EVENT_EXIT;
-        thread.dying.get().is_none() || (is_exit_stop && !thread.process.is_killed.get())
-    };
-    while is_held() && may_stay() {
-        scheduler::block();
+        let may_stay =
+            || !thread.task.is_dying() || (is_exit_stop && !thread.process.is_killed.get());
+        while self.resume_with.get().is_none() && may_stay() {
+            scheduler::block();
+        }
+        self.news.set(None);
+        scheduler::request_work();
+        *user = self.stop.lock().take().expect("only this thread ends its stop").user;
+        self.resume_with.get().unwrap_or(0)
     }
-    tracee.news.set(None);
-    trap::request_work();
-    let stop = tracee.stop.lock().take().expect("only this thread ends its stop");
-    *frame = stop.frame;
-    stop.resume_with.unwrap_or(0)
+
+    fn stop_for(&self, user: &mut UserContext, code: u32, message: u64) {
+        let number = self.stop(user, code, signal::from_caller(code & 0x7f, code as i32), message);
+        if number != 0 {
+            signal::send_to_self(number);
+        }
+    }
+
+    fn report_event(&self, user: &mut UserContext, event: u32, message: u64) {
+        if self.wants(event) {
+            self.stop_for(user, event << 8 | SIGTRAP, message);
+        }
+    }
+
+    fn tell_tracer(&self, status: u32) {
+        self.news.set(Some(status));
+        if let Some(tracer) = process::find(self.thread.tracer.get()) {
+            signal::send(
+                &tracer,
+                SigInfo::sent_by(SIGCHLD, CLD_TRAPPED as i32, self.thread.tid(), 0),
+            );
+            tracer.child_has_news.wake_all();
+        }
+    }
 }
 
-fn stop_for(frame: &mut TrapFrame, code: u32, message: u64) {
-    let number = stop(frame, code, SigInfo::from_caller(code & 0x7f, code as i32), message);
-    if number != 0 {
-        signal::send_to_self(number);
-    }
+fn attach(tracer: Pid, thread: &Rc<Thread>, is_seized: bool, options: u32) {
+    let tracee = Rc::new(Tracee {
+        thread: thread.clone(),
+        is_seized,
+        options: Cell::new(options),
+        stops_at_calls: Cell::new(false),
+        is_in_call: Cell::new(false),
+        stop: Lock::default(),
+        resume_with: Cell::new(None),
+        news: Cell::new(None),
+    });
+    thread.tracer.set(tracer);
+    TRACEE_OF.set(&thread.task, tracee.clone());
+    BY_TRACER.lock().entry(tracer).or_default().push(tracee);
+    hooks::start_watching();
 }
 
-fn tell_tracer(thread: &Thread, status: u32) {
-    thread.tracee.news.set(Some(status));
-    if let Some(tracer) = process::find(thread.tracee.tracer.get()) {
-        signal::send(&tracer, SigInfo::sent_by(SIGCHLD, CLD_TRAPPED as i32, thread.tid.get(), 0));
-        tracer.child_has_news.wake_all();
+fn detach(tracee: &Rc<Tracee>) {
+    let thread = &tracee.thread;
+    if let Some(others) = BY_TRACER.lock().get_mut(&thread.tracer.take()) {
+        others.retain(|other| !Rc::ptr_eq(other, tracee));
+        heap::give_back_room(others);
     }
-}
-
-fn call_code(tracee: &Tracee) -> u32 {
-    SIGTRAP | if tracee.options.get() & PTRACE_O_TRACESYSGOOD != 0 { 0x80 } else { 0 }
+    TRACEE_OF.take(&thread.task);
+    thread.task.must_stop.set(false);
+    if tracee.stop.lock().is_some() {
+        tracee.resume_with.update(|number| number.or(Some(0)));
+        thread.wake();
+    }
 }
 
 /// The first of a call's two stops.
-/// Returns false if the call is not to be made after all.
-pub fn call_begins(frame: &mut TrapFrame) -> bool {
-    let thread = current();
-    if thread.tracee.is_traced() {
-        thread.tracee.is_in_call.set(true);
-        trap::request_work();
-        if thread.tracee.stops_at_calls.get() {
-            // A tracer tells this stop from the second by the ENOSYS, and may put a result there.
-            frame.rax = ENOSYS.to_register();
-            stop_for(frame, call_code(&thread.tracee), 0);
-            if thread.dying.get().is_some() || frame.error_code as i32 == -1 {
-                return false;
-            }
-            frame.rax = frame.error_code;
-        }
+pub fn call_begins(user: &mut UserContext) -> bool {
+    let Some(tracee) = Tracee::of(&current()) else { return true };
+    tracee.is_in_call.set(true);
+    scheduler::request_work();
+    if !tracee.stops_at_calls.get() {
+        return true;
     }
-    true
+    // A tracer tells this stop from the second by the ENOSYS, and may put a result there.
+    user.set_result(ENOSYS.to_register());
+    tracee.stop_for(user, tracee.call_code(), 0);
+    !tracee.thread.task.is_dying() && user.number() as i32 != -1
 }
 
-/// On the way back to ring 3: the second stop of a call, and any that the tracer asked for.
-pub fn before_return(thread: &Thread, frame: &mut TrapFrame) {
-    let tracee = &thread.tracee;
-    let may_stop = || tracee.is_traced() && thread.dying.get().is_none();
-    if tracee.is_in_call.take() && tracee.stops_at_calls.get() && may_stop() {
-        stop_for(frame, call_code(tracee), 0);
+/// The second stop of a call, and any that the tracer asked for.
+pub fn before_return(thread: &Thread, user: &mut UserContext) {
+    let living = || Tracee::of(thread).filter(|_| !thread.task.is_dying());
+    if let Some(tracee) = living().filter(|it| it.is_in_call.take() && it.stops_at_calls.get()) {
+        tracee.stop_for(user, tracee.call_code(), 0);
     }
-    if tracee.must_stop.take() && may_stop() {
-        stop_for(frame, PTRACE_EVENT_STOP << 8 | SIGTRAP, 0);
+    if let Some(tracee) = living().filter(|_| thread.task.must_stop.take()) {
+        tracee.stop_for(user, PTRACE_EVENT_STOP << 8 | SIGTRAP, 0);
     }
 }
 
 /// The tracer sees each signal first, and may change it or keep it back.
-pub fn filter_signal(thread: &Thread, frame: &mut TrapFrame, info: SigInfo) -> Option<SigInfo> {
-    match stop(frame, info.number, info, 0) {
+pub fn filter_signal(thread: &Thread, user: &mut UserContext, info: SigInfo) -> Option<SigInfo> {
+    match Tracee::of(thread)?.stop(user, info.number, info, 0) {
         0 => None,
         number if number == info.number => Some(info),
-        number => Some(SigInfo::sent_by(number, SI_USER as i32, thread.tracee.tracer.get(), 0)),
+        number => Some(SigInfo::sent_by(number, SI_USER as i32, thread.tracer.get(), 0)),
     }
 }
 
 /// A stop signal makes a traced thread stop for its tracer, and not for its parent.
-pub fn stop_by_signal(thread: &Thread, frame: &mut TrapFrame, number: u32) {
-    stop_for(
-        frame,
-        if thread.tracee.is_seized.get() { PTRACE_EVENT_STOP << 8 | number } else { number },
-        0,
-    );
+pub fn stop_by_signal(thread: &Thread, user: &mut UserContext, number: u32) {
+    if let Some(tracee) = Tracee::of(thread) {
+        let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
+        tracee.stop_for(user, event << 8 | number, 0);
+    }
 }
 
-pub fn event(frame: &mut TrapFrame, event: u32, message: u64) {
-    let thread = current();
-    if thread.tracee.wants(event) {
-        stop_for(frame, event << 8 | SIGTRAP, message);
-    } else if event == PTRACE_EVENT_EXEC
-        && thread.tracee.is_traced()
-        && !thread.tracee.is_seized.get()
-    {
-        signal::send_to_self(SIGTRAP);
+pub fn executed(user: &mut UserContext, old_tid: Pid) {
+    match Tracee::of(&current()) {
+        Some(tracee) if tracee.wants(PTRACE_EVENT_EXEC) || tracee.is_seized => {
+            tracee.report_event(user, PTRACE_EVENT_EXEC, old_tid as u64)
+        }
+        Some(_) => signal::send_to_self(SIGTRAP),
+        None => {}
     }
 }
 
 /// With `strace -f`, a new thread is traced from its first instruction.
-pub fn cloned(frame: &mut TrapFrame, child: &Rc<Thread>, flags: u32) {
-    let kind = if flags & CLONE_VFORK != 0 {
+pub fn cloned(user: &mut UserContext, child: &Rc<Thread>, flags: u32) {
+    let event = if flags & CLONE_VFORK != 0 {
         PTRACE_EVENT_VFORK
     } else if flags & CSIGNAL == SIGCHLD {
         PTRACE_EVENT_FORK
     } else {
         PTRACE_EVENT_CLONE
     };
-    let parent = &current().tracee;
-    if let Some(tracer) = process::find(parent.tracer.get()).filter(|_| parent.wants(kind)) {
-        attach(&tracer, child, parent.is_seized.get(), parent.options.get());
-        if parent.is_seized.get() {
-            child.tracee.must_stop.set(true)
-        } else {
-            _ = signal::send_to_thread(child, SigInfo::from_kernel(SIGSTOP))
-        }
-        event(frame, kind, child.tid.get() as u64);
-    }
-}
-
-fn attach(tracer: &Process, thread: &Rc<Thread>, is_seized: bool, options: u32) {
-    thread.tracee.tracer.set(tracer.pid);
-    thread.tracee.is_seized.set(is_seized);
-    thread.tracee.options.set(options);
-    tracer.tracees.lock().push(thread.clone());
-    trap::watch_system_calls();
-}
-
-fn detach(thread: &Rc<Thread>) {
-    if let Some(tracer) = process::find(thread.tracee.tracer.take()) {
-        tracer.tracees.lock().retain(|other| !Rc::ptr_eq(other, thread));
-        heap::give_back_room(&mut tracer.tracees.lock());
-    }
-    thread.tracee.stops_at_calls.set(false);
-    thread.tracee.must_stop.set(false);
-    if thread.tracee.stop.lock().is_some() {
-        scheduler::wake(thread);
-    }
-}
-
-pub fn thread_ends(thread: &Rc<Thread>, frame: &mut TrapFrame, wait_status: u32) {
-    if !thread.process.is_killed.get() {
-        event(frame, PTRACE_EVENT_EXIT, wait_status as u64);
-    }
-    // A parent hears of its own child in the usual way.
-    if thread.tracee.tracer == thread.process.parent && thread.tid.get() == thread.process.pid {
-        detach(thread);
+    let Some(parent) = Tracee::of(&current()).filter(|parent| parent.wants(event)) else { return };
+    attach(parent.thread.tracer.get(), child, parent.is_seized, parent.options.get());
+    if parent.is_seized {
+        child.task.must_stop.set(true);
     } else {
-        tell_tracer(thread, wait_status);
+        signal::send_to_thread(child, SigInfo::from_kernel(SIGSTOP));
+    }
+    parent.report_event(user, event, child.tid() as u64);
+}
+
+pub fn thread_ends(thread: &Rc<Thread>, user: &mut UserContext, wait_status: u32) {
+    if let Some(tracee) = Tracee::of(thread).filter(|_| !thread.process.is_killed.get()) {
+        tracee.report_event(user, PTRACE_EVENT_EXIT, wait_status as u64);
+    }
+    match Tracee::of(thread) {
+        // A parent hears of its own child in the usual way.
+        Some(tracee)
+            if thread.tracer == thread.process.parent && thread.tid() == thread.process.pid =>
+        {
+            detach(&tracee)
+        }
+        Some(tracee) => tracee.tell_tracer(wait_status),
+        None => {}
     }
 }
 
 pub fn tracer_ends(tracer: &Process) {
-    let tracees = mem::take(&mut *tracer.tracees.lock());
-    for thread in tracees {
-        if thread.tracee.options.get() & PTRACE_O_EXITKILL != 0 {
-            exit::end_process(&thread.process, SIGKILL);
+    let tracees = BY_TRACER.lock().remove(&tracer.pid);
+    for tracee in tracees.unwrap_or_default() {
+        if tracee.options.get() & PTRACE_O_EXITKILL != 0 {
+            exit::end_process(&tracee.thread.process, SIGKILL);
         }
-        detach(&thread);
+        detach(&tracee);
     }
 }
 
-/// For wait4. The outer None means that there is no such tracee to wait for.
 pub fn collect_news(tracer: &Process, which: Children) -> Option<Option<Report>> {
-    let is_wanted = |thread: &&Rc<Thread>| match which {
+    let is_wanted = |tracee: &&Rc<Tracee>| match which {
         Children::Any => true,
-        Children::One(tid) => thread.tid.get() == tid,
-        Children::InGroup(group) => thread.process.group.get() == group,
+        Children::One(tid) => tracee.thread.tid() == tid,
+        Children::InGroup(group) => tracee.thread.process.group() == group,
     };
-    let thread = tracer
-        .tracees
-        .lock()
-        .iter()
-        .filter(is_wanted)
-        .min_by_key(|thread| thread.tracee.news.get().is_none())
-        .cloned()?;
-    let Some(status) = thread.tracee.news.take() else { return Some(None) };
+    let has_none = |tracee: &&Rc<Tracee>| tracee.news.get().is_none();
+    let tracee =
+        BY_TRACER.lock().get(&tracer.pid)?.iter().filter(is_wanted).min_by_key(has_none)?.clone();
+    let Some(status) = tracee.news.take() else { return Some(None) };
     if status & 0x7f != 0x7f {
-        detach(&thread);
+        detach(&tracee);
     }
-    Some(Some(Report {
-        pid: thread.tid.get(),
-        uid: thread.process.credentials.get().user.real,
-        status,
-        usage: *thread.usage.lock(),
-    }))
+    let (thread, usage) = (&tracee.thread, *tracee.thread.task.usage.lock());
+    let uid = thread.process.credentials.get().user.real;
+    Some(Some(Report { pid: thread.tid(), uid, status, usage }))
 }

@@ -7,7 +7,9 @@
 #![no_std]
 #![no_main]
 
+mod files;
 mod rows;
+mod threads;
 
 use core::ffi::CStr;
 use user::*;

@@ -1,14 +1,10 @@
 //! What each row of the benchmark does.
 
+use core::hint::black_box;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use core::{ffi::CStr, hint::black_box};
 use user::*;
 
-use crate::{BATCHES, Bench};
-
-const MILLION: usize = 1_000_000;
-const LINE: &[u8; 55] = b"2024-01-01T12:00:00Z INFO request handled in 0.0042 s.\n";
-const CREATE: u32 = O_WRONLY | O_CREAT | O_TRUNC;
+use crate::{BATCHES, Bench, files, threads};
 
 static CAUGHT: AtomicBool = AtomicBool::new(false);
 
@@ -33,12 +29,18 @@ pub fn run(bench: &Bench) {
         "page-fault" => page_faults(bench, load),
         "signal" => signals(bench),
         "pipe" => pipe_round_trips(bench, load),
+        "pipe-in-crowd" => pipe_round_trips(bench, 100),
+        "thread" => threads::make_and_join(bench, load),
+        "futex" => threads::take_turns(bench),
+        "append-64" | "read-4k" | "stat" | "open-close" | "create-unlink" | "map-touch" => {
+            files::everyday(bench, name, load)
+        }
         "fork" => bench.measure(20, || wait(spawn(|| ())) == "exited"),
         "exec" => bench.measure(20, || wait(spawn(execute_self)) == "exited"),
-        "bytes" | "chunks" => a_million_bytes(bench, name == "bytes"),
-        "log-reopened" | "log-buffered" | "log-fsynced" => log(bench, name),
+        "bytes" | "chunks" => files::a_million_bytes(bench, name == "bytes"),
+        "log-reopened" | "log-buffered" | "log-fsynced" => files::log(bench, name),
         "mmap" => map_and_unmap(bench, load),
-        "open" => open_one_of(bench, load),
+        "open" => files::open_one_of(bench, load),
         _ => panic!("there is no row called {name}"),
     }
     unlink(c"scratch");
@@ -60,6 +62,13 @@ fn make_mappings(count: usize) {
 fn page_faults(bench: &Bench, mappings: usize) {
     const ROUNDS: usize = 500;
     make_mappings(mappings);
+    // An emulator's memory is lazy too. Its first touch of a frame is a page fault on the host, which
+    // can cost more than the one that we measure. So a child uses these frames first.
+    wait(spawn(|| {
+        let size = 2 * BATCHES * ROUNDS * PAGE;
+        // SAFETY: the mapping is that long.
+        unsafe { map_pages(size / PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE).write_bytes(1, size) }
+    }));
     let mut next = map_pages(BATCHES * ROUNDS * 16, PROT_READ | PROT_WRITE, MAP_PRIVATE);
     // SAFETY: this is only advice.
     unsafe {
@@ -91,10 +100,11 @@ fn signals(bench: &Bench) {
     bench.measure(1000, || kill(me, SIGUSR1) == 0 && CAUGHT.swap(false, Relaxed));
 }
 
+/// The sleepers wait in poll, on another pipe.
 fn pipe_round_trips(bench: &Bench, sleepers: usize) {
     let [wake, alarm] = pipe();
     for _ in 0..sleepers {
-        spawn(|| _ = (close(alarm), read(wake, &mut [0])));
+        spawn(|| _ = (close(alarm), wait_for_input(wake, -1)));
     }
     let ([from_parent, to_child], [from_child, to_parent]) = (pipe(), pipe());
     spawn(|| {
@@ -113,50 +123,4 @@ fn execute_self() {
     // SAFETY: the list ends in NULL.
     unsafe { syscall(__NR_execve, &[arguments[0] as usize, arguments.as_ptr() as usize, 0]) };
     panic!("execve failed");
-}
-
-/// Singly, an operation is one byte, and the five batches make the million.
-fn a_million_bytes(bench: &Bench, singly: bool) {
-    let fd = open(c"scratch", CREATE, 0o600);
-    if singly {
-        return bench.measure(MILLION / BATCHES, || write(fd, b"x") == 1);
-    }
-    bench.measure(1, || {
-        (0..MILLION)
-            .step_by(PAGE)
-            .all(|done| write(fd, &[b'x'; PAGE][..PAGE.min(MILLION - done)]) > 0)
-    });
-}
-
-fn log(bench: &Bench, how: &str) {
-    match how {
-        "log-reopened" => bench.measure(1000, || append_by_reopening(c"scratch", LINE)),
-        "log-buffered" => {
-            let mut buffer = Buffer::new(open(c"scratch", CREATE, 0o600), PAGE);
-            bench.measure(4096, || {
-                buffer.add(LINE);
-                true
-            });
-        }
-        _ if bench.fsync_path == c"-" => {}
-        _ => {
-            let fd = open(bench.fsync_path, O_WRONLY | O_CREAT, 0o600);
-            bench.measure(10, || write(fd, LINE) > 0 && fsync(fd) == 0);
-        }
-    }
-}
-
-fn open_one_of(bench: &Bench, files: usize) {
-    let with_name = |index: usize, act: fn(&CStr) -> isize| {
-        let name = [10000, 1000, 100, 10, 1, 0]
-            .map(|unit| index.checked_div(unit).map_or(0, |digits| b'0' + (digits % 10) as u8));
-        act(CStr::from_bytes_with_nul(&name).unwrap_or_default()) == 0
-    };
-    assert!((0..files).all(|index| with_name(index, |name| close(open(name, CREATE, 0o600)))));
-    let mut index = 0;
-    bench.measure(1000, || {
-        index = (index + 7919) % files;
-        with_name(index, |name| close(open(name, O_RDONLY, 0)))
-    });
-    (0..files).for_each(|index| _ = with_name(index, unlink));
 }

@@ -1,6 +1,6 @@
 //! Your system call.
 
 use abi::errno::*;
+use arch::uaccess::{UserPtr, copy_from_user};
 
 use super::SysResult;
-use crate::arch::uaccess::{UserPtr, copy_from_user};

@@ -1,0 +1,45 @@
+//! Everything that touches the hardware. All of the kernel's assembly and `unsafe` are here, behind
+//! functions that are safe whatever their caller does. This crate imports nothing from the kernel.
+//!
+//! Two facts keep it simple: there is one CPU, and the kernel runs with interrupts off except while
+//! it idles. So kernel code is never interrupted in the middle of anything.
+
+#![cfg_attr(target_os = "none", no_std)]
+#![cfg_attr(not(target_os = "none"), allow(dead_code))]
+
+extern crate alloc;
+
+pub mod clock;
+pub mod frames;
+pub mod heap;
+mod kernel;
+pub mod probe;
+mod rights;
+pub mod signal;
+pub mod sync;
+pub mod uaccess;
+
+#[cfg(target_os = "none")]
+mod devices;
+#[cfg(target_os = "none")]
+mod x86_64;
+#[cfg(target_os = "none")]
+use self::x86_64 as machine;
+
+#[cfg(not(target_os = "none"))]
+pub mod pretend;
+#[cfg(not(target_os = "none"))]
+use self::pretend as machine;
+
+pub use kernel::{Boot, Kernel, Trap};
+pub use rights::Rights;
+// What each machine has, under the same names.
+pub use machine::{CALL_LENGTH, ELF_MACHINE, MACHINE_NAME, USER_END, VDSO};
+pub use machine::{Channel, Context, Disk, PageTable, Registers, UserContext};
+pub use machine::{console, cpu, irq, tls};
+
+/// Writes a line to the kernel's log, which `--kernel-log` shows.
+#[macro_export]
+macro_rules! log {
+    ($($words:tt)*) => { $crate::console::log(format_args!($($words)*)) };
+}

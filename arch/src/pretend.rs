@@ -1,0 +1,253 @@
+//! A pretend machine, so that the kernel compiles for the host, and its logic can be tested there.
+//!
+//! It has memory, but no registers, no threads and no devices. So it is also the list of what a
+//! machine must have, and the proof that the kernel asks for nothing more.
+
+#![allow(unused_variables, clippy::missing_safety_doc, clippy::ptr_arg)]
+
+use abi::trace::{Entry, Event, Return};
+use abi::{PAGE_SIZE, clock::Clock, errno::Errno};
+use std::alloc::{Layout, alloc_zeroed};
+use std::collections::BTreeMap;
+use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::{cell::RefCell, ops::Range, rc::Rc};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::frames::{self, Frame};
+use crate::signal::{Action, AltStack, SigInfo, SigSet};
+use crate::{Rights, Trap, clock, heap};
+
+/// Far from anything that the host maps.
+pub const USER_END: u64 = 1 << 40;
+/// All that the pretend program has. A copy anywhere else faults.
+pub const USER_MEMORY: Range<u64> = USER_END - (4 << 20)..USER_END;
+pub const MACHINE_NAME: &str = "pretend";
+pub const ELF_MACHINE: u16 = 0;
+pub const CALL_LENGTH: u64 = 0;
+pub static VDSO: &[u8] = &[];
+
+const RAM_SIZE: u64 = 64 << 20;
+static RAM: LazyLock<usize> = LazyLock::new(|| allocate(RAM_SIZE));
+static PROGRAM: LazyLock<usize> = LazyLock::new(|| allocate(USER_END - USER_MEMORY.start));
+
+/// Every test starts with this, and keeps the guard: the kernel's state is for one CPU.
+pub fn boot() -> MutexGuard<'static, ()> {
+    static CPU: Mutex<()> = Mutex::new(());
+    static BOOT: Once = Once::new();
+    let guard = CPU.lock().unwrap_or_else(PoisonError::into_inner);
+    BOOT.call_once(|| {
+        frames::init(std::iter::once(PAGE_SIZE..RAM_SIZE), 0, RAM_SIZE);
+        heap::init();
+        clock::init(Clock { tsc_at_boot: 0, scale: 0, date_at_boot: 0 });
+    });
+    guard
+}
+
+fn allocate(size: u64) -> usize {
+    let layout = Layout::from_size_align(size as usize, PAGE_SIZE as usize).expect("it is aligned");
+    // SAFETY: the size is not zero.
+    unsafe { alloc_zeroed(layout) as usize }
+}
+
+pub(crate) fn direct<T>(physical: u64) -> *mut T {
+    (*RAM + physical as usize) as *mut T
+}
+
+fn in_program(address: *const u8) -> Option<*mut u8> {
+    let is_there = USER_MEMORY.contains(&(address as u64));
+    is_there.then(|| (*PROGRAM + (address as u64 - USER_MEMORY.start) as usize) as *mut u8)
+}
+
+pub(crate) unsafe fn copy_user(to: *mut u8, from: *const u8, count: usize) -> usize {
+    let (to, from) = match (in_program(to), in_program(from)) {
+        (Some(to), _) => (to, from),
+        (_, Some(from)) => (to, from.cast_const()),
+        _ => return count,
+    };
+    // SAFETY: the caller has checked both ranges.
+    unsafe { to.copy_from(from, count) };
+    0
+}
+
+pub(crate) unsafe fn clear_user(to: *mut u8, count: usize) -> usize {
+    let Some(to) = in_program(to) else { return count };
+    // SAFETY: the caller has checked the range.
+    unsafe { to.write_bytes(0, count) };
+    0
+}
+
+#[derive(Default)]
+pub struct PageTable(RefCell<BTreeMap<u64, (Frame, Rights)>>);
+
+impl PageTable {
+    pub fn new() -> Result<PageTable, Errno> {
+        Ok(PageTable::default())
+    }
+
+    pub fn pages(&self) -> u64 {
+        self.0.borrow().len() as u64
+    }
+
+    pub fn map(&self, address: u64, frame: Frame, rights: Rights) -> Result<(), Errno> {
+        self.0.borrow_mut().insert(address, (frame, rights));
+        Ok(())
+    }
+
+    pub fn frame_at(&self, address: u64) -> Option<Frame> {
+        Some(self.0.borrow().get(&(address & !(PAGE_SIZE - 1)))?.0.clone())
+    }
+
+    pub fn rights_at(&self, address: u64) -> Rights {
+        let none = Rights { read: false, ..Rights::READ };
+        self.0.borrow().get(&(address & !(PAGE_SIZE - 1))).map_or(none, |page| page.1)
+    }
+
+    pub fn unmap(&self, range: Range<u64>) {
+        self.0.borrow_mut().retain(|address, _| !range.contains(address));
+    }
+
+    pub fn protect(&self, range: Range<u64>, rights: Rights) {
+        for (_, (_, old)) in self.0.borrow_mut().range_mut(range) {
+            *old = Rights { write: old.write && rights.write, ..rights };
+        }
+    }
+
+    pub fn share_with(&self, child: &Self, range: Range<u64>, on_write: bool) -> Result<(), Errno> {
+        for (address, (frame, rights)) in self.0.borrow_mut().range_mut(range) {
+            rights.write &= !on_write;
+            child.map(*address, frame.clone(), *rights)?;
+        }
+        Ok(())
+    }
+
+    pub fn deactivate(&self) {}
+}
+
+/// Declares functions that only a real machine can run.
+macro_rules! lacks {
+    ($(fn $name:ident $parameters:tt $(-> $result:ty)?;)*) => {
+        $(pub fn $name $parameters $(-> $result)? {
+            unimplemented!("the pretend machine has no {}", stringify!($name))
+        })*
+    };
+}
+
+impl PageTable {
+    lacks! {
+        fn peak_pages(&self) -> u64;
+        fn activate(&self);
+        fn list_pages(&self, range: Range<u64>, list: &mut Vec<u64>);
+    }
+}
+
+#[derive(Clone)]
+pub struct UserContext;
+
+impl UserContext {
+    lacks! {
+        fn new(pc: u64, sp: u64) -> UserContext;
+        fn start_program(&mut self, pc: u64, sp: u64);
+        fn number(&self) -> u64;
+        fn arguments(&self) -> [u64; 6];
+        fn result(&self) -> u64;
+        fn set_result(&mut self, result: u64);
+        fn is_in_call(&self) -> bool;
+        fn end_call(&mut self);
+        fn restart_call(&mut self, number: u64);
+        fn pc(&self) -> u64;
+        fn set_pc(&mut self, pc: u64);
+        fn sp(&self) -> u64;
+        fn set_sp(&mut self, sp: u64);
+        fn check_pc(&self) -> Result<(), SigInfo>;
+        fn emulate(&mut self) -> Result<(), SigInfo>;
+        fn note_fault(&self, info: &SigInfo);
+        fn enter_handler(&mut self, action: &Action, info: &SigInfo, mask: SigSet, stack: AltStack) -> Result<(), Errno>;
+        fn leave_handler(&mut self, mask: &mut SigSet) -> Result<AltStack, Errno>;
+        fn saved_mask_address(&self) -> u64;
+        fn describe_entry(&self, trap: Option<Trap>) -> Entry;
+        fn describe_return(&self) -> Return;
+        fn describe_stack(&self) -> Event;
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, FromBytes, IntoBytes, Immutable)]
+pub struct Registers;
+
+impl Registers {
+    lacks! {
+        fn of(user: &mut UserContext) -> Registers;
+        fn change(&mut self, user: &mut UserContext, new: Registers);
+    }
+}
+
+pub struct Context;
+
+impl Context {
+    lacks! {
+        fn new(user: &UserContext, tls: Option<u64>, start: fn(&mut UserContext)) -> Result<Rc<Context>, Errno>;
+        fn set_page_table(&self, table: Option<Rc<PageTable>>);
+        fn page_table_address(&self) -> u64;
+        fn switch_to(next: Rc<Context>);
+    }
+}
+
+pub struct Channel;
+
+impl Channel {
+    lacks! {
+        fn send(&mut self, bytes: &[u8]);
+        fn receive(&mut self, into: &mut Vec<u8>);
+        fn acknowledge_interrupt(&mut self);
+    }
+}
+
+pub struct Disk;
+
+impl Disk {
+    lacks! {
+        fn size(&self) -> u64;
+        fn read(&mut self, offset: u64, to: &Frame, length: usize) -> Result<(), Errno>;
+        fn write(&mut self, offset: u64, from: &Frame, length: usize) -> Result<(), Errno>;
+        fn flush(&mut self) -> Result<(), Errno>;
+    }
+}
+
+pub mod console {
+    lacks! {
+        fn log(line: std::fmt::Arguments);
+        fn write(bytes: &[u8]);
+    }
+}
+
+pub mod cpu {
+    /// Time stands still.
+    pub fn ticks() -> u64 {
+        0
+    }
+
+    lacks! {
+        fn feature_bits() -> u64;
+        fn page_table() -> u64;
+        fn is_user_memory_open() -> bool;
+        fn setup() -> abi::trace::CpuSetup;
+        fn power_off() -> !;
+    }
+}
+
+pub mod irq {
+    pub const TIMER: u64 = 0;
+    pub const CHANNEL: u64 = 1;
+
+    lacks! {
+        fn set_timer(nanos: u64);
+        fn wait() -> u64;
+        fn end_of_interrupt();
+    }
+}
+
+pub mod tls {
+    lacks! {
+        fn sys_arch_prctl(command: u32, address: u64) -> Result<u64, abi::errno::Errno>;
+    }
+}

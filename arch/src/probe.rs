@@ -1,0 +1,37 @@
+//! Tells the trace what only this crate sees. Each note costs one test while tracing is off.
+
+use abi::trace::{Event, Level, UserAccess};
+
+use crate::{cpu, kernel::KERNEL, sync::Global};
+
+static LEVEL: Global<Level> = Global::new(Level::Off);
+
+pub fn set_level(level: Level) {
+    LEVEL.set(level);
+}
+
+pub fn wants(level: Level) -> bool {
+    LEVEL.get() >= level
+}
+
+pub(crate) fn note(level: Level, event: impl FnOnce() -> Event) {
+    if wants(level) {
+        (KERNEL.record)(event());
+    }
+}
+
+pub(crate) fn copy(access: UserAccess, address: u64, wanted: usize, copied: usize) {
+    if wants(Level::Full) {
+        record_copy(access, address, wanted as u64, copied as u64);
+    }
+}
+
+#[cold]
+fn record_copy(access: UserAccess, address: u64, wanted: u64, copied: u64) {
+    if wanted > 0 {
+        (KERNEL.record)(Event::Copy { access, address, wanted, copied });
+    }
+    if cpu::is_user_memory_open() {
+        (KERNEL.record)(Event::LeftOpen);
+    }
+}

@@ -1,0 +1,128 @@
+//! A program's registers, while it is in the kernel. The stub will load them back from here, so changing
+//! them changes what the program sees next.
+//!
+//! The frame inside is private. Nothing here sets CS, SS or a privileged flag, so whatever the kernel
+//! does with one of these, it leads back to ring 3.
+
+use abi::x86_64::{TrapFrame, vector};
+use x86_64::{VirtAddr, registers::rflags::RFlags};
+
+use super::{CALL_LENGTH, Context, exception, fpu, gdt, tls::Segments};
+use crate::signal::SigInfo;
+
+/// The flags that ring 3 could set by itself: not IF, and not the I/O privilege level.
+const USER_FLAGS: u64 = 0x5_0dd5;
+/// In a frame's `error_code`: there is no system call here to restart.
+pub(super) const NO_CALL: u64 = u64::MAX;
+
+#[derive(Clone)]
+#[repr(transparent)]
+pub struct UserContext(pub(super) TrapFrame);
+
+impl UserContext {
+    /// The frame from which a new program "returns" to its first instruction.
+    pub fn new(pc: u64, sp: u64) -> UserContext {
+        UserContext(TrapFrame {
+            rip: pc,
+            rsp: sp,
+            cs: gdt::USER_CODE as u64,
+            ss: gdt::USER_DATA as u64,
+            rflags: RFlags::INTERRUPT_FLAG.bits() | 2, // bit 1 is always set
+            ..TrapFrame::default()
+        })
+    }
+
+    pub(super) fn of(frame: &mut TrapFrame) -> &mut UserContext {
+        assert!(frame.is_from_ring3());
+        // SAFETY: the two types have one layout.
+        unsafe { &mut *(&raw mut *frame).cast() }
+    }
+
+    pub(super) fn frame(&self) -> &TrapFrame {
+        &self.0
+    }
+
+    /// For execve. Not all of the old program's registers are in the frame.
+    pub fn start_program(&mut self, pc: u64, sp: u64) {
+        *self = UserContext::new(pc, sp);
+        fpu::reset();
+        Segments::default().load();
+    }
+
+    /// The number of the call that the program made.
+    pub fn number(&self) -> u64 {
+        self.0.error_code
+    }
+
+    pub fn arguments(&self) -> [u64; 6] {
+        self.0.arguments()
+    }
+
+    pub fn result(&self) -> u64 {
+        self.0.rax
+    }
+
+    pub fn set_result(&mut self, result: u64) {
+        self.0.rax = result;
+    }
+
+    /// Did the program come in by a call, which could still be run again?
+    pub fn is_in_call(&self) -> bool {
+        self.0.vector == vector::SYSTEM_CALL && self.0.error_code != NO_CALL
+    }
+
+    pub fn end_call(&mut self) {
+        self.0.error_code = NO_CALL;
+    }
+
+    /// Winds the program back, so that its next instruction makes call `number`.
+    pub fn restart_call(&mut self, number: u64) {
+        self.0.rax = number;
+        self.0.rip = self.0.rip.wrapping_sub(CALL_LENGTH);
+        self.end_call();
+    }
+
+    /// The program counter.
+    pub fn pc(&self) -> u64 {
+        self.0.rip
+    }
+
+    pub fn set_pc(&mut self, pc: u64) {
+        self.0.rip = pc;
+    }
+
+    /// The stack pointer.
+    pub fn sp(&self) -> u64 {
+        self.0.rsp
+    }
+
+    pub fn set_sp(&mut self, sp: u64) {
+        self.0.rsp = sp;
+    }
+
+    /// Takes the flags that are the program's to choose, and keeps the rest.
+    pub(super) fn set_flags(&mut self, rflags: u64) {
+        self.0.rflags = self.0.rflags & !USER_FLAGS | rflags & USER_FLAGS;
+    }
+
+    pub(super) fn can_return(&self) -> bool {
+        VirtAddr::try_new(self.0.rip).is_ok()
+    }
+
+    /// A program can ask for any RIP, through sigaction, sigreturn or an ELF header. With one that is
+    /// not canonical, `iretq` itself would fault, in ring 0. So the fault is charged to the program first.
+    pub fn check_pc(&self) -> Result<(), SigInfo> {
+        if self.can_return() { Ok(()) } else { Err(self.general_protection()) }
+    }
+
+    pub(super) fn general_protection(&self) -> SigInfo {
+        Context::running().last_fault.set([0, vector::GENERAL_PROTECTION, 0]);
+        exception::signal_for(&TrapFrame { vector: vector::GENERAL_PROTECTION, ..self.0 })
+    }
+
+    /// The exception that brought the program here has become this signal. Its handler gets the details.
+    pub fn note_fault(&self, info: &SigInfo) {
+        let cr2 = if self.0.vector == vector::PAGE_FAULT { info.address() } else { 0 };
+        Context::running().last_fault.set([self.0.error_code, self.0.vector, cr2]);
+    }
+}

@@ -1,0 +1,107 @@
+//! `ringside debug`: gdb, attached to the whole machine, with the symbols of both sides.
+
+use anyhow::{Context, Result};
+use boot::Job;
+use clap::Args;
+use goblin::elf::Elf;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::options::ProgramOptions;
+use crate::x86_64::{CROSS_DEBUGGER, GDB_SCRIPT, HOST_IS_X86_LINUX};
+use crate::{data_file, embedded, failure};
+
+#[derive(Args)]
+pub struct DebugOptions {
+    /// Don't start gdb: say how to attach to the guest, and wait
+    #[arg(long)]
+    wait: bool,
+    /// Have gdb run this command; with any, it exits after the last
+    #[arg(long = "ex", value_name = "COMMAND", conflicts_with = "wait")]
+    commands: Vec<OsString>,
+    #[command(flatten)]
+    program: ProgramOptions,
+}
+
+/// A gdb that knows the guest's machine, whatever the host is.
+pub fn find_gdb() -> Result<PathBuf> {
+    let fix = boot::qemu::install_command([
+        if HOST_IS_X86_LINUX { "gdb" } else { "gdb-multiarch" },
+        "gdb",
+        "gdb",
+        CROSS_DEBUGGER,
+    ]);
+    let found =
+        ["gdb-multiarch", CROSS_DEBUGGER, "gdb"].iter().find_map(|name| which::which(name).ok());
+    found.with_context(|| format!("gdb is not installed. To install it: {fix}"))
+}
+
+pub fn debug(options: &DebugOptions) -> Result<u8> {
+    let gdb = if options.wait { None } else { Some(find_gdb()?) };
+    let mut job = options.program.job()?;
+    // A socket in a folder of our own, so that nobody else can attach and take the machine over.
+    let folder = boot::private_folder()?;
+    let (socket, script) = (folder.path().join("socket"), folder.path().join("start.gdb"));
+    fs::write(&script, prepare(&job, folder.path(), &socket)?)?;
+    job.gdb_socket = Some(socket.clone());
+    job.launch.populate = true;
+
+    let Some(gdb) = gdb else {
+        eprintln!(
+            "The guest is waiting for a debugger. In another terminal:\n\n  gdb -q -x {}\n",
+            script.display()
+        );
+        eprintln!(
+            "In an editor, give gdb this as its start-up command. It connects, loads the symbols and runs to main:\n\n  source {}\n",
+            script.display()
+        );
+        return failure::exit_status(boot::stdio::run(job, false, &mut boot::stdio::NoTracer)?);
+    };
+    let mut command = Command::new(gdb);
+    command.args(["-q", "-x"]).arg(script).args((!options.commands.is_empty()).then_some("-batch"));
+    command.args(options.commands.iter().flat_map(|text| [OsStr::new("-ex"), text]));
+    failure::exit_status(boot::stdio::run_beside(job, &mut command)?)
+}
+
+/// Writes out what gdb has to read, and returns the script that starts it.
+fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
+    let program = job
+        .files
+        .read(Path::new(OsStr::from_bytes(&job.launch.arguments[0])))
+        .context("the program is not among the files")?;
+    let elf = Elf::parse(&program).context("only an ELF program can be debugged")?;
+    fs::write(folder.join("program"), &program)?;
+    fs::write(folder.join("kernel.elf"), &job.kernel)?;
+    data_file::write_tree(folder, embedded::sources())?;
+
+    // In Rust, `main` is the C function that the library supplies, and the program's own has a longer name.
+    let names = || {
+        elf.syms
+            .iter()
+            .filter(|symbol| symbol.is_function())
+            .filter_map(|symbol| elf.strtab.get_at(symbol.st_name))
+    };
+    let crate_name = Path::new(OsStr::from_bytes(&job.launch.arguments[0]))
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let rust_main = format!("_ZN{}{crate_name}4main17h", crate_name.len());
+    let stop_at = if names().any(|name| name.starts_with(&rust_main)) {
+        format!("'{crate_name}::main'")
+    } else if names().any(|name| name == "main") {
+        "main".into()
+    } else {
+        "*$entry".into()
+    };
+    Ok(GDB_SCRIPT
+        .replace("@LINKED_ENTRY@", &format!("{:#x}", elf.entry))
+        .replace("@STUBS@", if job.launch.pti { "pti_" } else { "" })
+        .replace("@STOP_AT@", &stop_at)
+        .replace("@BUILT_IN@", embedded::root())
+        .replace("@SOCKET@", &socket.to_string_lossy())
+        .replace("@FOLDER@", &folder.to_string_lossy()))
+}

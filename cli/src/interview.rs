@@ -1,0 +1,39 @@
+//! `tour --interview`: the lessons that interviews ask about, each followed by questions.
+
+use anyhow::Result;
+
+use crate::quiz::{self, Score};
+use crate::{stage::Stage, tour::find};
+
+/// About 45 minutes, at two for a lesson and one for a question.
+const ROUTE: [(&str, &str); 11] = [
+    ("rings", "rings"),
+    ("write", "wrapper"),
+    ("enosys", "table"),
+    ("efault", "efault"),
+    ("timer", "ways-in"),
+    ("mode-switch", "switches"),
+    ("root", "root"),
+    ("vdso", "vdso"),
+    ("buffering", "batching"),
+    ("pti", "pti"),
+    ("power-cut", "fsync"),
+];
+const QUESTIONS_EACH: usize = 2;
+
+/// Returns whether every lesson went as it teaches.
+pub fn take() -> Result<bool> {
+    let stage = &mut Stage::default();
+    let (topics, mut score, mut all_went_right) = (quiz::load(&[])?, Score::default(), true);
+    'route: for (index, (lesson, name)) in ROUTE.iter().enumerate() {
+        all_went_right &= find(lesson)?.take(stage, &format!("{}/{}", index + 1, ROUTE.len()))?;
+        for topic in topics.iter().filter(|topic| topic.name == *name) {
+            for question in topic.question.iter().take(QUESTIONS_EACH) {
+                if !score.ask(topic, question, "Question")? {
+                    break 'route;
+                }
+            }
+        }
+    }
+    score.report().map(|()| all_went_right)
+}

@@ -1,0 +1,103 @@
+//! The advisory locks on one file. flock's belong to an open file and cover all of it; fcntl's belong to
+//! a process and cover a range. The two kinds don't see each other.
+
+use abi::errno::{EAGAIN, ENOLCK, Errno};
+use alloc::vec::Vec;
+use arch::{heap, sync::Lock};
+use core::mem::discriminant;
+
+use crate::task::{Pid, WaitQueue};
+
+const MAX_LOCKS: usize = 1024;
+pub const TO_THE_END: u64 = u64::MAX;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    /// By its address.
+    File(usize),
+    Process(Pid),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FileLock {
+    pub owner: Owner,
+    pub start: u64,
+    pub end: u64,
+    pub exclusive: bool,
+}
+
+#[derive(Default)]
+pub struct Locks {
+    held: Lock<Vec<FileLock>>,
+    pub released: WaitQueue,
+}
+
+impl FileLock {
+    fn overlaps(&self, other: &FileLock) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+}
+
+impl Locks {
+    /// The first lock that stands in the way.
+    pub fn conflict(&self, wanted: FileLock) -> Option<FileLock> {
+        let conflicts = |held: &&FileLock| {
+            held.overlaps(&wanted)
+                && discriminant(&held.owner) == discriminant(&wanted.owner)
+                && held.owner != wanted.owner
+                && (held.exclusive || wanted.exclusive)
+        };
+        self.held.lock().iter().filter(conflicts).min_by_key(|held| held.start).copied()
+    }
+
+    /// It replaces what its owner held in that range.
+    pub fn acquire(&self, lock: FileLock) -> Result<(), Errno> {
+        if self.conflict(lock).is_some() {
+            return Err(EAGAIN);
+        }
+        self.make_room()?;
+        self.cut_out(lock);
+        self.held.lock().push(lock);
+        Ok(())
+    }
+
+    /// Unlocking the middle of a lock makes two, so that can fail too.
+    pub fn release(&self, range: FileLock) -> Result<(), Errno> {
+        let splits = |held: &FileLock| {
+            held.owner == range.owner && held.start < range.start && range.end < held.end
+        };
+        if self.held.lock().iter().any(splits) {
+            self.make_room()?;
+        }
+        self.cut_out(range);
+        Ok(())
+    }
+
+    pub fn release_all(&self, owner: Owner) {
+        if !self.held.lock().is_empty() {
+            self.cut_out(FileLock { owner, start: 0, end: TO_THE_END, exclusive: false });
+            heap::give_back_room(&mut self.held.lock());
+        }
+    }
+
+    fn make_room(&self) -> Result<(), Errno> {
+        let mut held = self.held.lock();
+        if held.len() >= MAX_LOCKS {
+            return Err(ENOLCK);
+        }
+        heap::check_room(0).and_then(|()| heap::make_room(&mut held, 2)).map_err(|_| ENOLCK)
+    }
+
+    fn cut_out(&self, range: FileLock) {
+        let mut locks = self.held.lock();
+        while let Some(index) =
+            locks.iter().position(|held| held.owner == range.owner && held.overlaps(&range))
+        {
+            let held = locks.swap_remove(index);
+            let ends =
+                [FileLock { end: range.start, ..held }, FileLock { start: range.end, ..held }];
+            locks.extend(ends.into_iter().filter(|part| part.start < part.end));
+        }
+        self.released.wake_all();
+    }
+}

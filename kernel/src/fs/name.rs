@@ -1,0 +1,178 @@
+//! The names that are in use, as a tree. An inode may have many names or none, so it is the name that
+//! knows its parent, and that an open file remembers. Linux calls one a dentry.
+//!
+//! A name lasts while anything holds it: a file, a process, a name below it, or the list of recent ones.
+
+use abi::errno::{ENAMETOOLONG, Errno};
+use alloc::collections::BTreeMap;
+use alloc::rc::{Rc, Weak};
+use alloc::{format, vec::Vec};
+use arch::heap;
+use arch::sync::{Global, Lock};
+use core::cell::Cell;
+use linux_raw_sys::general::{PATH_MAX, S_IFIFO};
+
+use super::Inode;
+use crate::memory::{FileName, MappedFile};
+
+const RECENT_COUNT: usize = 256;
+
+static ROOT: Lock<Option<Rc<Name>>> = Lock::new(None);
+static MOUNTS: Lock<Vec<Rc<Name>>> = Lock::new(Vec::new());
+/// So that the next look-up need not ask the file system. Each new name takes the oldest's slot.
+static RECENT: Lock<[Option<Rc<Name>>; RECENT_COUNT]> = Lock::new([const { None }; _]);
+static NEXT_SLOT: Global<usize> = Global::new(0);
+
+type Text = Rc<[u8]>;
+
+pub struct Name {
+    pub inode: Rc<Inode>,
+    /// The directory that it is in, and its text there. None for the root, and for a pipe.
+    place: Lock<Option<(Rc<Name>, Text)>>,
+    children: Lock<BTreeMap<Text, Weak<Name>>>,
+    is_removed: Cell<bool>,
+    slot: usize,
+}
+
+pub fn root() -> Rc<Name> {
+    ROOT.lock().clone().expect("made at boot")
+}
+
+pub(super) fn set_root(inode: Rc<Inode>) {
+    *ROOT.lock() = Some(Name::nowhere(inode));
+}
+
+impl Name {
+    /// For a file that is in no directory.
+    pub fn nowhere(inode: Rc<Inode>) -> Rc<Name> {
+        let (place, children, is_removed) = (Lock::new(None), Lock::default(), Cell::new(false));
+        Rc::new(Name { inode, place, children, is_removed, slot: NEXT_SLOT.get() })
+    }
+
+    /// The root is its own parent.
+    pub fn parent(self: &Rc<Name>) -> Rc<Name> {
+        self.place.lock().as_ref().map_or(self, |(parent, _)| parent).clone()
+    }
+
+    pub fn child(self: &Rc<Name>, text: &[u8]) -> Result<Option<Rc<Name>>, Errno> {
+        match text {
+            b"." => Ok(Some(self.clone())),
+            b".." => Ok(Some(self.parent())),
+            _ if let Some(known) = self.known_child(text) => Ok(Some(known)),
+            _ => self.ask_file_system(text),
+        }
+    }
+
+    #[cold]
+    fn ask_file_system(self: &Rc<Name>, text: &[u8]) -> Result<Option<Rc<Name>>, Errno> {
+        let Some(inode) = self.inode.ops.lookup(text)? else { return Ok(None) };
+        heap::check_room(size_of::<Name>() + text.len())?;
+        // The look-up may have slept, while another thread made the same one.
+        Ok(Some(self.known_child(text).unwrap_or_else(|| self.add_child(text, inode))))
+    }
+
+    fn known_child(&self, text: &[u8]) -> Option<Rc<Name>> {
+        self.children.lock().get(text)?.upgrade()
+    }
+
+    pub(super) fn add_child(self: &Rc<Name>, text: &[u8], inode: Rc<Inode>) -> Rc<Name> {
+        let child = Name::nowhere(inode);
+        child.attach(self, text);
+        if !self.inode.volume.is_made_up {
+            NEXT_SLOT.set((child.slot + 1) % RECENT_COUNT);
+            let oldest = RECENT.lock()[child.slot].replace(child.clone());
+            drop(oldest);
+        }
+        child
+    }
+
+    /// From now on, `text` in this directory leads to the root of another file system.
+    pub fn mount(self: &Rc<Name>, text: &[u8], inode: Rc<Inode>) {
+        if let Some(covered) = self.known_child(text) {
+            covered.remove();
+        }
+        MOUNTS.lock().push(self.add_child(text, inode));
+    }
+
+    pub(super) fn move_to(self: &Rc<Name>, parent: &Rc<Name>, text: &[u8]) {
+        self.detach();
+        self.attach(parent, text);
+    }
+
+    /// Whoever holds it can still use the file, and can still go up from it.
+    pub(super) fn remove(self: &Rc<Name>) {
+        self.detach();
+        self.is_removed.set(true);
+        RECENT.lock()[self.slot].take_if(|recent| Rc::ptr_eq(recent, self));
+    }
+
+    fn attach(self: &Rc<Name>, parent: &Rc<Name>, text: &[u8]) {
+        let text: Text = text.into();
+        if !parent.inode.volume.is_made_up {
+            parent.children.lock().insert(text.clone(), Rc::downgrade(self));
+        }
+        *self.place.lock() = Some((parent.clone(), text));
+    }
+
+    fn detach(&self) {
+        if let Some((parent, text)) = self.place.lock().as_ref().filter(|_| !self.is_removed.get())
+        {
+            parent.children.lock().remove(text);
+        }
+    }
+
+    /// Is this `ancestor`, or anywhere below it?
+    pub fn is_inside(self: &Rc<Name>, ancestor: &Rc<Name>) -> bool {
+        let mut step = self.clone();
+        while !Rc::ptr_eq(&step, ancestor) && step.place.lock().is_some() {
+            step = step.parent();
+        }
+        Rc::ptr_eq(&step, ancestor)
+    }
+
+    /// Its path from the root, or for one that never had any, a label.
+    pub fn full_path(&self) -> Result<Vec<u8>, Errno> {
+        let (mut path, mut place) = (Vec::new(), self.place.lock().clone());
+        while let Some((parent, text)) = place {
+            path = [b"/", &*text, &path].concat();
+            if path.len() >= PATH_MAX as usize {
+                return Err(ENAMETOOLONG);
+            }
+            place = parent.place.lock().clone();
+        }
+        if path.is_empty() && self.inode.is(S_IFIFO) {
+            path = format!("pipe:[{}]", self.inode.number).into_bytes();
+        } else if path.is_empty() {
+            path.push(b'/');
+        } else if self.is_removed.get() {
+            path.extend(b" (deleted)");
+        }
+        Ok(path)
+    }
+
+    pub fn for_mapping(self: &Rc<Name>) -> Option<MappedFile> {
+        Some(MappedFile { pages: self.inode.pages.clone()?, name: self.clone() })
+    }
+}
+
+impl FileName for Name {
+    fn path(&self) -> Vec<u8> {
+        self.full_path().unwrap_or_default()
+    }
+
+    fn inode_number(&self) -> u64 {
+        self.inode.number
+    }
+}
+
+impl Drop for Name {
+    /// Its parent may go too, and so on up. A loop, since the kernel's stack is small.
+    fn drop(&mut self) {
+        self.detach();
+        let mut place = self.place.lock().take();
+        while let Some(parent) = place.and_then(|(parent, _)| Rc::into_inner(parent)) {
+            parent.detach();
+            place = parent.place.lock().take();
+        }
+    }
+}

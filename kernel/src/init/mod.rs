@@ -1,0 +1,91 @@
+//! Process 1, which serves the host. It never goes to user mode: it starts the program, collects the
+//! orphans, and hands back what is to be kept.
+
+mod save;
+mod shutdown;
+mod unpack;
+
+pub use unpack::unpack;
+
+use abi::channel::{ToGuest, ToHost};
+use abi::{archive::Launch, errno::Errno};
+use alloc::rc::Rc;
+use arch::{Context, UserContext, cpu};
+use linux_raw_sys::general::{AT_FDCWD, O_RDWR, WEXITED};
+use spin::Once;
+
+use crate::fs::{File, input, stream::Stream};
+use crate::linux::{job_control, terminal};
+use crate::process::exec::{self, Executable, Strings};
+use crate::process::wait::{self, Children};
+use crate::process::{Credentials, PROGRAM, caller, current, exit, fork};
+use crate::{host, memory, task::Task, watch};
+
+static LAUNCH: Once<Launch> = Once::new();
+
+pub fn first_task(launch: Launch) -> Rc<Task> {
+    LAUNCH.call_once(|| launch);
+    fork::first_thread(run).expect("too little memory to boot").task.clone()
+}
+
+fn run(user: &mut UserContext) {
+    let launch = LAUNCH.wait();
+    start_program(user, launch).expect("too little memory to boot");
+    let program = loop {
+        match wait::wait_for_child(Children::Any, WEXITED) {
+            Ok(Some(child)) if child.pid == PROGRAM => break child,
+            _ => continue,
+        }
+    };
+    shutdown::finish(launch, program.status, exit::last_killed_for_memory() == PROGRAM)
+}
+
+fn start_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
+    let directory = caller::find(AT_FDCWD, &launch.directory, true)?;
+    *current().process.directory.lock() = directory;
+    for (number, is_terminal) in (0..).zip(launch.terminals) {
+        let file = if is_terminal {
+            File::open(caller::find(AT_FDCWD, b"/dev/tty", true)?, O_RDWR)?
+        } else {
+            Stream(number).as_file()?
+        };
+        caller::add_file(file, false)?;
+    }
+    fork::new_process(Context::new(user, None, run_program)?, false).map(drop)
+}
+
+fn run_program(user: &mut UserContext) {
+    if let Err(errno) = load_program(user, LAUNCH.wait()) {
+        host::send(&ToHost::CannotExecute(errno), &[]);
+        cpu::power_off();
+    }
+}
+
+fn load_program(user: &mut UserContext, launch: &Launch) -> Result<(), Errno> {
+    current().process.credentials.set(Credentials::of_user(launch.uid));
+    let (arguments, environment) =
+        (Strings::of(&launch.arguments)?, Strings::of(&launch.environment)?);
+    let path = &launch.arguments[0];
+    exec::execute(user, Executable::open(path)?, path, arguments, environment)?;
+    if launch.populate {
+        memory::populate(&caller::memory());
+    }
+    watch::start(launch.trace);
+    Ok(())
+}
+
+pub fn act_on_message(message: ToGuest, payload: &[u8]) {
+    match message {
+        ToGuest::Input(answer) => input::answered(answer, payload),
+        ToGuest::InputChanged => input::changed(),
+        ToGuest::Written { stream, count } => Stream(stream).written(count as usize),
+        ToGuest::Closed(stream) => Stream(stream).closed(),
+        ToGuest::Signal(number) => {
+            job_control::signal_foreground(number);
+            shutdown::note_signal(number);
+            host::send(&ToHost::SignalSent, &[]);
+        }
+        ToGuest::Resize(size) => terminal::resize(size),
+        ToGuest::Stop => shutdown::kill_everyone(),
+    }
+}

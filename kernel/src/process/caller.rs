@@ -1,0 +1,104 @@
+//! What a descriptor or a path means to the process that is making a call.
+
+use abi::errno::*;
+use alloc::rc::Rc;
+use arch::heap;
+use linux_raw_sys::general::*;
+
+use super::{Credentials, current, with_current};
+use crate::fs::path::{self, Place};
+use crate::fs::{self, File, Inode, Name, User};
+use crate::memory::Memory;
+
+pub fn credentials() -> Credentials {
+    with_current(|thread| thread.process.credentials.get())
+}
+
+pub fn user() -> User {
+    credentials().effective()
+}
+
+pub fn memory() -> Memory {
+    with_current(|thread| thread.process.memory())
+}
+
+/// O_PATH opens a file only to name it, so most calls refuse that.
+pub fn file(fd: i32) -> Result<Rc<File>, Errno> {
+    file_if(fd, |file| !file.has(O_PATH))
+}
+
+pub fn file_even_path(fd: i32) -> Result<Rc<File>, Errno> {
+    file_if(fd, |_| true)
+}
+
+pub fn file_if(fd: i32, is_fit: impl FnOnce(&File) -> bool) -> Result<Rc<File>, Errno> {
+    with_current(|thread| {
+        thread.process.files.lock().get(fd).filter(|file| is_fit(file)).cloned().ok_or(EBADF)
+    })
+}
+
+/// The soft limit, which is the one that applies.
+pub fn limit(resource: u32) -> u64 {
+    with_current(|thread| thread.process.limits.soft(resource))
+}
+
+/// One more than the highest descriptor that it may open.
+pub fn fd_limit() -> i32 {
+    limit(RLIMIT_NOFILE) as i32
+}
+
+/// The lowest that is free, from `from` on.
+pub fn free_fd(from: i32) -> Result<i32, Errno> {
+    heap::check_room(size_of::<File>() + size_of::<Inode>() + size_of::<Name>())?; // a pipe is all three
+    let fd = with_current(|thread| thread.process.files.lock().lowest_free(from));
+    if fd < fd_limit() { Ok(fd) } else { Err(EMFILE) }
+}
+
+pub fn add_file(file: Rc<File>, close_on_exec: bool) -> Result<u64, Errno> {
+    put_file(free_fd(0)?, file, close_on_exec)
+}
+
+/// Closes whatever had that number.
+pub fn put_file(fd: i32, file: Rc<File>, close_on_exec: bool) -> Result<u64, Errno> {
+    if !(0..fd_limit()).contains(&fd) {
+        return Err(EBADF);
+    }
+    let process = &current().process;
+    let old = process.files.lock().put(fd, file, close_on_exec)?;
+    if let Some(old) = old {
+        process.let_go_of(old);
+    }
+    Ok(fd as u64)
+}
+
+/// `start` is a directory's descriptor or AT_FDCWD. `follow` is about a symlink at the very end.
+pub fn resolve(start: i32, path: &[u8], follow: bool) -> Result<Place, Errno> {
+    let start = match path.first() {
+        None => return Err(ENOENT),
+        Some(b'/') => fs::root(),
+        Some(_) => starting_point(start)?,
+    };
+    path::resolve(user(), start, path, follow)
+}
+
+pub fn find(start: i32, path: &[u8], follow: bool) -> Result<Rc<Name>, Errno> {
+    resolve(start, path, follow || path.ends_with(b"/"))?.existing()
+}
+
+/// For the calls that take AT_EMPTY_PATH and AT_SYMLINK_NOFOLLOW.
+pub fn find_with_flags(start: i32, path: &[u8], flags: u32) -> Result<Rc<Name>, Errno> {
+    if flags & !(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) != 0 {
+        return Err(EINVAL);
+    }
+    if path.is_empty() && flags & AT_EMPTY_PATH != 0 {
+        return starting_point(start);
+    }
+    find(start, path, flags & AT_SYMLINK_NOFOLLOW == 0)
+}
+
+fn starting_point(start: i32) -> Result<Rc<Name>, Errno> {
+    if start == AT_FDCWD {
+        return Ok(with_current(|thread| thread.process.directory.lock().clone()));
+    }
+    Ok(file_even_path(start)?.name.clone())
+}

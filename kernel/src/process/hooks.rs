@@ -1,0 +1,54 @@
+//! The moments at which linux/ has a part to play, for ptrace, restartable sequences and robust locks.
+//! It lies above, so it is known here only by these types.
+
+use alloc::rc::Rc;
+use arch::{UserContext, signal::SigInfo, sync::Global};
+use spin::Once;
+
+use super::wait::{Children, Report};
+use super::{Pid, Process, Thread};
+
+pub struct Hooks {
+    /// Only once anyone is watching. Returns false if the call is not to be made after all.
+    pub call_begins: fn(&mut UserContext) -> bool,
+
+    // These three are only for a thread that is traced.
+    pub before_return: fn(&Thread, &mut UserContext),
+    /// Returns the signal to act on instead, if any.
+    pub sees_signal: fn(&Thread, &mut UserContext, SigInfo) -> Option<SigInfo>,
+    pub stops_by_signal: fn(&Thread, &mut UserContext, u32),
+
+    /// A signal handler or another thread is about to run.
+    pub interrupted: fn(&Thread, &mut UserContext),
+    /// With the new thread, and clone's flags.
+    pub cloned: fn(&mut UserContext, &Rc<Thread>, u32),
+    /// By exit or by execve.
+    pub leaves_memory: fn(&Thread),
+    /// With the id that the thread had before.
+    pub executed: fn(&mut UserContext, Pid),
+    /// With its wait status.
+    pub thread_ends: fn(&Rc<Thread>, &mut UserContext, u32),
+    pub process_ends: fn(&Process),
+    /// For wait4. The outer None means that the process has no such tracee to wait for.
+    pub tracee_news: fn(&Process, Children) -> Option<Option<Report>>,
+}
+
+static HOOKS: Once<Hooks> = Once::new();
+/// Might a tracer, the host's or a program's, want to hear of each crossing?
+static IS_WATCHED: Global<bool> = Global::new(false);
+
+pub fn set(hooks: Hooks) {
+    HOOKS.call_once(|| hooks);
+}
+
+pub fn get() -> &'static Hooks {
+    HOOKS.get().expect("set at boot")
+}
+
+pub fn start_watching() {
+    IS_WATCHED.set(true);
+}
+
+pub fn is_anyone_watching() -> bool {
+    IS_WATCHED.get()
+}

@@ -1,0 +1,53 @@
+//! The signals that a process's parent and children get when it ends or stops.
+
+use alloc::{rc::Rc, vec::Vec};
+use linux_raw_sys::general::*;
+
+use super::{IGNORE, SigInfo, alarm, send};
+use crate::process::wait::{self, Report};
+use crate::process::{self, INIT, Pid, Process};
+
+/// One of its threads has ended.
+pub fn announce_exit(process: &Process, orphans: Vec<Rc<Process>>) {
+    let Some(wait_status) = process.exit_status.get().filter(|_| process.is_zombie()) else {
+        return send::find_taker(process); // of any signal that the thread was to take
+    };
+    alarm::cancel(process);
+    for orphan in orphans {
+        // A stopped job that has lost its shell would never be continued.
+        let is_job = orphan.group() != process.group() && orphan.session == process.session;
+        if is_job && orphan.signals.is_stopped.get() && is_orphaned(orphan.group()) {
+            process::in_group(orphan.group()).iter().for_each(|member| hang_up(member));
+        }
+    }
+    tell_parent(process, wait_status);
+}
+
+pub(super) fn tell_parent(child: &Process, wait_status: u32) {
+    let parent = process::find(child.parent.get()).expect("orphans go to init");
+    let action = parent.signals.action(SIGCHLD);
+    child.news.set(Some(wait_status));
+    if child.is_zombie() || !action.has(SA_NOCLDSTOP) {
+        send(&parent, Report::of(child, wait_status).to_siginfo());
+    }
+    // A parent can say that it will never wait.
+    if child.is_zombie() && (action.handler == IGNORE || action.has(SA_NOCLDWAIT)) {
+        wait::forget(&parent, child);
+    }
+    parent.child_has_news.wake_all();
+}
+
+/// Tells a process that whoever it was working for has gone, and lets it run if it was stopped.
+pub fn hang_up(process: &Process) {
+    send(process, SigInfo::from_kernel(SIGHUP));
+    send(process, SigInfo::from_kernel(SIGCONT));
+}
+
+/// Has no member a parent in another group of the same session?
+pub fn is_orphaned(group: Pid) -> bool {
+    !process::in_group(group).iter().any(|member| {
+        process::find(member.parent.get()).is_some_and(|parent| {
+            parent.pid != INIT && parent.group() != group && parent.session == member.session
+        })
+    })
+}

@@ -1,0 +1,71 @@
+//! The timer: how the kernel gets the CPU back from a program that never calls it.
+//!
+//! The hardware is set to ring once, at the next thing that is due: the end of the running
+//! task's turn, of a sleep, or of an alarm.
+
+use alloc::{boxed::Box, collections::BTreeMap};
+use arch::sync::{Global, Lock};
+use arch::{clock, irq};
+
+use super::scheduler;
+
+/// The longest that a task runs while another is waiting.
+pub const TURN_NANOS: u64 = 10_000_000;
+
+/// Something that is due. Two may be due at one time, so each has a number too.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timer {
+    time: u64,
+    number: u64,
+}
+
+/// In order of time.
+static DUE: Lock<BTreeMap<Timer, Box<dyn FnOnce()>>> = Lock::new(BTreeMap::new());
+static TIMERS_MADE: Global<u64> = Global::new(0);
+static RINGS_AT: Global<u64> = Global::new(u64::MAX);
+
+pub fn add(time: u64, action: impl FnOnce() + 'static) -> Timer {
+    let timer = Timer { time, number: TIMERS_MADE.replace(TIMERS_MADE.get() + 1) };
+    DUE.lock().insert(timer, Box::new(action));
+    ring_by(time);
+    timer
+}
+
+pub fn cancel(timer: Timer) {
+    DUE.lock().remove(&timer);
+}
+
+/// An idle CPU is not woken for turns, so they have to be started again when it has work.
+pub fn start_turns() {
+    ring_by(clock::after(TURN_NANOS));
+}
+
+/// The timer rang.
+pub fn expire() {
+    RINGS_AT.set(u64::MAX);
+    let now = clock::now();
+    while let Some(action) = take_due(now) {
+        action();
+    }
+    if !scheduler::is_idle() {
+        start_turns();
+    }
+}
+
+fn take_due(now: u64) -> Option<Box<dyn FnOnce()>> {
+    let mut due = DUE.lock();
+    let first = due.first_entry()?;
+    if first.key().time > now {
+        ring_by(first.key().time);
+        return None;
+    }
+    Some(first.remove())
+}
+
+/// If it rings early, `expire` sets it again.
+fn ring_by(time: u64) {
+    if time < RINGS_AT.get() {
+        RINGS_AT.set(time);
+        irq::set_timer(time.saturating_sub(clock::now()));
+    }
+}

@@ -1,0 +1,111 @@
+//! Watches each crossing of a traced run: the way in, a call's result, and the way out.
+
+mod look;
+
+use abi::trace::{Event, Level, Outcome, Seen, Settings};
+use alloc::boxed::Box;
+use arch::{Trap, UserContext, cpu, signal::SigInfo};
+
+use crate::process::{caller, hooks};
+use crate::table;
+use crate::task::{PerTask, scheduler, usage};
+use crate::trace::{self, record, wants};
+
+/// The system call that a thread is in.
+#[derive(Clone, Copy)]
+struct Call {
+    number: u64,
+    arguments: [u64; 6],
+    cpu_nanos_at_start: u64,
+}
+
+static CALLS: PerTask<Call> = PerTask::new();
+
+pub fn start(settings: Settings) {
+    trace::start(settings);
+    if wants(Level::Counts) {
+        hooks::start_watching();
+    }
+    if wants(Level::Deaths) {
+        let (cpu, slots) = (Box::new(cpu::setup()), table::HANDLERS.len() as u32);
+        record(Event::Begin { cpu, calls: table::describe(), slots });
+        trace::flush(); // now, in case the program's first crossing brings a student's kernel down
+    }
+}
+
+// The way out is recorded on the slow path, so that the fast one needs no test of its own. So both of
+// these ask for work.
+
+pub fn call_begins(user: &UserContext) {
+    if !wants(Level::Counts) {
+        return;
+    }
+    if trace::settings().doubts_stub {
+        record(user.describe_stack());
+    }
+    scheduler::request_work();
+    if wants(Level::Arguments) {
+        record_entry(user, None, wants(Level::Full));
+    }
+    let (number, arguments) = (user.number(), user.arguments());
+    CALLS.set(&scheduler::current(), Call { number, arguments, cpu_nanos_at_start: cpu_nanos() });
+}
+
+pub fn enter_by(user: &UserContext, trap: Trap) {
+    if wants(Level::Counts) {
+        scheduler::request_work();
+        record_entry(user, Some(trap), wants(Level::Full));
+    }
+}
+
+/// `trap` is None for a system call.
+fn record_entry(user: &UserContext, trap: Option<Trap>, with_mappings: bool) {
+    let mut entry = Box::new(user.describe_entry(trap));
+    entry.space = caller::memory().lock().number;
+    entry.seen = match trap {
+        None => look::on_call(user),
+        Some(_) => look::at_instruction(user.pc()),
+    };
+    if with_mappings {
+        look::at_mappings();
+    }
+    record(Event::Enter(entry));
+}
+
+pub fn result(user: &UserContext) {
+    if wants(Level::Counts)
+        && let Some(Call { number, arguments, cpu_nanos_at_start }) =
+            CALLS.take(&scheduler::current())
+    {
+        let nanos = cpu_nanos().saturating_sub(cpu_nanos_at_start);
+        let result = (!scheduler::current().is_dying()).then_some(user.result());
+        let seen = if wants(Level::Arguments) {
+            look::on_exit(number, arguments, user.result())
+        } else {
+            Seen::default()
+        };
+        record(Event::Result(Outcome { number: number as u32, result, nanos, seen }));
+    }
+}
+
+fn cpu_nanos() -> u64 {
+    usage::charge_time();
+    scheduler::current().usage.lock().cpu_nanos()
+}
+
+/// A signal has killed. At this level nothing has been recorded yet, so tell how it came about.
+pub fn death(user: &UserContext, came_by: Option<&Trap>, info: &SigInfo) {
+    if let Some(Trap::PageFault { .. } | Trap::Fault(_) | Trap::Emulate) = came_by
+        && trace::settings().level == Level::Deaths
+    {
+        record_entry(user, came_by.copied(), true);
+        record(Event::Signal { info: info.words(), handler: 0 });
+        trace::flush();
+    }
+}
+
+pub fn leave(user: &UserContext) {
+    if wants(Level::Full) {
+        record(Event::Leave(Box::new(user.describe_return())));
+    }
+}
