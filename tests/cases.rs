@@ -78,4 +78,4 @@ macro_rules! cases {
 }
 
 cases!(efault faults registers start table clocks fault_info pipes preemption signal_state
-    files names mappings family usage signals threads polling segments tracers corners);
+    files names mappings family usage signals threads polling segments tracers corners sockets waiting options stepping);

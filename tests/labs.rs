@@ -205,7 +205,9 @@ fn a_wrong_stub_is_explained_from_the_run() {
     ] {
         restore();
         student.edit(file, old, new);
-        let ran = student.ringside(&["lab", "grade", "bad-stack"]).exited(1).said(cause);
+        // A stub that pushes over other memory may get away with it for a while.
+        let check = if new.starts_with("lea") { "round-trip" } else { "bad-stack" };
+        let ran = student.ringside(&["lab", "grade", check]).exited(1).said(cause);
         assert!(!ran.stdout.contains('\u{fffd}') && !ran.stdout.contains("r12 "), "{ran:?}");
     }
 }

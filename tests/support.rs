@@ -1,5 +1,6 @@
 use std::fs;
 use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -200,11 +201,15 @@ pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
 
 #[track_caller]
 pub fn assert_same_lines(got: &str, wanted: &str, what: &str) {
-    let differs =
-        got.lines().zip(wanted.lines()).enumerate().find(|(_, (got, wanted))| got != wanted);
-    if let Some((index, (got, wanted))) = differs {
-        panic!("{what}, line {}:\n   got: {got}\nwanted: {wanted}", index + 1);
-    }
+    let pairs = got.lines().zip(wanted.lines()).enumerate();
+    let differences: String = pairs
+        .filter(|(_, (got, wanted))| got != wanted)
+        .take(12)
+        .map(|(index, (got, wanted))| {
+            format!("\nline {}:\n   got: {got}\nwanted: {wanted}", index + 1)
+        })
+        .collect();
+    assert!(differences.is_empty(), "{what}{differences}");
     assert_eq!(got, wanted, "{what}");
 }
 
@@ -219,4 +224,18 @@ pub fn assert_file_is(path: &Path, text: &str) {
         &fs::read_to_string(path).unwrap_or_default(),
         &format!("{} (RINGSIDE_UPDATE=1 rewrites it)", path.display()),
     );
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// As soon as ringside has started to listen.
+pub fn connect(port: u16) -> TcpStream {
+    let mut client = None;
+    eventually("a connection", || {
+        client = TcpStream::connect(("127.0.0.1", port)).ok();
+        client.is_some()
+    });
+    client.unwrap()
 }

@@ -10,7 +10,7 @@ use crate::cases::runs;
 use crate::support::*;
 
 /// Addresses, ids and times; and what describes the machine, such as its disk's size.
-const MASKS: [(&str, &str); 22] = [
+const MASKS: [(&str, &str); 23] = [
     (r"0x[0-9a-f]{5,}", "ADDRESS"),
     (r"(tv_sec|tv_nsec|tv_usec|si_pid|si_uid|si_utime|si_stime)=\d+( /\* [\d.]+ s \*/)?", "$1=N"),
     (r"^((get|set_tid|clone|fork|vfork|wait4).*= )\d+$", "${1}ID"),
@@ -33,6 +33,8 @@ const MASKS: [(&str, &str); 22] = [
     (r"\d{10} (/\* |\()20[2-9]\d-[\dT:+-]+", "NOW"),
     (r"stx_mask=[A-Z_|]+", "stx_mask=THE DISK'S"),
     (r#"nodename="[^"]*""#, "nodename=NAME"),
+    // Only newer versions of strace name it.
+    (r"SO_TYPE, \[SOCK_STREAM", "SO_TYPE, [1"),
     // A sound card's request that has the same number.
     (r"SNDCTL_\w+ or ", ""),
     (r#"^(execve\()"/[^"]*""#, "${1}PATH"),
@@ -156,9 +158,9 @@ fn cases() {
 /// A new row in the table fails this until every-call.c makes that call both ways.
 #[test]
 fn every_call_succeeding_and_failing() {
-    let cannot_fail = "brk rt_sigreturn sched_yield alarm getpid exit umask getuid getgid geteuid getegid getppid getpgrp sync gettid set_tid_address exit_group";
-    // The last five need root, a network, extended attributes, or a program that strace is not tracing.
-    let cannot_succeed = "pause rt_sigsuspend rt_sigreturn restart_syscall exit exit_group setgroups socket getxattr lgetxattr ptrace";
+    let cannot_fail = "brk rt_sigreturn sched_yield alarm getpid exit umask getuid getgid geteuid getegid getppid getpgrp sync gettid set_tid_address exit_group munlockall personality";
+    // The last eight need root, extended attributes, or a program that strace is not tracing.
+    let cannot_succeed = "pause rt_sigsuspend rt_sigreturn restart_syscall exit exit_group setgroups getxattr lgetxattr fgetxattr setxattr lsetxattr fsetxattr ptrace";
     let scratch = Scratch::named("calls");
     let trace = compare(&[&scratch.compile(
         compilers()[0],

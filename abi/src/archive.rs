@@ -22,6 +22,10 @@ pub struct Launch {
     pub environment: Vec<Vec<u8>>,
     pub directory: Vec<u8>,
     pub uid: u32,
+    /// The host's installed software lies under the root directory.
+    pub has_root: bool,
+    /// The TCP ports that the host wants to hear of, when something listens there.
+    pub published: Vec<u16>,
     /// Page-table isolation.
     pub pti: bool,
     /// Paths to send back when the program ends.
@@ -52,6 +56,8 @@ pub struct Entry {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Content {
     Directory,
+    /// A directory that lies over the one that the host has at this path.
+    Overlay,
     Symlink(Vec<u8>),
     File {
         size: u64,

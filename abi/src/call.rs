@@ -21,11 +21,14 @@ pub enum Kind {
     Signal,
 
     // Numbers that have names.
-    AccessMode, Advice, ArchCode, AtFlags, ClockId, CloneFlags, CloseFlags, DescriptorFlags, Device, Family,
-    FcntlCode, FileAdvice, FileMode, FlockCode, FlushCode, FutexBits, FutexCode, FutexOperation, IdType,
-    IoctlCode, MapFlags, MaskHow, OpenFlags, OtherOpenFlags, PrctlCode, Protection, PtraceCode, PtraceOptions,
-    RandomFlags, RemapFlags, RenameFlags, Resource, Seconds, SleepFlags, SocketType, StatxFlags, StatxMask,
-    SyncFlags, TimerId, UnlinkFlags, UsageOf, WaitFlags, Whence,
+    AccessMode, Advice, AllocateMode, ArchCode, AtFlags, BarrierCode, ClockId, CloneFlags, CloseFlags,
+    DescriptorFlags, Device, EpollCode, EpollFlags, EventfdFlags, Family, FcntlCode, FileAdvice, FileMode,
+    FlockCode, FlushCode, FutexBits, FutexCode, FutexOperation, IdType, InotifyFlags, InotifyMask, IoctlCode,
+    LockAllFlags, LockFlags, MapFlags, MaskHow, MemfdFlags, MessageFlags, OpenFlags, OtherOpenFlags, Personality, Policy,
+    PrctlCode, PriorityOf, Protection, Protocol, PtraceCode, PtraceOptions, RandomFlags, RemapFlags,
+    RenameFlags, Resource, Seconds, ShutdownHow, SleepFlags, SocketFlags, SocketLevel, SocketOption,
+    SocketType, StatxFlags, StatxMask, SyncFlags, TimerId, TimerfdFlags, TimerfdSetFlags, UnlinkFlags,
+    UsageOf, WaitFlags, Whence, XattrFlags,
 
     /// Points to a string that ends in NUL.
     Path,
@@ -43,13 +46,15 @@ pub enum Kind {
     /// Points to something that has no kind of its own, or whose kind another argument decides.
     Pointer,
     // Point to one structure, which the kernel reads,
-    ActionIn, AltStackIn, CpuSetIn, FdSet, FileTimesIn, GroupsIn, IntIn, ItimerIn, LimitIn, LockIn,
-    MaskAndSizeIn, NameIn, SigInfoIn, SigSetIn, TermiosIn, TimespecIn, TimevalIn, WindowIn,
+    ActionIn, AltStackIn, CpuSetIn, EventIn, FdSet, FileTimesIn, GroupsIn, IntIn, ItimerIn, LimitIn, LockIn,
+    MaskAndSizeIn, MessageIn, NameIn, OptionIn, SigInfoIn, SigSetIn, SocketAddressIn, TermiosIn,
+    TimerspecIn, TimespecIn, TimevalIn, WindowIn,
     // or fills in.
-    ActionOut, AddressOut, AltStackOut, CpuSetOut, CpuTimesOut, FdPairOut, GroupsOut, IntOut, ItimerOut,
-    LimitOut, LockOut, LongOut, NameOut, SecondsOut, SigInfoOut, SigSetOut, StatOut, StatfsOut, StatusOut,
-    StatxOut, SysinfoOut, TermiosOut, TimeLeftOut, TimespecOut, TimevalOut, UnameOut, UsageOut, WindowOut,
-    ZoneOut,
+    ActionOut, AddressOut, AltStackOut, CpuSetOut, CpuTimesOut, EventsOut, FdPairOut, GroupsOut, IntOut,
+    ItimerOut, LengthInOut, LimitOut, LockOut, LongOut, MessageOut, NameOut, OffsetInOut, OptionOut,
+    ResidencyOut, SecondsOut, SigInfoOut, SigSetOut, SocketAddressOut, StatOut, StatfsOut, StatusOut,
+    StatxOut, SysinfoOut, TermiosOut, TimeLeftOut, TimerspecOut, TimespecOut, TimevalOut, UnameOut,
+    UsageOut, WindowOut, ZoneOut,
 }
 
 impl Kind {
@@ -57,7 +62,12 @@ impl Kind {
     pub fn structure_size(self) -> Option<usize> {
         use Kind::*;
         Some(match self {
-            IntIn | IntOut | StatusOut => 4,
+            IntIn | IntOut | LengthInOut | StatusOut => 4,
+            EventIn => size_of::<linux_raw_sys::general::epoll_event>(),
+            OffsetInOut => 8,
+            OptionIn | OptionOut | TimerspecIn | TimerspecOut => 32,
+            MessageIn | MessageOut => 56,
+            SocketAddressIn | SocketAddressOut => 128,
             AddressOut | FdPairOut | LongOut | SecondsOut | SigSetIn | SigSetOut | WindowIn
             | WindowOut | ZoneOut => 8,
             LimitIn | LimitOut | MaskAndSizeIn | NameIn | NameOut | TermiosIn | TermiosOut
@@ -69,7 +79,7 @@ impl Kind {
             StatOut | StatfsOut | SysinfoOut => 108,
             UnameOut => 130,
             // The most that is shown of these. Another argument says how long they are.
-            CpuSetIn | CpuSetOut | FdSet | GroupsIn | GroupsOut => 512,
+            CpuSetIn | CpuSetOut | FdSet | ResidencyOut | GroupsIn | GroupsOut => 512,
             _ => return None,
         })
     }

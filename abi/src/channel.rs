@@ -38,6 +38,9 @@ pub enum ToHost {
         count: u32,
         first: Vec<(i32, Vec<u8>)>,
     },
+    /// Something listens on this published port.
+    Listening(u16),
+    Link(u32, LinkNews),
     /// Starts the next of `Launch::saves`.
     SaveBegin,
     SaveEntry(Saved),
@@ -95,8 +98,26 @@ pub enum ToGuest {
     /// For the foreground process group, as a terminal sends them.
     Signal(u32),
     Resize(WindowSize),
+    /// Someone on the host has connected to a published port. The connection has this number.
+    Connect {
+        link: u32,
+        port: u16,
+    },
+    Link(u32, LinkNews),
     /// Kill every process, and shut down in good order.
     Stop,
+}
+
+/// What either end of a published connection tells the other.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum LinkNews {
+    /// The payload. No more is sent until the other end is `Ready`.
+    Data,
+    Ready,
+    /// No more data will come.
+    End,
+    /// Nothing more at all will come, or be taken.
+    Gone,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ pub mod call;
 pub mod channel;
 pub mod clock;
 pub mod errno;
+pub mod root;
 pub mod trace;
 pub mod x86_64;
 

@@ -102,6 +102,8 @@ pub enum Event {
         tid: i32,
         info: [u64; 6],
     },
+    /// This thread was blocked, and now can run.
+    Woke(i32),
     /// The kernel went back to the program.
     Leave(Box<Return>),
     /// `to` may be `IDLE`. The page tables are given by their physical addresses.

@@ -43,6 +43,15 @@ pub struct Boot {
     pub disk: Option<Disk>,
 }
 
+/// The channel's two wires.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Port {
+    /// Either side may speak at any time.
+    News = 1,
+    /// The kernel asks for the host's files, and waits for each answer. Only with `Launch::has_root`.
+    Files = 2,
+}
+
 /// The kernel uses this once. The linker then finds its `Kernel` by name, and the compiler has checked
 /// the type.
 #[macro_export]

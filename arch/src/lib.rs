@@ -31,7 +31,7 @@ pub mod pretend;
 #[cfg(not(target_os = "none"))]
 use self::pretend as machine;
 
-pub use kernel::{Boot, Kernel, Trap};
+pub use kernel::{Boot, Kernel, Port, Trap};
 pub use rights::Rights;
 // What each machine has, under the same names.
 pub use machine::{CALL_LENGTH, ELF_MACHINE, MACHINE_NAME, USER_END, VDSO};

@@ -15,7 +15,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::frames::{self, Frame};
 use crate::signal::{Action, AltStack, SigInfo, SigSet};
-use crate::{Rights, Trap, clock, heap};
+use crate::{Port, Rights, Trap, clock, heap};
 
 /// Far from anything that the host maps.
 pub const USER_END: u64 = 1 << 40;
@@ -158,6 +158,7 @@ impl UserContext {
         fn set_pc(&mut self, pc: u64);
         fn sp(&self) -> u64;
         fn set_sp(&mut self, sp: u64);
+        fn set_stepping(&mut self, is_stepping: bool);
         fn check_pc(&self) -> Result<(), SigInfo>;
         fn emulate(&mut self) -> Result<(), SigInfo>;
         fn note_fault(&self, info: &SigInfo);
@@ -177,7 +178,9 @@ pub struct Registers;
 impl Registers {
     lacks! {
         fn of(user: &mut UserContext) -> Registers;
-        fn change(&mut self, user: &mut UserContext, new: Registers);
+        fn change(&mut self, user: &mut UserContext, thread: &Context, new: Registers) -> Result<(), Errno>;
+        fn word_at(&self, offset: u64) -> Option<u64>;
+        fn with_word_at(&self, offset: u64, word: u64) -> Option<Registers>;
     }
 }
 
@@ -188,6 +191,8 @@ impl Context {
         fn new(user: &UserContext, tls: Option<u64>, start: fn(&mut UserContext)) -> Result<Rc<Context>, Errno>;
         fn set_page_table(&self, table: Option<Rc<PageTable>>);
         fn page_table_address(&self) -> u64;
+        fn vector_registers(&self) -> [u8; 512];
+        fn set_vector_registers(&self, bytes: &[u8; 512]) -> Result<(), Errno>;
         fn switch_to(next: Rc<Context>);
     }
 }
@@ -196,8 +201,8 @@ pub struct Channel;
 
 impl Channel {
     lacks! {
-        fn send(&mut self, bytes: &[u8]);
-        fn receive(&mut self, into: &mut Vec<u8>);
+        fn send(&mut self, port: Port, bytes: &[u8]);
+        fn receive(&mut self, port: Port, into: &mut Vec<u8>);
         fn acknowledge_interrupt(&mut self);
     }
 }
@@ -228,6 +233,7 @@ pub mod cpu {
 
     lacks! {
         fn feature_bits() -> u64;
+        fn describe() -> String;
         fn page_table() -> u64;
         fn is_user_memory_open() -> bool;
         fn setup() -> abi::trace::CpuSetup;

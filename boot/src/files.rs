@@ -12,7 +12,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::MAX_MEMORY_MIB;
+use crate::{MAX_MEMORY_MIB, Root};
 
 /// What one name costs the kernel's heap while it unpacks, generously.
 const HEAP_PER_ENTRY: u64 = 1024;
@@ -21,6 +21,8 @@ const HEAP_PER_ENTRY: u64 = 1024;
 #[derive(Clone, Default)]
 pub struct Files {
     nodes: BTreeMap<PathBuf, Node>,
+    /// What lies under them.
+    pub root: Root,
     pages: u64,
     trees: usize,
 }
@@ -74,18 +76,36 @@ impl Files {
         guest.starts_with("/dev") || guest.starts_with("/proc")
     }
 
+    pub fn over(root: Root) -> Files {
+        Files { root, ..Files::default() }
+    }
+
+    /// On many hosts /bin is a link to /usr/bin, and so what is put in one belongs in the other.
+    fn place(&self, guest: &Path) -> PathBuf {
+        let guest = normalize(guest);
+        self.root.resolve(&guest, false).unwrap_or(guest)
+    }
+
     pub fn contains(&self, guest: &Path) -> bool {
-        self.nodes.contains_key(&normalize(guest))
+        let guest = self.place(guest);
+        self.nodes.contains_key(&guest) || self.root.look(&guest).is_some()
     }
 
     pub fn is_directory(&self, guest: &Path) -> bool {
-        let guest = normalize(guest);
-        guest.parent().is_none()
-            || self.nodes.get(&guest).is_some_and(|node| matches!(node.source, Source::Directory))
+        match self.nodes.get(&self.place(guest)) {
+            Some(node) => matches!(node.source, Source::Directory),
+            None => {
+                normalize(guest).parent().is_none()
+                    || self.root.find(guest).is_some_and(|host| host.is_dir())
+            }
+        }
     }
 
     pub fn read(&self, guest: &Path) -> Option<Cow<'_, [u8]>> {
-        match &self.nodes.get(&normalize(guest))?.source {
+        let Some(node) = self.nodes.get(&self.place(guest)) else {
+            return fs::read(self.root.find(guest)?).ok().map(Cow::Owned);
+        };
+        match &node.source {
             Source::Bytes(bytes) => Some(Cow::Borrowed(bytes)),
             Source::HostFile { path, .. } => fs::read(path).ok().map(Cow::Owned),
             Source::Symlink(target) if target.is_absolute() && target != guest => self.read(target),
@@ -203,22 +223,26 @@ impl Files {
     /// Makes the missing directories above it. A file replaces a file; a directory that is already
     /// there stays as it is.
     fn insert(&mut self, guest: &Path, node: Node) -> Result<()> {
-        let guest = normalize(guest);
+        let is_directory = matches!(node.source, Source::Directory);
+        let through_link = self.root.resolve(&normalize(guest), true).filter(|_| is_directory);
+        let guest = through_link.unwrap_or_else(|| self.place(guest));
         ensure!(
             !Files::is_reserved(&guest),
             "cannot put {} in the guest: /dev and /proc are the kernel's",
             guest.display()
         );
-        let is_directory = matches!(node.source, Source::Directory);
-        if is_directory && self.is_directory(&guest) {
+        let is_packed = guest.parent().is_none() || self.nodes.contains_key(&guest);
+        if is_directory && is_packed && self.is_directory(&guest) {
             return Ok(());
         }
-        let clashes = self.is_directory(&guest) || (is_directory && self.contains(&guest));
+        let clashes = if is_directory { is_packed } else { self.is_directory(&guest) };
         ensure!(!clashes, "{} would be both a file and a folder in the guest", guest.display());
+        // A folder of the host's stays root's, whatever is put in it.
+        let parent = guest.parent().context("only the root has no parent")?;
         self.add_directory(
-            guest.parent().context("only the root has no parent")?,
+            parent,
             0o755,
-            node.owner,
+            if self.root.look(parent).is_some() { 0 } else { node.owner },
         )?;
 
         self.pages += node.source.size().div_ceil(PAGE_SIZE);
@@ -248,6 +272,11 @@ impl Files {
             let content = match &node.source {
                 Source::HostFile { .. } if first_name != path => {
                     Content::HardLink(first_name.as_os_str().as_bytes().to_vec())
+                }
+                Source::Directory
+                    if self.root.look(path).is_some_and(|it| it.metadata.is_dir()) =>
+                {
+                    Content::Overlay
                 }
                 Source::Directory => Content::Directory,
                 Source::Symlink(target) => Content::Symlink(target.as_os_str().as_bytes().to_vec()),

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::{Files, Save, TempFolder, private_folder};
+use crate::{Files, Publish, Save, TempFolder, private_folder};
 
 /// Everything about one run.
 pub struct Job {
@@ -17,6 +17,7 @@ pub struct Job {
     pub files: Files,
     pub launch: Launch,
     pub saves: Vec<Save>,
+    pub published: Vec<Publish>,
     pub disk: Option<PathBuf>,
     pub memory_mib: u64,
     pub timeout: Option<Duration>,
@@ -42,6 +43,8 @@ impl Job {
         let mut launch = self.launch.clone();
         launch.saves =
             self.saves.iter().map(|save| save.guest.as_os_str().as_bytes().to_vec()).collect();
+        launch.has_root = !self.files.root.is_none();
+        launch.published = self.published.iter().map(|port| port.guest).collect();
         launch.date = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos() as u64;
         getrandom::fill(&mut launch.random_seed)
             .map_err(|error| anyhow!("no random seed: {error}"))?;

@@ -5,12 +5,13 @@ use abi::{errno::Errno, trace::Record};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, thread};
 
 use crate::kernel_log::KernelLog;
+use crate::publish::Publisher;
 use crate::qemu::{self, Qemu};
 use crate::remote::{Reason, Remote};
-use crate::{Job, Stuck, TempFolder, gdb::Relay, monitor::Monitor, save::Saver, watchdog};
+use crate::{Job, Stuck, TempFolder, gdb::Relay, monitor::Monitor, root, save::Saver, watchdog};
 
 const LARGEST_RECORD: usize = 1 << 20;
 
@@ -60,6 +61,7 @@ pub struct Machine {
     remote: Remote,
     log: KernelLog,
     saver: Saver,
+    publisher: Publisher,
     trace: Vec<u8>,
     unacknowledged: [usize; 3],
     gdb: Option<Relay>,
@@ -80,12 +82,14 @@ impl Machine {
             "the files do not fit in the guest's {} MiB. Use --memory {needed} or more",
             job.memory_mib
         );
-        let saver = Saver::new(job)?;
+        let (saver, publisher) = (Saver::new(job)?, Publisher::new(&job.published)?);
 
         let folder = job.write_out()?;
         let (qemu, connections) = Qemu::start(qemu::command(job, folder.path())?)?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
         watchdog::start(job, &remote, Monitor::new(connections.monitor));
+        let (software, handle) = (job.files.root.clone(), remote.clone());
+        thread::spawn(move || root::serve(software, connections.files, &handle));
         let relay = |socket: &_| Relay::start(socket, folder.path().join("gdb"), remote.clone());
         Ok(Machine {
             qemu,
@@ -94,6 +98,7 @@ impl Machine {
             remote,
             log: KernelLog::follow(connections.log, job.show_kernel_log, job.kernel.clone()),
             saver,
+            publisher,
             trace: Vec::new(),
             unacknowledged: [0; 3],
             kernel: job.kernel.clone(),
@@ -122,6 +127,7 @@ impl Machine {
             Err(_) => None,
         };
         self.remote.let_go();
+        self.publisher.finish();
         self.gdb.iter().for_each(|gdb| gdb.finish(ending));
         self.notes.append(&mut self.saver.notes);
         match (event, self.what_is_lost()) {
@@ -148,7 +154,7 @@ impl Machine {
 
     fn listen(&mut self) -> Result<Event> {
         loop {
-            let Some(body) = self.read_frame()? else {
+            let Some(body) = read_frame(&mut self.channel)? else {
                 return self.explain_silence().map(Event::Ended);
             };
             let (message, payload) =
@@ -162,6 +168,14 @@ impl Machine {
                 ToHost::Booted | ToHost::Working | ToHost::WaitingForDisk => continue,
                 ToHost::SignalSent => {
                     self.remote.note_signal_answered();
+                    continue;
+                }
+                ToHost::Listening(port) => {
+                    self.publisher.start_accepting(port, &self.remote);
+                    continue;
+                }
+                ToHost::Link(number, news) => {
+                    self.publisher.hear(number, news, payload);
                     continue;
                 }
                 ToHost::Output(1 | 2) if payload.is_empty() => continue,
@@ -206,17 +220,6 @@ impl Machine {
         }
     }
 
-    fn read_frame(&mut self) -> Result<Option<Vec<u8>>> {
-        let mut length = [0; 4];
-        if self.channel.read_exact(&mut length).is_err() {
-            return Ok(None);
-        }
-        let length = u32::from_le_bytes(length) as usize;
-        ensure!(length <= MAX_FRAME, "the kernel sent a garbled message");
-        let mut body = vec![0; length];
-        Ok(self.channel.read_exact(&mut body).ok().map(|()| body))
-    }
-
     /// The channel closed before the kernel said that the program had ended.
     fn explain_silence(&mut self) -> Result<Ending> {
         self.qemu.kill();
@@ -254,6 +257,18 @@ impl Machine {
             .into()),
         }
     }
+}
+
+/// None once the machine has gone.
+pub(crate) fn read_frame(from: &mut impl Read) -> Result<Option<Vec<u8>>> {
+    let mut length = [0; 4];
+    if from.read_exact(&mut length).is_err() {
+        return Ok(None);
+    }
+    let length = u32::from_le_bytes(length) as usize;
+    ensure!(length <= MAX_FRAME, "the kernel sent a garbled message");
+    let mut body = vec![0; length];
+    Ok(from.read_exact(&mut body).ok().map(|()| body))
 }
 
 /// Such as "2 processes: 3 (sleep), 5 (cat)". A name is the program's to choose, so it is escaped.

@@ -79,6 +79,8 @@ pub(crate) struct Qemu {
 
 pub(crate) struct Connections {
     pub channel: UnixStream,
+    /// The port on which the kernel asks for the host's files.
+    pub files: UnixStream,
     /// The serial port, and QEMU's own complaints.
     pub log: PipeReader,
     pub monitor: UnixStream,
@@ -96,11 +98,9 @@ impl Qemu {
 
         let (channel, guest_end) = UnixStream::pair()?;
         let (log, log_end) = io::pipe()?;
-        let (monitor, qemus_end) = UnixStream::pair()?;
-        let monitor_option = format!("socket,id=monitor,fd={}", qemus_end.as_raw_fd());
-        command.args(["-chardev", &monitor_option, "-qmp", "chardev:monitor"]);
-        // SAFETY: one system call, which is safe between fork and exec.
-        unsafe { command.pre_exec(move || Ok(fcntl_setfd(&qemus_end, FdFlags::empty())?)) };
+        let (monitor, files) =
+            (add_chardev(&mut command, "monitor")?, add_chardev(&mut command, "files")?);
+        command.args(["-qmp", "chardev:monitor"]);
         let process = command
             .stdin(OwnedFd::from(guest_end))
             .stdout(log_end.try_clone()?)
@@ -108,7 +108,7 @@ impl Qemu {
             .process_group(watchdog.id() as i32)
             .spawn()
             .map_err(cannot_start)?;
-        Ok((Qemu { process, watchdog }, Connections { channel, log, monitor, lifeline }))
+        Ok((Qemu { process, watchdog }, Connections { channel, files, log, monitor, lifeline }))
     }
 
     pub fn kill(&mut self) {
@@ -117,6 +117,15 @@ impl Qemu {
             _ = child.wait();
         }
     }
+}
+
+/// Returns our end.
+fn add_chardev(command: &mut Command, name: &str) -> Result<UnixStream> {
+    let (ours, theirs) = UnixStream::pair()?;
+    command.args(["-chardev", &format!("socket,id={name},fd={}", theirs.as_raw_fd())]);
+    // SAFETY: one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&theirs, FdFlags::empty())?)) };
+    Ok(ours)
 }
 
 impl Drop for Qemu {
@@ -178,11 +187,12 @@ pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
         // Without ioeventfd, a send is done by the time the guest's write to the device returns.
         .args([
             "-device",
-            "virtio-serial-pci,ioeventfd=off,max_ports=2",
+            "virtio-serial-pci,ioeventfd=off,max_ports=3",
             "-chardev",
             "socket,id=channel,fd=0",
         ])
         .args(["-device", "virtserialport,nr=1,chardev=channel"])
+        .args(["-device", "virtserialport,nr=2,chardev=files"])
         .arg("-kernel")
         .arg(folder.join("kernel"))
         .arg("-initrd")

@@ -100,6 +100,7 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
     Ok(GDB_SCRIPT
         .replace("@LINKED_ENTRY@", &format!("{:#x}", elf.entry))
         .replace("@STUBS@", if job.launch.pti { "pti_" } else { "" })
+        .replace("@STUB_LENGTH@", if job.launch.pti { "34" } else { "27" })
         .replace("@STOP_AT@", &stop_at)
         .replace("@BUILT_IN@", embedded::root())
         .replace("@SOCKET@", &socket.to_string_lossy())

@@ -13,10 +13,11 @@ use crate::{debug, shell, x86_64};
 type Check = fn() -> Result<String>;
 
 /// Each with whether everything depends on it.
-const CHECKS: [(&str, bool, Check); 7] = [
+const CHECKS: [(&str, bool, Check); 8] = [
     ("QEMU", true, qemu::check_version),
     ("booting", true, boot_once),
     (".c files", false, || Ok(compile::find_c_compiler()?.join(" "))),
+    (".cpp files", false, || Ok(compile::find_cpp_compiler()?.join(" "))),
     (".rs files", false, || {
         compile::check_rust_target(x86_64::PROGRAM_TARGET).map(|()| x86_64::PROGRAM_TARGET.into())
     }),

@@ -55,7 +55,7 @@ enum Command {
     Tour(tour::TourOptions),
     /// Run a program in ring 3
     #[command(
-        after_help = "Examples:\n  ringside run hello.c\n  ringside run --file notes.txt /usr/bin/wc notes.txt\n  ringside run --save out.txt:out.txt report.py"
+        after_help = "Examples:\n  ringside run hello.c\n  ringside run --file notes.txt /usr/bin/wc notes.txt\n  ringside run --save out.txt:out.txt report.py\n  ringside run --publish 8000 python3 -m http.server"
     )]
     Run(options::ProgramOptions),
     /// Run a program, and show its crossings

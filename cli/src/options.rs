@@ -2,18 +2,19 @@
 
 use abi::archive::Launch;
 use anyhow::{Context, Result, ensure};
-use boot::{Files, Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB, Save};
+use boot::{Files, Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB, Publish, Root, Save};
 use clap::{Args, value_parser};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::{env, time::Duration};
+use std::{env, fs, num::NonZeroU16, time::Duration};
 
-use crate::embedded;
-use crate::program::{self, PROGRAMS_FOLDER};
+use crate::program::{self, USUAL_PATH, libraries};
+use crate::{embedded, x86_64::HOST_IS_X86_LINUX};
 
 pub const HOME: &str = "/home/ringside";
+pub const HOSTS: &[u8] = b"127.0.0.1 localhost ringside\n";
 const ORDINARY_USER: u32 = 1000;
 const DEFAULT_MEMORY_MIB: u64 = 512;
 
@@ -25,6 +26,12 @@ pub struct RunOptions {
     /// Copy a file or folder out when the program ends
     #[arg(long = "save", value_name = "GUEST:HOST")]
     pub saves: Vec<OsString>,
+    /// Take the guest's system software from this tree, or from none, and not from the host
+    #[arg(long, value_name = "DIR|none")]
+    pub root: Option<PathBuf>,
+    /// Let programs on the host reach a TCP server in the guest, at 127.0.0.1:PORT
+    #[arg(long = "publish", value_name = "PORT[:GUEST]", value_parser = ports)]
+    pub published: Vec<Publish>,
     /// Attach a file as the disk /dev/vda
     #[arg(long, value_name = "FILE")]
     pub disk: Option<PathBuf>,
@@ -58,7 +65,7 @@ pub struct RunOptions {
 pub struct ProgramOptions {
     #[command(flatten)]
     pub run: RunOptions,
-    /// A Linux executable, a .c, .rs or .py file, or a lesson's name; then its arguments
+    /// A command, a Linux executable, source, a script, or a lesson's name; then its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     pub command: Vec<OsString>,
 }
@@ -67,11 +74,22 @@ fn seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
+fn ports(text: &str) -> Result<Publish> {
+    let (host, guest) = text.split_once(':').unwrap_or((text, text));
+    let port = |text: &str| {
+        text.parse::<NonZeroU16>().map(NonZeroU16::get).ok().context("a port is from 1 to 65535")
+    };
+    Ok(Publish { host: port(host)?, guest: port(guest)? })
+}
+
+/// For what ringside runs by itself, which sees nothing of the host.
 impl Default for RunOptions {
     fn default() -> RunOptions {
         RunOptions {
             files: Vec::new(),
             saves: Vec::new(),
+            root: Some("none".into()),
+            published: Vec::new(),
             disk: None,
             environment: Vec::new(),
             uid: ORDINARY_USER,
@@ -87,10 +105,27 @@ impl Default for RunOptions {
 
 impl ProgramOptions {
     pub fn job(&self) -> Result<Job> {
-        self.run.job(
-            |files| program::install(files, &self.command[0], self.run.uid),
-            &self.command[1..],
-        )
+        let brought: Vec<PathBuf> = self
+            .run
+            .files
+            .iter()
+            .filter_map(|text| fs::canonicalize(split_file(text).0).ok())
+            .collect();
+        let is_data = |path: &Path| {
+            fs::canonicalize(path)
+                .is_ok_and(|real| brought.iter().any(|file| real.starts_with(file)))
+        };
+        let mut script_folder = None;
+        let install = |files: &mut Files| {
+            let installed = program::install(files, &self.command, self.run.uid, is_data)?;
+            script_folder = installed.script_folder;
+            Ok(installed.words)
+        };
+        let mut job = self.run.job(install, &[])?;
+        if let Some(folder) = script_folder.filter(|_| !brought.is_empty()) {
+            self.run.offer_modules(&mut job, &folder)?;
+        }
+        Ok(job)
     }
 }
 
@@ -101,10 +136,7 @@ impl RunOptions {
         install: impl FnOnce(&mut Files) -> Result<Vec<OsString>>,
         arguments: &[OsString],
     ) -> Result<Job> {
-        let (environment, saves) = (
-            self.full_environment()?,
-            self.saves.iter().map(|text| parse_save(text)).collect::<Result<_>>()?,
-        );
+        let saves = self.saves.iter().map(|text| parse_save(text)).collect::<Result<_>>()?;
         let mut files = self.basic_files()?;
         let start = install(&mut files)?;
         for text in &self.files {
@@ -116,7 +148,7 @@ impl RunOptions {
                 .chain(arguments.to_vec())
                 .map(OsString::into_vec)
                 .collect(),
-            environment,
+            environment: self.full_environment(&files.root)?,
             directory: HOME.into(),
             uid: self.uid,
             pti: self.pti,
@@ -127,6 +159,7 @@ impl RunOptions {
             files,
             launch,
             saves,
+            published: self.published.clone(),
             disk: self.disk.clone(),
             memory_mib: self.memory,
             timeout: self.timeout.filter(|time| !time.is_zero()),
@@ -160,7 +193,13 @@ impl RunOptions {
     }
 
     fn basic_files(&self) -> Result<Files> {
-        let mut files = Files::default();
+        let mut files = Files::over(match self.root.as_deref() {
+            None if HOST_IS_X86_LINUX => Root::of_host(),
+            Some(folder) if folder.as_os_str() != "none" => Root::of_folder(folder)
+                .with_context(|| format!("cannot use {} as --root", folder.display()))?,
+            _ => Root::none(),
+        });
+        files.add_bytes(Path::new("/etc/hosts"), HOSTS, 0o644)?;
         files.add_directory(Path::new("/tmp"), 0o1777, 0)?;
         files.add_directory(Path::new("/home"), 0o755, 0)?;
         files.add_directory(Path::new(HOME), 0o755, self.uid)?;
@@ -177,11 +216,12 @@ impl RunOptions {
     }
 
     /// Nothing of our own environment goes in, but for the kind of terminal.
-    fn full_environment(&self) -> Result<Vec<Vec<u8>>> {
-        let mut all = vec![
-            format!("PATH={PROGRAMS_FOLDER}:/usr/bin:/bin").into_bytes(),
-            format!("HOME={HOME}").into_bytes(),
-        ];
+    fn full_environment(&self, root: &Root) -> Result<Vec<Vec<u8>>> {
+        let path = env::join_paths(
+            root.programs.iter().map(PathBuf::as_path).chain(USUAL_PATH.map(Path::new)),
+        )?;
+        let mut all =
+            vec![[b"PATH=", path.as_bytes()].concat(), format!("HOME={HOME}").into_bytes()];
         if let Some(kind) = env::var_os("TERM").filter(|_| io::stdout().is_terminal()) {
             all.push([b"TERM=", kind.as_bytes()].concat());
         }
@@ -197,32 +237,67 @@ impl RunOptions {
     }
 
     fn add_file(&self, files: &mut Files, text: &OsStr) -> Result<()> {
-        // A name with a colon in it is taken whole if there is such a file.
-        let parts = text
-            .as_bytes()
-            .iter()
-            .rposition(|byte| *byte == b':')
-            .filter(|_| !Path::new(text).exists());
-        let (host, guest) =
-            parts.map_or((Path::new(text), Path::new(text)), |colon| split_at(text, colon));
-        ensure!(
-            !host.as_os_str().is_empty() && !guest.as_os_str().is_empty(),
-            "--file takes HOST or HOST:GUEST, not {text:?}"
-        );
-        let ends_in_slash = guest.as_os_str().as_bytes().ends_with(b"/");
-        let mut guest = Path::new(HOME).join(guest);
-        if host.is_file() && (ends_in_slash || files.is_directory(&guest)) {
-            guest.extend(host.file_name());
-        }
+        let (host, guest) = place_file(files, text)?;
         files.add_from_host(host, &guest, self.uid)?;
-        program::add_libraries_if_any(files, host);
+        // It may be a program, or anything else.
+        _ = libraries::show(files, host);
+        Ok(())
+    }
+
+    /// A script is at its own path, and `--file` puts things in the home folder. So what lies beside the
+    /// script on the host gets a link there, and Python is told of the home folder too.
+    fn offer_modules(&self, job: &mut Job, script_folder: &Path) -> Result<()> {
+        for text in &self.files {
+            let (host, guest) = place_file(&job.files, text)?;
+            let real = fs::canonicalize(host)?;
+            if let Some(word) =
+                job.launch.arguments.iter_mut().find(|word| {
+                    as_path(word).starts_with(&real) && script_folder.starts_with(&real)
+                })
+            {
+                // The script is in a folder that was brought, so it is run from there.
+                *word = guest.join(as_path(word).strip_prefix(&real)?).into_os_string().into_vec();
+            } else if !job.files.contains(&real) && !Files::is_reserved(&real) {
+                job.files.add_symlink(&real, &guest)?;
+            }
+        }
+        if !job.launch.environment.iter().any(|setting| setting.starts_with(b"PYTHONPATH=")) {
+            job.launch.environment.push(format!("PYTHONPATH={HOME}").into_bytes());
+        }
         Ok(())
     }
 }
 
+/// The two paths of a `--file`. A name with a colon in it is taken whole if there is such a file.
+fn split_file(text: &OsStr) -> (&Path, &Path) {
+    let colon = text
+        .as_bytes()
+        .iter()
+        .rposition(|byte| *byte == b':')
+        .filter(|_| !Path::new(text).exists());
+    colon.map_or((Path::new(text), Path::new(text)), |colon| split_at(text, colon))
+}
+
+fn place_file<'a>(files: &Files, text: &'a OsStr) -> Result<(&'a Path, PathBuf)> {
+    let (host, guest) = split_file(text);
+    ensure!(
+        !host.as_os_str().is_empty() && !guest.as_os_str().is_empty(),
+        "--file takes HOST or HOST:GUEST, not {text:?}"
+    );
+    let ends_in_slash = guest.as_os_str().as_bytes().ends_with(b"/");
+    let mut guest = Path::new(HOME).join(guest);
+    if host.is_file() && (ends_in_slash || files.is_directory(&guest)) {
+        guest.extend(host.file_name());
+    }
+    Ok((host, guest))
+}
+
+fn as_path(word: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(word))
+}
+
 fn split_at(text: &OsStr, colon: usize) -> (&Path, &Path) {
-    let path = |bytes| Path::new(OsStr::from_bytes(bytes));
-    (path(&text.as_bytes()[..colon]), path(&text.as_bytes()[colon + 1..]))
+    (as_path(&text.as_bytes()[..colon]), as_path(&text.as_bytes()[colon + 1..]))
 }
 
 fn parse_save(text: &OsStr) -> Result<Save> {

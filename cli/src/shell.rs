@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result, ensure};
 use boot::Files;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::{ffi::OsString, fs};
 
 use crate::options::RunOptions;
-use crate::{embedded, failure};
-use crate::{program, x86_64::HOST_IS_X86_LINUX};
+use crate::program::{self, libraries};
+use crate::{embedded, failure, x86_64::HOST_IS_X86_LINUX};
 
 pub fn shell(options: &RunOptions, arguments: &[OsString]) -> Result<u8> {
     let mut options = options.clone();
@@ -32,20 +32,34 @@ pub fn find_busybox() -> Result<PathBuf> {
 }
 
 fn install(files: &mut Files) -> Result<Vec<OsString>> {
-    let (host, guest) = (find_busybox()?, Path::new("/bin/busybox"));
-    files.add_from_host(&host, guest, 0)?;
-    program::add_libraries_if_any(files, &host);
+    let guest = Path::new("/bin/busybox");
+    if !files.root.is_host() && files.root.find(Path::new("/bin/sh")).is_some() {
+        return install_lessons(files).map(|()| vec!["/bin/sh".into()]);
+    }
+    let host = find_busybox()?;
+    if files.root.find(guest) != Some(fs::canonicalize(&host)?) {
+        files.add_from_host(&host, guest, 0)?;
+    }
+    libraries::show(files, &host)?;
     let commands = Command::new(&host)
         .arg("--list")
         .stdin(Stdio::null())
         .output()
         .context("cannot start busybox")?;
-    for name in String::from_utf8(commands.stdout)?.lines().filter(|name| *name != "busybox") {
-        files.add_symlink(&guest.with_file_name(name), guest)?;
+    // It stands in for whichever of its commands the guest lacks.
+    let names = String::from_utf8(commands.stdout)?;
+    for link in names.lines().map(|name| guest.with_file_name(name)).chain(["/usr/bin/env".into()])
+    {
+        if !files.contains(&link) {
+            files.add_symlink(&link, guest)?;
+        }
     }
-    files.add_symlink(Path::new("/usr/bin/env"), guest)?;
+    install_lessons(files).map(|()| vec![guest.into(), "sh".into()])
+}
+
+fn install_lessons(files: &mut Files) -> Result<()> {
     for name in embedded::program_names() {
         program::install_lesson(files, name)?;
     }
-    Ok(vec!["/bin/sh".into()])
+    Ok(())
 }

@@ -4,7 +4,7 @@
 use arch::UserContext;
 use linux_raw_sys::general::*;
 
-use crate::memory::{self, Access, Refusal};
+use crate::memory::{self, Access, Refusal, evict};
 use crate::process::{caller, current, exit};
 use crate::signal::{self, SigInfo};
 use crate::{task::scheduler, trace};
@@ -13,6 +13,7 @@ pub fn page_fault(user: &UserContext, address: u64, access: Access) {
     match supply_page(address, access) {
         // The program counter still points at the instruction, so it runs again, and never knows.
         Ok(()) => {}
+        Err(Refusal::OutOfMemory) if evict::all() => {}
         Err(Refusal::OutOfMemory) => exit::kill_for_memory(&current().process, true),
         Err(refusal) => send_signal(user, signal_for_page(refusal, address)),
     }
@@ -20,14 +21,18 @@ pub fn page_fault(user: &UserContext, address: u64, access: Access) {
 
 /// The kernel's own copies fault too. If this returns false, the copy fails, and the call says EFAULT.
 pub fn in_copy(address: u64, access: Access) -> bool {
-    let outcome = supply_page(address, access);
-    if let Err(Refusal::OutOfMemory) = outcome {
-        exit::kill_for_memory(&current().process, false);
+    match supply_page(address, access) {
+        Err(Refusal::OutOfMemory) if evict::all() => true,
+        Err(Refusal::OutOfMemory) => {
+            exit::kill_for_memory(&current().process, false);
+            false
+        }
+        outcome => outcome.is_ok(),
     }
-    outcome.is_ok()
 }
 
 fn supply_page(address: u64, access: Access) -> Result<(), Refusal> {
+    evict::keep_some_free();
     let served = memory::resolve_fault(&caller::memory(), address, access)?;
     scheduler::current().usage.lock().faults += 1;
     trace::page_served(served);

@@ -28,6 +28,8 @@ mod signal;
 
 mod process;
 
+mod net;
+
 mod fs;
 
 mod memory;
@@ -55,7 +57,12 @@ fn boot(Boot { manifest, archive, channel, disk }: Boot) -> ! {
     let Manifest { launch, entries } = manifest;
     host::init(channel);
     memory::init();
-    fs::init();
+    fs::init(if launch.has_root {
+        linux::host_files::overlay(b"")
+    } else {
+        fs::ramfs::directory()
+    });
+    net::publish::init(&launch.published);
     init::unpack(entries, archive);
     fs::device::init(launch.random_seed, disk);
     linux::init(&launch, table::describe);

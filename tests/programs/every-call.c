@@ -1,7 +1,12 @@
 /* Makes every call in the kernel's table, so that it succeeds and so that it fails. It is traced here
    and by strace. All go through syscall(), so that no C library changes them. */
 #include "case.h"
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
 #include <sched.h>
+#include <sys/epoll.h>
+#include <sys/inotify.h>
+#include <sys/un.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -74,6 +79,45 @@ static void descriptors(void) {
     DO(socket, 77, 1 | O_CLOEXEC, 0);
 }
 
+static void sockets(void) {
+    struct sockaddr_in at = {AF_INET, htons(27183), {htonl(0x7f000009)}};
+    struct sockaddr_un path = {AF_UNIX, "socket"}, unseen = {AF_UNIX, "\0nobody"};
+    int on = 1, size, pair[2];
+#define ROOM(bytes) (size = bytes, &size)
+    long server = DO(socket, AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), client = DO(socket, AF_INET, SOCK_STREAM, IPPROTO_TCP);
+    DO(setsockopt, server, SOL_SOCKET, SO_REUSEADDR, &on, 4), DO(setsockopt, server, SOL_SOCKET, SO_REUSEPORT, &on, 4), DO(setsockopt, client, SOL_TCP, TCP_NODELAY, &on, 4), DO(setsockopt, client, SOL_IP, IP_TTL, BAD, 4);
+    DO(setsockopt, client, SOL_SOCKET, SO_LINGER, ((int[]){1, 0}), 8), DO(setsockopt, client, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){100}, 16), DO(setsockopt, client, SOL_SOCKET, 7777, &on, 4);
+    DO(getsockopt, client, SOL_SOCKET, SO_TYPE, out, ROOM(9)), DO(getsockopt, client, SOL_SOCKET, SO_LINGER, out, ROOM(8)), DO(getsockopt, client, SOL_SOCKET, SO_ERROR, out, ROOM(4)), DO(getsockopt, 3, SOL_SOCKET, SO_TYPE, out, ROOM(4));
+    DO(bind, server, &at, 16), DO(bind, server, BAD, 16), DO(listen, server, 5), DO(listen, 3, 5), DO(accept, server, out, ROOM(16)), DO(accept4, server, 0, 0, ODD);
+    DO(getsockname, server, out, ROOM(128)), DO(getsockname, server, out, BAD), DO(getpeername, client, out, ROOM(16));
+    DO(connect, client, &at, 16), DO(connect, client, &at, 16), DO(getpeername, client, out, ROOM(16));
+    long end = DO(accept4, server, 0, 0, SOCK_CLOEXEC), offset = 1;
+    DO(sendto, client, "hello", 5, MSG_NOSIGNAL, 0, 0), DO(sendto, server, BAD, 5, MSG_NOSIGNAL, 0, 0), DO(recvfrom, end, out, 2, MSG_PEEK, 0, 0), DO(recvfrom, end, out, 99, 0, out + 128, ROOM(16)), DO(recvfrom, end, out, 99, MSG_DONTWAIT, 0, 0);
+    DO(sendfile, client, 3, &offset, 4), DO(sendfile, client, 3, 0, 0), DO(sendfile, client, 99, &offset, 4), DO(shutdown, client, SHUT_WR), DO(shutdown, client, 7);
+
+    server = DO(socket, AF_UNIX, SOCK_STREAM, 0), client = DO(socket, AF_UNIX, SOCK_STREAM, 0);
+    DO(bind, server, &path, sizeof path), DO(listen, server, 1), DO(connect, client, &unseen, 9), DO(connect, client, &path, 8), DO(accept, server, out, ROOM(110)), DO(getpeername, client, out, ROOM(110));
+    DO(socketpair, AF_UNIX, SOCK_DGRAM, 0, pair), DO(socketpair, AF_INET, SOCK_STREAM, 0, out);
+    struct { struct cmsghdr header; int fds[2]; } control = {{.cmsg_len = CMSG_LEN(4), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}, {3}};
+    struct msghdr sent = {.msg_iov = &(struct iovec){"abc", 3}, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = 24};
+    struct msghdr taken = {.msg_name = out + 512, .msg_namelen = 110, .msg_iov = &(struct iovec){out, 2}, .msg_iovlen = 1, .msg_control = out + 64, .msg_controllen = 64};
+    DO(sendmsg, pair[0], &sent, 0), DO(sendmsg, pair[0], BAD, 0), DO(recvmsg, pair[1], &taken, MSG_CMSG_CLOEXEC), DO(recvmsg, pair[1], &taken, MSG_DONTWAIT);
+}
+
+static void waiting(void) {
+    DO(epoll_create, 1), DO(epoll_create, 0), DO(epoll_create1, ODD), DO(eventfd, 0), DO(eventfd2, 0, ODD), DO(inotify_init, 0), DO(inotify_init1, ODD);
+    AS_CHILD(DO(setrlimit, RLIMIT_NOFILE, &(struct rlimit){0, 0}), DO(eventfd, 0), DO(inotify_init, 0));
+    long set = DO(epoll_create1, O_CLOEXEC), counter = DO(eventfd2, 3, O_NONBLOCK | 1), timer = DO(timerfd_create, CLOCK_MONOTONIC, O_CLOEXEC), news = DO(inotify_init1, O_NONBLOCK);
+    struct epoll_event event = {EPOLLIN | EPOLLRDHUP | EPOLLET, {.u64 = 1L << 32 | 7}};
+    DO(epoll_ctl, set, EPOLL_CTL_ADD, counter, &event), DO(epoll_ctl, set, EPOLL_CTL_ADD, 3, &event), DO(epoll_wait, set, out, 9, -1), DO(epoll_wait, set, out, 9, 0), DO(epoll_wait, set, out, 0, 0);
+    DO(epoll_ctl, set, EPOLL_CTL_MOD, counter, &event), DO(epoll_pwait, set, out, 9, 5, &usr1, 8), DO(epoll_pwait, 3, out, 9, 5, 0, 8), DO(epoll_ctl, set, EPOLL_CTL_DEL, counter, out);
+    DO(timerfd_create, 77, 0), DO(timerfd_gettime, timer, out), DO(timerfd_gettime, 3, out), DO(timerfd_settime, timer, 1, &(struct itimerspec){{1, 2}, {3, 4}}, out), DO(timerfd_settime, timer, 0, BAD, 0);
+    DO(inotify_add_watch, news, ".", IN_CREATE | IN_MOVE | IN_ONLYDIR), DO(inotify_add_watch, news, "missing", IN_OPEN), DO(inotify_rm_watch, news, 1), DO(inotify_rm_watch, news, 1);
+    long memory = DO(memfd_create, "name", 1);
+    DO(memfd_create, "name", 64), DO(fallocate, memory, 0, 0, 9), DO(fallocate, memory, 3, 2, 0), DO(syncfs, memory), DO(syncfs, 999);
+    DO(close_range, 22, 999, 0), DO(close_range, 7, 19, 0);
+}
+
 static void names(void) {
     struct timespec times[2] = {{0, UTIME_OMIT}, {1000000000, 5}};
     DO(mkdir, "folder", 0750), DO(mkdir, "folder", 0), DO(mkdirat, AT_FDCWD, "folder/inner", 01700), DO(mkdirat, 99, "x", 0);
@@ -97,6 +141,8 @@ static void names(void) {
     DO(statx, AT_FDCWD, "other", 0, 0x7ff, out), DO(statx, 3, "", AT_EMPTY_PATH | 0x4000, 0x203, out), DO(statx, AT_FDCWD, "missing", AT_SYMLINK_NOFOLLOW, 0xfff, out);
     DO(statfs, ".", out), DO(statfs, "missing", out), DO(fstatfs, 3, out), DO(fstatfs, 3, BAD);
     DO(getxattr, "missing", "user.a", out, 99), DO(lgetxattr, "missing", "user.a", 0, 0), DO(getxattr, BAD, BAD, BAD, 5);
+    DO(fgetxattr, 99, "user.a", out, 99), DO(setxattr, "missing", "user.a", "b", 1, 1), DO(lsetxattr, "missing", "user.a", "b", 1, 0), DO(fsetxattr, 99, "user.a", "b", 1, 2);
+    DO(listxattr, "/proc", 0, 0), DO(listxattr, "missing", out, 99), DO(llistxattr, "/proc", out, 99), DO(llistxattr, BAD, 0, 0), DO(flistxattr, 4, out, 99), DO(flistxattr, 99, out, 99);
     long here = DO(open, ".", O_RDONLY | O_DIRECTORY), folder = DO(open, "folder", O_RDONLY | O_DIRECTORY);
     DO(getdents64, folder, out, 1), DO(getdents64, folder, out, sizeof out), DO(getdents64, folder, out, sizeof out), DO(getdents64, 3, out, 99);
     DO(chdir, "/dev"), DO(getcwd, out, 99), DO(getcwd, out, 2), DO(chdir, "missing"), DO(fchdir, here), DO(fchdir, 3);
@@ -110,6 +156,8 @@ static void memory(void) {
     DO(msync, area, PAGE, MS_SYNC | MS_INVALIDATE), DO(msync, area, PAGE, MS_SYNC | MS_ASYNC), DO(msync, area, PAGE, 0);
     DO(madvise, area + PAGE, PAGE, MADV_DONTNEED), DO(madvise, area, PAGE, MADV_DONTDUMP), DO(madvise, area, PAGE, 7777), DO(madvise, BAD, PAGE, MADV_DONTFORK);
     DO(mremap, area + PAGE, 3 * PAGE, 2 * PAGE, 0), DO(mremap, area + PAGE, 2 * PAGE, 99 * PAGE, MREMAP_MAYMOVE), DO(mremap, BAD, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, area);
+    DO(mlock, out, 1), DO(mlock, BAD, 1), DO(mlock2, out, 1, 1), DO(mlock2, out, 1, 2), DO(munlock, out, 1), DO(munlock, BAD, 1), DO(mlockall, MCL_FUTURE), DO(mlockall, 0), DO(munlockall, 0);
+    DO(mincore, (long)out & -PAGE, PAGE, out), DO(mincore, BAD, PAGE, out), DO(membarrier, 16, 0), DO(membarrier, 8, 0), DO(membarrier, 3, 0);
     DO(munmap, area, PAGE), DO(munmap, BAD, PAGE), DO(brk, 0), DO(brk, BAD);
 }
 
@@ -174,6 +222,10 @@ static void identity(void) {
     DO(arch_prctl, 0x1003, out), DO(arch_prctl, 0x1001, 0), DO(arch_prctl, 0x1004, out), DO(arch_prctl, 0x1003, BAD), DO(arch_prctl, 77, 5);
     DO(uname, out), DO(uname, BAD), DO(sysinfo, out), DO(sysinfo, BAD), DO(getrandom, out, 4, 1), DO(getrandom, out, 4, ODD);
     DO(sched_setaffinity, 0, 8, mask), DO(sched_setaffinity, 0, 8, BAD), DO(sched_getaffinity, 0, 8, out), DO(sched_getaffinity, 0, 3, out);
+    DO(sched_getscheduler, 0), DO(sched_getscheduler, NOBODY), DO(sched_getparam, 0, out), DO(sched_getparam, -1, out), DO(sched_setscheduler, 0, SCHED_OTHER, &none), DO(sched_setscheduler, 0, SCHED_FIFO, &none);
+    DO(sched_get_priority_max, SCHED_RR), DO(sched_get_priority_max, 77), DO(sched_get_priority_min, SCHED_BATCH), DO(sched_get_priority_min, 77), DO(getpriority, PRIO_PROCESS, 0), DO(getpriority, PRIO_PGRP, NOBODY);
+    DO(personality, 0x40000), DO(personality, 0xffffffff), DO(personality, 0);
+    DO(prctl, PR_SET_PDEATHSIG, SIGHUP), DO(prctl, PR_SET_CHILD_SUBREAPER, 1), DO(prctl, PR_GET_CHILD_SUBREAPER, out), DO(prctl, PR_GET_DUMPABLE), DO(prctl, PR_SET_NO_NEW_PRIVS, 1), DO(prctl, PR_GET_NO_NEW_PRIVS);
     DO(getcpu, out, out + 4, 0), DO(getcpu, BAD, 0, 0);
 }
 
@@ -195,6 +247,7 @@ static void processes(char *self) {
     DO(waitid, P_PID, child, out, WEXITED | WNOWAIT, 0), DO(wait4, child, out, __WALL, out + 64), DO(wait4, -1, out, WNOHANG, 0), DO(wait4, -1, 0, ODD >> 8, 0);
     DO(waitid, P_ALL, 0, out, WEXITED, out + 256), DO(waitid, 77, 0, 0, 0, 0), DO(clone, CLONE_THREAD | CLONE_SETTLS, 0, 0, 0, 0);
     AS_CHILD(DO(execve, "missing", ((char *[]){"a", 0}), 0), DO(execve, self, BAD, BAD), DO(execve, self, ((char *[]){"again", "", 0}), ((char *[]){"A=1", 0})));
+    AS_CHILD(DO(execveat, 99, "x", 0, 0, 0), DO(execveat, AT_FDCWD, "/proc/self/exe", ((char *[]){"again", "", 0}), 0, 0));
     if (!vfork()) _exit(0);
     DO(wait4, -1, 0, 0, 0);
     AS_CHILD(DO(setrlimit, RLIMIT_NPROC, &(struct rlimit){0, 0}), DO(fork, 0), vfork());
@@ -206,5 +259,5 @@ static void processes(char *self) {
 int main(int count, char **words) {
     if (count > 1) return 0;
     umask(022);
-    reading_and_writing(), descriptors(), names(), memory(), signals(), clocks(), identity(), threads(), processes(words[0]);
+    reading_and_writing(), descriptors(), sockets(), waiting(), names(), memory(), signals(), clocks(), identity(), threads(), processes(words[0]);
 }

@@ -6,16 +6,16 @@ use linux_raw_sys::general::*;
 use crate::{PAGE, syscall};
 
 #[inline(always)]
-fn call(number: u32, arguments: &[usize]) -> isize {
-    // SAFETY: in this file every pointer comes from a reference that is good for what the call does.
+pub(crate) fn call(number: u32, arguments: &[usize]) -> isize {
+    // SAFETY: here and in net.rs, every pointer comes from a reference that is good for what the call does.
     unsafe { syscall(number, arguments) }
 }
 
-fn address<T: ?Sized>(reference: &T) -> usize {
+pub(crate) fn address<T: ?Sized>(reference: &T) -> usize {
     (&raw const *reference).expose_provenance()
 }
 
-fn out<T: ?Sized>(reference: &mut T) -> usize {
+pub(crate) fn out<T: ?Sized>(reference: &mut T) -> usize {
     (&raw mut *reference).expose_provenance()
 }
 

@@ -8,8 +8,10 @@
 extern crate std;
 
 pub mod calls;
+pub mod net;
 mod print;
 pub mod start;
+pub mod thread;
 pub mod vdso;
 pub mod wrapper;
 

@@ -43,7 +43,7 @@ pub struct Context {
     rsp: Cell<u64>,
     /// Without one it runs under whichever is loaded, since the kernel is in all of them.
     page_table: Lock<Option<Rc<PageTable>>>,
-    segments: Cell<Segments>,
+    pub(super) segments: Cell<Segments>,
     fpu: Lock<FpuState>,
     start: fn(&mut UserContext),
     /// The error code, vector and CR2 of the last exception that became a signal.
@@ -100,6 +100,15 @@ impl Context {
     /// The physical address of the page table that a switch to this thread would leave in use.
     pub fn page_table_address(&self) -> u64 {
         self.page_table.lock().as_ref().map_or_else(super::cpu::page_table, |table| table.address())
+    }
+
+    /// For a tracer, while the thread is stopped. They are in FXSAVE's layout.
+    pub fn vector_registers(&self) -> [u8; 512] {
+        self.fpu.lock().for_tracer()
+    }
+
+    pub fn set_vector_registers(&self, bytes: &[u8; 512]) -> Result<(), Errno> {
+        self.fpu.lock().set_by_tracer(bytes)
     }
 
     /// Runs `next`. Returns when some other thread switches back to this one.

@@ -1,11 +1,13 @@
 //! The CPU's protection switches, and single instructions that the rest of the kernel needs.
 
 use abi::trace::CpuSetup;
+use alloc::{format, string::String};
 use core::arch::x86_64::{__cpuid, __cpuid_count, _rdtsc};
 use x86_64::instructions::{hlt, port::Port};
 use x86_64::registers::control::{Cr0, Cr0Flags, Cr2, Cr3, Cr4, Cr4Flags};
 use x86_64::registers::model_specific::{Efer, EferFlags};
 use x86_64::registers::rflags::{self, RFlags};
+use zerocopy::IntoBytes;
 
 // SAFETY: from kernel.ld. Between them is the address of every `stac` and `clac`.
 unsafe extern "C" {
@@ -95,4 +97,18 @@ pub fn power_off() -> ! {
     loop {
         hlt();
     }
+}
+
+/// For /proc/cpuinfo.
+pub fn describe() -> String {
+    let text = |words: &[u32]| String::from_utf8_lossy(words.as_bytes()).replace('\0', "");
+    let maker = __cpuid(0);
+    let model = [2, 3, 4]
+        .map(|leaf| __cpuid(0x8000_0000 + leaf))
+        .map(|it| [it.eax, it.ebx, it.ecx, it.edx]);
+    format!(
+        "vendor_id\t: {}\nmodel name\t: {}\n",
+        text(&[maker.ebx, maker.edx, maker.ecx]),
+        text(model.as_flattened()).trim()
+    )
 }

@@ -1,11 +1,12 @@
 //! The floating-point and vector registers. The kernel is compiled not to use them, so a crossing
 //! leaves them alone, and only a context switch or a signal has to save them.
 
-use abi::errno::{EFAULT, Errno};
+use abi::errno::{EFAULT, EINVAL, Errno};
 use abi::trace::UserAccess;
 use core::arch::{asm, x86_64::__cpuid};
 use x86_64::registers::control::{Cr0, Cr0Flags, Cr4, Cr4Flags};
 use x86_64::registers::xcontrol::{XCr0, XCr0Flags};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{probe, sync::Global, uaccess::UserPtr};
 
@@ -18,6 +19,7 @@ static FEATURES: Global<u64> = Global::new(0);
 
 /// The layout that XSAVE uses.
 #[repr(C, align(64))]
+#[derive(FromBytes, IntoBytes, Immutable)]
 pub struct FpuState {
     x87_control: u16,
     x87_status: u16,
@@ -96,6 +98,20 @@ impl FpuState {
         ((self.x87_status & !self.x87_control) as u32, self.mxcsr & !(self.mxcsr >> 7))
     }
 
+    pub(super) fn for_tracer(&self) -> [u8; 512] {
+        *self.as_bytes().first_chunk().expect("it starts with FXSAVE's area")
+    }
+
+    pub(super) fn set_by_tracer(&mut self, bytes: &[u8; 512]) -> Result<(), Errno> {
+        // Loading a reserved bit of MXCSR would fault, in ring 0.
+        if bytes[26..28] != [0, 0] {
+            return Err(EINVAL);
+        }
+        self.as_mut_bytes()[..SOFTWARE_OFFSET].copy_from_slice(&bytes[..SOFTWARE_OFFSET]);
+        self.as_mut_bytes()[512] |= 3; // or XRSTOR would take these two sets to be unused
+        Ok(())
+    }
+
     pub(super) fn save(&mut self) {
         // SAFETY: the area is aligned, and large enough for the sets in FEATURES.
         unsafe {
@@ -109,7 +125,7 @@ impl FpuState {
     }
 
     pub(super) fn load(&self) {
-        // SAFETY: it is INITIAL or came from `save`, and compiled kernel code uses none of these registers.
+        // SAFETY: it is INITIAL, came from `save` or was checked, and compiled kernel code uses none of these registers.
         unsafe {
             match FEATURES.get() {
                 0 => asm!("fxrstor64 [{}]", in(reg) self, options(nostack, readonly)),

@@ -40,7 +40,7 @@ use bootloader_api::info::{BootInfo, MemoryRegionKind};
 use core::arch::global_asm;
 
 use crate::frames::{self, Archive};
-use crate::{Boot, devices::screen, heap};
+use crate::{Boot, Port, devices::screen, heap};
 
 pub const MACHINE_NAME: &str = "x86_64";
 pub const ELF_MACHINE: u16 = linux_raw_sys::elf_uapi::EM_X86_64 as u16;
@@ -81,5 +81,6 @@ fn init(boot: &BootInfo) -> Boot {
         pti::enable();
     }
     calibrate::start_clocks(manifest.launch.date);
-    Boot { manifest, archive, channel: Channel::open(), disk: Disk::open() }
+    let ports = &[Port::News, Port::Files][..1 + manifest.launch.has_root as usize];
+    Boot { manifest, archive, channel: Channel::open(ports), disk: Disk::open() }
 }

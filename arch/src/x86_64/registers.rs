@@ -1,9 +1,13 @@
 //! A stopped thread's registers, as ptrace shows them.
 
+use abi::errno::{EIO, Errno};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::tls::{Segments, check_base};
 use super::user_context::NO_CALL;
-use super::{UserContext, tls::Segments};
+use super::{Context, UserContext};
+
+const USER_SIZE: u64 = 912;
 
 /// `struct user_regs_struct`.
 #[repr(C)]
@@ -50,12 +54,39 @@ impl Registers {
     }
 
     /// As with sigreturn, the ring and the kernel's flags are not the tracer's to choose.
-    pub fn change(&mut self, user: &mut UserContext, new: Registers) {
+    pub fn change(
+        &mut self,
+        user: &mut UserContext,
+        thread: &Context,
+        new: Registers,
+    ) -> Result<(), Errno> {
+        let (fs_base, gs_base) = (new.fs_base, new.gs_base);
+        if (fs_base, gs_base) != (self.fs_base, self.gs_base) {
+            check_base(fs_base).and(check_base(gs_base)).map_err(|_| EIO)?;
+            thread.segments.update(|old| Segments { fs_base, gs_base, ..old });
+        }
         for (register, value) in general(user).into_iter().zip(new.general) {
             *register = value;
         }
         (user.0.error_code, user.0.rip, user.0.rsp) = (new.call_number, new.rip, new.rsp);
         user.set_flags(new.rflags);
-        *self = Registers { fs_base: self.fs_base, gs_base: self.gs_base, ..Registers::of(user) };
+        *self = Registers { fs_base, gs_base, ..Registers::of(user) };
+        Ok(())
+    }
+
+    /// A word of `struct user`, which starts with these. The rest, such as the debug registers, is 0.
+    pub fn word_at(&self, offset: u64) -> Option<u64> {
+        let word = self.as_bytes().as_chunks().0.get(offset as usize / 8);
+        let is_in_it = offset.is_multiple_of(8) && offset < USER_SIZE;
+        is_in_it.then(|| word.map_or(0, |word| u64::from_le_bytes(*word)))
+    }
+
+    pub fn with_word_at(&self, offset: u64, word: u64) -> Option<Registers> {
+        let mut new = self.clone();
+        if self.word_at(offset)? != word {
+            *new.as_mut_bytes().as_chunks_mut().0.get_mut(offset as usize / 8)? =
+                word.to_le_bytes();
+        }
+        Some(new)
     }
 }

@@ -1,7 +1,8 @@
 //! Kernel stacks, one for each thread. Below each lie unmapped pages, so an overflow faults at once
 //! instead of running into a neighbour.
 
-use abi::{PAGE_SIZE, errno::Errno};
+use abi::PAGE_SIZE;
+use abi::errno::{ENOMEM, Errno};
 use alloc::vec::Vec;
 
 use super::kernel_map::{KERNEL_STACKS, map_stack_page, unmap_stack_page};
@@ -9,6 +10,8 @@ use crate::sync::Lock;
 
 const STACK_SIZE: u64 = 4 * PAGE_SIZE;
 const SLOT_SIZE: u64 = 2 * STACK_SIZE;
+/// The kernel's own code comes next.
+const STACKS_END: u64 = KERNEL_STACKS + (1 << 31);
 /// So many stacks stay mapped when their threads end, to make the next fork cheap.
 const SPARES: usize = 8;
 
@@ -31,10 +34,12 @@ impl KernelStack {
         if let Some(top) = slots.spare.pop() {
             return Ok(KernelStack { top });
         }
-        let top = slots.unmapped.pop().unwrap_or_else(|| {
+        if slots.unmapped.is_empty() && slots.last + SLOT_SIZE < STACKS_END {
             slots.last += SLOT_SIZE;
-            slots.last
-        });
+            let top = slots.last;
+            slots.unmapped.push(top);
+        }
+        let top = slots.unmapped.pop().ok_or(ENOMEM)?;
         if let Err(errno) = pages(top).try_for_each(map_stack_page) {
             slots.release(top);
             return Err(errno);
@@ -70,6 +75,5 @@ fn pages(top: u64) -> impl Iterator<Item = u64> {
 
 /// Would an access here have run off the end of a kernel stack?
 pub(super) fn is_guard(address: u64) -> bool {
-    (KERNEL_STACKS..KERNEL_STACKS + (1 << 31)).contains(&address)
-        && address % SLOT_SIZE < SLOT_SIZE - STACK_SIZE
+    (KERNEL_STACKS..STACKS_END).contains(&address) && address % SLOT_SIZE < SLOT_SIZE - STACK_SIZE
 }

@@ -35,7 +35,7 @@ pub(super) struct Segments {
     pub fs_base: u64,
     pub gs_base: u64,
     /// DS, ES, FS and GS. They do nothing in 64-bit mode, but a program can set and read them.
-    selectors: [u16; 4],
+    pub selectors: [u16; 4],
 }
 
 impl Segments {

@@ -1,5 +1,5 @@
-# The only instructions in the kernel that touch a program's memory. They don't look at the page
-# tables first, since the CPU is about to do that anyway. If one faults, the page-fault handler
+# With fpu.s, the only instructions in the kernel that touch a program's memory. They don't look at the
+# page tables first, since the CPU is about to do that anyway. If one faults, the page-fault handler
 # finds it in the exception table, and resumes at its fix-up.
 
 # SMAP forbids ring 0 to touch user pages, except between `stac` and `clac`. This notes where each

@@ -105,6 +105,13 @@ impl UserContext {
         self.0.rflags = self.0.rflags & !USER_FLAGS | rflags & USER_FLAGS;
     }
 
+    /// For a debugger: the program will trap after each instruction.
+    pub fn set_stepping(&mut self, is_stepping: bool) {
+        let mut flags = RFlags::from_bits_retain(self.0.rflags);
+        flags.set(RFlags::TRAP_FLAG, is_stepping);
+        self.0.rflags = flags.bits();
+    }
+
     pub(super) fn can_return(&self) -> bool {
         VirtAddr::try_new(self.0.rip).is_ok()
     }

@@ -1,19 +1,22 @@
-//! Boots a Linux kernel in the QEMU that ringside uses, with the benchmark as its only program.
+//! Boots a Linux kernel in the QEMU that ringside uses, with the benchmark as its first program.
 
 use anyhow::{Context, Result};
+use boot::Root;
 use cpio::newc::{Builder, trailer};
+use std::fs::{self, File};
 use std::io::Write;
-use std::{fs::File, path::Path, time::Duration};
+use std::os::unix::{ffi::OsStringExt, fs::MetadataExt};
+use std::{collections::BTreeSet, path::Path, time::Duration};
 
-use crate::embedded;
+use crate::{embedded, options::HOSTS};
 
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
 /// Returns what it printed.
-pub fn run(kernel: &Path, arguments: &str, pti: bool, icount: bool) -> Result<String> {
+pub fn run(kernel: &Path, root: &Root, arguments: &str, pti: bool, icount: bool) -> Result<String> {
     let folder = boot::private_folder()?;
     let archive = folder.path().join("initrd");
-    write_archive(File::create(&archive)?)?;
+    write_archive(File::create(&archive)?, root)?;
     let isolation = if pti { "pti=on" } else { "pti=off" };
     let command_line = format!(
         "console=ttyS0 loglevel=0 panic=-1 tsc=reliable mitigations=off {isolation} -- {arguments}"
@@ -21,7 +24,7 @@ pub fn run(kernel: &Path, arguments: &str, pti: bool, icount: bool) -> Result<St
     boot::qemu::run_linux(kernel, folder.path(), &command_line, icount, "done", TIME_LIMIT)
 }
 
-fn write_archive(mut file: File) -> Result<()> {
+fn write_archive(mut file: File, root: &Root) -> Result<()> {
     file = Builder::new("dev").mode(0o040755).write(file, 0).finish()?;
     for (name, major, minor) in [("dev/console", 5, 1), ("dev/null", 1, 3), ("dev/zero", 1, 5)] {
         file = Builder::new(name)
@@ -31,9 +34,29 @@ fn write_archive(mut file: File) -> Result<()> {
             .write(file, 0)
             .finish()?;
     }
-    let program = embedded::program("bench").context("it is built in")?;
-    let mut entry = Builder::new("init").mode(0o100755).write(file, program.len() as u32);
-    entry.write_all(program)?;
-    trailer(entry.finish()?)?;
+    // The guest has its own of some of the folders on the way, and so never asked about those.
+    let used = root.used();
+    let paths: BTreeSet<&Path> =
+        used.iter().flat_map(|path| path.ancestors()).chain([Path::new("/etc")]).collect();
+    for path in paths.into_iter().filter(|path| path.parent().is_some()) {
+        let metadata = fs::symlink_metadata(path)?;
+        let bytes = match metadata.file_type() {
+            kind if kind.is_symlink() => fs::read_link(path)?.into_os_string().into_vec(),
+            kind if kind.is_dir() => Vec::new(),
+            _ => fs::read(path).unwrap_or_default(),
+        };
+        file = add(file, &path.to_string_lossy()[1..], &bytes, metadata.mode(), metadata.mtime())?;
+    }
+    file = add(file, "etc/hosts", HOSTS, 0o100644, 0)?;
+    file = add(file, "init", embedded::program("bench").context("it is built in")?, 0o100755, 0)?;
+    trailer(file)?;
     Ok(())
+}
+
+/// Python trusts a compiled module only if its source has the time that it had then.
+fn add(file: File, name: &str, bytes: &[u8], mode: u32, modified: i64) -> Result<File> {
+    let mut entry =
+        Builder::new(name).mode(mode).mtime(modified as u32).write(file, bytes.len() as u32);
+    entry.write_all(bytes)?;
+    Ok(entry.finish()?)
 }

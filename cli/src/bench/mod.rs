@@ -5,10 +5,10 @@ mod outside;
 pub mod report;
 
 use anyhow::{Context, Result, bail, ensure};
-use boot::Ending;
+use boot::{Ending, Root};
 use clap::Args;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, os::unix::fs::PermissionsExt};
 
@@ -21,7 +21,7 @@ use crate::{embedded, style};
 
 #[derive(Args)]
 pub struct BenchOptions {
-    /// The rows to measure; without any, the usual ones. `growth` and `outside` name two more groups
+    /// The rows to measure; without any, the usual ones. `growth`, `programs` and `outside` name more groups
     #[arg(value_name = "ROW")]
     rows: Vec<String>,
     /// Only count instructions, which does not depend on the host
@@ -37,12 +37,13 @@ pub struct BenchOptions {
 
 /// Each row's name, and what one operation of it is.
 #[rustfmt::skip]
-const USUAL: [(&str, &str); 26] = [
+const USUAL: [(&str, &str); 28] = [
     ("function", "a function call"), ("getppid", "getppid"), ("read", "read 1 byte"), ("write", "write 1 byte"),
     ("clock-vdso", "the time, by vDSO"), ("clock-trap", "the time, by trap"), ("efault", "EFAULT"),
     ("page-fault", "a page fault"), ("signal", "a signal"), ("pipe", "a pipe round trip"),
     ("fork", "fork, exit, wait"), ("exec", "the same with exec"),
     ("pipe-in-crowd", "pipe, 100 polling"), ("thread", "a thread, and join"), ("futex", "a futex round trip"),
+    ("unix-socket", "Unix socket trip"), ("tcp-epoll", "TCP trip, by epoll"),
     ("append-64", "append 64 bytes"), ("read-4k", "read 4 KiB"), ("stat", "stat"), ("open-close", "open and close"),
     ("create-unlink", "create and unlink"), ("map-touch", "map, touch, unmap"),
     ("bytes", "1 MB, by bytes"), ("chunks", "1 MB, by 4,096"),
@@ -57,6 +58,13 @@ const GROWTH: [(&str, &str); 12] = [
     ("open@1000", "open, 1,000 files"), ("open@10000", "open, 10,000 files"),
     ("open-close@400", "open, 400 open"), ("open-close@4000", "open, 4,000 open"),
     ("thread@300", "thread, 300 asleep"), ("thread@3000", "thread, 3,000 asleep"),
+];
+
+/// These are the host's own, and the only thing of the host's that the benchmark sees.
+const PROGRAMS: [(&str, &str); 3] = [
+    ("python", "Python's start"),
+    ("pipelines", "10 shell pipelines"),
+    ("http", "an HTTP request"),
 ];
 
 /// Of one operation, in nanoseconds or in instructions.
@@ -85,6 +93,14 @@ pub fn bench(options: &BenchOptions) -> Result<u8> {
         fs::File::open(kernel)
             .with_context(|| format!("cannot read the Linux kernel {}", kernel.display()))?;
     }
+    let has_programs = HOST_IS_X86_LINUX && Path::new("/usr/bin/python3").exists();
+    if options.rows.is_empty() && options.linux.is_some() && has_programs {
+        rows.extend(PROGRAMS);
+    }
+    ensure!(
+        has_programs || !rows.iter().any(|row| PROGRAMS.contains(row)),
+        "whole programs need an x86-64 Linux host with /usr/bin/python3"
+    );
     // Every ratio is to this one.
     if rows.first().is_some_and(|first| *first != USUAL[0]) {
         rows.insert(0, USUAL[0]);
@@ -107,12 +123,13 @@ pub fn bench(options: &BenchOptions) -> Result<u8> {
 fn choose(words: &[String]) -> Result<Vec<(&'static str, &'static str)>> {
     let mut rows = if words.is_empty() { USUAL.to_vec() } else { Vec::new() };
     for word in words {
-        match USUAL.iter().chain(&GROWTH).find(|(name, _)| name == word) {
+        match USUAL.iter().chain(&GROWTH).chain(&PROGRAMS).find(|(name, _)| name == word) {
             Some(row) => rows.push(*row),
             None if word == "growth" => rows.extend(GROWTH),
+            None if word == "programs" => rows.extend(PROGRAMS),
             None if word == "outside" => {}
             None => bail!(
-                "there is no row called {word:?}. There are {}, growth and outside",
+                "there is no row called {word:?}. There are {}, growth, programs and outside",
                 USUAL.map(|(name, _)| name).join(", ")
             ),
         }
@@ -122,6 +139,12 @@ fn choose(words: &[String]) -> Result<Vec<(&'static str, &'static str)>> {
 
 fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
     let (mut columns, progress) = (Vec::new(), Progress::new());
+    // Linux is given the files that ringside, which runs first, turned out to need.
+    let root = if PROGRAMS.iter().any(|(name, _)| rows.contains(name)) {
+        Root::of_host()
+    } else {
+        Root::none()
+    };
     for pti in [false, true] {
         let mut add = |system: &'static str, run: &dyn Fn(bool) -> Result<Figures>| -> Result<()> {
             let mode = if pti { " with PTI" } else { "" };
@@ -131,10 +154,10 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
             columns.push(Column { system, pti, times, counts: run(true)? });
             Ok(())
         };
-        add("ringside", &|icount| on_ringside(rows, pti, icount))?;
+        add("ringside", &|icount| with_root(&root, rows, pti, icount))?;
         if let Some(kernel) = &options.linux {
             add("Linux", &|icount| {
-                parse(&linux::run(kernel, &arguments(icount, "-", rows), pti, icount)?)
+                parse(&linux::run(kernel, &root, &arguments(icount, "-", rows), pti, icount)?)
             })?;
         }
     }
@@ -155,12 +178,18 @@ fn arguments(icount: bool, fsync_path: &str, rows: &[&str]) -> String {
 }
 
 pub fn on_ringside(rows: &[&str], pti: bool, icount: bool) -> Result<Figures> {
+    with_root(&Root::none(), rows, pti, icount)
+}
+
+fn with_root(root: &Root, rows: &[&str], pti: bool, icount: bool) -> Result<Figures> {
     let disk = tempfile::NamedTempFile::new()?;
     disk.as_file().set_len(1 << 20)?;
     let options =
         RunOptions { pti, icount, disk: Some(disk.path().into()), ..RunOptions::default() };
     let command = format!("bench {}", arguments(icount, "/dev/vda", rows));
-    let run = record(&Scene { options, ..Scene::new(&command, "") }.job()?, Script::default())?;
+    let mut job = Scene { options, ..Scene::new(&command, "") }.job()?;
+    job.files.root = root.clone();
+    let run = record(&job, Script::default())?;
     ensure!(
         run.ending == Ending::Exited(0),
         "the benchmark ended with {:?}:\n{}",
@@ -203,7 +232,9 @@ fn parse(output: &str) -> Result<Figures> {
         let [least, _, median, _, most] = *batches else {
             bail!("the benchmark's row {name} is garbled")
         };
-        let system_share = (*user + *system > 0.0).then(|| *system / (*user + *system));
+        // The times are the benchmark's own, and a whole program is another process.
+        let is_own = !PROGRAMS.iter().any(|row| row.0 == name);
+        let system_share = (is_own && *user + *system > 0.0).then(|| *system / (*user + *system));
         figures.insert(
             name.into(),
             Figure {

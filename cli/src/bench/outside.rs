@@ -1,6 +1,7 @@
 //! What a user waits for: whole commands, timed from start to exit.
 
 use anyhow::{Result, ensure};
+use boot::Root;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::{env, path::Path, thread, time::Instant};
@@ -33,7 +34,7 @@ pub fn measure(linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> 
         linux_kernel
             .map(|kernel| {
                 time("the same, by booting Linux", 3, &|| {
-                    linux::run(kernel, "time -", false, false).map(drop)
+                    linux::run(kernel, &Root::none(), "time -", false, false).map(drop)
                 })
             })
             .transpose()?,

@@ -1,7 +1,7 @@
 //! What the kernel did once it was in, and the way back.
 
 use abi::errno::Errno;
-use abi::trace::{Cause, Entry, Event, IDLE, Outcome, Record, Return, UserAccess};
+use abi::trace::{Cause, Entry, Event, IDLE, INIT, Outcome, Record, Return, UserAccess};
 
 use super::{Story, cause};
 use crate::crossing::Way;
@@ -27,7 +27,7 @@ impl Story<'_> {
         for record in &crossing.steps {
             let is_detail = matches!(
                 record.event,
-                Event::Enter(_) | Event::PageServed(_) | Event::Switch { .. }
+                Event::Enter(_) | Event::PageServed(_) | Event::Switch { .. } | Event::Woke(_)
             ) || matches!(record.event, Event::Copy { wanted, copied, .. } if wanted == copied);
             if let Event::Enter(entry) = &record.event {
                 fault = entry;
@@ -76,6 +76,12 @@ impl Story<'_> {
                 };
                 self.kernel(story::FIX_UP, format!("{why}. But {:#x} is in the exception table, so this is no bug: the copy resumes at its fix-up, {resume_at:#x}.", fault.pc));
             }
+            Event::Woke(tid) if record.tid == self.crossing.tid && *tid > INIT => self.kernel(
+                "kernel/src/task/scheduler.rs wake",
+                format!(
+                    "Thread {tid} was blocked. It is woken, which puts it in the queue for the CPU."
+                ),
+            ),
             Event::Emulated => self.machine([story::emulated()]),
             Event::Copy { access, address, wanted, copied } => {
                 self.copy(*access, *address, *wanted, *copied)

@@ -114,7 +114,7 @@ impl Workshop {
         ensure!(files.contains_key(name), "there is no program or file called {name}");
         let program = folder.join("program");
         let compiled =
-            self.compiler().run(&mut compile::command(&folder.join(name), &program)?, &[]);
+            self.compiler().run(&mut compile::command(&[&folder.join(name)], &program)?, &[]);
         let program = fs::read(program);
         fs::remove_dir_all(&folder)?;
         match compiled? {

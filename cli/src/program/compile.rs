@@ -1,4 +1,4 @@
-//! Builds a static x86-64 Linux executable from one source file.
+//! Builds a static x86-64 Linux executable from source.
 
 use anyhow::{Context, Result, anyhow, ensure};
 use std::io::{self, IsTerminal, Write};
@@ -6,43 +6,76 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use super::extension;
 use crate::failure::cannot_execute;
 use crate::x86_64::{CROSS_COMPILER, HOST_IS_X86_LINUX, PROGRAM_TARGET};
 
-/// The words that start a C compiler for x86-64 Linux.
+const CPP: [&str; 4] = ["cc", "cpp", "cxx", "c++"];
+
+fn is_cpp(source: &Path) -> bool {
+    CPP.contains(&extension(source).as_str())
+}
+
+pub fn is_c_or_cpp(source: &Path) -> bool {
+    extension(source) == "c" || is_cpp(source)
+}
+
 pub fn find_c_compiler() -> Result<Vec<String>> {
-    if let Some(chosen) = env::var("CC").ok().filter(|words| !words.trim().is_empty()) {
-        let is_one_path = Path::new(&chosen).is_file();
-        return Ok(if is_one_path {
-            vec![chosen]
-        } else {
-            chosen.split_whitespace().map(String::from).collect()
-        });
+    find_compiler(
+        "C",
+        "CC",
+        &["musl-gcc", "cc"],
+        CROSS_COMPILER,
+        ["musl-tools", "musl-gcc", "musl", "zig"],
+    )
+}
+
+pub fn find_cpp_compiler() -> Result<Vec<String>> {
+    let cross = CROSS_COMPILER.replace(" cc ", " c++ ");
+    find_compiler("C++", "CXX", &["c++"], &cross, ["g++", "gcc-c++ libstdc++-static", "gcc", "zig"])
+}
+
+/// The words that start a compiler for x86-64 Linux.
+fn find_compiler(
+    language: &str,
+    variable: &str,
+    native: &[&str],
+    cross: &str,
+    packages: [&str; 4],
+) -> Result<Vec<String>> {
+    let split =
+        |words: &str| -> Vec<String> { words.split_whitespace().map(String::from).collect() };
+    if let Some(chosen) = env::var(variable).ok().filter(|words| !words.trim().is_empty()) {
+        return Ok(if Path::new(&chosen).is_file() { vec![chosen] } else { split(&chosen) });
     }
-    let native: &[&str] = if HOST_IS_X86_LINUX { &["musl-gcc", "cc"] } else { &[] };
-    let choices = native
+    let (native, packages) =
+        if HOST_IS_X86_LINUX { (native, packages) } else { (&[][..], ["zig"; 4]) };
+    let found = native
         .iter()
-        .chain(&[CROSS_COMPILER])
-        .map(|words| words.split(' ').map(String::from).collect::<Vec<_>>());
-    choices.into_iter().find(|words| which::which(&words[0]).is_ok()).ok_or_else(|| {
-        let fix =
-            if HOST_IS_X86_LINUX { ["musl-tools", "musl-gcc", "musl", "zig"] } else { ["zig"; 4] };
-        anyhow!(
-            "no C compiler for x86-64 Linux was found. To install one: {}",
-            boot::qemu::install_command(fix)
-        )
+        .copied()
+        .chain([cross])
+        .map(split)
+        .find(|words| which::which(&words[0]).is_ok());
+    let fix = || boot::qemu::install_command(packages);
+    found.ok_or_else(|| {
+        anyhow!("no {language} compiler for x86-64 Linux was found. To install one: {}", fix())
     })
 }
 
-fn c(source: &Path) -> Result<Command> {
-    let words = find_c_compiler()?;
+fn c_or_cpp(sources: &[&Path]) -> Result<Command> {
+    let words = if sources.iter().any(|source| is_cpp(source)) {
+        find_cpp_compiler()
+    } else {
+        find_c_compiler()
+    }?;
     let mut command = Command::new(&words[0]);
     // Not optimised, so that the program does just what its source says, even when that is to crash.
-    command
-        .args(&words[1..])
-        .args(["-static", "-g", "-pthread"])
-        .arg(as_operand(source))
-        .arg("-lm");
+    command.args(&words[1..]).args(["-static", "-g", "-pthread"]);
+    for source in sources {
+        // The compiler would take HELLO.C for C++, and not know HELLO.CPP at all.
+        command.args(["-x", if is_cpp(source) { "c++" } else { "c" }]).arg(as_operand(source));
+    }
+    command.args(["-x", "none", "-lm"]);
     Ok(command)
 }
 
@@ -90,8 +123,8 @@ fn as_operand(source: &Path) -> std::path::PathBuf {
 }
 
 /// Warnings are for a person, and stay out of a stderr that something else is reading.
-pub fn for_a_person(source: &Path) -> Result<Vec<u8>> {
-    let (program, warnings) = build(source)?;
+pub fn for_a_person(sources: &[&Path]) -> Result<Vec<u8>> {
+    let (program, warnings) = build(sources)?;
     if io::stderr().is_terminal() {
         io::stderr().write_all(&warnings)?;
     }
@@ -100,20 +133,20 @@ pub fn for_a_person(source: &Path) -> Result<Vec<u8>> {
 
 pub fn quietly(source: &Path) -> Result<Vec<u8>> {
     ensure!(source.is_file(), "there is no program or file called {}", source.display());
-    Ok(build(source)?.0)
+    Ok(build(&[source])?.0)
 }
 
-pub fn command(source: &Path, program: &Path) -> Result<Command> {
+pub fn command(sources: &[&Path], program: &Path) -> Result<Command> {
     let mut command =
-        if source.extension().is_some_and(|end| end == "rs") { rust(source)? } else { c(source)? };
+        if extension(sources[0]) == "rs" { rust(sources[0])? } else { c_or_cpp(sources)? };
     command.arg("-o").arg(program);
     Ok(command)
 }
 
-fn build(source: &Path) -> Result<(Vec<u8>, Vec<u8>)> {
+fn build(sources: &[&Path]) -> Result<(Vec<u8>, Vec<u8>)> {
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("program");
-    let mut command = command(source, &program)?;
+    let mut command = command(sources, &program)?;
     let output = command.stdin(Stdio::null()).output();
     let output = output.with_context(|| {
         format!("cannot start the compiler {}", command.get_program().display())
@@ -121,7 +154,7 @@ fn build(source: &Path) -> Result<(Vec<u8>, Vec<u8>)> {
     if !output.status.success() {
         return Err(cannot_execute(format!(
             "{} did not compile:\n{}",
-            source.display(),
+            sources.iter().map(|source| source.to_string_lossy()).collect::<Vec<_>>().join(" "),
             String::from_utf8_lossy(&output.stderr).trim_end()
         )));
     }

@@ -3,37 +3,48 @@
 use anyhow::Result;
 use goblin::container::Ctx;
 use goblin::elf::{Elf, ProgramHeader, header, program_header};
-use std::{fs, path::Path};
+use std::{fs::File, io::Read, path::Path};
 
 use crate::{failure::cannot_execute, x86_64::ELF_MACHINE};
 
 const LARGEST: u64 = 2 << 30;
 
-pub fn read(path: &Path) -> Result<Vec<u8>> {
-    if fs::metadata(path)?.len() > LARGEST {
-        return Err(cannot_execute(format!(
+/// Enough for a `#!` line, or for an ELF file's headers.
+pub fn start_of(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(64 << 10).read_to_end(&mut bytes));
+    read.map_err(|error| cannot_execute(format!("cannot read {}: {error}", path.display())))?;
+    Ok(bytes)
+}
+
+pub fn check_file(path: &Path) -> Result<()> {
+    let (start, size) = (start_of(path)?, path.metadata()?.len());
+    match size {
+        LARGEST.. => Err(cannot_execute(format!(
             "{} is over 2 GiB, more than the guest can hold",
             path.display()
-        )));
+        ))),
+        _ if start.starts_with(b"#!") => Ok(()),
+        _ => report(path, problem(&start, size)),
     }
-    fs::read(path)
-        .map_err(|error| cannot_execute(format!("cannot read {}: {error}", path.display())))
 }
 
 pub fn check(path: &Path, bytes: &[u8]) -> Result<()> {
-    match problem(bytes) {
-        Some(problem) => Err(cannot_execute(format!("{} {problem}", path.display()))),
-        None => Ok(()),
-    }
+    report(path, problem(bytes, bytes.len() as u64))
 }
 
-fn problem(bytes: &[u8]) -> Option<String> {
+fn report(path: &Path, problem: Option<String>) -> Result<()> {
+    problem.map_or(Ok(()), |problem| Err(cannot_execute(format!("{} {problem}", path.display()))))
+}
+
+/// `bytes` are the first of `size`.
+fn problem(bytes: &[u8], size: u64) -> Option<String> {
     const REBUILD: &str =
         "ringside runs x86-64 Linux programs; give it the .c or .rs file, and it will build one";
     match bytes {
         [] => Some("is empty".into()),
         [0x7f, b'E', b'L', b'F', ..] => {
-            elf_problem(bytes).map(|problem| problem.replace("REBUILD", REBUILD))
+            elf_problem(bytes, size).map(|problem| problem.replace("REBUILD", REBUILD))
         }
         [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => {
             Some(format!("is a macOS (Mach-O) program. {REBUILD}"))
@@ -43,14 +54,14 @@ fn problem(bytes: &[u8]) -> Option<String> {
             Some("has a byte-order mark before its #! line. Save it without one".into())
         }
         _ => Some(
-            "is not a program: it is not an ELF executable, a #! script, or a .c, .rs or .py file"
+            "is not a program: it is not an ELF executable, a #! script, or source that ringside knows"
                 .into(),
         ),
     }
 }
 
-fn elf_problem(bytes: &[u8]) -> Option<String> {
-    let truncated = || Some(format!("is truncated: it ends after {} bytes", bytes.len()));
+fn elf_problem(bytes: &[u8], size: u64) -> Option<String> {
+    let truncated = || Some(format!("is truncated: it ends after {size} bytes"));
     let Ok(elf) = Elf::parse_header(bytes) else {
         return if bytes.len() < 64 {
             truncated()
@@ -90,8 +101,7 @@ fn elf_problem(bytes: &[u8]) -> Option<String> {
     let mut loaded = segments
         .iter()
         .filter(|segment| segment.p_type == program_header::PT_LOAD && segment.p_filesz > 0);
-    if loaded.any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > bytes.len() as u64)
-    {
+    if loaded.any(|segment| segment.p_offset.saturating_add(segment.p_filesz) > size) {
         return truncated();
     }
     (elf.e_entry == 0).then(|| "is a shared library, with no entry point".into())
@@ -99,8 +109,11 @@ fn elf_problem(bytes: &[u8]) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::problem;
     use proptest::{collection::vec, prelude::*};
+
+    fn problem(bytes: &[u8]) -> Option<String> {
+        super::problem(bytes, bytes.len() as u64)
+    }
 
     proptest! {
         #[test]

@@ -1,49 +1,87 @@
-//! From what the user typed to a program in the guest's files.
+//! From what the user typed to the words that start a program in the guest.
 
 pub mod compile;
 mod executable;
-mod libraries;
-mod python;
+pub mod libraries;
 mod script;
 
-pub use libraries::add_libraries_if_any;
-
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use boot::Files;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::{ffi::OsStrExt, fs::PermissionsExt};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
+use std::{fs, process::Command};
 
 use crate::embedded;
 use crate::failure::{cannot_execute, not_found};
 
 pub const PROGRAMS_FOLDER: &str = "/usr/local/bin";
+pub const USUAL_PATH: [&str; 3] = [PROGRAMS_FOLDER, "/usr/bin", "/bin"];
 
-/// Returns the words that start it. A bare name is a file here, or else a lesson, or else on PATH.
-pub fn install(files: &mut Files, name: &OsStr, uid: u32) -> Result<Vec<OsString>> {
-    let mut path = PathBuf::from(name);
-    if !name.as_bytes().contains(&b'/') && !path.is_file() {
-        if let Some(lesson) = name.to_str().filter(|name| embedded::program(name).is_some()) {
-            return install_lesson(files, lesson);
-        }
-        path = which::which(name).unwrap_or(path);
-    }
-    check_is_file(&path)?;
+/// An executable, and where it is.
+enum Found {
+    OnHost(PathBuf),
+    InRoot(PathBuf),
+}
 
-    let compiled = match path.extension().and_then(OsStr::to_str) {
-        Some("c" | "rs") => compile::for_a_person(&path)?,
-        Some("py") => {
-            return Ok(vec![
-                python::install(files)?.into(),
-                add_at_own_path(files, &path, uid)?.into(),
-            ]);
-        }
-        _ => return install_executable(files, &path, uid),
+pub struct Installed {
+    /// With the arguments.
+    pub words: Vec<OsString>,
+    /// If it is a script: the folder that it is in, on the host and in the guest alike.
+    pub script_folder: Option<PathBuf>,
+}
+
+/// A bare name is a file here, or else a lesson, or else a command. `is_data` says which words name a file
+/// that was brought in, and so is an argument even if it is source.
+pub fn install(
+    files: &mut Files,
+    command: &[OsString],
+    uid: u32,
+    is_data: impl Fn(&Path) -> bool,
+) -> Result<Installed> {
+    let (name, mut script_folder) = (Path::new(&command[0]), None);
+    let is_bare = !command[0].as_bytes().contains(&b'/') && !name.is_file();
+    let is_more_source = |word: &&OsString| {
+        let path = Path::new(word);
+        compile::is_c_or_cpp(name) && compile::is_c_or_cpp(path) && path.is_file() && !is_data(path)
     };
-    executable::check(&path, &compiled)?;
-    install_bytes(files, path.file_stem().unwrap_or(name), compiled)
+    let sources = 1 + command[1..].iter().take_while(is_more_source).count();
+
+    let mut words = if let Some(lesson) =
+        name.to_str().filter(|name| is_bare && embedded::program(name).is_some())
+    {
+        install_lesson(files, lesson)?
+    } else if let Some(Found::InRoot(path)) =
+        find_command(files, name)?.filter(|_| is_bare || name.is_absolute())
+    {
+        vec![path.into()]
+    } else {
+        let path = if is_bare { on_hosts_path(name)?.unwrap_or(name.into()) } else { name.into() };
+        check_is_file(&path)?;
+        // `dotnet build` makes a launcher beside each program, which could not find .NET here.
+        let dll = PathBuf::from([path.as_os_str(), ".dll".as_ref()].join("".as_ref()));
+        let path = if dll.with_extension("runtimeconfig.json").is_file() { dll } else { path };
+        let start = executable::start_of(&path)?;
+        if compile::is_c_or_cpp(&path) || extension(&path) == "rs" {
+            let sources: Vec<&Path> = command[..sources].iter().map(Path::new).collect();
+            let compiled = compile::for_a_person(&sources)?;
+            executable::check(&path, &compiled)?;
+            install_bytes(files, path.file_stem().unwrap_or_default(), compiled)?
+        } else if let Some(interpreter) = script::interpreter_of(&path, &start)? {
+            if start.starts_with(b"#!") && extension(&path) != "py" {
+                check_is_marked(&path)?;
+            }
+            files.root.show_installation_of(&path::absolute(&path)?);
+            script_folder = fs::canonicalize(&path)?.parent().map(Path::to_owned);
+            script::install(files, &path, &interpreter, uid)?
+        } else {
+            vec![install_executable(files, Found::OnHost(path), uid)?.into()]
+        }
+    };
+    words.extend_from_slice(&command[sources..]);
+    Ok(Installed { words, script_folder })
 }
 
 pub fn install_lesson(files: &mut Files, name: &str) -> Result<Vec<OsString>> {
@@ -62,6 +100,42 @@ pub fn install_bytes(
     Ok(vec![guest.into()])
 }
 
+/// In small letters.
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// With another root than the host's, it has to be there.
+fn find_command(files: &Files, name: &Path) -> Result<Option<Found>> {
+    if files.root.is_host() {
+        return Ok(on_hosts_path(name)?.map(Found::OnHost));
+    }
+    let mut places = USUAL_PATH.iter().map(|folder| Path::new(folder).join(name));
+    Ok(places
+        .find(|path| files.root.find(path).is_some_and(|host| host.is_file()))
+        .map(Found::InRoot))
+}
+
+/// pyenv and its like put a stand-in on PATH, so they are asked which program it stands for.
+fn on_hosts_path(name: &Path) -> Result<Option<PathBuf>> {
+    let Ok(found) = which::which(name) else { return Ok(None) };
+    let Some(home) =
+        found.parent().filter(|folder| folder.ends_with("shims")).and_then(Path::parent)
+    else {
+        return Ok(Some(found));
+    };
+    let manager = home.file_name().unwrap_or_default().to_string_lossy().replace('.', "");
+    let manager = which::which(home.join("bin").join(&manager)).unwrap_or(manager.into());
+    let answer = Command::new(&manager).arg("which").args(found.file_name()).output();
+    let answer = answer
+        .with_context(|| format!("cannot ask {} about {}", manager.display(), found.display()))?;
+    ensure!(
+        answer.status.success(),
+        not_found(String::from_utf8_lossy(&answer.stderr).trim_end().into())
+    );
+    Ok(Some(OsString::from_vec(answer.stdout.trim_ascii_end().to_vec()).into()))
+}
+
 fn check_is_file(path: &Path) -> Result<()> {
     let name = path.display();
     match fs::metadata(path) {
@@ -77,31 +151,35 @@ fn check_is_file(path: &Path) -> Result<()> {
     }
 }
 
-fn install_executable(files: &mut Files, path: &Path, uid: u32) -> Result<Vec<OsString>> {
-    let bytes = executable::read(path)?;
-    let is_script = bytes.starts_with(b"#!");
-    if !is_script {
-        executable::check(path, &bytes)?;
-    }
-    if fs::metadata(path)?.permissions().mode() & 0o111 == 0 {
-        return Err(cannot_execute(format!(
+fn check_is_marked(path: &Path) -> Result<()> {
+    let advice = || {
+        cannot_execute(format!(
             "{0} is not marked executable. To mark it: chmod +x {0}",
             path.display()
-        )));
-    }
-
-    let mut words =
-        if is_script { script::install_interpreter(files, path, &bytes, uid)? } else { Vec::new() };
-    if !is_script {
-        libraries::add(files, path)?;
-    }
-    words.push(add_at_own_path(files, path, uid)?.into());
-    Ok(words)
+        ))
+    };
+    ensure!(fs::metadata(path)?.permissions().mode() & 0o111 != 0, advice());
+    Ok(())
 }
 
-/// Some programs go by the name they were called by, and some find files next to their real one.
-/// So the guest has it under both, just where the host does.
-fn add_at_own_path(files: &mut Files, path: &Path, uid: u32) -> Result<PathBuf> {
+/// Returns its path in the guest.
+fn install_executable(files: &mut Files, found: Found, uid: u32) -> Result<PathBuf> {
+    let path = match found {
+        Found::InRoot(path) => return Ok(path),
+        Found::OnHost(path) => path,
+    };
+    executable::check_file(&path)?;
+    check_is_marked(&path)?;
+    files.root.show_installation_of(&path::absolute(&path)?);
+    if !files.root.is_host() || files.root.find(&path::absolute(&path)?).is_none() {
+        libraries::show(files, &path)?;
+    }
+    bring(files, &path, uid)
+}
+
+/// Copies a file in, unless the guest can see it already. Some programs go by the name they were called
+/// by, and some find files next to their real one. So the guest has it under both, just where the host does.
+fn bring(files: &mut Files, path: &Path, uid: u32) -> Result<PathBuf> {
     let (real, mut called) = (fs::canonicalize(path)?, path::absolute(path)?);
     if let (Some(folder), Some(name)) = (called.parent(), called.file_name())
         && called.components().any(|part| part == path::Component::ParentDir)
@@ -113,11 +191,12 @@ fn add_at_own_path(files: &mut Files, path: &Path, uid: u32) -> Result<PathBuf> 
         files.add_from_host(&real, &called, uid)?;
         return Ok(called);
     }
-
-    // The folders are root's and only the file is the user's, so that any --uid can run it.
-    files.add_directory(real.parent().unwrap_or(Path::new("/")), 0o755, 0)?;
-    files.add_from_host(&real, &real, uid)?;
-    if called != real {
+    if files.root.find(&real).as_ref() != Some(&real) {
+        // The folders are root's and only the file is the user's, so that any --uid can run it.
+        files.add_directory(real.parent().unwrap_or(Path::new("/")), 0o755, 0)?;
+        files.add_from_host(&real, &real, uid)?;
+    }
+    if files.root.resolve(&called, true).as_ref() != Some(&real) && called != real {
         files.add_symlink(&called, &real)?;
     }
     Ok(called)

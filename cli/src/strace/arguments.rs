@@ -39,6 +39,7 @@ impl Call<'_> {
             (self.kinds[index], self.values[index], *self.values.get(index + 1).unwrap_or(&0));
         let (limit, previous) = (self.style.string_limit, self.values[index.saturating_sub(1)]);
         match kind {
+            _ if let Some(text) = self.socket_argument(index) => text,
             Int => (value as i32).to_string(),
             Unsigned => (value as u32).to_string(),
             Long => (value as i64).to_string(),
@@ -70,6 +71,7 @@ impl Call<'_> {
                 }
                 None => address(value),
             },
+            EventIn if self.values[1] as u32 == EPOLL_CTL_DEL => address(value),
             // The last argument is the size of a set.
             SigSetIn => self.signal_set(value, self.values[self.kinds.len() - 1]),
             TimeLeftOut if self.errno() == Some(ERESTART_RESTARTBLOCK) => {
@@ -103,7 +105,7 @@ impl Call<'_> {
         let (count, limit, bytes) =
             (self.returned().unwrap_or(0), self.style.string_limit, bytes_at(after, value));
         match kind {
-            BytesOut => text::buffer(after, value, count, limit, quote),
+            BytesOut => text::buffer(after, value, count.min(next), limit, quote),
             RandomOut => text::buffer(after, value, count, limit, |bytes| {
                 format!(
                     "\"{}\"",
@@ -113,6 +115,17 @@ impl Call<'_> {
             PathOut => text::string(after, value, PATH_MAX as usize),
             PiecesOut => self.pieces(after, value, next, Some(count)),
             NameOut => text::string(after, value, 16),
+            EventsOut => {
+                let events = bytes.chunks_exact(EventIn.structure_size().unwrap_or(1));
+                self.list(
+                    count as usize,
+                    events.filter_map(|event| structures::show(EventIn, event)),
+                )
+            }
+            ResidencyOut => {
+                let pages = self.values[1].div_ceil(abi::PAGE_SIZE) as usize;
+                self.list(pages, bytes.iter().take(pages).map(|byte| (byte & 1).to_string()))
+            }
             GroupsOut => self.groups(after, value, count as usize),
             CpuSetOut => members(after, value, 8 * count as usize).unwrap_or(address(value)),
             EntriesOut => {
@@ -158,7 +171,13 @@ impl Call<'_> {
     }
 
     /// `filled` is how many of their bytes mean anything, or None if the call has put none there.
-    fn pieces(&self, seen: &Seen, array: u64, count: u64, mut filled: Option<u64>) -> String {
+    pub(super) fn pieces(
+        &self,
+        seen: &Seen,
+        array: u64,
+        count: u64,
+        mut filled: Option<u64>,
+    ) -> String {
         let (count, pieces) = (count as u32 as usize, bytes_at(seen, array).as_chunks::<16>().0);
         if array == 0 || (pieces.is_empty() && count > 0) {
             return address(array);

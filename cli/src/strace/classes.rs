@@ -9,21 +9,33 @@ pub fn contains(class: &str, name: &str, kinds: &[Kind]) -> bool {
     let takes = |wanted: &[Kind]| kinds.iter().any(|kind| wanted.contains(kind));
     let is_one_of = |names: &str| names.split(' ').any(|known| known == name);
     match class {
-        "file" => takes(&[Kind::Path, Kind::PathOut]),
+        "file" => {
+            takes(&[Kind::Path, Kind::PathOut]) && !is_one_of("memfd_create fgetxattr fsetxattr")
+        }
         "desc" => {
-            takes(&[Kind::Fd, Kind::DirFd, Kind::FdPairOut, Kind::FdSet, Kind::PollList])
-                || is_one_of("open creat")
+            let has_descriptor =
+                takes(&[Kind::Fd, Kind::DirFd, Kind::FdPairOut, Kind::FdSet, Kind::PollList]);
+            (has_descriptor && !contains("network", name, kinds))
+                || is_one_of(
+                    "open creat sendfile epoll_create epoll_create1 eventfd eventfd2 timerfd_create inotify_init inotify_init1 memfd_create",
+                )
         }
         "process" => is_one_of(
-            "clone clone3 fork vfork execve exit exit_group wait4 waitid kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo",
+            "clone clone3 fork vfork execve execveat exit exit_group wait4 waitid kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo",
         ),
-        "memory" => {
-            is_one_of("brk mmap munmap mprotect mremap madvise msync mlock munlock mincore")
-        }
+        "memory" => is_one_of(
+            "brk mmap munmap mprotect mremap madvise msync mlock mlock2 munlock mlockall munlockall mincore",
+        ),
         "signal" => name.starts_with("rt_") || is_one_of("kill tkill tgkill pause sigaltstack"),
-        "network" => is_one_of(
-            "socket socketpair bind connect listen accept accept4 sendto recvfrom sendmsg recvmsg shutdown sendfile",
-        ),
+        "network" => {
+            takes(&[
+                Kind::Family,
+                Kind::SocketAddressIn,
+                Kind::SocketAddressOut,
+                Kind::SocketLevel,
+                Kind::MessageFlags,
+            ]) || is_one_of("listen shutdown sendfile sendmmsg recvmmsg")
+        }
         "creds" => {
             name.ends_with("uid")
                 || (name.ends_with("gid") && !name.ends_with("pgid"))

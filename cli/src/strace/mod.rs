@@ -9,6 +9,7 @@ mod requests;
 mod results;
 pub mod selection;
 pub mod signals;
+mod sockets;
 mod structures;
 mod text;
 

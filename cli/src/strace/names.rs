@@ -1,8 +1,10 @@
 //! The names of flags and codes, in the order that strace prints them.
 
 use abi::call::Kind;
+use linux_raw_sys::general::membarrier_cmd::*;
 use linux_raw_sys::{general::*, ioctl::*, prctl::*, ptrace::*};
 
+use super::sockets;
 use super::text::{hex, octal};
 
 // linux-raw-sys has the host CPU's values, and on ARM these differ or are missing.
@@ -58,7 +60,7 @@ const FAMILIES: Names = &[
     ("AF_PACKET", 17),
 ];
 const FCNTL: Names = names!(F_DUPFD F_GETFD F_SETFD F_GETFL F_SETFL F_GETLK F_SETLK F_SETLKW F_SETOWN F_GETOWN
-    F_SETSIG F_GETSIG F_OFD_GETLK F_OFD_SETLK F_OFD_SETLKW F_DUPFD_CLOEXEC F_SETPIPE_SZ F_GETPIPE_SZ F_ADD_SEALS
+    F_SETSIG F_GETSIG F_SETOWN_EX F_GETOWN_EX F_OFD_GETLK F_OFD_SETLK F_OFD_SETLKW F_DUPFD_CLOEXEC F_SETPIPE_SZ F_GETPIPE_SZ F_ADD_SEALS
     F_GET_SEALS);
 const FILE_ADVICE: Names = names!(POSIX_FADV_NORMAL POSIX_FADV_RANDOM POSIX_FADV_SEQUENTIAL POSIX_FADV_WILLNEED
     POSIX_FADV_DONTNEED POSIX_FADV_NOREUSE);
@@ -84,6 +86,15 @@ const CLONE: Names = names!(CLONE_VM CLONE_FS CLONE_FILES CLONE_SIGHAND CLONE_PI
     CLONE_CHILD_CLEARTID CLONE_UNTRACED CLONE_CHILD_SETTID);
 const FUTEX: Names = names!(FUTEX_WAIT FUTEX_WAKE FUTEX_REQUEUE FUTEX_CMP_REQUEUE FUTEX_WAKE_OP FUTEX_LOCK_PI
     FUTEX_UNLOCK_PI FUTEX_TRYLOCK_PI FUTEX_WAIT_BITSET FUTEX_WAKE_BITSET);
+const INOTIFY: Names = names!(IN_ACCESS IN_MODIFY IN_ATTRIB IN_CLOSE_WRITE IN_CLOSE_NOWRITE IN_OPEN IN_MOVED_FROM
+    IN_MOVED_TO IN_CREATE IN_DELETE IN_DELETE_SELF IN_MOVE_SELF IN_ONLYDIR IN_DONT_FOLLOW IN_EXCL_UNLINK IN_MASK_CREATE
+    IN_MASK_ADD IN_ONESHOT);
+const SCHED_OTHER: u32 = SCHED_NORMAL;
+const POLICIES: Names =
+    names!(SCHED_OTHER SCHED_FIFO SCHED_RR SCHED_BATCH SCHED_IDLE SCHED_DEADLINE);
+pub const BARRIERS: Names = names!(MEMBARRIER_CMD_QUERY MEMBARRIER_CMD_GLOBAL MEMBARRIER_CMD_GLOBAL_EXPEDITED
+    MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED MEMBARRIER_CMD_PRIVATE_EXPEDITED MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED
+    MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
 pub const POLL: Names = names!(POLLIN POLLPRI POLLOUT POLLERR POLLHUP POLLNVAL POLLRDNORM POLLRDBAND POLLWRNORM POLLWRBAND POLLRDHUP);
 
 /// One of several values.
@@ -113,18 +124,48 @@ pub fn code_and_flags(value: u32, mask: u32, codes: Names, names: Names) -> Stri
     code(value & mask, codes) + if rest.is_empty() { "" } else { "|" } + &rest
 }
 
+/// What has no name at all is marked with the family that it should be of.
+pub fn marked(text: String, family: &str) -> String {
+    if text.starts_with("0x") { format!("{text} /* {family} */") } else { text }
+}
+
 /// None for a kind that has no names.
 pub fn of(kind: Kind, value: u32) -> Option<String> {
-    // What has no name at all is marked with the family that it should be of.
-    let marked = |text: String, family: &str| {
-        if text.starts_with("0x") { format!("{text} /* {family} */") } else { text }
-    };
     let one = |names: Names, family: &str| marked(code(value, names), family);
     let any =
         |names: Names, none: &str, family: &str| marked(flags(value as u64, names, none), family);
     Some(match kind {
         Kind::AccessMode => any(names!(R_OK W_OK X_OK), "F_OK", "?_OK"),
         Kind::Advice => one(ADVICE, "MADV_???"),
+        Kind::AllocateMode => any(
+            names!(FALLOC_FL_KEEP_SIZE FALLOC_FL_PUNCH_HOLE FALLOC_FL_COLLAPSE_RANGE FALLOC_FL_ZERO_RANGE),
+            "0",
+            "FALLOC_FL_???",
+        ),
+        Kind::BarrierCode => one(BARRIERS, "MEMBARRIER_CMD_???"),
+        Kind::EpollCode => one(names!(EPOLL_CTL_ADD EPOLL_CTL_DEL EPOLL_CTL_MOD), "EPOLL_CTL_???"),
+        Kind::EpollFlags => any(names!(EPOLL_CLOEXEC), "0", "EPOLL_???"),
+        Kind::EventfdFlags => any(names!(EFD_SEMAPHORE EFD_CLOEXEC EFD_NONBLOCK), "0", "EFD_???"),
+        Kind::InotifyFlags => any(names!(IN_NONBLOCK IN_CLOEXEC), "0", "IN_???"),
+        Kind::InotifyMask => any(INOTIFY, "0", "IN_???"),
+        Kind::LockAllFlags => any(names!(MCL_CURRENT MCL_FUTURE MCL_ONFAULT), "0", "MCL_???"),
+        Kind::LockFlags => any(names!(MLOCK_ONFAULT), "0", "MLOCK_???"),
+        Kind::MemfdFlags => any(names!(MFD_CLOEXEC MFD_ALLOW_SEALING MFD_HUGETLB), "0", "MFD_???"),
+        Kind::MessageFlags => any(sockets::MESSAGE, "0", "MSG_???"),
+        Kind::Personality if value == u32::MAX => hex(value as u64),
+        Kind::Personality => {
+            code_and_flags(value, 0xff, &[("PER_LINUX", 0)], &[("ADDR_NO_RANDOMIZE", 0x40000)])
+        }
+        Kind::Policy => one(POLICIES, "SCHED_???"),
+        Kind::PriorityOf => one(names!(PRIO_PROCESS PRIO_PGRP PRIO_USER), "PRIO_???"),
+        Kind::ShutdownHow => one(&[("SHUT_RD", 0), ("SHUT_WR", 1), ("SHUT_RDWR", 2)], "SHUT_???"),
+        Kind::SocketFlags => any(SOCKET_FLAGS, "0", "SOCK_???"),
+        Kind::SocketLevel => one(sockets::LEVELS, "SOL_??"),
+        Kind::TimerfdFlags => any(names!(TFD_CLOEXEC TFD_NONBLOCK), "0", "TFD_???"),
+        Kind::TimerfdSetFlags => {
+            any(names!(TFD_TIMER_ABSTIME TFD_TIMER_CANCEL_ON_SET), "0", "TFD_???")
+        }
+        Kind::XattrFlags => any(names!(XATTR_CREATE XATTR_REPLACE), "0", "XATTR_???"),
         Kind::ArchCode => one(names!(ARCH_SET_GS ARCH_SET_FS ARCH_GET_FS ARCH_GET_GS), "ARCH_???"),
         Kind::AtFlags => any(AT, "0", "AT_???"),
         Kind::ClockId => one(CLOCKS, "CLOCK_???"),

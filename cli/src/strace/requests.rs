@@ -16,6 +16,7 @@ pub fn kinds_in(name: &str, kinds: &[Kind], values: [u64; 6]) -> Vec<Kind> {
             all_but_last_unless(matches!(before_last as u32 & S_IFMT, S_IFCHR | S_IFBLK))
         }
         ("mremap", 5) => all_but_last_unless(before_last as u32 & MREMAP_FIXED != 0),
+        ("membarrier", 3) => all_but_last_unless(second & 1 != 0),
         ("fcntl", _) => [&[Fd, FcntlCode], of_fcntl(second)].concat(),
         ("ioctl", _) => [&[Fd, IoctlCode], of_ioctl(second)].concat(),
         ("futex", _) => [&[Address, FutexCode], of_futex(second)].concat(),
@@ -92,6 +93,9 @@ fn of_prctl(option: u32) -> &'static [Kind] {
         prctl::PR_SET_NAME => &[NameIn],
         prctl::PR_GET_NAME => &[NameOut],
         prctl::PR_SET_PDEATHSIG => &[Signal],
+        prctl::PR_SET_CHILD_SUBREAPER => &[Size],
+        prctl::PR_GET_CHILD_SUBREAPER | prctl::PR_GET_PDEATHSIG => &[IntOut],
+        prctl::PR_SET_NO_NEW_PRIVS => &[Size, Hex, Hex, Hex],
         _ => &[Hex; 4],
     }
 }

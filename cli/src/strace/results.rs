@@ -2,7 +2,7 @@
 
 use abi::call::Kind::*;
 use abi::{errno::Errno, trace::Seen};
-use linux_raw_sys::general::*;
+use linux_raw_sys::{general::*, prctl::PR_GET_DUMPABLE};
 
 use super::arguments::members;
 use super::text::{self, bytes_at, field, hex};
@@ -42,6 +42,20 @@ impl Call<'_> {
             ("rt_sigtimedwait", _, _) => format!("{result} ({})", signals::name(result as u32)),
             ("fcntl", F_DUPFD | F_DUPFD_CLOEXEC, _) | (_, _, Fd) => {
                 self.descriptor(after, Fd, result as i32)
+            }
+            ("membarrier", _, _) if self.values[0] as u32 == 0 => {
+                format!("{} ({})", hex(result), names::flags(result, &names::BARRIERS[1..], "0"))
+            }
+            ("prctl", _, _) if self.values[0] as u32 == PR_GET_DUMPABLE => {
+                format!("{result} (SUID_DUMP_{})", if result == 0 { "DISABLE" } else { "USER" })
+            }
+            ("personality", _, _) => format!(
+                "{} ({})",
+                hex(result),
+                names::of(Personality, result as u32).unwrap_or_default()
+            ),
+            (_, _, Policy) => {
+                format!("{result} ({})", names::of(Policy, result as u32).unwrap_or_default())
             }
             (_, _, Address) => hex(result),
             (_, _, Mode) => text::octal(result),

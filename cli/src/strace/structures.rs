@@ -9,6 +9,8 @@ use super::text::{address, date, field, hex, quote, word};
 
 const SA_RESTORER: u32 = 0x0400_0000;
 const ACTION: Names = names!(SA_RESTORER SA_ONSTACK SA_RESTART SA_NODEFER SA_RESETHAND SA_SIGINFO SA_NOCLDSTOP SA_NOCLDWAIT);
+const EPOLL: Names = names!(EPOLLIN EPOLLPRI EPOLLOUT EPOLLERR EPOLLHUP EPOLLRDNORM EPOLLRDBAND EPOLLWRNORM
+    EPOLLWRBAND EPOLLRDHUP EPOLLEXCLUSIVE EPOLLWAKEUP EPOLLONESHOT EPOLLET);
 const TERMINAL_INPUT: Names = names!(IGNBRK BRKINT IGNPAR PARMRK INPCK ISTRIP INLCR IGNCR ICRNL IUCLC IXON IXANY IXOFF IMAXBEL IUTF8);
 const TERMINAL_LOCAL: Names = names!(ISIG ICANON XCASE ECHO ECHOE ECHOK ECHONL NOFLSH IEXTEN ECHOCTL ECHOPRT
     ECHOKE FLUSHO PENDIN TOSTOP EXTPROC);
@@ -37,6 +39,21 @@ pub fn show(kind: Kind, bytes: &[u8]) -> Option<String> {
         }
         AddressOut => format!("[{}]", address(word(bytes, 0))),
         CpuTimesOut => fields(bytes, "tms_utime tms_stime tms_cutime tms_cstime"),
+        EventIn => {
+            let data = field(bytes, bytes.len() - 8, 8);
+            format!(
+                "{{events={}, data={{u32={}, u64={data}}}}}",
+                flags(int(0) as u32 as u64, EPOLL, "0"),
+                data as u32
+            )
+        }
+        TimerspecIn | TimerspecOut => {
+            format!(
+                "{{it_interval={}, it_value={}}}",
+                time(bytes, "nsec"),
+                time(&bytes[16..], "nsec")
+            )
+        }
         FileTimesIn => format!("[{}, {}]", file_time(bytes), file_time(&bytes[16..])),
         IntIn | IntOut => format!("[{}]", int(0)),
         LockIn => format!("{{{}}}", lock(bytes)),
@@ -206,8 +223,12 @@ fn file_system(bytes: &[u8]) -> String {
         fragment,
         options,
     ] = std::array::from_fn(|index| word(bytes, index));
-    let kind = code(kind as u32, names!(TMPFS_MAGIC PROC_SUPER_MAGIC PIPEFS_MAGIC));
-    let options = flags(options, &[("ST_VALID", 0x20), ("ST_RELATIME", 0x1000)], "0");
+    let kind = code(
+        kind as u32,
+        names!(TMPFS_MAGIC PROC_SUPER_MAGIC PIPEFS_MAGIC SOCKFS_MAGIC V9FS_MAGIC),
+    );
+    let options =
+        flags(options, &[("ST_VALID", 0x20), ("ST_RDONLY", 1), ("ST_RELATIME", 0x1000)], "0");
     format!(
         "{{f_type={kind}, f_bsize={size}, f_blocks={blocks}, f_bfree={free}, f_bavail={available}, f_files={files}, \
          f_ffree={free_files}, f_fsid={{val=[{}, {}]}}, f_namelen={name_length}, f_frsize={fragment}, f_flags={options}}}",

@@ -8,7 +8,7 @@ use crate::recording::{self, Script};
 use crate::stage::{Scene, Stage, expect};
 
 pub fn read_file(stage: &mut Stage) -> Result<()> {
-    stage.say("In C#, File.ReadAllText is one line. This is a re-enactment: no .NET runs here, but the program makes the calls that .NET makes on Linux to read a 460-byte file. First it has to create the file.")?;
+    stage.say("In C#, File.ReadAllText is one line. This small program makes the calls that .NET makes to read a 460-byte file; the manual's experiments trace .NET itself. First it has to create the file.")?;
     let run = stage.run(&Scene::new("read-file 460", "syscall"))?;
     let wanted = ["openat", "fstat", "flock", "pread64", "pread64", "flock", "close"];
     expect(

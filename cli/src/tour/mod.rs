@@ -5,6 +5,7 @@ mod boundary;
 mod files;
 mod prices;
 mod protection;
+mod server;
 mod switching;
 
 use anyhow::{Context, Result};
@@ -57,6 +58,7 @@ pub const LESSONS: &[Lesson] = &[
     Lesson { name: "buffering", title: "Crossing less often", teach: files::buffering },
     Lesson { name: "system-time", title: "Stuck in system time", teach: files::system_time },
     Lesson { name: "power-cut", title: "Written is not saved", teach: files::power_cut },
+    Lesson { name: "server", title: "Who blocks, and who wakes whom", teach: server::server },
     Lesson { name: "cost", title: "What a crossing costs", teach: prices::cost },
     Lesson { name: "ptrace", title: "Why strace is slow", teach: prices::ptrace },
     Lesson { name: "pti", title: "The price of hiding the kernel", teach: prices::pti },

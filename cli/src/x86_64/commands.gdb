@@ -15,7 +15,7 @@ end
 define ringside_trapframe
   set $saved = *(unsigned long **)((char *)&TSS + 12) - 22
   if ($cs & 3) == 3 || (unsigned long)$sp > (unsigned long)$saved || (long)$sp > 0
-    echo There is no trap frame yet: the entry stub builds it. Try `crossing`, and then `stepi 27`.\n
+    echo There is no trap frame yet: the entry stub builds it. Try `crossing`, and then `stepi @STUB_LENGTH@`.\n
   else
     if $saved[15] == 256
       printf "trap frame at %#lx, for system call %ld\n", $saved, $saved[16]

@@ -4,7 +4,7 @@ use abi::errno::*;
 use alloc::rc::Rc;
 use linux_raw_sys::general::*;
 
-use super::{DirEntry, Name, NewFile, User, path::Place};
+use super::{DirEntry, Name, NewFile, User, events::announce, path::Place};
 
 /// Positions 0 and 1 are "." and "..", which no file system has to list.
 const FIRST_POSITION: u64 = 2;
@@ -40,7 +40,9 @@ pub fn create(user: User, place: &Place, mut mode: u32, text: &[u8]) -> Result<R
     }
     let inode = parent.ops.create(parent, &place.text, NewFile { mode, owner, text })?;
     parent.mark_modified();
-    Ok(place.parent.add_child(&place.text, inode))
+    let name = place.parent.add_child(&place.text, inode);
+    announce(&name, IN_CREATE);
+    Ok(name)
 }
 
 pub fn link(user: User, old: &Name, new: &Place) -> Result<(), Errno> {
@@ -58,13 +60,15 @@ pub fn link(user: User, old: &Name, new: &Place) -> Result<(), Errno> {
     parent.ops.link(parent, &new.text, inode)?;
     inode.mark_changed();
     parent.mark_modified();
+    announce(&new.parent.add_child(&new.text, inode.clone()), IN_CREATE);
     Ok(())
 }
 
 /// The file itself lasts until nobody has it open or mapped.
 pub fn remove(user: User, place: &Place, as_directory: bool) -> Result<(), Errno> {
     match &*place.text {
-        b"." | b".." if !as_directory => return Err(EISDIR),
+        b"" | b"." | b".." if !as_directory => return Err(EISDIR),
+        b"" => return Err(EBUSY),
         b"." => return Err(EINVAL),
         b".." => return Err(ENOTEMPTY),
         _ => {}
@@ -73,6 +77,7 @@ pub fn remove(user: User, place: &Place, as_directory: bool) -> Result<(), Errno
     check_can_remove(user, &name, as_directory)?;
     check_empty(&name)?;
     parent.ops.unlink(parent, &place.text)?;
+    announce(&name, IN_DELETE);
     name.remove();
     name.inode.mark_changed();
     parent.mark_modified();
@@ -85,7 +90,7 @@ pub fn rename(user: User, old: &Place, new: &Place, may_replace: bool) -> Result
         return Err(EXDEV);
     }
     if old.is_dots() || new.is_dots() {
-        return Err(EBUSY);
+        return Err(if old.is_dots() || may_replace { EBUSY } else { EEXIST });
     }
     let name = old.existing()?;
     let is_directory = name.inode.is(S_IFDIR);
@@ -99,16 +104,52 @@ pub fn rename(user: User, old: &Place, new: &Place, may_replace: bool) -> Result
         None => check_can_add(user, new, is_directory)?,
     }
     check_can_remove(user, &name, is_directory)?;
+    // Its ".." has to be rewritten.
+    if is_directory && !Rc::ptr_eq(from, to) {
+        name.inode.check_access(user, W_OK)?;
+    }
 
     from.ops.rename((from, &old.text), (to, &new.text))?;
     if let Some(target) = &new.found {
+        announce(target, IN_DELETE_SELF);
         target.remove();
         target.inode.mark_changed();
     }
+    announce(&name, IN_MOVED_FROM);
     name.move_to(&new.parent, &new.text);
+    announce(&name, IN_MOVED_TO);
     name.inode.mark_changed();
     from.mark_modified();
     to.mark_modified();
+    Ok(())
+}
+
+pub fn exchange(user: User, one: &Place, other: &Place) -> Result<(), Errno> {
+    let parents = (&one.parent.inode, &other.parent.inode);
+    if parents.0.volume != parents.1.volume {
+        return Err(EXDEV);
+    }
+    if one.is_dots() || other.is_dots() {
+        return Err(EBUSY);
+    }
+    let (first, second) = (one.existing()?, other.existing()?);
+    if other.parent.is_inside(&first) || one.parent.is_inside(&second) {
+        return Err(EINVAL);
+    }
+    if Rc::ptr_eq(&first.inode, &second.inode) {
+        return Ok(());
+    }
+    for name in [&first, &second] {
+        check_can_remove(user, name, name.inode.is(S_IFDIR))?;
+    }
+    parents.0.ops.exchange((parents.0, &one.text), (parents.1, &other.text))?;
+    for (name, place) in [(&first, other), (&second, one)] {
+        announce(name, IN_MOVED_FROM);
+        name.move_to(&place.parent, &place.text);
+        announce(name, IN_MOVED_TO);
+        name.inode.mark_changed();
+        place.parent.inode.mark_modified();
+    }
     Ok(())
 }
 
@@ -133,6 +174,7 @@ fn check_can_remove(user: User, name: &Rc<Name>, as_directory: bool) -> Result<(
     }
     match (as_directory, inode.is(S_IFDIR)) {
         _ if parent.volume.is_made_up => Err(EPERM),
+        _ if inode.volume.is_read_only => Err(EROFS),
         (false, true) => Err(EISDIR),
         (true, false) => Err(ENOTDIR),
         _ if inode.volume != parent.volume => Err(EBUSY), // something is mounted there

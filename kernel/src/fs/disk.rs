@@ -15,7 +15,7 @@ static CACHE: Lock<Option<Rc<PageCache>>> = Lock::new(None);
 
 pub(super) fn init(disk: Disk) {
     let (size, store) = (disk.size(), DiskStore(Lock::new(disk)));
-    *CACHE.lock() = Some(Rc::new(PageCache::with_store(size, Box::new(store))));
+    *CACHE.lock() = Some(PageCache::with_store(size, Box::new(store)));
 }
 
 pub(super) fn open() -> Result<Box<dyn FileOps>, Errno> {
@@ -35,9 +35,9 @@ fn length_of(disk: &Disk, index: u64) -> usize {
 }
 
 impl Store for DiskStore {
-    fn read_page(&self, index: u64, to: &Frame) -> Result<(), Errno> {
+    fn read_pages(&self, index: u64, to: &[Frame]) -> Result<(), Errno> {
         let length = length_of(&self.0.lock(), index);
-        host::wait_for_disk(|| self.0.lock().read(index * PAGE_SIZE, to, length))
+        host::wait_for_disk(|| self.0.lock().read(index * PAGE_SIZE, &to[0], length))
     }
 
     fn write_page(&self, index: u64, from: &Frame) -> Result<(), Errno> {

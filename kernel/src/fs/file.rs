@@ -2,15 +2,16 @@
 
 use abi::errno::*;
 use alloc::{boxed::Box, rc::Rc};
-use arch::uaccess::UserPtr;
-use core::cell::Cell;
+use arch::{sync::Lock, uaccess::UserPtr};
+use core::{any::Any, cell::Cell};
 use linux_raw_sys::general::*;
 
-use super::{Inode, Name, locks::Owner};
-use crate::{memory::UserBuffer, task::WaitQueue};
+use super::{Inode, Name, events::announce, locks::Owner};
+use crate::memory::UserBuffer;
+use crate::task::{WaitQueue, Watcher};
 
 /// What one kind of open file does. Any of these may sleep.
-pub trait FileOps {
+pub trait FileOps: Any {
     /// `buffer` counts what was moved, even if the call then fails.
     fn read(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno>;
 
@@ -18,9 +19,10 @@ pub trait FileOps {
         Err(EINVAL)
     }
 
-    /// Returns the position that lseek should move to. A device such as /dev/null is always at 0.
+    /// Returns the position that lseek should move to. A device such as /dev/null is always at 0, and so is
+    /// a file of no type, such as an eventfd.
     fn seek(&self, file: &File, offset: i64, whence: u32) -> Result<u64, Errno> {
-        if file.inode.is(S_IFCHR) {
+        if file.inode.is(S_IFCHR) || file.inode.is(0) {
             return Ok(0);
         }
         file.position_for(offset, whence, file.inode.size())
@@ -54,6 +56,8 @@ pub struct File {
     pub offset: Cell<u64>,
     pub can_read: bool,
     pub can_write: bool,
+    /// What sends SIGIO for it, if that has been asked for.
+    pub signaller: Lock<Option<Rc<dyn Watcher>>>,
 }
 
 /// Whether these flags open a file for reading, and for writing.
@@ -62,15 +66,33 @@ pub fn access(flags: u32) -> (bool, bool) {
     (matches!(access, O_RDONLY | O_RDWR), matches!(access, O_WRONLY | O_RDWR))
 }
 
+/// poll has a second name for each of its two main events.
+pub fn with_synonyms(events: u32) -> u32 {
+    let also = |event: u32, synonym: u32| if events & event != 0 { synonym } else { 0 };
+    events | also(POLLIN, POLLRDNORM) | also(POLLOUT, POLLWRNORM)
+}
+
 impl File {
     /// O_PATH opens a file only to name it.
     pub fn open(name: Rc<Name>, flags: u32) -> Result<Rc<File>, Errno> {
-        let inode = name.inode.clone();
-        let ops = if flags & O_PATH != 0 { Box::new(Listing) } else { inode.ops.open(flags)? };
-        let (can_read, can_write) = access(flags);
+        if flags & O_PATH != 0 {
+            return Ok(File::new(name, Box::new(Listing), flags));
+        }
+        let ops = name.inode.ops.open(flags)?;
+        announce(&name, IN_OPEN);
+        Ok(File::new(name, ops, flags))
+    }
+
+    pub fn new(name: Rc<Name>, ops: Box<dyn FileOps>, flags: u32) -> Rc<File> {
+        let (inode, (can_read, can_write)) = (name.inode.clone(), access(flags));
         inode.writers.set(inode.writers.get() + can_write as u32);
-        let (flags, offset) = (Cell::new(flags), Cell::new(0));
-        Ok(Rc::new(File { ops, name, inode, flags, offset, can_read, can_write }))
+        let (flags, offset, signaller) = (Cell::new(flags), Cell::new(0), Lock::new(None));
+        Rc::new(File { ops, name, inode, flags, offset, can_read, can_write, signaller })
+    }
+
+    /// For the calls that only one kind of file has, such as a socket's.
+    pub fn as_kind<T: FileOps>(&self) -> Option<&T> {
+        (&*self.ops as &dyn Any).downcast_ref()
     }
 
     pub fn has(&self, flag: u32) -> bool {
@@ -79,10 +101,7 @@ impl File {
 
     /// Which of `wanted` would not block now. Errors and hang-ups are reported unasked.
     pub fn poll(&self, wanted: u32) -> u32 {
-        let mut ready = self.ops.poll(self, wanted);
-        ready |= if ready & POLLIN != 0 { POLLRDNORM } else { 0 };
-        ready |= if ready & POLLOUT != 0 { POLLWRNORM } else { 0 };
-        ready & (wanted | POLLERR | POLLHUP)
+        with_synonyms(self.ops.poll(self, wanted)) & (wanted | POLLERR | POLLHUP)
     }
 
     /// For a read or a write that can't go on yet.
@@ -108,12 +127,25 @@ impl File {
     pub fn as_owner(&self) -> Owner {
         Owner::File((&raw const *self).addr())
     }
+
+    /// As the holder of fcntl's "open file" locks.
+    pub fn as_range_owner(&self) -> Owner {
+        Owner::FileRange((&raw const *self).addr())
+    }
 }
 
 impl Drop for File {
     fn drop(&mut self) {
         self.inode.writers.set(self.inode.writers.get() - self.can_write as u32);
         self.inode.locks.release_all(self.as_owner());
+        self.inode.locks.release_all(self.as_range_owner());
+        if !self.has(O_PATH) {
+            announce(&self.name, if self.can_write { IN_CLOSE_WRITE } else { IN_CLOSE_NOWRITE });
+        }
+        // So that they can forget it.
+        if let Some(queue) = self.ops.queue().filter(|queue| queue.is_watched()) {
+            queue.tell_watchers(0);
+        }
     }
 }
 

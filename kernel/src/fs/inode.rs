@@ -10,7 +10,8 @@ use super::{FileOps, Name, file::Listing, locks::Locks};
 use crate::memory::PageCache;
 
 /// What one kind of inode does. Any of these may fail and may sleep, so no lock is held across one.
-/// The caller has checked permissions, and for a directory, that names are there or not as they must be.
+/// Dropping one may not sleep. The caller has checked permissions, and for a directory, that names
+/// are there or not as they must be.
 pub trait InodeOps {
     fn open(&self, _flags: u32) -> Result<Box<dyn FileOps>, Errno> {
         Ok(Box::new(Listing))
@@ -55,6 +56,11 @@ pub trait InodeOps {
     fn rename(&self, _from: (&Inode, &[u8]), _to: (&Inode, &[u8])) -> Result<(), Errno> {
         Err(EPERM)
     }
+
+    /// In one step, each name gets the other's file.
+    fn exchange(&self, _one: (&Inode, &[u8]), _other: (&Inode, &[u8])) -> Result<(), Errno> {
+        Err(EINVAL)
+    }
 }
 
 pub struct Inode {
@@ -90,6 +96,13 @@ pub struct Volume {
     pub magic: u32,
     /// Its files are made anew at each look, so there is no use in remembering or changing one.
     pub is_made_up: bool,
+    pub is_read_only: bool,
+}
+
+impl Volume {
+    pub const fn new(number: u64, magic: u32) -> Volume {
+        Volume { number, magic, is_made_up: false, is_read_only: false }
+    }
 }
 
 /// Whom a call acts as.
@@ -164,6 +177,9 @@ impl Inode {
 
     /// `wanted` is made of R_OK, W_OK and X_OK. All of root's power over files is the first branch here.
     pub fn check_access(&self, user: User, wanted: u32) -> Result<(), Errno> {
+        if wanted & W_OK != 0 && self.volume.is_read_only {
+            return Err(EROFS);
+        }
         let mode = self.mode.get();
         let granted = if user.is_root() {
             R_OK | W_OK | if self.is(S_IFDIR) || mode & 0o111 != 0 { X_OK } else { 0 }
@@ -184,6 +200,12 @@ impl Inode {
     /// A running program's code is the file's own pages, so writing the file would change it.
     pub fn check_not_running(&self) -> Result<(), Errno> {
         if self.runners.get() > 0 { Err(ETXTBSY) } else { Ok(()) }
+    }
+
+    /// Or changing a file, or giving it away, would be a way to act as its owner.
+    pub fn drop_set_id_bits(&self) {
+        let group_bit = if self.mode.get() & S_IXGRP != 0 { S_ISGID } else { 0 };
+        self.mode.set(self.mode.get() & !(S_ISUID | group_bit));
     }
 
     /// Linux's "relatime": enough to tell whether a file was read since it was written.

@@ -1,10 +1,9 @@
 //! The advisory locks on one file. flock's belong to an open file and cover all of it; fcntl's belong to
-//! a process and cover a range. The two kinds don't see each other.
+//! a process or an open file, and cover a range. The two kinds don't see each other.
 
 use abi::errno::{EAGAIN, ENOLCK, Errno};
 use alloc::vec::Vec;
 use arch::{heap, sync::Lock};
-use core::mem::discriminant;
 
 use crate::task::{Pid, WaitQueue};
 
@@ -15,6 +14,7 @@ pub const TO_THE_END: u64 = u64::MAX;
 pub enum Owner {
     /// By its address.
     File(usize),
+    FileRange(usize),
     Process(Pid),
 }
 
@@ -43,7 +43,7 @@ impl Locks {
     pub fn conflict(&self, wanted: FileLock) -> Option<FileLock> {
         let conflicts = |held: &&FileLock| {
             held.overlaps(&wanted)
-                && discriminant(&held.owner) == discriminant(&wanted.owner)
+                && matches!(held.owner, Owner::File(_)) == matches!(wanted.owner, Owner::File(_))
                 && held.owner != wanted.owner
                 && (held.exclusive || wanted.exclusive)
         };
@@ -57,7 +57,18 @@ impl Locks {
         }
         self.make_room()?;
         self.cut_out(lock);
-        self.held.lock().push(lock);
+        // Its owner's locks of the same kind on either side become one with it.
+        let mut held = self.held.lock();
+        let touches = |other: &mut FileLock| {
+            (other.owner, other.exclusive) == (lock.owner, lock.exclusive)
+                && (other.end == lock.start || other.start == lock.end)
+        };
+        let whole = held.extract_if(.., touches).fold(lock, |whole, other| FileLock {
+            start: whole.start.min(other.start),
+            end: whole.end.max(other.end),
+            ..whole
+        });
+        held.push(whole);
         Ok(())
     }
 

@@ -4,13 +4,13 @@
 //! A name lasts while anything holds it: a file, a process, a name below it, or the list of recent ones.
 
 use abi::errno::{ENAMETOOLONG, Errno};
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, btree_map::Entry};
 use alloc::rc::{Rc, Weak};
 use alloc::{format, vec::Vec};
 use arch::heap;
 use arch::sync::{Global, Lock};
-use core::cell::Cell;
-use linux_raw_sys::general::{PATH_MAX, S_IFIFO};
+use core::{cell::Cell, ptr};
+use linux_raw_sys::general::PATH_MAX;
 
 use super::Inode;
 use crate::memory::{FileName, MappedFile};
@@ -31,6 +31,8 @@ pub struct Name {
     place: Lock<Option<(Rc<Name>, Text)>>,
     children: Lock<BTreeMap<Text, Weak<Name>>>,
     is_removed: Cell<bool>,
+    /// What stands for its path, if it has no place. After a colon comes the inode's number.
+    label: &'static str,
     slot: usize,
 }
 
@@ -39,14 +41,27 @@ pub fn root() -> Rc<Name> {
 }
 
 pub(super) fn set_root(inode: Rc<Inode>) {
-    *ROOT.lock() = Some(Name::nowhere(inode));
+    *ROOT.lock() = Some(Name::nowhere(inode, "/"));
 }
 
 impl Name {
     /// For a file that is in no directory.
-    pub fn nowhere(inode: Rc<Inode>) -> Rc<Name> {
+    pub fn nowhere(inode: Rc<Inode>, label: &'static str) -> Rc<Name> {
         let (place, children, is_removed) = (Lock::new(None), Lock::default(), Cell::new(false));
-        Rc::new(Name { inode, place, children, is_removed, slot: NEXT_SLOT.get() })
+        Rc::new(Name { inode, place, children, is_removed, label, slot: NEXT_SLOT.get() })
+    }
+
+    /// For a file that seems to have been in the root, and removed.
+    pub fn removed(inode: Rc<Inode>, text: &[u8]) -> Rc<Name> {
+        let name = Name::nowhere(inode, "");
+        *name.place.lock() = Some((root(), text.into()));
+        name.is_removed.set(true);
+        name
+    }
+
+    /// The directory that it is in now, and its text there.
+    pub fn place(&self) -> Option<(Rc<Name>, Rc<[u8]>)> {
+        self.place.lock().clone().filter(|_| !self.is_removed.get())
     }
 
     /// The root is its own parent.
@@ -56,7 +71,7 @@ impl Name {
 
     pub fn child(self: &Rc<Name>, text: &[u8]) -> Result<Option<Rc<Name>>, Errno> {
         match text {
-            b"." => Ok(Some(self.clone())),
+            b"" | b"." => Ok(Some(self.clone())),
             b".." => Ok(Some(self.parent())),
             _ if let Some(known) = self.known_child(text) => Ok(Some(known)),
             _ => self.ask_file_system(text),
@@ -76,7 +91,7 @@ impl Name {
     }
 
     pub(super) fn add_child(self: &Rc<Name>, text: &[u8], inode: Rc<Inode>) -> Rc<Name> {
-        let child = Name::nowhere(inode);
+        let child = Name::nowhere(inode, "");
         child.attach(self, text);
         if !self.inode.volume.is_made_up {
             NEXT_SLOT.set((child.slot + 1) % RECENT_COUNT);
@@ -117,7 +132,13 @@ impl Name {
     fn detach(&self) {
         if let Some((parent, text)) = self.place.lock().as_ref().filter(|_| !self.is_removed.get())
         {
-            parent.children.lock().remove(text);
+            // In an exchange, another may have taken its place already.
+            let mut children = parent.children.lock();
+            if let Entry::Occupied(child) = children.entry(text.clone())
+                && (ptr::eq(child.get().as_ptr(), self) || child.get().strong_count() == 0)
+            {
+                child.remove();
+            }
         }
     }
 
@@ -134,16 +155,17 @@ impl Name {
     pub fn full_path(&self) -> Result<Vec<u8>, Errno> {
         let (mut path, mut place) = (Vec::new(), self.place.lock().clone());
         while let Some((parent, text)) = place {
-            path = [b"/", &*text, &path].concat();
+            path.extend(text.iter().rev().chain(b"/"));
             if path.len() >= PATH_MAX as usize {
                 return Err(ENAMETOOLONG);
             }
             place = parent.place.lock().clone();
         }
-        if path.is_empty() && self.inode.is(S_IFIFO) {
-            path = format!("pipe:[{}]", self.inode.number).into_bytes();
+        path.reverse(); // it was built from its end
+        if path.is_empty() && self.label.ends_with(':') {
+            path = format!("{}[{}]", self.label, self.inode.number).into_bytes();
         } else if path.is_empty() {
-            path.push(b'/');
+            path = self.label.into();
         } else if self.is_removed.get() {
             path.extend(b" (deleted)");
         }

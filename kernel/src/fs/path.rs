@@ -22,9 +22,9 @@ impl Place {
         if self.ends_in_slash && !found.inode.is(S_IFDIR) { Err(ENOTDIR) } else { Ok(found) }
     }
 
-    /// "." and ".." can't be removed or renamed.
+    /// The root, "." and ".." can't be removed or renamed.
     pub fn is_dots(&self) -> bool {
-        matches!(&*self.text, b"." | b"..")
+        matches!(&*self.text, b"" | b"." | b"..")
     }
 }
 
@@ -68,9 +68,9 @@ pub fn resolve(user: User, start: Rc<Name>, path: &[u8], follow: bool) -> Result
     }
 }
 
-/// A path of nothing but slashes is the root's ".".
+/// In a path of nothing but slashes, it is empty.
 fn first_name(path: &[u8]) -> (&[u8], &[u8]) {
-    let Some(start) = path.iter().position(|byte| *byte != b'/') else { return (b".", b"") };
+    let Some(start) = path.iter().position(|byte| *byte != b'/') else { return (b"", b"") };
     let path = &path[start..];
     path.split_at(path.iter().position(|byte| *byte == b'/').unwrap_or(path.len()))
 }

@@ -1,4 +1,4 @@
-//! Pipes: up to 16 pages of bytes on their way from writers to readers.
+//! Pipes: some pages of bytes on their way from writers to readers.
 
 use abi::PAGE_SIZE;
 use abi::errno::*;
@@ -13,16 +13,18 @@ use crate::memory::UserBuffer;
 use crate::task::{SleepLock, WaitQueue};
 
 const PAGE: usize = PAGE_SIZE as usize;
-const MAX_PAGES: usize = 16;
-pub const CAPACITY: usize = MAX_PAGES * PAGE;
+const USUAL_PAGES: usize = 16;
+pub const USUAL_CAPACITY: usize = USUAL_PAGES * PAGE;
 
-pub static VOLUME: Volume = Volume { number: 3, magic: PIPEFS_MAGIC, is_made_up: false };
+pub static VOLUME: Volume = Volume::new(3, PIPEFS_MAGIC);
 /// Emptied pages. Only what has been written since is ever read from one, so they need no clearing.
 static SPARE_FRAMES: Lock<Vec<Frame>> = Lock::new(Vec::new());
 
 #[derive(Default)]
 struct Pipe {
     pages: SleepLock<VecDeque<Page>>,
+    /// Unless the program has chosen, `USUAL_PAGES`.
+    most_pages: Cell<Option<usize>>,
     /// Readers wait here for bytes, and writers for room.
     changed: WaitQueue,
     readers: Side,
@@ -48,10 +50,12 @@ struct PipeInode {
 }
 
 /// One opening of a pipe.
-struct End {
+pub struct End {
     pipe: Rc<Pipe>,
     reads: bool,
     writes: bool,
+    /// How many writers had come and gone by then. Their leaving is no hang-up to this reader.
+    past_writers: u64,
 }
 
 /// For mkfifo.
@@ -62,7 +66,7 @@ pub fn named() -> Box<dyn InodeOps> {
 /// The end to read, and the end to write.
 pub fn new(owner: User, flags: u32) -> Result<[Rc<File>; 2], Errno> {
     let ops = Box::new(PipeInode { pipe: Rc::default(), is_named: false });
-    let name = Name::nowhere(Rc::new(Inode::new(&VOLUME, S_IFIFO | 0o600, owner, ops)));
+    let name = Name::nowhere(Rc::new(Inode::new(&VOLUME, S_IFIFO | 0o600, owner, ops)), "pipe:");
     name.inode.links.set(1);
     Ok([File::open(name.clone(), O_RDONLY | flags)?, File::open(name, O_WRONLY | flags)?])
 }
@@ -71,7 +75,12 @@ impl InodeOps for PipeInode {
     /// Opening a pipe that has a name waits until its other end is opened too.
     fn open(&self, flags: u32) -> Result<Box<dyn FileOps>, Errno> {
         let (pipe, (reads, writes)) = (&self.pipe, file::access(flags));
-        let end = End { pipe: pipe.clone(), reads, writes };
+        if !reads && !writes {
+            return Err(EINVAL);
+        }
+        let is_deserted = self.is_named && pipe.writers.open_now.get() == 0;
+        let past_writers = if is_deserted { pipe.writers.ever_opened.get() } else { 0 };
+        let end = End { pipe: pipe.clone(), reads, writes, past_writers };
         for side in end.sides() {
             side.open_now.set(side.open_now.get() + 1);
             side.ever_opened.set(side.ever_opened.get() + 1);
@@ -91,7 +100,27 @@ impl InodeOps for PipeInode {
     }
 }
 
+impl Pipe {
+    fn most_pages(&self) -> usize {
+        self.most_pages.get().unwrap_or(USUAL_PAGES)
+    }
+}
+
 impl End {
+    pub fn capacity(&self) -> usize {
+        self.pipe.most_pages() * PAGE
+    }
+
+    pub fn set_capacity(&self, bytes: usize) -> Result<(), Errno> {
+        let pages = bytes.div_ceil(PAGE).next_power_of_two();
+        if pages < self.pipe.pages.lock().len() {
+            return Err(EBUSY);
+        }
+        self.pipe.most_pages.set(Some(pages));
+        self.pipe.changed.wake(POLLOUT);
+        Ok(())
+    }
+
     fn sides(&self) -> impl Iterator<Item = &Side> {
         self.reads
             .then_some(&self.pipe.readers)
@@ -106,9 +135,10 @@ impl Drop for End {
         self.sides().for_each(|side| side.open_now.set(side.open_now.get() - 1));
         if pipe.readers.open_now.get() + pipe.writers.open_now.get() == 0 {
             pipe.pages.lock().clear();
-            pipe.writers.ever_opened.set(0);
         }
-        pipe.changed.wake_all();
+        if self.sides().any(|side| side.open_now.get() == 0) {
+            pipe.changed.wake_all();
+        }
     }
 }
 
@@ -119,7 +149,9 @@ impl FileOps for End {
             let mut pages = pipe.pages.lock();
             // With no writers left, empty means the end of the file.
             if !pages.is_empty() || pipe.writers.open_now.get() == 0 || buffer.remaining() == 0 {
-                pipe.changed.wake_all();
+                if pages.len() >= pipe.most_pages() {
+                    pipe.changed.wake(POLLOUT);
+                }
                 return take(&mut pages, buffer);
             }
             drop(pages);
@@ -133,9 +165,9 @@ impl FileOps for End {
             if pipe.readers.open_now.get() == 0 {
                 return Err(EPIPE);
             }
-            let outcome = put(&mut pipe.pages.lock(), buffer);
+            let outcome = put(&mut pipe.pages.lock(), pipe.most_pages(), buffer);
             match outcome {
-                Ok(()) => pipe.changed.wake_all(),
+                Ok(()) => pipe.changed.wake(POLLIN),
                 Err(EAGAIN) => file.wait(&pipe.changed)?,
                 failure => return failure,
             }
@@ -149,11 +181,12 @@ impl FileOps for End {
 
     fn poll(&self, _: &File, _: u32) -> u32 {
         let Pipe { pages, readers, writers, .. } = &*self.pipe;
-        let (pages, has_had_writer) = (pages.lock().len(), writers.ever_opened.get() > 0);
+        let (pages, has_had_writer) =
+            (pages.lock().len(), writers.ever_opened.get() > self.past_writers);
         let flag = |is_so: bool, flag: u32| if is_so { flag } else { 0 };
         flag(self.reads && pages > 0, POLLIN)
             | flag(self.reads && writers.open_now.get() == 0 && has_had_writer, POLLHUP)
-            | flag(self.writes && pages < MAX_PAGES, POLLOUT)
+            | flag(self.writes && pages < self.pipe.most_pages(), POLLOUT)
             | flag(self.writes && readers.open_now.get() == 0, POLLERR)
     }
 
@@ -176,7 +209,7 @@ fn take(pages: &mut VecDeque<Page>, buffer: &mut UserBuffer) -> Result<(), Errno
             .inspect_err(|_| buffer.end_at(before))?;
         page.start += buffer.done() - before;
         if let Some(empty) = pages.pop_front_if(|page| page.start == page.end)
-            && SPARE_FRAMES.lock().len() < MAX_PAGES
+            && SPARE_FRAMES.lock().len() < USUAL_PAGES
         {
             SPARE_FRAMES.lock().push(empty.frame);
         }
@@ -185,7 +218,7 @@ fn take(pages: &mut VecDeque<Page>, buffer: &mut UserBuffer) -> Result<(), Errno
 }
 
 /// Adds up to a page, in one piece: so small writes from several processes never interleave.
-fn put(pages: &mut VecDeque<Page>, buffer: &mut UserBuffer) -> Result<(), Errno> {
+fn put(pages: &mut VecDeque<Page>, most: usize, buffer: &mut UserBuffer) -> Result<(), Errno> {
     let (before, odd_bytes) = (buffer.done(), buffer.remaining() % PAGE);
     let fits = |last: &&mut Page| before == 0 && odd_bytes > 0 && last.end + odd_bytes <= PAGE;
     if let Some(last) = pages.back_mut().filter(fits) {
@@ -193,9 +226,9 @@ fn put(pages: &mut VecDeque<Page>, buffer: &mut UserBuffer) -> Result<(), Errno>
             .get_into_frame(&last.frame, last.end, odd_bytes)
             .inspect_err(|_| buffer.end_at(before))?;
         last.end += odd_bytes;
-    } else if pages.len() < MAX_PAGES {
+    } else if pages.len() < most {
         if pages.len() == pages.capacity() {
-            heap::check_room(MAX_PAGES * size_of::<Page>())?;
+            heap::check_room(most * size_of::<Page>())?;
         }
         let frame = new_frame()?;
         buffer.get_into_frame(&frame, 0, PAGE).inspect_err(|_| buffer.end_at(before))?;

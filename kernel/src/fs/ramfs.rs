@@ -5,20 +5,26 @@ use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
 use arch::{heap, sync::Lock, uaccess::UserPtr};
 use linux_raw_sys::{general::*, ioctl::FIONREAD};
 
+use super::events::announce;
 use super::{DirEntry, File, FileOps, Inode, InodeOps, Link, NewFile, User, Volume, pipe};
 use crate::memory::{PageCache, UserBuffer};
 
-pub static VOLUME: Volume = Volume { number: 1, magic: TMPFS_MAGIC, is_made_up: false };
+pub static VOLUME: Volume = Volume::new(1, TMPFS_MAGIC);
 
-pub fn root() -> Rc<Inode> {
-    let root = new_inode(NewFile { mode: S_IFDIR | 0o755, owner: User::ROOT, text: &[] });
+pub(super) fn root(ops: Box<dyn InodeOps>) -> Rc<Inode> {
+    let root = Inode::new(&VOLUME, S_IFDIR | 0o755, User::ROOT, ops);
     root.links.set(2);
-    root
+    Rc::new(root)
 }
 
-fn new_inode(NewFile { mode, owner, text }: NewFile) -> Rc<Inode> {
+pub fn directory() -> Box<dyn InodeOps> {
+    Box::new(Directory::default())
+}
+
+pub fn new_inode(NewFile { mode, owner, text }: NewFile) -> Rc<Inode> {
     let ops: Box<dyn InodeOps> = match mode & S_IFMT {
-        S_IFDIR => Box::new(Directory::default()),
+        S_IFDIR => directory(),
+        S_IFSOCK => Box::new(Unopenable),
         S_IFLNK => Box::new(Symlink(text.to_vec())),
         S_IFIFO => pipe::named(),
         _ => Box::new(Regular),
@@ -27,7 +33,17 @@ fn new_inode(NewFile { mode, owner, text }: NewFile) -> Rc<Inode> {
     Rc::new(Inode { pages, ..Inode::new(&VOLUME, mode, owner, ops) })
 }
 
-struct Regular;
+/// A socket's name, which only connect can use.
+pub struct Unopenable;
+
+impl InodeOps for Unopenable {
+    fn open(&self, _: u32) -> Result<Box<dyn FileOps>, Errno> {
+        Err(ENXIO)
+    }
+}
+
+/// A file whose bytes are in its inode's `pages`.
+pub struct Regular;
 
 fn pages(inode: &Inode) -> &PageCache {
     inode.pages.as_ref().expect("a regular file has pages")
@@ -53,12 +69,17 @@ impl FileOps for Regular {
         if !file.has(O_NOATIME) {
             file.inode.mark_accessed();
         }
-        pages(&file.inode).read(offset, buffer)
+        let outcome = pages(&file.inode).read(offset, buffer);
+        if buffer.done() > 0 {
+            announce(&file.name, IN_ACCESS);
+        }
+        outcome
     }
 
     fn write(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
         if buffer.remaining() > 0 {
             file.inode.mark_modified();
+            announce(&file.name, IN_MODIFY);
         }
         pages(&file.inode).write(offset, buffer)
     }
@@ -76,7 +97,7 @@ impl FileOps for Regular {
     }
 }
 
-struct Symlink(Vec<u8>);
+pub struct Symlink(pub Vec<u8>);
 
 impl InodeOps for Symlink {
     fn size(&self, _: &Inode) -> u64 {
@@ -137,10 +158,14 @@ impl InodeOps for Directory {
 
     /// It takes the place of any file that has the name, for which there is always room.
     fn link(&self, parent: &Inode, name: &[u8], inode: &Rc<Inode>) -> Result<(), Errno> {
-        if self.unlink(parent, name).is_err() {
-            check_room_for(name)?;
-        }
         let mut entries = self.0.lock();
+        if let Some((_, old)) = entries.by_name.get_mut(name) {
+            count_links(parent, old, -1);
+            count_links(parent, inode, 1);
+            *old = inode.clone();
+            return Ok(());
+        }
+        check_room_for(name)?;
         let (position, name) = (entries.names_made, Rc::<[u8]>::from(name));
         entries.names_made += 1;
         entries.by_position.insert(position, name.clone());
@@ -163,5 +188,12 @@ impl InodeOps for Directory {
         let inode = self.lookup(old_name)?.ok_or(ENOENT)?;
         new_parent.ops.link(new_parent, new_name, &inode)?;
         self.unlink(old_parent, old_name)
+    }
+
+    fn exchange(&self, one: (&Inode, &[u8]), other: (&Inode, &[u8])) -> Result<(), Errno> {
+        let file = |(parent, name): (&Inode, &[u8])| parent.ops.lookup(name)?.ok_or(ENOENT);
+        let (first, second) = (file(one)?, file(other)?);
+        self.link(one.0, one.1, &second)?;
+        other.0.ops.link(other.0, other.1, &first)
     }
 }

@@ -30,7 +30,10 @@ impl Stream {
     pub fn as_file(self) -> Result<Rc<File>, Errno> {
         let inode = Inode::new(&pipe::VOLUME, S_IFIFO | 0o666, User::ROOT, Box::new(self));
         inode.links.set(1);
-        File::open(Name::nowhere(Rc::new(inode)), if self.0 == 0 { O_RDONLY } else { O_WRONLY })
+        File::open(
+            Name::nowhere(Rc::new(inode), "pipe:"),
+            if self.0 == 0 { O_RDONLY } else { O_WRONLY },
+        )
     }
 
     fn output(self) -> Output {

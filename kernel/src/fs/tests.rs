@@ -14,7 +14,7 @@ const ANN: User = User { uid: 1000, gid: 1000 };
 /// Each word is a `folder/`, a `link>target` or a file.
 fn machine_with(tree: &str) -> impl Sized {
     let machine = pretend::boot();
-    init();
+    init(ramfs::directory());
     for word in tree.split_whitespace() {
         let (path, target) = word.split_once('>').unwrap_or((word, ""));
         let kind = match path.ends_with('/') {
@@ -108,7 +108,7 @@ fn rename_refuses_what_linux_does() {
 #[test]
 fn a_very_deep_tree_is_dropped_without_recursion() {
     let _machine = machine_with("");
-    let mut name = Name::nowhere(root().inode.clone());
+    let mut name = Name::nowhere(root().inode.clone(), "");
     let bottom = Rc::downgrade(&name);
     for _ in 0..100_000 {
         name = name.add_child(b"x", name.inode.clone());

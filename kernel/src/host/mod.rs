@@ -1,9 +1,10 @@
 //! Talks to the `ringside` command, which stands where a screen and keyboard would.
 
 use abi::channel::{self, MAX_FRAME, ToGuest, ToHost};
+use abi::root::{Answer, Question};
 use alloc::vec::Vec;
 use arch::sync::{Global, Lock};
-use arch::{Channel, clock};
+use arch::{Channel, Port, clock};
 use core::mem;
 
 /// The host takes a kernel that is silent for some seconds to be hung.
@@ -32,7 +33,7 @@ pub fn send(message: &ToHost, payload: &[u8]) {
     if let Some(channel) = &mut *CHANNEL.lock() {
         let mut frame = OUTGOING.lock();
         channel::encode(&mut frame, message, payload);
-        channel.send(&frame);
+        channel.send(Port::News, &frame);
     }
 }
 
@@ -51,6 +52,27 @@ pub fn wait_for_disk<T>(request: impl FnOnce() -> T) -> T {
     answer
 }
 
+/// Asks about the host's file at `path`, and gives `take` the answer and its payload. The wait is short,
+/// so nothing else runs meanwhile, and a trace shows no sign of it.
+pub fn ask<T>(question: Question, path: &[u8], take: impl FnOnce(Answer, &[u8]) -> T) -> T {
+    let (mut channel, mut frame) = (CHANNEL.lock(), OUTGOING.lock());
+    let channel = channel.as_mut().expect("only a host has files");
+    channel::encode(&mut frame, &question, path);
+    channel.send(Port::Files, &frame);
+    frame.clear();
+    while first_frame(&frame).is_none() {
+        channel.receive(Port::Files, &mut frame);
+    }
+    let (answer, payload) = channel::decode(&frame[4..]).expect("a bad frame from the host");
+    take(answer, payload)
+}
+
+/// Its body, and what follows it, if it has all come.
+fn first_frame(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = bytes.split_first_chunk::<4>()?;
+    rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+}
+
 pub fn acknowledge_interrupt() {
     CHANNEL.lock().as_mut().expect("opened at boot").acknowledge_interrupt();
 }
@@ -59,12 +81,10 @@ pub fn acknowledge_interrupt() {
 pub fn receive(act_on: fn(ToGuest, &[u8])) {
     let mut bytes = mem::take(&mut *INCOMING.lock());
     if let Some(channel) = &mut *CHANNEL.lock() {
-        channel.receive(&mut bytes);
+        channel.receive(Port::News, &mut bytes);
     }
     let mut rest = bytes.as_slice();
-    while let Some((length, after)) = rest.split_first_chunk::<4>()
-        && let Some((body, after)) = after.split_at_checked(u32::from_le_bytes(*length) as usize)
-    {
+    while let Some((body, after)) = first_frame(rest) {
         let (message, payload) = channel::decode(body).expect("a bad frame from the host");
         act_on(message, payload);
         rest = after;

@@ -11,7 +11,7 @@ use abi::channel::{ToGuest, ToHost};
 use abi::{archive::Launch, errno::Errno};
 use alloc::rc::Rc;
 use arch::{Context, UserContext, cpu};
-use linux_raw_sys::general::{AT_FDCWD, O_RDWR, WEXITED};
+use linux_raw_sys::general::{AT_FDCWD, O_RDWR, SIGCHLD, WEXITED};
 use spin::Once;
 
 use crate::fs::{File, input, stream::Stream};
@@ -19,7 +19,7 @@ use crate::linux::{job_control, terminal};
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
 use crate::process::{Credentials, PROGRAM, caller, current, exit, fork};
-use crate::{host, memory, task::Task, watch};
+use crate::{host, memory, net::publish, task::Task, watch};
 
 static LAUNCH: Once<Launch> = Once::new();
 
@@ -51,7 +51,7 @@ fn start_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
         };
         caller::add_file(file, false)?;
     }
-    fork::new_process(Context::new(user, None, run_program)?, false).map(drop)
+    fork::new_process(Context::new(user, None, run_program)?, SIGCHLD).map(drop)
 }
 
 fn run_program(user: &mut UserContext) {
@@ -86,6 +86,8 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
             host::send(&ToHost::SignalSent, &[]);
         }
         ToGuest::Resize(size) => terminal::resize(size),
+        ToGuest::Connect { link, port } => publish::connect(link, port),
+        ToGuest::Link(link, news) => publish::hear(link, news, payload),
         ToGuest::Stop => shutdown::kill_everyone(),
     }
 }

@@ -48,11 +48,11 @@ fn send_tree(top: Rc<Inode>) -> Result<(), Errno> {
     result
 }
 
-/// Returns false for a device, a pipe or what is in /proc, which has no contents to keep. `sent` has the
-/// files with several names whose data has gone already.
+/// Returns false for a device, a pipe, or what is in /proc or is the host's: there is nothing to keep.
+/// `sent` has the files with several names whose data has gone already.
 fn send_one(inode: &Inode, path: &[u8], sent: &mut BTreeSet<u64>) -> bool {
     let kind = match &inode.pages {
-        _ if inode.volume.is_made_up => return false,
+        _ if inode.volume.is_made_up || inode.volume.is_read_only => return false,
         Some(pages) => SavedKind::File { size: pages.size() },
         None if inode.is(S_IFDIR) => SavedKind::Directory,
         None if let Ok(Link::Text(text)) = inode.ops.read_link() => SavedKind::Symlink(text),

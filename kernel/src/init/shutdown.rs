@@ -12,7 +12,7 @@ use crate::linux::job_control;
 use crate::process::wait::{self, Children};
 use crate::process::{self, INIT, PROGRAM, Process, current, exit};
 use crate::signal::{self, SigInfo};
-use crate::{host, trace};
+use crate::{host, net::publish, trace};
 
 /// How long processes get before they are named, and to act on a signal before they are killed.
 const GRACE: u64 = NANOS_PER_SECOND;
@@ -44,6 +44,7 @@ pub fn kill_everyone() {
 pub fn finish(launch: &Launch, wait_status: u32, out_of_memory: bool) -> ! {
     let others_ended_by = wait_for_others(wait_status, launch.linger.map(clock::after));
     trace::flush();
+    publish::send_the_rest();
     let disk = disk::write_back();
     save::send_all(&launch.saves);
     let input_used = input::used() as u64;

@@ -8,7 +8,7 @@ use arch::{frames::Archive, sync::Lock};
 use linux_raw_sys::general::{S_IFDIR, S_IFLNK, S_IFREG};
 
 use crate::fs::{self, Inode, NewFile, User};
-use crate::host;
+use crate::{host, linux::host_files};
 
 /// The inode that each entry became, or for a hard link, the last that any did. So they are in order.
 static INODE_NUMBERS: Lock<Vec<u64>> = Lock::new(Vec::new());
@@ -34,16 +34,22 @@ pub fn unpack(entries: Vec<Entry>, mut archive: Archive) {
 fn add(entry: Entry, archive: &mut Archive) -> Result<Rc<Inode>, Errno> {
     let slash = entry.path.iter().rposition(|byte| *byte == b'/').ok_or(ENOENT)?;
     let (parent, name) = (find(&entry.path[..slash])?, &entry.path[slash + 1..]);
+    let owner = User { uid: entry.owner, gid: entry.owner };
     let (kind, text): (u32, &[u8]) = match &entry.content {
         Content::Directory => (S_IFDIR, &[]),
         Content::Symlink(text) => (S_IFLNK, text),
         Content::File { .. } => (S_IFREG, &[]),
+        Content::Overlay => {
+            let ops = host_files::overlay(&entry.path);
+            let inode = Rc::new(Inode::new(parent.volume, S_IFDIR | entry.permissions, owner, ops));
+            return parent.ops.link(&parent, name, &inode).map(|()| inode);
+        }
         Content::HardLink(first) => {
             let inode = find(first)?;
             return parent.ops.link(&parent, name, &inode).map(|()| inode);
         }
     };
-    let (mode, owner) = (kind | entry.permissions, User { uid: entry.owner, gid: entry.owner });
+    let mode = kind | entry.permissions;
     let inode = parent.ops.create(&parent, name, NewFile { mode, owner, text })?;
     inode.modified.set(entry.modified);
     if let (Content::File { size }, Some(pages)) = (entry.content, &inode.pages) {

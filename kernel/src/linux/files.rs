@@ -2,15 +2,19 @@
 
 use abi::PAGE_SIZE;
 use abi::errno::*;
-use arch::{frames, uaccess::UserPtr};
+use alloc::format;
+use arch::{UserContext, frames, uaccess::UserPtr};
 use linux_raw_sys::{general::*, ioctl};
 use zerocopy::{Immutable, IntoBytes};
 
-use super::fcntl::sys_fcntl;
-use crate::fs::Volume;
-use crate::memory::{PageCache, user_string::read_path};
+use super::fcntl::{set_flags, sys_fcntl};
+use crate::fs::{File, Name, NewFile, Volume, ramfs};
+use crate::host;
+use crate::memory::user_string::{self, read_path};
+use crate::memory::{PageCache, page_down, page_up};
 use crate::process::{caller, current};
-use crate::syscall::{SysResult, status::Stat, timespec::Timespec};
+use crate::syscall::attributes::{change_size, note_rewrite, unmap_everywhere};
+use crate::syscall::{SysResult, io, process::execute, status::Stat, timespec::Timespec};
 
 #[repr(C)]
 #[derive(Default, IntoBytes, Immutable)]
@@ -101,12 +105,12 @@ fn describe(volume: &Volume) -> Statfs {
         files: total,
         free_files: free,
         longest_name: NAME_MAX as u64,
-        flags: FLAGS_ARE_VALID,
+        flags: FLAGS_ARE_VALID | volume.is_read_only as u64,
         ..Statfs::default()
     }
 }
 
-/// Only a hint, and everything is in memory already.
+/// Only a hint, which a kernel is free to pass over.
 pub fn sys_fadvise64(fd: i32, _offset: i64, length: i64, advice: u32) -> SysResult {
     if caller::file(fd)?.inode.is(S_IFIFO) {
         return Err(ESPIPE);
@@ -140,17 +144,82 @@ pub fn sys_ioctl(fd: i32, request: u32, argument: UserPtr) -> SysResult {
             file.flags.set(file.flags.get() & !O_NONBLOCK | flag);
             Ok(0)
         }
+        ioctl::FIOASYNC => {
+            let flag = if argument.read::<i32>()? != 0 { FASYNC } else { 0 };
+            set_flags(fd, &file, file.flags.get() & !FASYNC | flag)
+        }
         _ => file.ops.ioctl(&file, request, argument).map(|()| 0),
     }
 }
 
-/// No file has extended attributes, as on a file system without them.
-pub fn sys_getxattr(path: UserPtr, name: UserPtr, _value: UserPtr, _size: usize) -> SysResult {
-    read_path(name)?;
-    caller::find(AT_FDCWD, &read_path(path)?, true).and(Err(EOPNOTSUPP))
+/// A file in memory that has no name. It can't be sealed.
+pub fn sys_memfd_create(name: UserPtr, flags: u32) -> SysResult {
+    let mut text = b"memfd:".to_vec();
+    if flags & !(MFD_CLOEXEC | MFD_ALLOW_SEALING) != 0
+        || !user_string::append(name, 250, &mut text)?
+    {
+        return Err(EINVAL);
+    }
+    let inode =
+        ramfs::new_inode(NewFile { mode: S_IFREG | 0o777, owner: caller::user(), text: &[] });
+    let file = File::open(Name::removed(inode, &text), O_RDWR | O_LARGEFILE)?;
+    caller::add_file(file, flags & MFD_CLOEXEC != 0)
 }
 
-pub fn sys_lgetxattr(path: UserPtr, name: UserPtr, _value: UserPtr, _size: usize) -> SysResult {
-    read_path(name)?;
-    caller::find(AT_FDCWD, &read_path(path)?, false).and(Err(EOPNOTSUPP))
+pub fn sys_fallocate(fd: i32, mode: u32, offset: i64, length: i64) -> SysResult {
+    const PUNCH: u32 = FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE;
+    let file = caller::file(fd)?;
+    let pages = match (&file.inode.pages, offset.checked_add(length)) {
+        _ if offset < 0 || length <= 0 => return Err(EINVAL),
+        _ if !matches!(mode, 0 | FALLOC_FL_KEEP_SIZE | PUNCH) => return Err(EOPNOTSUPP),
+        _ if !file.can_write => return Err(EBADF),
+        (None, _) => return Err(if file.inode.is(S_IFIFO) { ESPIPE } else { ENODEV }),
+        (_, None) => return Err(EFBIG),
+        (Some(pages), _) => pages,
+    };
+    let (start, end) = (offset as u64, (offset + length) as u64);
+    if mode == PUNCH {
+        pages.punch_hole(start..end);
+        unmap_everywhere(pages, page_up(start)..page_down(end).max(page_up(start)));
+        note_rewrite(&file.name);
+        return Ok(0);
+    }
+    if (length as u64) / PAGE_SIZE > PageCache::free_pages() + pages.page_count() {
+        return Err(ENOSPC);
+    }
+    if mode == 0 && end > pages.size() {
+        change_size(&file.name, end)?;
+    }
+    // A page past the end would be thrown away, so there the room is only checked for.
+    for index in start / PAGE_SIZE..end.min(pages.size()).div_ceil(PAGE_SIZE) {
+        pages.page(index)?;
+        host::show_life();
+    }
+    Ok(0)
+}
+
+pub fn sys_syncfs(fd: i32) -> SysResult {
+    caller::file(fd).and_then(|_| io::sys_sync())
+}
+
+/// As on Linux, a script's interpreter is given a path in /dev/fd.
+pub fn sys_execveat(
+    user: &mut UserContext,
+    start: i32,
+    path: UserPtr,
+    arguments: UserPtr,
+    environment: UserPtr,
+    flags: u32,
+) -> SysResult {
+    let path = read_path(path)?;
+    if caller::find_with_flags(start, &path, flags)?.inode.is(S_IFLNK) {
+        return Err(ELOOP);
+    }
+    let path = match path.first() {
+        _ if start == AT_FDCWD => path,
+        Some(b'/') => path,
+        Some(_) => [format!("/dev/fd/{start}/").as_bytes(), &path].concat(),
+        None => format!("/dev/fd/{start}").into_bytes(),
+    };
+    execute(user, &path, arguments, environment)
 }

@@ -44,6 +44,12 @@ pub fn sys_futex(
             }
             Ok(futex::wake(key, to_wake as u64, ANY_BITS) + futex::requeue(key, to, to_move as u64))
         }
+        FUTEX_WAKE_OP => {
+            let (second, wakes_both) = (key_of(other)?, change_and_compare(other, last)?);
+            let more = (fourth.0 as i32).max(1) as u64;
+            Ok(futex::wake(key, most, ANY_BITS)
+                + if wakes_both { futex::wake(second, more, ANY_BITS) } else { 0 })
+        }
         FUTEX_LOCK_PI => lock(key, word, timeout.map(clock::at_date)),
         FUTEX_TRYLOCK_PI => lock(key, word, Some(0))
             .map_err(|errno| if errno == ETIMEDOUT { EAGAIN } else { errno }),
@@ -60,6 +66,31 @@ fn wake(key: Key, most: u64, bits: u32) -> u64 {
         scheduler::hand_over();
     }
     woken
+}
+
+/// `code` has a change and a comparison in four bits each, and then a signed operand for each in twelve.
+fn change_and_compare(word: UserPtr, code: u32) -> Result<bool, Errno> {
+    let (operand, against) = ((code as i32) << 8 >> 20, (code as i32) << 20 >> 20);
+    let operand =
+        if code >> 28 & FUTEX_OP_OPARG_SHIFT != 0 { 1 << (operand & 31) } else { operand };
+    let old: i32 = word.read()?;
+    word.write(&match code >> 28 & 7 {
+        FUTEX_OP_SET => operand,
+        FUTEX_OP_ADD => old.wrapping_add(operand),
+        FUTEX_OP_OR => old | operand,
+        FUTEX_OP_ANDN => old & !operand,
+        FUTEX_OP_XOR => old ^ operand,
+        _ => return Err(ENOSYS),
+    })?;
+    let outcomes = [
+        old == against,
+        old != against,
+        old < against,
+        old <= against,
+        old > against,
+        old >= against,
+    ];
+    outcomes.get(code as usize >> 24 & 15).copied().ok_or(ENOSYS)
 }
 
 /// Linux names a shared futex by its page, so there must be one, which somebody could write.

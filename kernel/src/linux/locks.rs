@@ -45,7 +45,13 @@ pub fn fcntl(fd: i32, command: u32, argument: UserPtr) -> SysResult {
     let file = caller::file(fd)?;
     let asked: Flock = argument.read()?;
     let (start, end) = range(&file, asked.whence as u32, asked.start, asked.length)?;
-    let (owner, kind) = (Owner::Process(current().process.pid), asked.kind as u32);
+    // The three commands about an open file's own locks are in the same order as those about a process's.
+    let (owner, command) = match command {
+        F_OFD_GETLK.. if asked.pid != 0 => return Err(EINVAL),
+        F_OFD_GETLK.. => (file.as_range_owner(), command - F_OFD_GETLK + F_GETLK),
+        _ => (Owner::Process(current().process.pid), command),
+    };
+    let kind = asked.kind as u32;
     let (locks, lock) =
         (&file.inode.locks, FileLock { owner, start, end, exclusive: kind == F_WRLCK });
     match (command, kind) {
@@ -68,9 +74,10 @@ pub fn fcntl(fd: i32, command: u32, argument: UserPtr) -> SysResult {
 }
 
 fn answer(asked: Flock, conflict: Option<FileLock>) -> Flock {
-    let Some(FileLock { owner: Owner::Process(pid), start, end, exclusive }) = conflict else {
+    let Some(FileLock { owner, start, end, exclusive }) = conflict else {
         return Flock { kind: F_UNLCK as u16, ..asked };
     };
+    let pid = if let Owner::Process(pid) = owner { pid } else { -1 };
     let kind = if exclusive { F_WRLCK } else { F_RDLCK } as u16;
     let length = if end == TO_THE_END { 0 } else { end - start };
     Flock {

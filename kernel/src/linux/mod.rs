@@ -1,21 +1,26 @@
 //! Breadth: what real Linux programs need, and the boundary does not. No lesson depends on it.
 
+pub mod advice;
 pub mod fcntl;
 pub mod files;
 pub mod futex_call;
+pub mod host_files;
 pub mod ids;
 pub mod job_control;
 pub mod locks;
 mod proc;
-mod proc_text;
 pub mod ptrace;
 pub mod remap;
 pub mod robust_futex;
 pub mod rseq;
-pub mod select;
+pub mod scheduling;
+mod signal_owner;
 pub mod sigqueue;
+pub mod sockets;
 pub mod system;
 pub mod terminal;
+pub mod waiting;
+pub mod xattr;
 
 use abi::{archive::Launch, call::Description};
 use alloc::vec::Vec;
@@ -25,8 +30,7 @@ use crate::process::hooks::{self, Hooks};
 /// `describe_calls` is for /proc/syscalls.
 pub fn init(launch: &Launch, describe_calls: fn() -> Vec<Description>) {
     terminal::init(launch.terminals, launch.window);
-    proc_text::DESCRIBE_CALLS.call_once(|| describe_calls);
-    proc::mount();
+    proc::mount(describe_calls);
     hooks::set(Hooks {
         call_begins: ptrace::call_begins,
         before_return: ptrace::before_return,
@@ -37,6 +41,7 @@ pub fn init(launch: &Launch, describe_calls: fn() -> Vec<Description>) {
             rseq::inherit(child, flags);
             ptrace::cloned(user, child, flags);
         },
+        vfork_done: ptrace::vfork_done,
         leaves_memory: |thread| {
             robust_futex::release_all(thread);
             rseq::forget(thread);

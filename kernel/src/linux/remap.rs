@@ -1,4 +1,4 @@
-//! mremap, madvise and msync.
+//! mremap: a mapping grows, shrinks or moves, and keeps its pages.
 
 use abi::errno::*;
 use alloc::vec::Vec;
@@ -16,40 +16,58 @@ pub fn sys_mremap(
     old_length: u64,
     new_length: u64,
     flags: u32,
-    _fixed: u64,
+    place: u64,
 ) -> SysResult {
-    let size = page_up(new_length);
-    if flags & !MREMAP_MAYMOVE != 0 || size == 0 || size > USER_END || old_length == 0 {
+    let (size, has) = (page_up(new_length), |flag: u32| flags & flag != 0);
+    let old = pages(address, old_length).map_err(|_| EINVAL)?;
+    let must_move = has(MREMAP_FIXED | MREMAP_DONTUNMAP);
+    if has(!(MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP))
+        || !(1..=USER_END).contains(&size)
+        || (must_move && !has(MREMAP_MAYMOVE))
+        || (has(MREMAP_DONTUNMAP) && size != old.end - old.start)
+    {
         return Err(EINVAL);
     }
-    let old = pages(address, old_length).map_err(|_| EINVAL)?;
     let memory = caller::memory();
     let mut space = memory.lock();
     let mapping = space.find(address).ok_or(EFAULT)?.starting_at(address);
-    if address + size <= old.end {
-        return if address + size < old.end {
-            space.unmap(address + size..old.end)
-        } else {
-            Ok(())
-        }
-        .map(|()| address);
-    }
-    if old.end > mapping.end {
-        return Err(EFAULT);
+    let target = has(MREMAP_FIXED).then(|| pages(place, size)).transpose().map_err(|_| EINVAL)?;
+    // With no old length it makes a second view, which only shared memory can have.
+    if target.as_ref().is_some_and(|new| new.start < old.end && old.start < new.end)
+        || (old.is_empty() && !mapping.is_shared())
+    {
+        return Err(EINVAL);
     }
 
-    let more = Mapping { end: address + size, ..mapping.starting_at(old.end) };
+    let kept = address..old.end.min(address + size);
+    if kept.end < old.end {
+        space.unmap(kept.end..old.end)?;
+    }
+    let more = Mapping { end: address + size, ..mapping.starting_at(kept.end) };
+    if more.size() == 0 && !must_move {
+        return Ok(address);
+    }
+    if kept.end > mapping.end {
+        return Err(EFAULT);
+    }
     check_affordable(&space, &more, true)?;
-    if space.is_free(more.range()) {
+    if !must_move && space.is_free(more.range()) {
         return space.map(more).map(|()| address);
     }
-    if flags & MREMAP_MAYMOVE == 0 {
+    if !has(MREMAP_MAYMOVE) {
         return Err(ENOMEM);
     }
-    let start = space.find_room(size)?;
+
+    let start = if has(MREMAP_FIXED) { place } else { space.find_room(size)? };
     let rights = Rights { write: false, ..mapping.rights };
     space.map(Mapping { start, end: start + size, ..mapping })?;
-    let moved = share_pages(&space, old.clone(), start, rights).and_then(|()| space.unmap(old));
+    let moved = share_pages(&space, kept.clone(), start, rights).and_then(|()| {
+        if !has(MREMAP_DONTUNMAP) && !kept.is_empty() {
+            return space.unmap(kept);
+        }
+        space.table.unmap(kept);
+        Ok(())
+    });
     if moved.is_err() {
         space.unmap(start..start + size)?;
     }
@@ -71,37 +89,4 @@ fn share_pages(
         space.table.map(to + (address - from.start), frame, rights)?;
     }
     Ok(())
-}
-
-pub fn sys_madvise(address: u64, length: u64, advice: u32) -> SysResult {
-    let discards = match advice {
-        MADV_DONTNEED | MADV_FREE => true,
-        // Only hints, which a kernel is free to pass over.
-        MADV_NORMAL | MADV_RANDOM | MADV_SEQUENTIAL | MADV_WILLNEED | MADV_HUGEPAGE
-        | MADV_NOHUGEPAGE | MADV_DONTDUMP | MADV_DODUMP => false,
-        _ => return Err(EINVAL),
-    };
-    let range = pages(address, length)?;
-    let memory = caller::memory();
-    if discards && !range.is_empty() {
-        memory.lock().table.unmap(range.clone());
-    }
-    check_mapped(&memory.lock(), range)
-}
-
-/// A shared mapping is the file's own pages, so there is never anything to write back.
-pub fn sys_msync(address: u64, length: u64, flags: u32) -> SysResult {
-    if flags & !(MS_ASYNC | MS_SYNC | MS_INVALIDATE) != 0
-        || flags & (MS_ASYNC | MS_SYNC) == MS_ASYNC | MS_SYNC
-    {
-        return Err(EINVAL);
-    }
-    check_mapped(&caller::memory().lock(), pages(address, length)?)
-}
-
-fn check_mapped(space: &AddressSpace, mut range: Range<u64>) -> SysResult {
-    while !range.is_empty() {
-        range.start = space.find(range.start).ok_or(ENOMEM)?.end;
-    }
-    Ok(0)
 }

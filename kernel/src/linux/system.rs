@@ -9,7 +9,7 @@ use linux_raw_sys::{general::*, prctl};
 
 use crate::memory::{UserBuffer, user_string};
 use crate::process::limits::{Limit, MAX_FILES, MAX_QUEUED_SIGNALS};
-use crate::process::{self, Pid, caller, current};
+use crate::process::{self, Pid, Settings, caller, current};
 use crate::{fs::random, syscall::SysResult};
 
 /// Programs choose which calls to try by the version, so this names the Linux whose ABI we follow.
@@ -81,45 +81,39 @@ pub fn sys_prlimit64(pid: Pid, resource: u32, new: UserPtr, old: UserPtr) -> Sys
     old.write_if_given(&before).map(|()| 0)
 }
 
-pub fn sys_prctl(option: u32, argument: UserPtr) -> SysResult {
-    match option {
-        prctl::PR_GET_NAME => argument.write(&current().name.get())?,
-        prctl::PR_SET_NAME => {
+pub fn sys_prctl(option: u32, argument: UserPtr, third: u64, fourth: u64, fifth: u64) -> SysResult {
+    let thread = current();
+    let mut settings = thread.process.settings.get();
+    match (option, argument.0, [third, fourth, fifth]) {
+        (prctl::PR_GET_NAME, ..) => argument.write(&thread.name.get())?,
+        (prctl::PR_SET_NAME, ..) => {
             let mut name = Vec::new();
             user_string::append(argument, 15, &mut name)?;
-            current().rename(&name);
+            thread.rename(&name);
         }
+        (prctl::PR_GET_PDEATHSIG, ..) => argument.write(&settings.death_signal)?,
+        (prctl::PR_SET_PDEATHSIG, number @ 0..=64, _) => settings.death_signal = number as u32,
+        (prctl::PR_GET_CHILD_SUBREAPER, ..) => argument.write(&(settings.is_subreaper as u32))?,
+        (prctl::PR_SET_CHILD_SUBREAPER, value, _) => settings.is_subreaper = value != 0,
+        (prctl::PR_GET_DUMPABLE, ..) => return Ok(settings.is_dumpable as u64),
+        (prctl::PR_SET_DUMPABLE, value @ 0..=1, _) => settings.is_dumpable = value != 0,
+        (prctl::PR_GET_NO_NEW_PRIVS, 0, [0, 0, 0]) => return Ok(settings.no_new_privileges as u64),
+        (prctl::PR_SET_NO_NEW_PRIVS, 1, [0, 0, 0]) => settings.no_new_privileges = true,
         _ => return Err(EINVAL),
     }
+    thread.process.settings.set(settings);
     Ok(0)
 }
 
-fn check_thread(tid: Pid) -> Result<(), Errno> {
-    if tid == 0 || process::find_thread(tid).is_some() { Ok(()) } else { Err(ESRCH) }
-}
-
-/// There is one CPU, number 0.
-pub fn sys_sched_getaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
-    if size == 0 || !size.is_multiple_of(8) {
-        return Err(EINVAL);
+/// A debugger asks for addresses not to be randomised, which they never are.
+pub fn sys_personality(new: u32) -> SysResult {
+    const ADDR_NO_RANDOMIZE: u32 = 0x40000;
+    let settings = &current().process.settings;
+    let old = settings.get();
+    match new {
+        u32::MAX => {}
+        0 | ADDR_NO_RANDOMIZE => settings.set(Settings { personality: new, ..old }),
+        _ => return Err(EINVAL),
     }
-    check_thread(tid)?;
-    mask.write(&1u64).map(|()| 8)
-}
-
-pub fn sys_sched_setaffinity(tid: Pid, size: u32, mask: UserPtr) -> SysResult {
-    let mut first_word = [0; 8];
-    mask.read_bytes(&mut first_word[..size.min(8) as usize])?;
-    check_thread(tid)?;
-    if first_word[0] & 1 != 0 { Ok(0) } else { Err(EINVAL) }
-}
-
-pub fn sys_getcpu(cpu: UserPtr, node: UserPtr, _unused: u64) -> SysResult {
-    cpu.write_if_given(&0u32)?;
-    node.write_if_given(&0u32).map(|()| 0)
-}
-
-/// What a Linux built with no protocols says. C libraries take it calmly, as they don't ENOSYS.
-pub fn sys_socket(_family: i32, _kind: i32, _protocol: i32) -> SysResult {
-    Err(EAFNOSUPPORT)
+    Ok(old.personality as u64)
 }

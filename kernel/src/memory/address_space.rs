@@ -7,7 +7,7 @@ use arch::sync::{Global, Lock};
 use arch::{PageTable, Rights, USER_END};
 use core::ops::Range;
 
-use super::{LOWEST_ADDRESS, Mapping, PageCache, STACK_TOP, layout::Layout};
+use super::{LOWEST_ADDRESS, Mapping, Marks, PageCache, STACK_TOP, layout::Layout};
 
 /// Threads share one, and so do a parent and child after vfork.
 pub type Memory = Rc<Lock<AddressSpace>>;
@@ -19,9 +19,12 @@ pub struct AddressSpace {
     pub(super) layout: Layout,
     /// From the end of the program to its "break", which brk moves.
     pub heap: Range<u64>,
-    /// Where the program's arguments and environment were put.
+    /// Where the program's arguments, environment and auxiliary vector were put.
     pub arguments: Range<u64>,
     pub environment: Range<u64>,
+    pub auxiliary: Range<u64>,
+    /// After mlockall: each new mapping is locked.
+    pub locks_all: bool,
     /// For the tracer: a name, and where the mappings have changed since it last looked.
     pub number: i32,
     pub changed: Option<Range<u64>>,
@@ -40,6 +43,8 @@ impl AddressSpace {
             heap: 0..0,
             arguments: 0..0,
             environment: 0..0,
+            auxiliary: 0..0,
+            locks_all: false,
             number: LAST_NUMBER.get(),
             changed: Some(0..USER_END),
         })
@@ -51,8 +56,19 @@ impl AddressSpace {
         child.heap = self.heap.clone();
         child.arguments = self.arguments.clone();
         child.environment = self.environment.clone();
+        child.auxiliary = self.auxiliary.clone();
         for mapping in self.mappings_from(0) {
-            self.table.share_with(&child.table, mapping.range(), !mapping.is_shared())?;
+            let (range, marks) = (mapping.range(), mapping.marks);
+            if marks.skipped_by_fork {
+                child.layout.remove(range)?;
+                continue;
+            }
+            if marks.is_locked {
+                child.mark(range.clone(), |marks| marks.is_locked = false)?;
+            }
+            if !marks.wiped_by_fork {
+                self.table.share_with(&child.table, range, !mapping.is_shared())?;
+            }
         }
         Ok(Rc::new(Lock::new(child)))
     }
@@ -103,10 +119,24 @@ impl AddressSpace {
                 return Err(EACCES);
             }
             let part = range.start..mapping.end.min(range.end);
-            self.layout.set_rights(part.clone(), rights)?;
+            self.layout.change(part.clone(), |mapping| mapping.rights = rights)?;
             self.table.protect(part.clone(), rights);
             range.start = part.end;
             self.note_change(part);
+        }
+        Ok(())
+    }
+
+    /// This too stops at the first hole.
+    pub fn mark(
+        &mut self,
+        mut range: Range<u64>,
+        change: impl Fn(&mut Marks),
+    ) -> Result<(), Errno> {
+        while !range.is_empty() {
+            let part = range.start..self.find(range.start).ok_or(ENOMEM)?.end.min(range.end);
+            range.start = part.end;
+            self.layout.change(part, |mapping| change(&mut mapping.marks))?;
         }
         Ok(())
     }
@@ -116,14 +146,15 @@ impl AddressSpace {
         self.layout.set_stack_floor(STACK_TOP.saturating_sub(limit));
     }
 
-    /// A file was cut short, so its pages from `size` on must fault again.
-    pub fn drop_pages_past(&self, pages: &Rc<PageCache>, size: u64) {
+    /// A file has lost the pages at these offsets, so they must fault again.
+    pub fn drop_pages(&self, pages: &Rc<PageCache>, lost: Range<u64>) {
         for mapping in self.mappings_from(0) {
             if let Some((file, offset)) = mapping.file_at(mapping.start)
                 && Rc::ptr_eq(&file.pages, pages)
             {
-                let kept = size.saturating_sub(offset).min(mapping.size());
-                self.table.unmap(mapping.start + kept..mapping.end);
+                let address =
+                    |at: u64| mapping.start + at.saturating_sub(offset).min(mapping.size());
+                self.table.unmap(address(lost.start)..address(lost.end));
             }
         }
     }

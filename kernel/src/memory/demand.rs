@@ -2,10 +2,13 @@
 
 use abi::errno::{ENOMEM, Errno};
 use abi::{PAGE_SIZE, trace::Served};
-use arch::{Rights, USER_END, frames::Frame};
+use arch::frames::{self, Frame};
+use arch::{Rights, USER_END};
+use core::ops::Range;
 use spin::Once;
 
-use super::{Access, AddressSpace, LOWEST_ADDRESS, Mapping, Memory, Source, page_down};
+use super::{Access, AddressSpace, LOWEST_ADDRESS, Mapping, Memory, Source, evict, page_down};
+use crate::task;
 
 /// A stack stops this far short of the mapping below it, so that a large frame can't jump the gap.
 const STACK_GAP: u64 = 1 << 20;
@@ -53,8 +56,28 @@ pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Served, Re
     if offset >= file.pages.size() {
         return Err(Refusal::NoSuchPage);
     }
-    file.pages.page(offset / PAGE_SIZE)?;
+    let _held = file.pages.page(offset / PAGE_SIZE)?;
     memory.lock().serve_fault(address, access)
+}
+
+/// Supplies these pages now, as a first touch of each would.
+pub fn supply(memory: &Memory, range: Range<u64>, for_writing: bool) -> Result<(), Refusal> {
+    for page in range.step_by(PAGE_SIZE as usize) {
+        let access = if for_writing { Access::Write } else { Access::Read };
+        if !allows(memory.lock().table.rights_at(page), access) {
+            // The last of memory is for faults, which can't be refused.
+            evict::keep_some_free();
+            if frames::free_pages() < frames::total_pages() / 32 {
+                return Err(Refusal::OutOfMemory);
+            }
+            touch(memory, page, access)?;
+        }
+        // A signal ends it early, and the rest comes when it is touched.
+        if task::let_others_run().is_err() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 impl AddressSpace {

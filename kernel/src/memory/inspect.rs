@@ -2,6 +2,7 @@
 
 use abi::{PAGE_SIZE, trace::Region};
 use alloc::vec::Vec;
+use arch::frames::Frame;
 
 use super::{Access, AddressSpace, Mapping, Memory, Source, page_down, page_up, touch};
 
@@ -35,6 +36,33 @@ fn peek_in_page(memory: &Memory, address: u64, to: &mut [u8]) -> Option<()> {
         (None, None) => {}
     }
     Some(())
+}
+
+/// Writes for a debugger, and returns how many bytes. It may plant a breakpoint in code that the program
+/// itself can't write, so such a page is copied first.
+pub fn poke(memory: &Memory, address: u64, bytes: &[u8]) -> usize {
+    let mut done = 0;
+    while done < bytes.len() {
+        let at = address.wrapping_add(done as u64);
+        let part = &bytes[done..bytes.len().min(done + (PAGE_SIZE - at % PAGE_SIZE) as usize)];
+        let Some(frame) = own_frame(memory, page_down(at)) else { break };
+        frame.write((at % PAGE_SIZE) as usize, part);
+        done += part.len();
+    }
+    done
+}
+
+fn own_frame(memory: &Memory, page: u64) -> Option<Frame> {
+    let mapping = memory.lock().find(page)?.clone();
+    if mapping.rights.write || mapping.is_shared() {
+        touch(memory, page, Access::Write).ok()?;
+        return memory.lock().table.frame_at(page);
+    }
+    touch(memory, page, Access::Read).ok()?;
+    let table = memory.lock().table.clone();
+    let copy = table.frame_at(page)?.copy().ok()?;
+    table.map(page, copy.clone(), table.rights_at(page)).ok()?;
+    Some(copy)
 }
 
 /// A debugger outside the machine sees only the pages that are present.

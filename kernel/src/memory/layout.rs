@@ -2,7 +2,7 @@
 
 use abi::errno::{ENOMEM, Errno};
 use alloc::collections::{BTreeMap, BTreeSet};
-use arch::{Rights, USER_END, heap};
+use arch::{USER_END, heap};
 use core::{cmp::Reverse, ops::Range};
 
 use super::{Mapping, Source};
@@ -12,7 +12,7 @@ pub const LOWEST_ADDRESS: u64 = 0x10000;
 pub const STACK_TOP: u64 = USER_END;
 /// Where mmap looks for room. It leaves the bottom to the program, and 128 MiB for the stack to grow into.
 const MMAP_AREA: Range<u64> = 1 << 32..STACK_TOP - (128 << 20);
-const MAX_MAPPINGS: usize = 65_530;
+pub const MAX_MAPPINGS: usize = 65_530;
 
 #[derive(Clone)]
 pub struct Layout {
@@ -100,10 +100,14 @@ impl Layout {
     }
 
     /// The range must lie in one mapping.
-    pub fn set_rights(&mut self, range: Range<u64>, rights: Rights) -> Result<(), Errno> {
+    pub fn change(
+        &mut self,
+        range: Range<u64>,
+        change: impl FnOnce(&mut Mapping),
+    ) -> Result<(), Errno> {
         self.split_at(range.start)?;
         self.split_at(range.end)?;
-        self.mappings.entry(range.start).and_modify(|mapping| mapping.rights = rights);
+        self.mappings.entry(range.start).and_modify(change);
         self.join_at(range.end);
         self.join_at(range.start);
         Ok(())

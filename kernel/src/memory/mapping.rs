@@ -13,6 +13,16 @@ pub struct Mapping {
     pub end: u64,
     pub rights: Rights,
     pub source: Source,
+    pub marks: Marks,
+}
+
+/// What mlock and madvise have said of a mapping.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Marks {
+    pub is_locked: bool,
+    /// A child does not get it at all, or gets it filled with zeros.
+    pub skipped_by_fork: bool,
+    pub wiped_by_fork: bool,
 }
 
 #[derive(Clone)]
@@ -58,6 +68,10 @@ impl FileName for &str {
 }
 
 impl Mapping {
+    pub fn new(Range { start, end }: Range<u64>, rights: Rights, source: Source) -> Mapping {
+        Mapping { start, end, rights, source, marks: Marks::default() }
+    }
+
     pub fn range(&self) -> Range<u64> {
         self.start..self.end
     }
@@ -109,7 +123,7 @@ impl Mapping {
             _ => true,
         };
         self.end == next.start
-            && self.rights == next.rights
+            && (self.rights, self.marks) == (next.rights, next.marks)
             && core::mem::discriminant(&self.source) == core::mem::discriminant(&next.source)
             && same_source
     }

@@ -3,6 +3,7 @@
 
 mod address_space;
 mod demand;
+pub mod evict;
 mod inspect;
 mod layout;
 mod mapping;
@@ -15,10 +16,10 @@ pub mod vdso;
 
 pub use abi::trace::Access;
 pub use address_space::{AddressSpace, Memory};
-pub use demand::{Refusal, resolve_fault, touch};
-pub use inspect::{peek, populate};
-pub use layout::{LOWEST_ADDRESS, STACK_TOP};
-pub use mapping::{FileName, MappedFile, Mapping, Source};
+pub use demand::{Refusal, resolve_fault, supply, touch};
+pub use inspect::{peek, poke, populate};
+pub use layout::{LOWEST_ADDRESS, MAX_MAPPINGS, STACK_TOP};
+pub use mapping::{FileName, MappedFile, Mapping, Marks, Source};
 pub use page_cache::{PageCache, Store};
 pub use user_buffer::{Iovec, UserBuffer};
 

@@ -5,19 +5,24 @@
 //! `Store` behind it. The lock is never held while that works, or during a user copy.
 
 use abi::PAGE_SIZE;
-use abi::errno::{ENOSPC, Errno};
-use alloc::boxed::Box;
+use abi::errno::{ENOMEM, ENOSPC, Errno};
 use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::rc::{Rc, Weak};
+use alloc::{boxed::Box, vec::Vec};
 use arch::frames::{self, Frame};
 use arch::{heap, sync::Lock};
-use core::cell::Cell;
+use core::{cell::Cell, ops::Range};
 
-use super::UserBuffer;
+use super::{UserBuffer, evict};
 use crate::host;
 
 /// Where pages come from and go back to. Any of these may sleep.
 pub trait Store {
-    fn read_page(&self, index: u64, to: &Frame) -> Result<(), Errno>;
+    /// How many pages are worth reading at once.
+    fn batch(&self) -> u64 {
+        1
+    }
+    fn read_pages(&self, first: u64, to: &[Frame]) -> Result<(), Errno>;
     fn write_page(&self, index: u64, from: &Frame) -> Result<(), Errno>;
     /// Waits until what has been written would survive a power cut.
     fn flush(&self) -> Result<(), Errno>;
@@ -30,6 +35,8 @@ pub struct PageCache {
     /// Those that are newer than what the store has.
     dirty: Lock<BTreeSet<u64>>,
     store: Option<Box<dyn Store>>,
+    /// With a store, for the list of what may be evicted.
+    me: Weak<PageCache>,
     /// It is shared memory, which goes when its processes do.
     is_anonymous: bool,
 }
@@ -44,8 +51,9 @@ impl PageCache {
         PageCache { size: Cell::new(size), is_anonymous: true, ..PageCache::default() }
     }
 
-    pub fn with_store(size: u64, store: Box<dyn Store>) -> PageCache {
-        PageCache { size: Cell::new(size), store: Some(store), ..PageCache::default() }
+    pub fn with_store(size: u64, store: Box<dyn Store>) -> Rc<PageCache> {
+        let (size, store) = (Cell::new(size), Some(store));
+        Rc::new_cyclic(|me| PageCache { size, store, me: me.clone(), ..PageCache::default() })
     }
 
     /// Makes these frames the whole of the file, without a copy.
@@ -63,8 +71,12 @@ impl PageCache {
         self.size.get()
     }
 
+    /// How many pages it takes, wherever they are.
     pub fn page_count(&self) -> u64 {
-        self.pages.lock().len() as u64
+        match self.store {
+            Some(_) => self.size().div_ceil(PAGE_SIZE),
+            None => self.pages.lock().len() as u64,
+        }
     }
 
     pub fn page_in_memory(&self, index: u64) -> Option<Frame> {
@@ -81,28 +93,47 @@ impl PageCache {
         if let Some(frame) = self.page_in_memory(index) {
             return Ok(frame);
         }
-        let has_room =
-            PageCache::free_pages() > 0 && heap::check_room_for_file(size_of::<Frame>()).is_ok();
-        match &self.store {
-            // When the cache is full it starts afresh.
-            Some(_) if !has_room || self.page_count() >= frames::total_pages() / 8 => {
-                self.write_back()?;
-                let dirty = self.dirty.lock();
-                self.pages
-                    .lock()
-                    .retain(|index, frame| frame.owners() > 1 || dirty.contains(index));
-            }
-            Some(_) => {}
-            None if self.is_anonymous => heap::check_room_for_file(size_of::<Frame>())?,
-            None if !has_room => return Err(ENOSPC),
-            None => {}
-        }
-        let frame = Frame::zeroed()?;
+        evict::keep_some_free();
         if let Some(store) = &self.store {
-            store.read_page(index, &frame)?;
+            return self.fetch(&**store, index);
         }
-        // Another thread may have fetched it meanwhile.
-        Ok(self.pages.lock().entry(index).or_insert(frame).clone())
+        let has_room = || self.is_anonymous || PageCache::free_pages() > 0;
+        let errno = if self.is_anonymous { ENOMEM } else { ENOSPC };
+        if !has_room() && !evict::all() {
+            return Err(errno);
+        }
+        heap::check_room_for_file(size_of::<Frame>()).map_err(|_| errno)?;
+        let frame = Frame::zeroed()?;
+        self.pages.lock().insert(index, frame.clone());
+        Ok(frame)
+    }
+
+    /// Its neighbours come too, unless memory is short.
+    fn fetch(&self, store: &dyn Store, index: u64) -> Result<Frame, Errno> {
+        let is_short = PageCache::free_pages() == 0;
+        if is_short || self.dirty.lock().len() as u64 >= frames::total_pages() / 8 {
+            self.write_back()?;
+        }
+        let batch = if is_short { 1 } else { store.batch() };
+        let first = index - index % batch;
+        let end = (first + batch).min(self.size().div_ceil(PAGE_SIZE)).max(index + 1);
+        heap::check_room(0)?;
+        let frames: Vec<Frame> = (first..end).map(|_| Frame::zeroed()).collect::<Result<_, _>>()?;
+        store.read_pages(first, &frames)?;
+        evict::note(self.me.clone(), first..end);
+        // Another thread may have fetched some of them meanwhile.
+        let mut pages = self.pages.lock();
+        (first..).zip(frames).for_each(|(index, frame)| _ = pages.entry(index).or_insert(frame));
+        Ok(pages[&index].clone())
+    }
+
+    /// Lets go of those pages that the store has too, and that nobody is using. Returns whether that was all.
+    pub(super) fn evict(&self, range: Range<u64>) -> bool {
+        let (mut pages, dirty) = (self.pages.lock(), self.dirty.lock());
+        let is_idle =
+            |index: &u64, frame: &mut Frame| frame.owners() == 1 && !dirty.contains(index);
+        pages.extract_if(range.clone(), is_idle).for_each(drop);
+        pages.range(range).next().is_none()
     }
 
     /// None for a hole, which reads as zeros.
@@ -167,6 +198,21 @@ impl PageCache {
         self.pages.lock().split_off(&size.div_ceil(PAGE_SIZE));
         self.dirty.lock().split_off(&size.div_ceil(PAGE_SIZE));
         self.size.set(size);
+    }
+
+    /// Makes these bytes read as zeros, and frees the pages that they cover.
+    pub fn punch_hole(&self, bytes: Range<u64>) {
+        let whole = bytes.start.div_ceil(PAGE_SIZE)..bytes.end / PAGE_SIZE;
+        if !whole.is_empty() {
+            self.pages.lock().extract_if(whole, |_, _| true).for_each(drop);
+        }
+        for (index, frame) in
+            self.pages.lock().range(bytes.start / PAGE_SIZE..=bytes.end / PAGE_SIZE)
+        {
+            let inside =
+                |offset: u64| offset.saturating_sub(index * PAGE_SIZE).min(PAGE_SIZE) as usize;
+            frame.zero(inside(bytes.start)..inside(bytes.end));
+        }
     }
 
     /// What fails to be written stays dirty, for the next try to report.

@@ -16,7 +16,7 @@ fn machine() -> (impl Sized, Memory) {
 }
 
 fn zeros(first: u64, end: u64, rights: Rights) -> Mapping {
-    Mapping { start: BASE + first * PAGE, end: BASE + end * PAGE, rights, source: Source::Zeros }
+    Mapping::new(BASE + first * PAGE..BASE + end * PAGE, rights, Source::Zeros)
 }
 
 fn file_of(bytes: &[u8]) -> MappedFile {

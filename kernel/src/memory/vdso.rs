@@ -27,8 +27,8 @@ pub fn map(space: &mut AddressSpace) -> Result<u64, Errno> {
     let size = page_up(VDSO.len() as u64);
     let start = space.find_room(PAGE_SIZE + size)? + PAGE_SIZE;
     let source = Source::SharedFile { file: data, offset: 0, may_write: false };
-    space.map(Mapping { start: start - PAGE_SIZE, end: start, rights: Rights::READ, source })?;
+    space.map(Mapping::new(start - PAGE_SIZE..start, Rights::READ, source))?;
     let source = Source::File { file: code, offset: 0 };
-    space.map(Mapping { start, end: start + size, rights: Rights::READ_EXECUTE, source })?;
+    space.map(Mapping::new(start..start + size, Rights::READ_EXECUTE, source))?;
     Ok(start)
 }

@@ -2,7 +2,7 @@
 
 use abi::errno::*;
 use alloc::rc::Rc;
-use arch::heap;
+use arch::{heap, uaccess::UserPtr};
 use linux_raw_sys::general::*;
 
 use super::{Credentials, current, with_current};
@@ -56,6 +56,18 @@ pub fn free_fd(from: i32) -> Result<i32, Errno> {
 
 pub fn add_file(file: Rc<File>, close_on_exec: bool) -> Result<u64, Errno> {
     put_file(free_fd(0)?, file, close_on_exec)
+}
+
+/// For pipe and socketpair. A failure must leave no descriptor open that the program does not know of.
+pub fn add_pair(
+    [first, second]: [Rc<File>; 2],
+    close_on_exec: bool,
+    to: UserPtr,
+) -> Result<u64, Errno> {
+    let undo = |fd: i32| _ = current().process.close(fd);
+    let first = add_file(first, close_on_exec)? as i32;
+    let both = [first, add_file(second, close_on_exec).inspect_err(|_| undo(first))? as i32];
+    to.write(&both).inspect_err(|_| both.into_iter().for_each(undo)).map(|()| 0)
 }
 
 /// Closes whatever had that number.

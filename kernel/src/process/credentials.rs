@@ -1,6 +1,7 @@
 //! Who a process is. Root is only a number that the kernel compares: its programs run in user mode
 //! like any other.
 
+use super::Process;
 use crate::fs::User;
 
 #[derive(Clone, Copy)]
@@ -41,6 +42,14 @@ impl Credentials {
 
     pub fn is_root(self) -> bool {
         self.user.effective == 0
+    }
+
+    /// A tracer can do all that its tracee can, so it must be the same user in every respect.
+    pub fn may_inspect(self, target: &Process) -> bool {
+        let Credentials { user, group } = target.credentials.get();
+        let is_same = |ids: Ids, own: u32| [ids.real, ids.effective, ids.saved] == [own; 3];
+        let is_own = is_same(user, self.user.real) && is_same(group, self.group.real);
+        self.is_root() || (is_own && target.settings.get().is_dumpable)
     }
 
     pub fn may_signal(self, target: Credentials) -> bool {

@@ -139,7 +139,7 @@ impl Elf {
         if segment.p_filesz > 0 {
             let source =
                 Source::File { file: self.file.clone(), offset: page_down(segment.p_offset) };
-            memory.lock().map(Mapping { start, end: page_up(file_end), rights, source })?;
+            memory.lock().map(Mapping::new(start..page_up(file_end), rights, source))?;
             start = page_up(file_end);
         }
 
@@ -150,7 +150,7 @@ impl Elf {
             frame.zero((file_end % PAGE_SIZE) as usize..PAGE_SIZE as usize);
         }
         if start < end {
-            memory.lock().map(Mapping { start, end, rights, source: Source::Zeros })?;
+            memory.lock().map(Mapping::new(start..end, rights, Source::Zeros))?;
         }
         Ok(())
     }

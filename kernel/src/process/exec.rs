@@ -6,7 +6,7 @@ use arch::{Rights, UserContext};
 use linux_raw_sys::general::*;
 
 pub use super::start_stack::Strings;
-use super::{Thread, caller, current, elf::Elf, exit, registry, start_stack};
+use super::{Settings, Thread, caller, current, elf::Elf, exit, registry, start_stack};
 use crate::fs::Name;
 use crate::memory::{AddressSpace, MappedFile, Mapping, Memory, STACK_TOP, Source, page_up, vdso};
 use crate::task::scheduler;
@@ -50,6 +50,10 @@ pub fn execute(
     environment: Strings,
 ) -> Result<(), Errno> {
     let thread = current();
+    // Linux would give it copies of its own.
+    if thread.process.files.lock().sharers > 0 || thread.process.signals.shares_actions() {
+        return Err(EBUSY);
+    }
     let executable = follow_scripts(executable, path, &mut arguments)?;
     let program = Elf::parse(executable.file.clone())?;
     let loader = match program.interpreter()? {
@@ -65,14 +69,14 @@ pub fn execute(
     memory.lock().heap = heap..heap;
     let loader = loader.map(|loader| loader.load(&memory, None)).transpose()?;
     let vdso = vdso::map(&mut memory.lock())?;
-    memory.lock().map(Mapping {
-        start: STACK_TOP - INITIAL_STACK_SIZE - page_up(arguments.size() + environment.size()),
-        end: STACK_TOP,
-        rights: Rights { execute: program.wants_executable_stack(), ..Rights::READ_WRITE },
-        source: Source::Stack {
-            floor: STACK_TOP.saturating_sub(thread.process.limits.soft(RLIMIT_STACK)),
-        },
-    })?;
+    let size = INITIAL_STACK_SIZE + page_up(arguments.size() + environment.size());
+    let rights = Rights { execute: program.wants_executable_stack(), ..Rights::READ_WRITE };
+    let floor = STACK_TOP.saturating_sub(thread.process.limits.soft(RLIMIT_STACK));
+    memory.lock().map(Mapping::new(
+        STACK_TOP - size..STACK_TOP,
+        rights,
+        Source::Stack { floor },
+    ))?;
 
     end_other_threads(&thread)?;
     become_program(&thread, &memory, executable, path);
@@ -145,9 +149,8 @@ fn become_program(thread: &Thread, memory: &Memory, executable: Executable, path
     let table = memory.lock().table.clone();
     table.activate();
     thread.task.context.set_page_table(Some(table));
-    let old_memory = process.space.lock().replace(memory.clone());
-    let old_executable = process.executable.lock().replace(Rc::new(executable));
-    drop((old_memory, old_executable)); // with no lock held, since letting go of a file may sleep
+    *process.space.lock() = Some(memory.clone());
+    *process.executable.lock() = Some(Rc::new(executable));
     process.close_all(|descriptor| descriptor.close_on_exec);
     process.signals.reset_handlers();
     thread.signals.alt_stack.take();
@@ -155,7 +158,8 @@ fn become_program(thread: &Thread, memory: &Memory, executable: Executable, path
 
     let mut ids = process.credentials.get();
     // Or a tracer could take over a program that has more rights than it does.
-    let mode = if thread.is_traced() { 0 } else { file.mode.get() };
+    let settings = process.settings.get();
+    let mode = if thread.is_traced() || settings.no_new_privileges { 0 } else { file.mode.get() };
     if mode & S_ISUID != 0 {
         ids.user.effective = file.uid.get();
     }
@@ -164,6 +168,14 @@ fn become_program(thread: &Thread, memory: &Memory, executable: Executable, path
     }
     (ids.user.saved, ids.group.saved) = (ids.user.effective, ids.group.effective);
     process.credentials.set(ids);
+    let is_plain = (ids.user.real, ids.group.real) == (ids.user.effective, ids.group.effective);
+    let death_signal = if is_plain { settings.death_signal } else { 0 };
+    process.settings.set(Settings {
+        exit_signal: SIGCHLD,
+        death_signal,
+        is_dumpable: is_plain,
+        ..settings
+    });
 
     process.has_executed.set(true);
     thread.rename(path.rsplit(|byte| *byte == b'/').next().unwrap_or(path));

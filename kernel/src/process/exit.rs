@@ -5,9 +5,9 @@ use abi::trace::{Event, Level};
 use alloc::{rc::Rc, vec::Vec};
 use arch::sync::Global;
 use core::mem;
-use linux_raw_sys::general::SIGKILL;
+use linux_raw_sys::general::{SIGCHLD, SIGKILL};
 
-use super::{INIT, Pid, Process, Thread, futex, hooks, registry};
+use super::{INIT, Pid, Process, Settings, Thread, futex, hooks, registry};
 use crate::task::{scheduler, usage};
 use crate::{fs, host, trace};
 
@@ -51,13 +51,13 @@ pub fn last_killed_for_memory() -> Pid {
 }
 
 /// Gives back what the running thread holds. If it was its process's last, that becomes a zombie, and
-/// this returns the children that it has left to process 1.
+/// this returns the children that it has left behind.
 pub fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
     let process = &thread.process;
     leave_memory(thread);
     // First, since this may sleep, and a zombie's parent must find its files closed.
     if process.threads.lock().len() == 1 {
-        process.close_all(|_| true);
+        leave_files(process);
     }
     usage::charge_time();
     let usage = *thread.task.usage.lock();
@@ -67,6 +67,9 @@ pub fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
     }
     process.ended_threads_usage.lock().add(usage);
     thread.task.context.set_page_table(None);
+    if thread.tid() == process.pid {
+        process.last_name.set(thread.name.get());
+    }
     registry::remove_thread(thread);
     // The last but one wakes the last, which may be waiting in execve.
     if let [last] = &process.threads.lock()[..] {
@@ -74,6 +77,18 @@ pub fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
     }
     host::show_life();
     if process.is_zombie() { release_process(process, wait_status) } else { Vec::new() }
+}
+
+fn leave_files(process: &Process) {
+    if process.files.lock().sharers == 0 {
+        process.close_all(|_| true);
+        return drop(mem::take(&mut *process.files.lock()));
+    }
+    process.files.lock().sharers -= 1;
+    let files = process.files.lock();
+    (0..files.end())
+        .filter_map(|fd| files.get(fd))
+        .for_each(|file| process.let_go_of(file.clone()));
 }
 
 /// Tells whoever else uses this memory that the thread is done with it, by exit or by execve.
@@ -100,18 +115,28 @@ fn release_process(process: &Process, wait_status: u32) -> Vec<Rc<Process>> {
     process.exit_status.update(|earlier| earlier.or(Some(wait_status)));
     let memory = process.space.lock().take();
     let executable = process.executable.lock().take();
-    let directory = mem::replace(&mut *process.directory.lock(), fs::root());
+    let is_own = Rc::strong_count(&process.directory) == 1;
+    let directory = is_own.then(|| mem::replace(&mut *process.directory.lock(), fs::root()));
     drop((memory, executable, directory));
-    mem::take(&mut *process.files.lock());
     (hooks::get().process_ends)(process);
 
     let orphans: Vec<Rc<Process>> =
         mem::take(&mut *process.children.lock()).into_values().collect();
     for orphan in &orphans {
-        let init = super::find(INIT).expect("init never ends");
-        orphan.parent.set(INIT);
-        init.children.lock().insert(orphan.pid, orphan.clone());
-        init.child_has_news.wake_all();
+        let reaper = reaper_above(process);
+        orphan.parent.set(reaper.pid);
+        orphan.settings.update(|old| Settings { exit_signal: SIGCHLD, ..old });
+        reaper.children.lock().insert(orphan.pid, orphan.clone());
+        reaper.child_has_news.wake_all();
     }
     orphans
+}
+
+fn reaper_above(process: &Process) -> Rc<Process> {
+    let parent_of = |child: &Process| super::find(child.parent.get()).expect("init never ends");
+    let mut ancestor = parent_of(process);
+    while ancestor.pid != INIT && !ancestor.settings.get().is_subreaper {
+        ancestor = parent_of(&ancestor);
+    }
+    ancestor
 }

@@ -21,6 +21,8 @@ pub struct FdTable {
     /// for a free slot reads three words, and there can be 64 × 64 slots.
     used: Vec<u64>,
     full: u64,
+    /// How many living processes use it, besides one.
+    pub(super) sharers: u32,
 }
 
 /// The first bit that is 0, from bit `from` on, or 64 if there is none.
@@ -83,7 +85,7 @@ impl FdTable {
 
     pub(super) fn fork(&self) -> Result<FdTable, Errno> {
         heap::check_room(size_of_val(&self.slots[..]))?;
-        Ok(self.clone())
+        Ok(FdTable { sharers: 0, ..self.clone() })
     }
 }
 

@@ -3,15 +3,15 @@
 
 use abi::errno::{EAGAIN, ENOMEM, Errno};
 use alloc::rc::Rc;
-use arch::{Context, UserContext, frames, heap, sync::Lock};
+use arch::{Context, UserContext, clock, frames, heap, sync::Lock};
 use core::cell::Cell;
-use linux_raw_sys::general::RLIMIT_NPROC;
+use linux_raw_sys::general::*;
 
 use super::limits::{self, Limits};
 use super::signal_state::{ProcessSignals, ThreadSignals};
-use super::{Credentials, INIT, Pid, Process, Thread, current, registry};
+use super::{Credentials, INIT, Pid, Process, Settings, Thread, current, registry};
 use crate::fs;
-use crate::memory::{AddressSpace, Memory};
+use crate::memory::{AddressSpace, evict};
 use crate::task::{Task, WaitQueue};
 
 /// The records of a process and its thread, with the vector registers and the signal actions.
@@ -19,7 +19,33 @@ const BYTES_PER_PROCESS: usize = 8 << 10;
 
 /// Process 1, which will run `start`.
 pub fn first_thread(start: fn(&mut UserContext)) -> Result<Rc<Thread>, Errno> {
-    let process = Rc::new(blank_process(INIT, AddressSpace::empty()?));
+    let process = Rc::new(Process {
+        pid: INIT,
+        parent: Cell::new(0),
+        group: Cell::new(INIT),
+        session: Cell::new(INIT),
+        credentials: Cell::new(Credentials::of_user(0)),
+        limits: Limits::initial(),
+        settings: Cell::new(Settings::INITIAL),
+        started_at: 0,
+        space: Lock::new(Some(AddressSpace::empty()?)),
+        files: Rc::default(),
+        directory: Rc::new(Lock::new(fs::root())),
+        umask: Rc::new(Cell::new(0o022)),
+        executable: Lock::default(),
+        signals: ProcessSignals::default(),
+        threads: Lock::default(),
+        children: Lock::default(),
+        has_executed: Cell::new(false),
+        last_name: Cell::default(),
+        exit_status: Cell::new(None),
+        is_killed: Cell::new(false),
+        news: Cell::new(None),
+        child_has_news: WaitQueue::new(),
+        vfork_parent: Lock::default(),
+        ended_threads_usage: Lock::default(),
+        children_usage: Lock::default(),
+    });
     registry::add_process(&process);
     let context = Context::new(&UserContext::new(0, 0), None, start)?;
     let thread = add_thread(INIT, process, context, ThreadSignals::default());
@@ -39,26 +65,62 @@ pub fn check_room() -> Result<(), Errno> {
     }
     heap::check_room(BYTES_PER_PROCESS)?;
     // So that a fork bomb ends in an errno, and leaves pages for those that are running.
+    evict::keep_some_free();
     if frames::free_pages() < frames::total_pages() / 32 { Err(ENOMEM) } else { Ok(()) }
 }
 
-/// The child is ready to run, but won't until the caller blocks or goes back to its program.
-pub fn new_process(context: Rc<Context>, share_memory: bool) -> Result<Rc<Thread>, Errno> {
-    let me = current();
-    let parent = &me.process;
-    let memory = if share_memory { parent.memory() } else { parent.memory().lock().fork()? };
+/// `flags` are clone's: what to share instead of copying, and the signal to end with. The child is ready
+/// to run, but won't until the caller blocks or goes back to its program.
+pub fn new_process(context: Rc<Context>, flags: u32) -> Result<Rc<Thread>, Errno> {
+    let (me, shares) = (current(), |flag: u32| flags & flag != 0);
+    let maker = &me.process;
+    let memory = if shares(CLONE_VM) { maker.memory() } else { maker.memory().lock().fork()? };
+    let files = match shares(CLONE_FILES) {
+        true => maker.files.clone(),
+        false => Rc::new(Lock::new(maker.files.lock().fork()?)),
+    };
+    files.lock().sharers += shares(CLONE_FILES) as u32;
+    let (directory, umask) = match shares(CLONE_FS) {
+        true => (maker.directory.clone(), maker.umask.clone()),
+        false => (
+            Rc::new(Lock::new(maker.directory.lock().clone())),
+            Rc::new(Cell::new(maker.umask.get())),
+        ),
+    };
+    let (parent, exit_signal) = match shares(CLONE_PARENT).then(|| super::find(maker.parent.get()))
+    {
+        Some(Some(parent)) => (parent, maker.settings.get().exit_signal),
+        _ => (maker.clone(), flags & CSIGNAL),
+    };
+    let settings =
+        Settings { exit_signal, death_signal: 0, is_subreaper: false, ..maker.settings.get() };
+
     let child = Rc::new(Process {
+        pid: registry::next_pid(),
         parent: Cell::new(parent.pid),
-        group: parent.group.clone(),
-        session: parent.session.clone(),
-        credentials: parent.credentials.clone(),
-        limits: parent.limits.clone(),
-        files: Lock::new(parent.files.lock().fork()?),
-        directory: Lock::new(parent.directory.lock().clone()),
-        umask: parent.umask.clone(),
-        executable: Lock::new(parent.executable.lock().clone()),
-        signals: parent.signals.fork(),
-        ..blank_process(registry::next_pid(), memory)
+        group: maker.group.clone(),
+        session: maker.session.clone(),
+        credentials: maker.credentials.clone(),
+        limits: maker.limits.clone(),
+        settings: Cell::new(settings),
+        started_at: clock::now(),
+        space: Lock::new(Some(memory)),
+        files,
+        directory,
+        umask,
+        executable: Lock::new(maker.executable.lock().clone()),
+        signals: maker.signals.fork(shares(CLONE_SIGHAND)),
+        threads: Lock::default(),
+        children: Lock::default(),
+        has_executed: Cell::new(false),
+        last_name: Cell::default(),
+        exit_status: Cell::new(None),
+        is_killed: Cell::new(false),
+        news: Cell::new(None),
+        child_has_news: WaitQueue::new(),
+        vfork_parent: Lock::default(),
+        ended_threads_usage: Lock::default(),
+        children_usage: Lock::default(),
     });
     registry::add_process(&child);
     parent.children.lock().insert(child.pid, child.clone());
@@ -73,33 +135,6 @@ pub fn new_thread(context: Rc<Context>) -> Rc<Thread> {
         context,
         me.signals.fork(false),
     ))
-}
-
-fn blank_process(pid: Pid, memory: Memory) -> Process {
-    Process {
-        pid,
-        parent: Cell::new(0),
-        group: Cell::new(pid),
-        session: Cell::new(pid),
-        credentials: Cell::new(Credentials::of_user(0)),
-        limits: Limits::initial(),
-        threads: Lock::default(),
-        children: Lock::default(),
-        space: Lock::new(Some(memory)),
-        files: Lock::default(),
-        directory: Lock::new(fs::root()),
-        umask: Cell::new(0o022),
-        executable: Lock::default(),
-        has_executed: Cell::new(false),
-        signals: ProcessSignals::default(),
-        exit_status: Cell::new(None),
-        is_killed: Cell::new(false),
-        news: Cell::new(None),
-        child_has_news: WaitQueue::new(),
-        vfork_parent: Lock::default(),
-        ended_threads_usage: Lock::default(),
-        children_usage: Lock::default(),
-    }
 }
 
 fn add_thread(

@@ -80,7 +80,8 @@ pub fn wake(key: Key, most: u64, bits: u32) -> u64 {
         && let Some(waiter) = dequeue(key, |waiter| waiter.bits & bits != 0)
     {
         waiter.thread.wake();
-        woken += 1;
+        // One that is stopped would sit on the wake-up, so the next gets it too.
+        woken += !waiter.thread.process.signals.is_stopped.get() as u64;
     }
     woken
 }

@@ -22,6 +22,8 @@ pub struct Hooks {
     pub interrupted: fn(&Thread, &mut UserContext),
     /// With the new thread, and clone's flags.
     pub cloned: fn(&mut UserContext, &Rc<Thread>, u32),
+    /// With the id of the child, which has given the memory back.
+    pub vfork_done: fn(&mut UserContext, Pid),
     /// By exit or by execve.
     pub leaves_memory: fn(&Thread),
     /// With the id that the thread had before.

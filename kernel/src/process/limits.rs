@@ -34,6 +34,7 @@ impl Limits {
                 RLIMIT_NOFILE => (1024, MAX_FILES),
                 RLIMIT_NPROC => (max_threads(), max_threads()),
                 RLIMIT_SIGPENDING => (MAX_QUEUED_SIGNALS, MAX_QUEUED_SIGNALS),
+                RLIMIT_MEMLOCK => (8 << 20, 8 << 20),
                 RLIMIT_CORE => (0, UNLIMITED),
                 RLIMIT_NICE | RLIMIT_RTPRIO => (0, 0),
                 _ => (UNLIMITED, UNLIMITED),

@@ -12,6 +12,7 @@ pub mod hooks;
 pub mod limits;
 mod pending;
 mod registry;
+mod settings;
 pub mod signal_state;
 mod start_stack;
 #[cfg(test)]
@@ -20,8 +21,9 @@ pub mod wait;
 
 pub use crate::task::Pid;
 pub use credentials::{Credentials, Ids};
+pub use registry::{MAX_PID, any_in_group, current, first_from, forget_current, with_current};
 pub use registry::{all, find, find_by_any_id, find_or_current, find_thread, in_group};
-pub use registry::{current, first_from, forget_current, with_current};
+pub use settings::Settings;
 
 use abi::errno::Errno;
 use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
@@ -45,17 +47,23 @@ pub struct Process {
     pub session: Cell<Pid>,
     pub credentials: Cell<Credentials>,
     pub limits: Limits,
+    pub settings: Cell<Settings>,
+    /// Nanoseconds since boot.
+    pub started_at: u64,
 
     /// Empty once the process has ended. Until its parent waits for it, it is then a zombie.
     pub threads: Lock<Vec<Rc<Thread>>>,
     pub children: Lock<BTreeMap<Pid, Rc<Process>>>,
     /// Shared with the parent after vfork, and None in a zombie.
     pub space: Lock<Option<Memory>>,
-    pub files: Lock<FdTable>,
-    pub directory: Lock<Rc<Name>>,
-    pub umask: Cell<u32>,
+    // clone can share these between processes.
+    pub files: Rc<Lock<FdTable>>,
+    pub directory: Rc<Lock<Rc<Name>>>,
+    pub umask: Rc<Cell<u32>>,
     pub executable: Lock<Option<Rc<Executable>>>,
     pub has_executed: Cell<bool>,
+    /// Its first thread's name, once that has ended.
+    pub last_name: Cell<[u8; 16]>,
     pub signals: ProcessSignals,
 
     /// The wait status, from the moment that the process starts to end.

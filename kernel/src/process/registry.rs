@@ -10,7 +10,7 @@ use super::{INIT, Pid, Process, Thread};
 use crate::task::{PerTask, scheduler};
 use crate::trace;
 
-const MAX_PID: Pid = 4 << 20;
+pub const MAX_PID: Pid = 4 << 20;
 
 static PROCESSES: Lock<BTreeMap<Pid, Rc<Process>>> = Lock::new(BTreeMap::new());
 static THREADS: Lock<BTreeMap<Pid, Rc<Thread>>> = Lock::new(BTreeMap::new());
@@ -63,6 +63,14 @@ pub fn all() -> Vec<Rc<Process>> {
 
 pub fn in_group(group: Pid) -> Vec<Rc<Process>> {
     GROUPS.lock().range((group, 0)..=(group, MAX_PID)).filter_map(|(_, pid)| find(*pid)).collect()
+}
+
+pub fn any_in_group(group: Pid, is_so: impl Fn(&Process) -> bool) -> bool {
+    GROUPS
+        .lock()
+        .range((group, 0)..=(group, MAX_PID))
+        .filter_map(|(_, pid)| find(*pid))
+        .any(|member| is_so(&member))
 }
 
 /// Zombies count too: they have no thread, but take room.

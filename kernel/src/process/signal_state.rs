@@ -19,7 +19,7 @@ pub const fn bit(number: u32) -> SigSet {
 #[derive(Default)]
 pub struct ProcessSignals {
     /// By number. Those past the end have never been set. Room for all is charged at fork.
-    actions: Lock<Vec<Action>>,
+    actions: Rc<Lock<Vec<Action>>>,
     /// Any one thread may take these.
     pub pending: Pending,
     pub is_stopped: Rc<Cell<bool>>,
@@ -49,9 +49,17 @@ pub struct Alarm {
 }
 
 impl ProcessSignals {
-    pub fn fork(&self) -> ProcessSignals {
-        let actions = Lock::new(self.actions.lock().clone());
-        ProcessSignals { actions, ..ProcessSignals::default() }
+    pub fn fork(&self, shares_actions: bool) -> ProcessSignals {
+        let actions = match shares_actions {
+            true => self.actions.clone(),
+            false => Rc::new(Lock::new(self.actions.lock().clone())),
+        };
+        let (pending, is_stopped, alarms) = Default::default();
+        ProcessSignals { actions, pending, is_stopped, alarms }
+    }
+
+    pub fn shares_actions(&self) -> bool {
+        Rc::strong_count(&self.actions) > 1
     }
 
     pub fn action(&self, number: u32) -> Action {

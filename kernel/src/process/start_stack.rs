@@ -161,5 +161,7 @@ pub(super) fn build(
     UserPtr(sp).write_bytes(words.as_bytes())?;
     memory.lock().arguments = arguments_at..environment_at;
     memory.lock().environment = environment_at..path_at;
+    memory.lock().auxiliary =
+        sp + 8 * (3 + arguments.count + environment.count)..sp + 8 * count as u64;
     Ok(sp)
 }

@@ -66,7 +66,7 @@ fn a_bad_pointer_among_the_arguments_is_efault() {
 #[test]
 fn the_lowest_free_descriptor_is_found_from_anywhere() {
     let _machine = pretend::boot();
-    fs::init();
+    fs::init(fs::ramfs::directory());
     let (mut table, file) = (FdTable::default(), File::open(fs::root(), O_RDONLY).unwrap());
     for fd in 0..4096 {
         assert_eq!(table.lowest_free(0), fd);

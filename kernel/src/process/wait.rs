@@ -102,6 +102,11 @@ fn find_news(
         if matches!(which, Children::InGroup(group) if group != child.group()) {
             continue;
         }
+        // One that ends with no SIGCHLD is waited for only by those who ask for its kind.
+        let is_clone = child.settings.get().exit_signal != SIGCHLD;
+        if options & __WALL == 0 && is_clone != (options & __WCLONE != 0) {
+            continue;
+        }
         if let Some(status) = child.news.get().filter(|status| options & option_for(*status) != 0) {
             return Ok(Some((child.clone(), status)));
         }

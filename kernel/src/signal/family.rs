@@ -4,6 +4,7 @@ use alloc::{rc::Rc, vec::Vec};
 use linux_raw_sys::general::*;
 
 use super::{IGNORE, SigInfo, alarm, send};
+use crate::host;
 use crate::process::wait::{self, Report};
 use crate::process::{self, INIT, Pid, Process};
 
@@ -14,6 +15,20 @@ pub fn announce_exit(process: &Process, orphans: Vec<Rc<Process>>) {
     };
     alarm::cancel(process);
     for orphan in orphans {
+        if let number @ 1.. = orphan.settings.get().death_signal {
+            send(
+                &orphan,
+                SigInfo::sent_by(
+                    number,
+                    SI_USER as i32,
+                    process.pid,
+                    process.credentials.get().user.real,
+                ),
+            );
+        }
+        if let Some(wait_status) = orphan.news.get().filter(|_| orphan.is_zombie()) {
+            tell_parent(&orphan, wait_status);
+        }
         // A stopped job that has lost its shell would never be continued.
         let is_job = orphan.group() != process.group() && orphan.session == process.session;
         if is_job && orphan.signals.is_stopped.get() && is_orphaned(orphan.group()) {
@@ -27,11 +42,15 @@ pub(super) fn tell_parent(child: &Process, wait_status: u32) {
     let parent = process::find(child.parent.get()).expect("orphans go to init");
     let action = parent.signals.action(SIGCHLD);
     child.news.set(Some(wait_status));
-    if child.is_zombie() || !action.has(SA_NOCLDSTOP) {
-        send(&parent, Report::of(child, wait_status).to_siginfo());
+    let number = if child.is_zombie() { child.settings.get().exit_signal } else { SIGCHLD };
+    if (1..=_NSIG).contains(&number) && (child.is_zombie() || !action.has(SA_NOCLDSTOP)) {
+        send(&parent, SigInfo { number, ..Report::of(child, wait_status).to_siginfo() });
     }
     // A parent can say that it will never wait.
-    if child.is_zombie() && (action.handler == IGNORE || action.has(SA_NOCLDWAIT)) {
+    if child.is_zombie()
+        && number == SIGCHLD
+        && (action.handler == IGNORE || action.has(SA_NOCLDWAIT))
+    {
         wait::forget(&parent, child);
     }
     parent.child_has_news.wake_all();
@@ -45,7 +64,8 @@ pub fn hang_up(process: &Process) {
 
 /// Has no member a parent in another group of the same session?
 pub fn is_orphaned(group: Pid) -> bool {
-    !process::in_group(group).iter().any(|member| {
+    host::show_life(); // a signal to a large group asks for each member
+    !process::any_in_group(group, |member| {
         process::find(member.parent.get()).is_some_and(|parent| {
             parent.pid != INIT && parent.group() != group && parent.session == member.session
         })

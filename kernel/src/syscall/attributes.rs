@@ -4,11 +4,12 @@ use abi::clock::NANOS_PER_SECOND;
 use abi::errno::*;
 use alloc::rc::Rc;
 use arch::{clock, uaccess::UserPtr};
+use core::ops::Range;
 use linux_raw_sys::general::*;
 
 use super::{SysResult, io::room_below_limit, timespec::Timespec};
-use crate::fs::Inode;
-use crate::memory::{page_up, user_string::read_path};
+use crate::fs::{Inode, Name, Volume, events::announce};
+use crate::memory::{PageCache, page_up, user_string::read_path};
 use crate::process::{self, caller, current};
 
 /// As an id: leave it as it is.
@@ -23,23 +24,36 @@ pub fn sys_chmod(path: UserPtr, mode: u32) -> SysResult {
 }
 
 pub fn sys_fchmodat(start: i32, path: UserPtr, mode: u32) -> SysResult {
-    change_mode(&caller::find(start, &read_path(path)?, true)?.inode, mode)
+    change_mode(&*caller::find(start, &read_path(path)?, true)?, mode)
 }
 
 pub fn sys_fchmod(fd: i32, mode: u32) -> SysResult {
-    change_mode(&caller::file(fd)?.inode, mode)
+    change_mode(&caller::file(fd)?.name, mode)
 }
 
-fn change_mode(inode: &Inode, mode: u32) -> SysResult {
+fn change_mode(name: &Name, mut mode: u32) -> SysResult {
+    let (inode, user) = (&name.inode, caller::user());
     check_changeable(inode)?;
+    if !user.is_root() && user.gid != inode.gid.get() {
+        mode &= !S_ISGID;
+    }
     inode.mode.set(inode.mode.get() & S_IFMT | mode & 0o7777);
-    inode.mark_changed();
+    changed(name)
+}
+
+fn changed(name: &Name) -> SysResult {
+    name.inode.mark_changed();
+    announce(name, IN_ATTRIB);
     Ok(0)
 }
 
-/// What is in /proc is made anew at each look, so a change there would not last.
 fn check_changeable(inode: &Inode) -> Result<(), Errno> {
-    if inode.volume.is_made_up { Err(EPERM) } else { inode.check_owner(caller::user()) }
+    match inode.volume {
+        Volume { is_read_only: true, .. } => Err(EROFS),
+        // What is in /proc is made anew at each look, so a change there would not last.
+        Volume { is_made_up: true, .. } => Err(EPERM),
+        _ => inode.check_owner(caller::user()),
+    }
 }
 
 pub fn sys_chown(path: UserPtr, uid: u32, gid: u32) -> SysResult {
@@ -51,15 +65,16 @@ pub fn sys_lchown(path: UserPtr, uid: u32, gid: u32) -> SysResult {
 }
 
 pub fn sys_fchownat(start: i32, path: UserPtr, uid: u32, gid: u32, flags: u32) -> SysResult {
-    change_owner(&caller::find_with_flags(start, &read_path(path)?, flags)?.inode, uid, gid)
+    change_owner(&*caller::find_with_flags(start, &read_path(path)?, flags)?, uid, gid)
 }
 
 pub fn sys_fchown(fd: i32, uid: u32, gid: u32) -> SysResult {
-    change_owner(&caller::file(fd)?.inode, uid, gid)
+    change_owner(&caller::file(fd)?.name, uid, gid)
 }
 
-fn change_owner(inode: &Inode, uid: u32, gid: u32) -> SysResult {
-    if (uid, gid) == (UNCHANGED, UNCHANGED) {
+fn change_owner(name: &Name, uid: u32, gid: u32) -> SysResult {
+    let inode = &name.inode;
+    if (uid, gid) == (UNCHANGED, UNCHANGED) && check_changeable(inode) == Err(EPERM) {
         return Ok(0);
     }
     check_changeable(inode)?;
@@ -72,46 +87,59 @@ fn change_owner(inode: &Inode, uid: u32, gid: u32) -> SysResult {
     }
     inode.uid.set(uid);
     inode.gid.set(gid);
-    // Or giving a file away would be a way to become its new owner.
     if !inode.is(S_IFDIR) {
-        let group_bit = if inode.mode.get() & S_IXGRP != 0 { S_ISGID } else { 0 };
-        inode.mode.set(inode.mode.get() & !(S_ISUID | group_bit));
+        inode.drop_set_id_bits();
     }
-    inode.mark_changed();
-    Ok(0)
+    changed(name)
 }
 
 pub fn sys_truncate(path: UserPtr, size: i64) -> SysResult {
     let size = u64::try_from(size).map_err(|_| EINVAL)?;
-    let inode = &caller::find(AT_FDCWD, &read_path(path)?, true)?.inode;
+    let name = caller::find(AT_FDCWD, &read_path(path)?, true)?;
+    let inode = &name.inode;
     if inode.is(S_IFDIR) {
         return Err(EISDIR);
     }
     inode.check_access(caller::user(), W_OK)?;
     inode.check_not_running()?;
-    change_size(inode, size)
+    change_size(&name, size)
 }
 
 pub fn sys_ftruncate(fd: i32, size: i64) -> SysResult {
     let size = u64::try_from(size).map_err(|_| EINVAL)?;
     let file = caller::file(fd)?;
-    if file.can_write { change_size(&file.inode, size) } else { Err(EINVAL) }
+    if file.can_write { change_size(&file.name, size) } else { Err(EINVAL) }
 }
 
-pub fn change_size(inode: &Inode, size: u64) -> SysResult {
-    let pages = inode.pages.as_ref().ok_or(EINVAL)?;
-    if size > inode.size() {
+pub fn change_size(name: &Name, size: u64) -> SysResult {
+    let inode = &name.inode;
+    let (pages, old_size) = (inode.pages.as_ref().ok_or(EINVAL)?, inode.size());
+    if size > old_size {
         room_below_limit(size - 1)?;
     }
     inode.ops.truncate(inode, size)?;
-    inode.mark_modified();
+    note_rewrite(name);
+    if size < old_size {
+        unmap_everywhere(pages, page_up(size)..u64::MAX);
+    }
+    Ok(0)
+}
+
+pub fn note_rewrite(name: &Name) {
+    name.inode.mark_modified();
+    if !caller::user().is_root() {
+        name.inode.drop_set_id_bits();
+    }
+    announce(name, IN_MODIFY);
+}
+
+pub fn unmap_everywhere(pages: &Rc<PageCache>, lost: Range<u64>) {
     // Any owner of the pages but the inode is a mapping.
     if Rc::strong_count(pages) > 1 {
         for memory in process::all().iter().filter_map(|process| process.space.lock().clone()) {
-            memory.lock().drop_pages_past(pages, page_up(size));
+            memory.lock().drop_pages(pages, lost.clone());
         }
     }
-    Ok(0)
 }
 
 pub fn sys_utimensat(start: i32, path: UserPtr, times: UserPtr, flags: u32) -> SysResult {
@@ -121,24 +149,24 @@ pub fn sys_utimensat(start: i32, path: UserPtr, times: UserPtr, flags: u32) -> S
     if both_are(UTIME_OMIT) {
         return Ok(0);
     }
-    let inode = if path.is_null() && start != AT_FDCWD {
-        caller::file(start)?.inode.clone()
+    let name = if path.is_null() && start != AT_FDCWD {
+        caller::file(start)?.name.clone()
     } else {
-        caller::find_with_flags(start, &read_path(path)?, flags)?.inode.clone()
+        caller::find_with_flags(start, &read_path(path)?, flags)?
     };
+    let inode = &name.inode;
 
     let (accessed, modified) =
         (new_time(times[0], inode.accessed.get())?, new_time(times[1], inode.modified.get())?);
     // Whoever may write a file may also say that it was written now.
     if both_are(UTIME_NOW) {
-        inode.check_owner(caller::user()).or(inode.check_access(caller::user(), W_OK))
+        check_changeable(inode).or(inode.check_access(caller::user(), W_OK))
     } else {
-        check_changeable(&inode)
+        check_changeable(inode)
     }?;
     inode.accessed.set(accessed);
     inode.modified.set(modified);
-    inode.mark_changed();
-    Ok(0)
+    changed(&name)
 }
 
 fn new_time(time: Timespec, old: i64) -> Result<i64, Errno> {

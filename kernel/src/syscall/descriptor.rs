@@ -38,12 +38,5 @@ pub fn sys_pipe2(ends: UserPtr, flags: u32) -> SysResult {
     if flags & !(O_CLOEXEC | O_NONBLOCK) != 0 {
         return Err(EINVAL);
     }
-    let [reader, writer] = pipe::new(caller::user(), flags & O_NONBLOCK)?;
-    // A failure must leave no descriptor open that the program does not know of.
-    let read_end = caller::add_file(reader, flags & O_CLOEXEC != 0)? as i32;
-    let undo = |fd: i32| _ = sys_close(fd);
-    let write_end =
-        caller::add_file(writer, flags & O_CLOEXEC != 0).inspect_err(|_| undo(read_end))? as i32;
-    let both = [read_end, write_end];
-    ends.write(&both).inspect_err(|_| both.into_iter().for_each(undo)).map(|()| 0)
+    caller::add_pair(pipe::new(caller::user(), flags & O_NONBLOCK)?, flags & O_CLOEXEC != 0, ends)
 }

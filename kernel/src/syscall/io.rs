@@ -81,6 +81,9 @@ fn transfer(direction: Direction, fd: i32, offset: Option<i64>, memory: Memory) 
             UserBuffer::of_pieces(&pieces)?
         }
     };
+    if offset.is_some_and(|offset| offset.checked_add(buffer.remaining() as i64).is_none()) {
+        return Err(EINVAL);
+    }
     let position = own_position.as_ref().unwrap_or(&file.offset);
     if direction == Direction::Write && file.inode.is(S_IFREG) {
         prepare_to_grow(&file, position, &mut buffer)?;
@@ -119,6 +122,9 @@ fn prepare_to_grow(
             position.set(file.inode.size());
         }
         buffer.limit(room_below_limit(position.get())?);
+        if file.inode.mode.get() & (S_ISUID | S_ISGID) != 0 && !caller::user().is_root() {
+            file.inode.drop_set_id_bits();
+        }
     }
     Ok(())
 }
@@ -133,7 +139,7 @@ pub fn room_below_limit(offset: u64) -> Result<u64, Errno> {
 }
 
 /// Copied in once, before any is used: another thread could change them after they were checked.
-fn read_pieces(array: UserPtr, count: u32) -> Result<Vec<Iovec>, Errno> {
+pub fn read_pieces(array: UserPtr, count: u32) -> Result<Vec<Iovec>, Errno> {
     if count > UIO_MAXIOV {
         return Err(EINVAL);
     }

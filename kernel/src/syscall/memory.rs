@@ -10,7 +10,7 @@ use linux_raw_sys::general::*;
 use super::SysResult;
 use crate::fs::device;
 use crate::memory::{AddressSpace, LOWEST_ADDRESS, MappedFile, Mapping, PageCache, Source};
-use crate::memory::{page_down, page_up};
+use crate::memory::{page_down, page_up, supply};
 use crate::process::{caller, limits::UNLIMITED};
 
 /// Promises that ringside can't keep.
@@ -37,10 +37,7 @@ pub fn sys_brk(wanted: u64) -> SysResult {
     } else if end < start {
         space.unmap(end..start)
     } else if end > start {
-        grow_heap(
-            &mut space,
-            Mapping { start, end, rights: Rights::READ_WRITE, source: Source::Zeros },
-        )
+        grow_heap(&mut space, Mapping::new(start..end, Rights::READ_WRITE, Source::Zeros))
     } else {
         Ok(())
     };
@@ -50,7 +47,8 @@ pub fn sys_brk(wanted: u64) -> SysResult {
     Ok(space.heap.end)
 }
 
-fn grow_heap(space: &mut AddressSpace, more: Mapping) -> Result<(), Errno> {
+fn grow_heap(space: &mut AddressSpace, mut more: Mapping) -> Result<(), Errno> {
+    more.marks.is_locked = space.locks_all;
     if !space.is_free(more.start..more.end.saturating_add(PAGE_SIZE)) {
         return Err(ENOMEM);
     }
@@ -77,9 +75,17 @@ pub fn sys_mmap(
     let memory = caller::memory();
     let mut space = memory.lock();
     let start = place(&space, address, size, flags)?;
-    let mapping = Mapping { start, end: start + size, rights, source };
+    let mut mapping = Mapping::new(start..start + size, rights, source);
+    mapping.marks.is_locked = space.locks_all || flags & MAP_LOCKED != 0;
     check_affordable(&space, &mapping, flags & MAP_NORESERVE == 0)?;
-    space.map(mapping).map(|()| start)
+    let is_eager = mapping.marks.is_locked || flags & (MAP_POPULATE | MAP_NONBLOCK) == MAP_POPULATE;
+    let for_writing = rights.write && !mapping.is_shared();
+    space.map(mapping)?;
+    drop(space);
+    if is_eager {
+        _ = supply(&memory, start..start + size, for_writing); // Linux says nothing either
+    }
+    Ok(start)
 }
 
 fn rights(protection: u32) -> Rights {
@@ -148,16 +154,21 @@ fn place(space: &AddressSpace, address: u64, size: u64, flags: u32) -> SysResult
 
 /// Like Linux, promises more than there is, and refuses only what could never be kept.
 pub fn check_affordable(space: &AddressSpace, new: &Mapping, reserve: bool) -> Result<(), Errno> {
+    let staying =
+        |old: &Mapping| old.size() - old.end.min(new.end).saturating_sub(old.start.max(new.start));
     let exceeds = |resource: u32, counts: fn(&Mapping) -> bool| {
-        let limit = caller::limit(resource);
-        limit != UNLIMITED
-            && counts(new)
-            && space.mappings_from(0).filter(|old| counts(old)).map(Mapping::size).sum::<u64>()
+        let limit = || caller::limit(resource);
+        counts(new)
+            && limit() != UNLIMITED
+            && space.mappings_from(0).filter(|old| counts(old)).map(staying).sum::<u64>()
                 + new.size()
-                > limit
+                > limit()
     };
     let is_hopeless = reserve && new.is_data() && new.size() / PAGE_SIZE > frames::total_pages();
-    if is_hopeless || exceeds(RLIMIT_AS, |_| true) || exceeds(RLIMIT_DATA, Mapping::is_data) {
+    if exceeds(RLIMIT_MEMLOCK, |mapping| mapping.marks.is_locked) && !caller::user().is_root() {
+        Err(EAGAIN)
+    } else if is_hopeless || exceeds(RLIMIT_AS, |_| true) || exceeds(RLIMIT_DATA, Mapping::is_data)
+    {
         Err(ENOMEM)
     } else {
         Ok(())
@@ -173,7 +184,19 @@ pub fn sys_mprotect(address: u64, length: u64, protection: u32) -> SysResult {
     if protection & !(PROT_READ | PROT_WRITE | PROT_EXEC | PROT_SEM) != 0 {
         return Err(EINVAL);
     }
-    caller::memory().lock().protect(pages(address, length)?, rights(protection)).map(|()| 0)
+    let (memory, range, rights) = (caller::memory(), pages(address, length)?, rights(protection));
+    let mut space = memory.lock();
+    // Making memory writable makes it data.
+    if caller::limit(RLIMIT_DATA) != UNLIMITED
+        && let Some(old) = space.find(address).filter(|old| !old.is_data())
+    {
+        check_affordable(
+            &space,
+            &Mapping { start: address, end: range.end, rights, ..old.clone() },
+            false,
+        )?;
+    }
+    space.protect(range, rights).map(|()| 0)
 }
 
 /// An address and a length from a program, as whole pages of the lower half.

@@ -36,8 +36,8 @@ pub fn sys_mknod(path: UserPtr, mode: u32, device: u32) -> SysResult {
 pub fn sys_mknodat(start: i32, path: UserPtr, mode: u32, _device: u32) -> SysResult {
     let kind = match mode & S_IFMT {
         0 | S_IFREG => S_IFREG,
-        S_IFIFO => S_IFIFO,
-        S_IFCHR | S_IFBLK | S_IFSOCK | S_IFDIR => return Err(EPERM),
+        kind @ (S_IFIFO | S_IFSOCK) => kind,
+        S_IFCHR | S_IFBLK | S_IFDIR => return Err(EPERM),
         _ => return Err(EINVAL),
     };
     create(&place(start, path)?, kind, mode).map(|_| 0)
@@ -66,10 +66,12 @@ pub fn sys_linkat(
     new: UserPtr,
     flags: u32,
 ) -> SysResult {
-    if flags & !AT_SYMLINK_FOLLOW != 0 {
+    if flags & !(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH) != 0 {
         return Err(EINVAL);
     }
-    let old = caller::find(old_start, &read_path(old)?, flags != 0)?;
+    let follow = if flags & AT_SYMLINK_FOLLOW != 0 { 0 } else { AT_SYMLINK_NOFOLLOW };
+    let empty = if caller::user().is_root() { flags & AT_EMPTY_PATH } else { 0 };
+    let old = caller::find_with_flags(old_start, &read_path(old)?, follow | empty)?;
     directory::link(caller::user(), &old, &place(new_start, new)?).map(|()| 0)
 }
 
@@ -103,11 +105,14 @@ pub fn sys_renameat2(
     new: UserPtr,
     flags: u32,
 ) -> SysResult {
-    if flags & !RENAME_NOREPLACE != 0 {
+    if !matches!(flags, 0 | RENAME_NOREPLACE | RENAME_EXCHANGE) {
         return Err(EINVAL);
     }
     let (old, new) = (place(old_start, old)?, place(new_start, new)?);
-    directory::rename(caller::user(), &old, &new, flags == 0).map(|()| 0)
+    match flags {
+        RENAME_EXCHANGE => directory::exchange(caller::user(), &old, &new).map(|()| 0),
+        _ => directory::rename(caller::user(), &old, &new, flags == 0).map(|()| 0),
+    }
 }
 
 pub fn sys_chdir(path: UserPtr) -> SysResult {
@@ -123,7 +128,6 @@ fn change_directory(name: Rc<Name>) -> SysResult {
         return Err(ENOTDIR);
     }
     name.inode.check_access(caller::user(), X_OK)?;
-    let old = core::mem::replace(&mut *current().process.directory.lock(), name);
-    drop(old); // with no lock held, since letting go of a file may sleep
+    *current().process.directory.lock() = name;
     Ok(0)
 }

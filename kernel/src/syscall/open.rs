@@ -5,7 +5,7 @@ use arch::uaccess::UserPtr;
 use linux_raw_sys::general::*;
 
 use super::{SysResult, attributes, names};
-use crate::fs::{File, Inode};
+use crate::fs::{File, Name};
 use crate::memory::user_string::read_path;
 use crate::process::caller;
 
@@ -44,14 +44,15 @@ pub fn sys_openat(start: i32, path: UserPtr, mut flags: u32, mode: u32) -> SysRe
         names::create(&place, S_IFREG, mode)?
     } else {
         let name = place.existing()?;
-        prepare_existing(&name.inode, flags)?;
+        prepare_existing(&name, flags)?;
         name
     };
     let file = File::open(name, flags & KEPT | if has(O_PATH) { 0 } else { O_LARGEFILE })?;
     caller::add_file(file, has(O_CLOEXEC))
 }
 
-fn prepare_existing(inode: &Inode, flags: u32) -> Result<(), Errno> {
+fn prepare_existing(name: &Name, flags: u32) -> Result<(), Errno> {
+    let inode = &name.inode;
     let reads = flags & O_ACCMODE != O_WRONLY;
     let writes = flags & O_ACCMODE != O_RDONLY || flags & O_TRUNC != 0;
     if flags & O_DIRECTORY != 0 && !inode.is(S_IFDIR) {
@@ -75,7 +76,7 @@ fn prepare_existing(inode: &Inode, flags: u32) -> Result<(), Errno> {
         inode.check_not_running()?;
     }
     if flags & O_TRUNC != 0 && inode.pages.is_some() {
-        attributes::change_size(inode, 0)?;
+        attributes::change_size(name, 0)?;
     }
     Ok(())
 }

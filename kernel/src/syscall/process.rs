@@ -12,14 +12,18 @@ use crate::process::wait::{self, Children};
 use crate::process::{Pid, current, exit, fork, hooks, with_current};
 use crate::task::scheduler;
 
-/// A thread shares all of these with its maker. A process shares none, but perhaps its memory.
-const THREAD: u32 = CLONE_THREAD | CLONE_VM | CLONE_SIGHAND | CLONE_FS | CLONE_FILES;
+/// A thread shares all of these with its maker. A process may share any.
+const SHARED: u32 = CLONE_VM | CLONE_SIGHAND | CLONE_FS | CLONE_FILES;
 const EXTRAS: u32 = CLONE_SETTLS
     | CLONE_PARENT_SETTID
     | CLONE_CHILD_SETTID
     | CLONE_CHILD_CLEARTID
     | CLONE_SYSVSEM
-    | CLONE_DETACHED;
+    | CLONE_DETACHED
+    | CLONE_UNTRACED
+    | CLONE_IO
+    | CLONE_PARENT
+    | CSIGNAL;
 
 pub fn sys_getpid() -> SysResult {
     Ok(with_current(|thread| thread.process.pid) as u64)
@@ -55,23 +59,24 @@ pub fn sys_clone(
     tls: u64,
 ) -> SysResult {
     let has = |flag: u32| flags & flag != 0;
-    let is_thread = flags & !(EXTRAS | CSIGNAL) == THREAD;
-    if !is_thread && flags & !(EXTRAS | CLONE_VM | CLONE_VFORK) != SIGCHLD {
+    let is_thread = flags & !EXTRAS == CLONE_THREAD | SHARED;
+    // A handler is an address, which means something only in one memory.
+    let is_process =
+        flags & !(EXTRAS | SHARED | CLONE_VFORK) == 0 && (has(CLONE_VM) || !has(CLONE_SIGHAND));
+    if !is_thread && !is_process {
         return Err(EINVAL);
     }
     fork::check_room()?;
     // This is how one call returns twice: the child's copy has 0 for a result.
     let mut copy = user.clone();
     copy.set_result(0);
+    copy.set_stepping(false);
     if stack != 0 {
         copy.set_sp(stack);
     }
     let context = Context::new(&copy, has(CLONE_SETTLS).then_some(tls), child_begins)?;
-    let child = if is_thread {
-        fork::new_thread(context)
-    } else {
-        fork::new_process(context, has(CLONE_VM))?
-    };
+    let child =
+        if is_thread { fork::new_thread(context) } else { fork::new_process(context, flags)? };
 
     let tid = child.tid();
     child.set_tid_at.set(if has(CLONE_CHILD_SETTID) { child_tid } else { UserPtr(0) });
@@ -89,6 +94,9 @@ pub fn sys_clone(
     {
         scheduler::block();
     }
+    if has(CLONE_VFORK) {
+        (hooks::get().vfork_done)(user, tid);
+    }
     Ok(tid as u64)
 }
 
@@ -103,15 +111,23 @@ pub fn sys_execve(
     arguments: UserPtr,
     environment: UserPtr,
 ) -> SysResult {
-    let path = read_path(path)?;
-    let file = Executable::open(&path)?;
+    execute(user, &read_path(path)?, arguments, environment)
+}
+
+pub fn execute(
+    user: &mut UserContext,
+    path: &[u8],
+    arguments: UserPtr,
+    environment: UserPtr,
+) -> SysResult {
+    let file = Executable::open(path)?;
     let mut arguments = Strings::from_user(arguments, 0)?;
     let environment = Strings::from_user(environment, arguments.size())?;
     if arguments.is_empty() {
         arguments = Strings::of(&[b""])?; // too many programs assume that argv[0] exists
     }
     let old_tid = current().tid();
-    exec::execute(user, file, &path, arguments, environment)?;
+    exec::execute(user, file, path, arguments, environment)?;
     (hooks::get().executed)(user, old_tid);
     Ok(0)
 }
@@ -127,7 +143,7 @@ pub fn sys_exit_group(code: u32) -> SysResult {
 }
 
 pub fn sys_wait4(pid: Pid, status: UserPtr, options: u32, usage: UserPtr) -> SysResult {
-    if options & !(WNOHANG | WUNTRACED | WCONTINUED | __WALL | __WNOTHREAD) != 0 {
+    if options & !(WNOHANG | WUNTRACED | WCONTINUED | __WALL | __WCLONE | __WNOTHREAD) != 0 {
         return Err(EINVAL);
     }
     let which = match pid {
@@ -146,7 +162,7 @@ pub fn sys_waitid(kind: u32, id: Pid, info: UserPtr, options: u32, usage: UserPt
     let news = WEXITED | WSTOPPED | WCONTINUED;
     let which = match (kind, id) {
         _ if options & news == 0
-            || options & !(news | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) != 0 =>
+            || options & !(news | WNOHANG | WNOWAIT | __WALL | __WCLONE | __WNOTHREAD) != 0 =>
         {
             return Err(EINVAL);
         }

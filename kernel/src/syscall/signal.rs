@@ -153,6 +153,11 @@ pub fn signal_thread(pid: Option<Pid>, tid: Pid, info: SigInfo) -> SysResult {
     if tid <= 0 || pid.is_some_and(|pid| pid <= 0) {
         return Err(EINVAL);
     }
+    // A first thread that has ended is a zombie until its whole process is collected.
+    let is_zombie = || process::find_thread(tid).is_none() && pid.is_none_or(|pid| pid == tid);
+    if let Some(process) = process::find(tid).filter(|_| is_zombie()) {
+        return should_send(&process, info.number).map(|_| 0);
+    }
     let thread = process::find_thread(tid)
         .filter(|thread| pid.is_none_or(|pid| pid == thread.process.pid))
         .ok_or(ESRCH)?;

@@ -99,7 +99,12 @@ pub fn sys_readlinkat(start: i32, path: UserPtr, buffer: UserPtr, size: i32) -> 
     if size <= 0 {
         return Err(EINVAL);
     }
-    let mut text = match caller::find(start, &read_path(path)?, false)?.inode.ops.read_link()? {
+    let path = read_path(path)?;
+    let name = caller::find_with_flags(start, &path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW)?;
+    if path.is_empty() && !name.inode.is(S_IFLNK) {
+        return Err(ENOENT);
+    }
+    let mut text = match name.inode.ops.read_link()? {
         Link::Text(text) => text,
         Link::To(name) => name.full_path()?,
     };
@@ -127,6 +132,9 @@ pub fn sys_getdents64(fd: i32, buffer: UserPtr, size: u32) -> SysResult {
     }
     if file.inode.links.get() == 0 {
         return Err(ENOENT);
+    }
+    if !file.has(O_NOATIME) {
+        file.inode.mark_accessed();
     }
     let mut filled = 0;
     while let Some(DirEntry { position, name, number, mode }) =

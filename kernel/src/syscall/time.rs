@@ -69,11 +69,23 @@ pub fn sys_nanosleep(time: UserPtr, left: UserPtr) -> SysResult {
 
 pub fn sys_clock_nanosleep(id: i32, flags: u32, time: UserPtr, left: UserPtr) -> SysResult {
     read_clock(id)?;
-    if !matches!(id as u32, CLOCK_MONOTONIC | CLOCK_BOOTTIME | CLOCK_REALTIME | CLOCK_TAI) {
-        return Err(EOPNOTSUPP);
+    match id as u32 {
+        CLOCK_MONOTONIC_RAW
+        | CLOCK_MONOTONIC_COARSE
+        | CLOCK_REALTIME_COARSE
+        | CLOCK_THREAD_CPUTIME_ID => return Err(EOPNOTSUPP),
+        // The caller's own time stands still while it sleeps.
+        _ if id < 0 && id & 4 != 0 && [0, current().tid()].contains(&!(id >> 3)) => {
+            return Err(EINVAL);
+        }
+        _ => {}
     }
     let (time, is_absolute) = (Timespec::to_nanos(time.read()?)?, flags & TIMER_ABSTIME != 0);
     match id as u32 {
+        _ if id < 0 || id as u32 == CLOCK_PROCESS_CPUTIME_ID => {
+            let due = if is_absolute { time } else { read_clock(id)?.saturating_add(time) };
+            sleep_on_cpu_clock(id, due, if is_absolute { UserPtr(0) } else { left })
+        }
         _ if !is_absolute => sleep_and_count_down(clock::after(time), left),
         CLOCK_REALTIME | CLOCK_TAI => sleep_until(clock::at_date(time)),
         _ => sleep_until(time),
@@ -96,6 +108,17 @@ fn sleep_and_count_down(deadline: u64, left: UserPtr) -> SysResult {
     }
     left.write_if_given(&Timespec::of(time_left(deadline)))?;
     signal::restart_with(move || sleep_and_count_down(deadline, left))
+}
+
+/// With one CPU, such a clock can't run faster than real time.
+fn sleep_on_cpu_clock(id: i32, due: u64, left: UserPtr) -> SysResult {
+    while let nanos @ 1.. = due.saturating_sub(read_clock(id)?) {
+        if sleep_until(clock::after(nanos.max(1_000_000))).is_err() {
+            left.write_if_given(&Timespec::of(due.saturating_sub(read_clock(id)?)))?;
+            return signal::restart_with(move || sleep_on_cpu_clock(id, due, left));
+        }
+    }
+    Ok(0)
 }
 
 pub fn sys_alarm(seconds: u32) -> SysResult {

@@ -10,7 +10,7 @@ mod wait_queue;
 
 pub use per_task::PerTask;
 pub use sleep_lock::SleepLock;
-pub use wait_queue::{WaitQueue, let_others_run, sleep, wait_while_stopped};
+pub use wait_queue::{WaitQueue, Watcher, let_others_run, sleep, wait_while_stopped};
 
 use alloc::rc::Rc;
 use arch::{Context, sync::Lock};

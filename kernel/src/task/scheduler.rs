@@ -83,6 +83,7 @@ pub fn wake(task: &Rc<Task>) {
     task.wakeups.set(task.wakeups.get() + 1);
     if task.is_blocked.replace(false) {
         READY.lock().push_back(task.clone());
+        trace::woke(task.id.get());
     }
 }
 

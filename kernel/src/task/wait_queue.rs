@@ -9,9 +9,11 @@
 //! No wake-up can be lost between the test and the sleep, because nothing else runs in between.
 
 use abi::errno::{ERESTARTSYS, ETIMEDOUT, Errno};
-use alloc::{rc::Rc, vec::Vec};
+use alloc::rc::{Rc, Weak};
+use alloc::vec::Vec;
 use arch::sync::{Global, Lock};
 use arch::{clock, heap};
+use core::any::Any;
 
 use super::scheduler::{self, current};
 use super::{Task, timer};
@@ -43,7 +45,7 @@ fn block_until(time: u64) {
 }
 
 pub fn wait_while_stopped(task: &Task) {
-    while task.is_stopped.get() && !task.is_dying() {
+    while task.is_stopped.get() && !task.must_stop.get() && !task.is_dying() {
         scheduler::block();
     }
 }
@@ -59,17 +61,26 @@ pub fn let_others_run() -> Result<(), Errno> {
     if current().is_interrupted() { Err(ERESTARTSYS) } else { Ok(()) }
 }
 
+/// Is told of each wake-up on a queue, and needs no task to sleep there. It must not sleep itself.
+pub trait Watcher: Any {
+    /// `events` are poll's bits for what may have become ready.
+    fn notify(self: Rc<Self>, events: u32);
+}
+
 /// The tasks that are waiting for one thing.
 #[derive(Default)]
-pub struct WaitQueue(Lock<Vec<Rc<Task>>>);
+pub struct WaitQueue {
+    tasks: Lock<Vec<Rc<Task>>>,
+    watchers: Lock<Vec<Weak<dyn Watcher>>>,
+}
 
 impl WaitQueue {
     pub const fn new() -> WaitQueue {
-        WaitQueue(Lock::new(Vec::new()))
+        WaitQueue { tasks: Lock::new(Vec::new()), watchers: Lock::new(Vec::new()) }
     }
 
     pub fn wait(&self, deadline: Option<u64>) -> Result<(), Errno> {
-        self.0.lock().push(current());
+        self.tasks.lock().push(current());
         let result = sleep(deadline);
         self.leave();
         result
@@ -77,14 +88,14 @@ impl WaitQueue {
 
     /// For a short wait that a signal must not end.
     pub fn wait_through_signals(&self) {
-        self.0.lock().push(current());
+        self.tasks.lock().push(current());
         scheduler::block();
         self.leave();
     }
 
     /// To wait on several queues, join each, sleep, and then leave each.
     pub fn join(&self) -> Result<(), Errno> {
-        let (mut waiters, task) = (self.0.lock(), current());
+        let (mut waiters, task) = (self.tasks.lock(), current());
         if !waiters.last().is_some_and(|last| Rc::ptr_eq(last, &task)) {
             heap::check_room(0)?;
             heap::make_room(&mut waiters, 1)?;
@@ -94,7 +105,7 @@ impl WaitQueue {
     }
 
     pub fn leave(&self) {
-        let mut waiters = self.0.lock();
+        let mut waiters = self.tasks.lock();
         if !waiters.is_empty() {
             let task = current();
             waiters.retain(|waiter| !Rc::ptr_eq(waiter, &task));
@@ -103,15 +114,49 @@ impl WaitQueue {
     }
 
     pub fn wake_all(&self) {
-        if !self.0.lock().is_empty() {
-            self.wake_waiters();
+        self.wake(u32::MAX);
+    }
+
+    /// Every task looks again, whatever the `events`.
+    pub fn wake(&self, events: u32) {
+        if !self.tasks.lock().is_empty() || self.is_watched() {
+            self.wake_waiters(events);
         }
     }
 
     #[cold]
-    fn wake_waiters(&self) {
-        let mut waiters = self.0.lock();
-        waiters.iter().for_each(scheduler::wake);
-        waiters.clear();
+    fn wake_waiters(&self, events: u32) {
+        self.tasks.lock().iter().for_each(scheduler::wake);
+        self.tasks.lock().clear();
+        if self.is_watched() {
+            self.tell_watchers(events);
+        }
+    }
+
+    /// For as long as the watcher lasts.
+    pub fn watch(&self, watcher: Weak<dyn Watcher>) -> Result<(), Errno> {
+        self.forget_dead_watchers();
+        heap::make_room(&mut self.watchers.lock(), 1)?;
+        self.watchers.lock().push(watcher);
+        Ok(())
+    }
+
+    pub fn is_watched(&self) -> bool {
+        !self.watchers.lock().is_empty()
+    }
+
+    pub fn forget_dead_watchers(&self) {
+        self.watchers.lock().retain(|watcher| watcher.strong_count() > 0);
+        heap::give_back_room(&mut self.watchers.lock());
+    }
+
+    /// A watcher may wake this very queue, so the list is not locked while one runs.
+    pub fn tell_watchers(&self, events: u32) {
+        self.forget_dead_watchers();
+        let count = self.watchers.lock().len();
+        for index in (0..count).rev() {
+            let watcher = self.watchers.lock().get(index).and_then(Weak::upgrade);
+            watcher.into_iter().for_each(|watcher| watcher.notify(events));
+        }
     }
 }

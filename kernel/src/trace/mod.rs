@@ -43,6 +43,12 @@ pub fn page_served(how: Served) {
     }
 }
 
+pub fn woke(tid: i32) {
+    if wants(Level::Full) {
+        record(Event::Woke(tid));
+    }
+}
+
 pub fn signal(info: &SigInfo, handler: u64) {
     if wants(Level::Counts) {
         record(Event::Signal { info: info.words(), handler });

@@ -5,11 +5,11 @@ use abi::call::Kind;
 use abi::trace::{Event, MAX_STRING, Seen, Settings};
 use alloc::vec::Vec;
 use arch::{CALL_LENGTH, UserContext, heap};
-use linux_raw_sys::general::{__NR_rt_sigreturn, AT_EMPTY_PATH, PATH_MAX};
+use linux_raw_sys::general::{__NR_rt_sigreturn, AT_EMPTY_PATH, PATH_MAX, epoll_event};
 
 use crate::memory::{self, Memory};
 use crate::trace::{self, record};
-use crate::{process::caller, table};
+use crate::{host, process::caller, table};
 
 /// No machine's instruction is longer.
 const LONGEST_INSTRUCTION: usize = 15;
@@ -46,7 +46,11 @@ pub fn on_call(user: &UserContext) -> Seen {
             match kind {
                 Kind::Fd | Kind::DirFd => look.file(value as i32),
                 Kind::PiecesOut => _ = look.bytes(value, 16 * MOST_ITEMS.min(next as u32 as usize)),
+                Kind::LengthInOut | Kind::OffsetInOut | Kind::MessageOut => {
+                    look.structure(kind, value, next)
+                }
                 _ if kind.is_output() => {}
+                Kind::MessageIn => look.message(value),
                 Kind::Path => look.string(value, PATH_MAX as usize),
                 Kind::BytesIn => look.buffer(value, next),
                 Kind::PiecesIn => look.pieces(value, next),
@@ -71,6 +75,10 @@ pub fn on_exit(number: u64, values: [u64; 6], result: u64) -> Seen {
                 Kind::BytesOut | Kind::RandomOut => look.buffer(value, count),
                 Kind::PathOut | Kind::EntriesOut => _ = look.bytes(value, count as usize),
                 Kind::PiecesOut => look.pieces(value, next),
+                Kind::MessageOut => look.message(value),
+                Kind::EventsOut => {
+                    _ = look.bytes(value, size_of::<epoll_event>() * MOST_ITEMS.min(count as usize))
+                }
                 Kind::FdPairOut => look
                     .bytes(value, 8)
                     .to_vec()
@@ -157,6 +165,19 @@ impl Look {
         }
     }
 
+    /// A `struct msghdr`, and what it points to.
+    fn message(&mut self, header: u64) {
+        if let [address, length, pieces, count, control, control_length, _] =
+            words(self.bytes(header, 56))[..]
+        {
+            self.bytes(address, (length as u32).min(128) as usize);
+            self.pieces(pieces, count);
+            let control = self.bytes(control, control_length.min(256) as usize).to_vec();
+            // In case they are descriptors.
+            control.as_chunks().0.iter().skip(4).for_each(|fd| self.file(i32::from_le_bytes(*fd)));
+        }
+    }
+
     fn file(&mut self, fd: i32) {
         if self.settings.file_names
             && let Ok(path) =
@@ -181,6 +202,7 @@ pub fn at_mappings() {
     let end = space.find(range.end).map_or(range.end, |mapping| mapping.end);
     record(Event::Remapped { space: space.number, range: start..end });
     for mapping in space.mappings_from(start).take_while(|mapping| mapping.start < end) {
+        host::show_life();
         record(Event::Mapped { space: space.number, region: space.describe(mapping) });
     }
 }

@@ -1,4 +1,4 @@
-//! A re-enactment of the system calls that .NET makes to read a small file. No .NET runs here.
+//! The system calls that .NET makes to read a small file. examples/dotnet has the real thing.
 //! usage: read-file [BYTES]
 
 #![no_std]

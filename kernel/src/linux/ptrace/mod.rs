@@ -22,6 +22,9 @@ struct Tracee {
     options: Cell<u32>,
     stops_at_calls: Cell<bool>,
     is_in_call: Cell<bool>,
+    /// It is to stop after one instruction, or at the first of a signal handler.
+    is_stepping: Cell<bool>,
+    is_entering_handler: Cell<bool>,
     /// Present while it is stopped.
     stop: Lock<Option<Box<Stop>>>,
     /// The signal that it is to go on with, or 0. None while it is held.
@@ -55,8 +58,18 @@ impl Tracee {
         SIGTRAP | if self.options.get() & PTRACE_O_TRACESYSGOOD != 0 { 0x80 } else { 0 }
     }
 
-    /// Sleeps until the tracer says to go on. Meanwhile it may look at the registers, and change them.
-    fn stop(&self, user: &mut UserContext, code: u32, info: SigInfo, message: u64) -> u32 {
+    /// Sleeps until the tracer says to go on. Meanwhile it may look at the registers and `info`, and change
+    /// them. Returns the signal to go on with.
+    fn stop(
+        &self,
+        user: &mut UserContext,
+        code: u32,
+        info: SigInfo,
+        message: u64,
+    ) -> (u32, SigInfo) {
+        if self.is_stepping.take() {
+            user.set_stepping(false);
+        }
         let (thread, registers) = (&self.thread, Registers::of(user));
         *self.stop.lock() = Some(Box::new(Stop { user: user.clone(), registers, info, message }));
         self.resume_with.set(None);
@@ -70,12 +83,17 @@ impl Tracee {
         }
         self.news.set(None);
         scheduler::request_work();
-        *user = self.stop.lock().take().expect("only this thread ends its stop").user;
-        self.resume_with.get().unwrap_or(0)
+        let stop = self.stop.lock().take().expect("only this thread ends its stop");
+        *user = stop.user;
+        if self.is_stepping.get() {
+            user.set_stepping(true);
+        }
+        (self.resume_with.get().unwrap_or(0), stop.info)
     }
 
     fn stop_for(&self, user: &mut UserContext, code: u32, message: u64) {
-        let number = self.stop(user, code, signal::from_caller(code & 0x7f, code as i32), message);
+        let (number, _) =
+            self.stop(user, code, signal::from_caller(code & 0x7f, code as i32), message);
         if number != 0 {
             signal::send_to_self(number);
         }
@@ -106,6 +124,8 @@ fn attach(tracer: Pid, thread: &Rc<Thread>, is_seized: bool, options: u32) {
         options: Cell::new(options),
         stops_at_calls: Cell::new(false),
         is_in_call: Cell::new(false),
+        is_stepping: Cell::new(false),
+        is_entering_handler: Cell::new(false),
         stop: Lock::default(),
         resume_with: Cell::new(None),
         news: Cell::new(None),
@@ -147,21 +167,43 @@ pub fn call_begins(user: &mut UserContext) -> bool {
 /// The second stop of a call, and any that the tracer asked for.
 pub fn before_return(thread: &Thread, user: &mut UserContext) {
     let living = || Tracee::of(thread).filter(|_| !thread.task.is_dying());
-    if let Some(tracee) = living().filter(|it| it.is_in_call.take() && it.stops_at_calls.get()) {
-        tracee.stop_for(user, tracee.call_code(), 0);
+    if let Some(tracee) = living().filter(|it| it.is_in_call.take()) {
+        if tracee.stops_at_calls.get() {
+            tracee.stop_for(user, tracee.call_code(), 0);
+        } else if tracee.is_stepping.get() {
+            // The CPU would trap only after the instruction that follows the call.
+            signal::force(SigInfo::fault(SIGTRAP, TRAP_BRKPT, user.pc()));
+        }
+    }
+    if let Some(tracee) = living().filter(|it| it.is_entering_handler.take()) {
+        tracee.stop_for(user, SIGTRAP, 0);
     }
     if let Some(tracee) = living().filter(|_| thread.task.must_stop.take()) {
-        tracee.stop_for(user, PTRACE_EVENT_STOP << 8 | SIGTRAP, 0);
+        let number = if thread.process.signals.is_stopped.get() { SIGSTOP } else { SIGTRAP };
+        let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
+        tracee.stop_for(user, event << 8 | number, 0);
     }
 }
 
 /// The tracer sees each signal first, and may change it or keep it back.
 pub fn filter_signal(thread: &Thread, user: &mut UserContext, info: SigInfo) -> Option<SigInfo> {
-    match Tracee::of(thread)?.stop(user, info.number, info, 0) {
-        0 => None,
-        number if number == info.number => Some(info),
-        number => Some(SigInfo::sent_by(number, SI_USER as i32, thread.tracer.get(), 0)),
+    let tracee = Tracee::of(thread)?;
+    let info = match tracee.stop(user, info.number, info, 0) {
+        (0, _) => return None,
+        (number, info) if number == info.number => info,
+        (number, _) => SigInfo::sent_by(number, SI_USER as i32, thread.tracer.get(), 0),
+    };
+    if thread.signals.blocked.get() & signal::bit(info.number) != 0 {
+        signal::send_to_thread(thread, info);
+        return None;
     }
+    if thread.process.signals.action(info.number).handler > signal::IGNORE
+        && tracee.is_stepping.take()
+    {
+        user.set_stepping(false);
+        tracee.is_entering_handler.set(true);
+    }
+    Some(info)
 }
 
 /// A stop signal makes a traced thread stop for its tracer, and not for its parent.
@@ -191,7 +233,11 @@ pub fn cloned(user: &mut UserContext, child: &Rc<Thread>, flags: u32) {
     } else {
         PTRACE_EVENT_CLONE
     };
-    let Some(parent) = Tracee::of(&current()).filter(|parent| parent.wants(event)) else { return };
+    let Some(parent) =
+        Tracee::of(&current()).filter(|parent| parent.wants(event) && flags & CLONE_UNTRACED == 0)
+    else {
+        return;
+    };
     attach(parent.thread.tracer.get(), child, parent.is_seized, parent.options.get());
     if parent.is_seized {
         child.task.must_stop.set(true);
@@ -199,6 +245,12 @@ pub fn cloned(user: &mut UserContext, child: &Rc<Thread>, flags: u32) {
         signal::send_to_thread(child, SigInfo::from_kernel(SIGSTOP));
     }
     parent.report_event(user, event, child.tid() as u64);
+}
+
+pub fn vfork_done(user: &mut UserContext, child: Pid) {
+    if let Some(tracee) = Tracee::of(&current()).filter(|it| !it.thread.task.is_dying()) {
+        tracee.report_event(user, PTRACE_EVENT_VFORK_DONE, child as u64);
+    }
 }
 
 pub fn thread_ends(thread: &Rc<Thread>, user: &mut UserContext, wait_status: u32) {
@@ -243,4 +295,9 @@ pub fn collect_news(tracer: &Process, which: Children) -> Option<Option<Report>>
     let (thread, usage) = (&tracee.thread, *tracee.thread.task.usage.lock());
     let uid = thread.process.credentials.get().user.real;
     Some(Some(Report { pid: thread.tid(), uid, status, usage }))
+}
+
+/// Is it stopped for its tracer?
+pub fn is_held(thread: &Thread) -> bool {
+    Tracee::of(thread).is_some_and(|tracee| tracee.stop.lock().is_some())
 }

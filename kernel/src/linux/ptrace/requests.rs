@@ -1,27 +1,30 @@
 //! The ptrace call: what a tracer can ask.
 
-use abi::{PAGE_SIZE, errno::*};
-use alloc::rc::Rc;
+use abi::errno::*;
+use alloc::{rc::Rc, vec::Vec};
 use arch::{Registers, uaccess::UserPtr};
 use linux_raw_sys::{general::*, ptrace::*};
-use zerocopy::IntoBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
-use super::{Tracee, attach, detach};
-use crate::memory::{self, Access, Memory};
+use super::{Stop, Tracee, attach, detach};
 use crate::process::{self, INIT, Pid, Thread, caller, current, exit};
 use crate::signal::{self, SigInfo};
-use crate::syscall::SysResult;
+use crate::{memory, syscall::SysResult, task::scheduler};
 
 const OPTIONS: u32 = PTRACE_O_TRACESYSGOOD
     | PTRACE_O_TRACEFORK
     | PTRACE_O_TRACEVFORK
     | PTRACE_O_TRACECLONE
     | PTRACE_O_TRACEEXEC
+    | PTRACE_O_TRACEVFORKDONE
     | PTRACE_O_TRACEEXIT
     | PTRACE_O_EXITKILL;
 const PTRACE_GETREGS: u32 = 12;
 const PTRACE_SETREGS: u32 = 13;
+const PTRACE_GETFPREGS: u32 = 14;
+const PTRACE_SETFPREGS: u32 = 15;
 const GENERAL_REGISTERS: u64 = 1;
+const VECTOR_REGISTERS: u64 = 2;
 
 pub fn sys_ptrace(request: u32, tid: Pid, address: u64, data: UserPtr) -> SysResult {
     let me = current();
@@ -50,22 +53,23 @@ pub fn sys_ptrace(request: u32, tid: Pid, address: u64, data: UserPtr) -> SysRes
     Ok(0)
 }
 
-/// A tracer can do all that its tracee can, so it must be the same user in every respect.
 fn begin(thread: &Rc<Thread>, is_seized: bool, options: u64) -> Result<(), Errno> {
-    let (me, caller, target) =
-        (current().process.clone(), caller::credentials(), thread.process.credentials.get());
-    let is_same = [(target.user, caller.user.real), (target.group, caller.group.real)]
-        .iter()
-        .all(|(ids, own)| [ids.real, ids.effective, ids.saved] == [*own; 3]);
-    if !(is_same || caller.is_root())
-        || [me.pid, INIT].contains(&thread.process.pid)
+    let (me, target) = (current().process.pid, &thread.process);
+    if !caller::credentials().may_inspect(target)
+        || [me, INIT].contains(&target.pid)
         || thread.is_traced()
     {
         return Err(EPERM);
     }
-    attach(me.pid, thread, is_seized, if is_seized { check_options(options)? } else { 0 });
+    attach(me, thread, is_seized, if is_seized { check_options(options)? } else { 0 });
     if !is_seized {
         signal::send_to_thread(thread, SigInfo::from_kernel(SIGSTOP));
+    }
+    // One that is stopped already becomes stopped for its tracer, and is ready for requests at once.
+    if target.signals.is_stopped.get() {
+        thread.task.must_stop.set(true);
+        thread.wake();
+        scheduler::yield_cpu();
     }
     Ok(())
 }
@@ -78,32 +82,46 @@ fn on_stopped(tracee: &Rc<Tracee>, request: u32, address: u64, data: UserPtr) ->
     // A copy, since what follows may sleep.
     let stop = tracee.stop.lock().clone().filter(|_| tracee.resume_with.get().is_none());
     let (stop, memory) = (stop.ok_or(ESRCH)?, tracee.thread.process.memory());
-    let registers = stop.registers.as_bytes();
     match request {
         PTRACE_PEEKTEXT | PTRACE_PEEKDATA => {
             data.write_bytes(memory::peek(&memory, address, 8).get(..8).ok_or(EIO)?)?
         }
-        PTRACE_POKETEXT | PTRACE_POKEDATA => poke(&memory, address, data.0)?,
-        PTRACE_PEEKUSR if address.is_multiple_of(8) => {
-            data.write_bytes(registers.chunks(8).nth(address as usize / 8).ok_or(EIO)?)?
+        PTRACE_POKETEXT | PTRACE_POKEDATA
+            if memory::poke(&memory, address, data.0.as_bytes()) == 8 => {}
+        PTRACE_PEEKUSR => data.write(&stop.registers.word_at(address).ok_or(EIO)?)?,
+        PTRACE_POKEUSR => {
+            let new = stop.registers.with_word_at(address, data.0).ok_or(EIO)?;
+            set_registers(tracee, GENERAL_REGISTERS, new.as_bytes())?
         }
-        PTRACE_GETREGS => data.write_bytes(registers)?,
+        PTRACE_GETREGS => data.write_bytes(&registers(tracee, &stop, GENERAL_REGISTERS)?)?,
+        PTRACE_GETFPREGS => data.write_bytes(&registers(tracee, &stop, VECTOR_REGISTERS)?)?,
         PTRACE_SETREGS => {
-            let new: Registers = data.read()?;
-            let mut stop = tracee.stop.lock();
-            let stop = stop.as_mut().ok_or(ESRCH)?;
-            stop.registers.change(&mut stop.user, new);
+            set_registers(tracee, GENERAL_REGISTERS, data.read::<Registers>()?.as_bytes())?
         }
-        PTRACE_GETREGSET if address == GENERAL_REGISTERS => {
-            let [buffer, room]: [u64; 2] = data.read()?;
-            let size = registers.len().min(room as usize);
-            UserPtr(buffer).write_bytes(&registers[..size])?;
+        PTRACE_SETFPREGS => set_registers(tracee, VECTOR_REGISTERS, &data.read::<[u8; 512]>()?)?,
+        // `data` is an iovec, which may be for only the first of them.
+        PTRACE_GETREGSET | PTRACE_SETREGSET => {
+            let ([buffer, room], mut bytes): ([u64; 2], _) =
+                (data.read()?, registers(tracee, &stop, address)?);
+            let size = bytes.len().min(room as usize);
+            if request == PTRACE_GETREGSET {
+                UserPtr(buffer).write_bytes(&bytes[..size])?;
+            } else {
+                UserPtr(buffer).read_bytes(&mut bytes[..size])?;
+                set_registers(tracee, address, &bytes)?;
+            }
             data.plus(8).write(&(size as u64))?;
         }
         PTRACE_GETSIGINFO => data.write(&stop.info.padded())?,
+        PTRACE_SETSIGINFO => {
+            let info = data.read()?;
+            tracee.stop.lock().as_mut().ok_or(ESRCH)?.info = info;
+        }
         PTRACE_GETEVENTMSG => data.write(&stop.message)?,
         PTRACE_SETOPTIONS => tracee.options.set(check_options(data.0)?),
-        PTRACE_CONT | PTRACE_SYSCALL | PTRACE_DETACH | PTRACE_LISTEN if data.0 <= _NSIG as u64 => {
+        PTRACE_CONT | PTRACE_SYSCALL | PTRACE_SINGLESTEP | PTRACE_DETACH | PTRACE_LISTEN
+            if data.0 <= _NSIG as u64 =>
+        {
             resume(tracee, request, data.0 as u32)
         }
         _ => return Err(EIO),
@@ -111,28 +129,41 @@ fn on_stopped(tracee: &Rc<Tracee>, request: u32, address: u64, data: UserPtr) ->
     Ok(())
 }
 
+fn registers(tracee: &Tracee, stop: &Stop, set: u64) -> Result<Vec<u8>, Errno> {
+    match set {
+        GENERAL_REGISTERS => Ok(stop.registers.as_bytes().to_vec()),
+        VECTOR_REGISTERS => Ok(tracee.thread.task.context.vector_registers().to_vec()),
+        _ => Err(EINVAL),
+    }
+}
+
+fn set_registers(tracee: &Tracee, set: u64, bytes: &[u8]) -> Result<(), Errno> {
+    let (context, mut stop) = (&tracee.thread.task.context, tracee.stop.lock());
+    let stop = stop.as_mut().ok_or(ESRCH)?;
+    match set {
+        VECTOR_REGISTERS => context.set_vector_registers(bytes.try_into().map_err(|_| EINVAL)?),
+        _ => stop.registers.change(
+            &mut stop.user,
+            context,
+            Registers::read_from_bytes(bytes).map_err(|_| EINVAL)?,
+        ),
+    }
+}
+
 fn resume(tracee: &Rc<Tracee>, request: u32, signal: u32) {
-    let thread = &tracee.thread;
+    let (thread, is_stopped) = (&tracee.thread, &tracee.thread.process.signals.is_stopped);
     tracee.resume_with.set(Some(signal));
     match request {
         PTRACE_DETACH => detach(tracee),
         // It stays stopped, as any process would, and SIGCONT brings it back to the tracer.
-        PTRACE_LISTEN => {
-            let is_continued = signal::pending_for(thread) & signal::bit(SIGCONT) != 0;
-            thread.process.signals.is_stopped.set(!is_continued);
+        PTRACE_LISTEN => is_stopped.set(signal::pending_for(thread) & signal::bit(SIGCONT) == 0),
+        _ => {
+            tracee.stops_at_calls.set(request == PTRACE_SYSCALL);
+            tracee.is_stepping.set(request == PTRACE_SINGLESTEP);
+            if is_stopped.take() {
+                thread.process.threads.lock().iter().for_each(|other| other.wake());
+            }
         }
-        _ => tracee.stops_at_calls.set(request == PTRACE_SYSCALL),
     }
     thread.wake();
-}
-
-/// Only where the tracee could write itself, so a debugger can't plant breakpoints in code.
-fn poke(memory: &Memory, address: u64, word: u64) -> Result<(), Errno> {
-    for (offset, byte) in (0..).zip(word.to_le_bytes()) {
-        let address = address.wrapping_add(offset);
-        memory::touch(memory, address, Access::Write).map_err(|_| EIO)?;
-        let frame = memory.lock().table.frame_at(address).ok_or(EIO)?;
-        frame.write((address % PAGE_SIZE) as usize, &[byte]);
-    }
-    Ok(())
 }

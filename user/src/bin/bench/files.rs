@@ -3,7 +3,7 @@
 use core::ffi::CStr;
 use user::*;
 
-use crate::{BATCHES, Bench};
+use crate::{BATCHES, Bench, programs};
 
 const MILLION: usize = 1_000_000;
 const LINE: &[u8; 55] = b"2024-01-01T12:00:00Z INFO request handled in 0.0042 s.\n";
@@ -83,8 +83,7 @@ pub fn log(bench: &Bench, how: &str) {
 
 pub fn open_one_of(bench: &Bench, files: usize) {
     let with_name = |index: usize, act: fn(&CStr) -> isize| {
-        let name = [10000, 1000, 100, 10, 1, 0]
-            .map(|unit| index.checked_div(unit).map_or(0, |digits| b'0' + (digits % 10) as u8));
+        let name = programs::digits(index);
         act(CStr::from_bytes_with_nul(&name).unwrap_or_default()) == 0
     };
     assert!((0..files).all(|index| with_name(index, |name| close(open(name, CREATE, 0o600)))));

@@ -8,6 +8,7 @@
 #![no_main]
 
 mod files;
+mod programs;
 mod rows;
 mod threads;
 
@@ -34,6 +35,9 @@ fn main() {
         _ => return println!("this program is for `ringside bench` to run"),
     }
     let (fsync_path, read_clock) = (start::argument(2).unwrap_or(c"-"), vdso::clock_gettime());
+    if getpid() == 1 {
+        bring_up_loopback();
+    }
     for name in (3..).map_while(word) {
         // In a child, so that one row's memory and descriptors don't weigh on the next.
         let bench = Bench { name, is_counting: word(1) == Some("count"), fsync_path, read_clock };
@@ -44,6 +48,15 @@ fn main() {
     while getpid() == 1 {
         sleep(1000);
     }
+}
+
+/// On Linux that is process 1's job.
+fn bring_up_loopback() {
+    const SET_FLAGS: usize = 0x8914;
+    let mut request = [0u8; 40];
+    (request[0], request[1], request[16]) = (b'l', b'o', 1);
+    // SAFETY: that is a whole `struct ifreq`.
+    unsafe { syscall(__NR_ioctl, &[net::socket() as usize, SET_FLAGS, request.as_ptr() as usize]) };
 }
 
 fn cat() {

@@ -4,7 +4,7 @@ use core::hint::black_box;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use user::*;
 
-use crate::{BATCHES, Bench, files, threads};
+use crate::{BATCHES, Bench, files, programs, threads};
 
 static CAUGHT: AtomicBool = AtomicBool::new(false);
 
@@ -30,6 +30,9 @@ pub fn run(bench: &Bench) {
         "signal" => signals(bench),
         "pipe" => pipe_round_trips(bench, load),
         "pipe-in-crowd" => pipe_round_trips(bench, 100),
+        "unix-socket" | "tcp-epoll" => socket_round_trips(bench, name == "tcp-epoll"),
+        "python" | "pipelines" => programs::run_to_its_end(bench, name),
+        "http" => programs::http(bench),
         "thread" => threads::make_and_join(bench, load),
         "futex" => threads::take_turns(bench),
         "append-64" | "read-4k" | "stat" | "open-close" | "create-unlink" | "map-touch" => {
@@ -117,10 +120,31 @@ fn pipe_round_trips(bench: &Bench, sleepers: usize) {
     (0..=sleepers).for_each(|_| _ = wait(-1));
 }
 
+/// With `waits_in_epoll` it is over TCP, and otherwise over a pair of Unix sockets.
+fn socket_round_trips(bench: &Bench, waits_in_epoll: bool) {
+    let (mut ends, epoll) = ([0; 2], net::epoll_create());
+    if waits_in_epoll {
+        let (listener, client) = (net::socket(), net::socket());
+        net::connect(client, net::bind_and_listen(listener, 1));
+        ends = [client, net::accept(listener)];
+        net::epoll_add(epoll, client);
+    } else {
+        // SAFETY: there is room for two descriptors.
+        unsafe { syscall(__NR_socketpair, &[1, 1, 0, ends.as_mut_ptr() as usize]) };
+    }
+    let [mine, theirs] = ends;
+    let child = spawn(|| {
+        close(mine);
+        while read(theirs, &mut [0]) == 1 && write(theirs, b"x") == 1 {}
+    });
+    let is_ready = || {
+        !waits_in_epoll || net::epoll_wait(epoll, &mut [epoll_event { events: 0, data: 0 }]) == 1
+    };
+    bench.measure(500, || write(mine, b"x") == 1 && is_ready() && read(mine, &mut [0]) == 1);
+    close(mine);
+    wait(child);
+}
+
 fn execute_self() {
-    let arguments =
-        [start::argument(0).unwrap_or_default().as_ptr(), c"exit".as_ptr(), core::ptr::null()];
-    // SAFETY: the list ends in NULL.
-    unsafe { syscall(__NR_execve, &[arguments[0] as usize, arguments.as_ptr() as usize, 0]) };
-    panic!("execve failed");
+    programs::execute(&[start::argument(0).unwrap_or_default(), c"exit"]);
 }

@@ -1,13 +1,10 @@
 //! The rows about threads. There is no C library here, so this has what pthreads would do.
 
-use core::arch::naked_asm;
 use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use linux_raw_sys::general::*;
-use user::{PAGE, map_pages, syscall};
+use user::{syscall, thread};
 
 use crate::Bench;
-
-const THREAD: u32 = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
 
 /// Not 0 while the thread that was made last is running. The kernel clears it, and wakes its waiter.
 static IS_RUNNING: AtomicU32 = AtomicU32::new(0);
@@ -15,32 +12,31 @@ static IS_RUNNING: AtomicU32 = AtomicU32::new(0);
 static TURN: AtomicU32 = AtomicU32::new(0);
 
 pub fn make_and_join(bench: &Bench, sleepers: usize) {
-    extern "C" fn sleeper() {
+    extern "C" fn sleeper(_: usize) {
         static NEVER: AtomicU32 = AtomicU32::new(0);
         wait_while(&NEVER, 0, FUTEX_PRIVATE_FLAG);
     }
-    extern "C" fn nothing() {}
+    extern "C" fn nothing(_: usize) {}
 
-    let stacks = new_stacks(sleepers + 1);
-    for index in 1..=sleepers {
-        assert!(start(sleeper, stacks + index * PAGE, 0));
-    }
+    (0..sleepers).for_each(|_| start(sleeper));
+    let stack = thread::new_stack();
     bench.measure(50, || {
         IS_RUNNING.store(1, SeqCst);
-        let started = start(nothing, stacks, CLONE_CHILD_CLEARTID);
+        // SAFETY: the last thread to use this stack has ended.
+        let started = unsafe { thread::start(nothing, 0, stack, Some(&IS_RUNNING)) };
         wait_while(&IS_RUNNING, started as u32, 0);
         started
     });
 }
 
 pub fn take_turns(bench: &Bench) {
-    extern "C" fn other() {
+    extern "C" fn other(_: usize) {
         loop {
             wait_while(&TURN, 0, FUTEX_PRIVATE_FLAG);
             pass_turn(0);
         }
     }
-    assert!(start(other, new_stacks(1), 0));
+    start(other);
     bench.measure(500, || {
         pass_turn(1);
         wait_while(&TURN, 1, FUTEX_PRIVATE_FLAG);
@@ -66,30 +62,7 @@ fn futex(word: &AtomicU32, operation: u32, value: u32) {
     };
 }
 
-/// Each is a page. Returns the top of the first.
-fn new_stacks(count: usize) -> usize {
-    map_pages(count, PROT_READ | PROT_WRITE, MAP_PRIVATE) as usize + PAGE
-}
-
-fn start(work: extern "C" fn(), stack: usize, flags: u32) -> bool {
-    // SAFETY: no other thread has that stack.
-    unsafe { clone(THREAD | flags, stack, work, IS_RUNNING.as_ptr()) > 0 }
-}
-
-/// The new thread returns from the call on an empty stack, so it can't go on in compiled code.
-#[unsafe(naked)]
-unsafe extern "C" fn clone(
-    flags: u32,
-    stack: usize,
-    work: extern "C" fn(),
-    tid: *mut u32,
-) -> isize {
-    naked_asm!(
-        "mov r10, rcx; mov eax, {clone}; syscall",
-        "test eax, eax; jz 2f; ret",
-        "2: call rdx",
-        "xor edi, edi; mov eax, {exit}; syscall",
-        clone = const __NR_clone,
-        exit = const __NR_exit,
-    )
+fn start(work: extern "C" fn(usize)) {
+    // SAFETY: the stack is new.
+    assert!(unsafe { thread::start(work, 0, thread::new_stack(), None) });
 }

@@ -13,12 +13,21 @@ pub const BOUNDARIES: [usize; 20] = [
     1 << 47, usize::MAX >> 1, 1 << 63, KERNEL_ADDRESS, usize::MAX - 4095, usize::MAX - 1, usize::MAX,
 ];
 #[rustfmt::skip]
-const PATHS: [&CStr; 27] = [
+const PATHS: [&CStr; 31] = [
     c"a", c"b", c"c", c"d", c"d/a", c"d/e", c"d/e/", c"d/e/../a", c".", c"..", c"", c"/", c"/tmp", c"/dev/zero", c"/dev/null", c"/dev/vda", c"/dev/urandom", c"/dev/tty",
     c"/proc", c"/proc/self", c"/proc/self/maps", c"/proc/self/fd", c"/proc/self/fd/3", c"/proc/self/cwd", c"/proc/self/status", c"/proc/self/exe", c"/proc/1/stat",
+    c"/proc/self/mem", c"/proc/self/task", c"/usr/bin", c"/bin/sh",
 ];
+const ADDRESSES: [&[u8; 16]; 5] = [
+    b"\x01\0a\0............",
+    b"\x01\0\0one..........",
+    b"\x02\0\x20\0\x7f\0\0\x01........",
+    b"\x02\0\x20\0\0\0\0\0........",
+    b"\0\0..............",
+];
+
 /// These mostly end the worker or put it to sleep, so they come up less often.
-const COSTLY: &str = "exit exit_group execve pause rt_sigsuspend rt_sigreturn fork vfork clone kill tkill tgkill ptrace";
+const COSTLY: &str = "exit exit_group execve execveat pause rt_sigsuspend rt_sigreturn fork vfork clone kill tkill tgkill ptrace";
 
 #[derive(Clone)]
 struct Worker {
@@ -41,6 +50,9 @@ pub fn run(random: Random, table: &'static [Call], done: &'static AtomicUsize) {
     raw(__NR_munmap, &[arena + (ARENA_PAGES - 1) * PAGE, PAGE]);
     let mut worker = Worker { random, table, done, arena };
     pipe();
+    raw(__NR_socketpair, &[1, worker.random.pick(&[1, 2, 5]), 0, arena]);
+    net::epoll_create();
+    net::bind_and_listen(net::socket(), 1);
     open(c"a", O_RDWR | O_CREAT, 0o777);
     let mut twins: [Worker; 3] = core::array::from_fn(|_| Worker {
         random: Random(worker.random.word() as u64 | 1),
@@ -75,7 +87,7 @@ impl Worker {
             _ if random.below(12) == 0 => random.pick(&BOUNDARIES),
             _ if random.below(60) == 0 => random.word(),
             "*Path" => random.pick(&PATHS).as_ptr() as usize,
-            "Fd" => random.below(8),
+            "Fd" => random.below(12),
             "DirFd" => random.pick(&[AT_FDCWD as usize, AT_FDCWD as usize, 3, 4]),
             "Address" => self.arena + random.below(ARENA_PAGES + 4) * PAGE,
             "Signal" => random.below(66),
@@ -85,6 +97,19 @@ impl Worker {
             "MapFlags" => random.pick(&[1, 2, 0x21, 0x22, 0x12, 0x11, 0x32]),
             "CloneFlags" => random.pick(&[17, 17, 0x4111, 0x10f00, 0x3d0f00, 0x1200011]),
             "AtFlags" | "UnlinkFlags" => random.pick(&[0, 0, 0x100, 0x200, 0x400, 0x1000]),
+            "Family" => random.pick(&[1, 1, 2, 2, 10]),
+            "SocketType" => random.pick(&[1, 1, 2, 5, 0o4001, 0o4002]),
+            "Protocol" | "EpollFlags" | "InotifyFlags" | "TimerfdFlags" | "SocketFlags" => 0,
+            "MessageFlags" => random.pick(&[0, 0, 2, 0x20, 0x40, 0x40, 0x100, 0x4000]),
+            "SocketLevel" => random.pick(&[1, 1, 1, 0, 6]),
+            "SocketOption" | "Advice" => random.below(26),
+            "FcntlCode" => {
+                random.pick(&[0, 1, 3, 4, 5, 6, 7, 8, 10, 15, 16, 36, 37, 38, 1030, 1031])
+            }
+            "InotifyMask" => random.word() & 0xa700_0fff,
+            "*SocketAddressIn" if random.below(4) > 0 => random.pick(&ADDRESSES).as_ptr() as usize,
+            "*MessageIn" | "*MessageOut" if random.below(4) > 0 => self.message(),
+            "Int" if random.below(3) == 0 => 16,
             "IoctlCode" => 0x5400 + random.below(0x60),
             "PrctlCode" => random.pick(&[15, 16, 15, 16, 1, 3, 4, 36, 38]),
             "PtraceCode" => random.pick(&crate::tracers::REQUESTS),
@@ -94,6 +119,29 @@ impl Worker {
                 random.below(4) * random.below(5) + random.pick(&[0, 0, 0, 0, 0, 0, 0, 128, 0x4200])
             }
         }
+    }
+
+    /// A msghdr with one piece, that passes one descriptor.
+    fn message(&mut self) -> usize {
+        let (at, fd) =
+            (self.arena + self.random.below(ARENA_PAGES - 3) * PAGE + 1024, self.random.below(12));
+        let words = [
+            0,
+            0,
+            at + 56,
+            1,
+            at + 72,
+            24,
+            0,
+            self.arena,
+            self.random.pick(&[0, 1, 100, 9000]),
+            20,
+            1 << 32 | 1,
+            fd,
+        ];
+        // SAFETY: see below.
+        unsafe { (at as *mut [usize; 12]).write_volatile(words) };
+        at
     }
 
     /// Mostly to a few words that could be a structure. Sometimes the worker has unmapped them, and dies.

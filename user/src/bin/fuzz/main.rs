@@ -15,7 +15,6 @@ mod sweep;
 mod table;
 mod tracers;
 
-use core::arch::asm;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use user::*;
 
@@ -120,17 +119,18 @@ fn kill_all() {
 pub fn start_thread<T>(work: extern "C" fn(&mut T) -> !, with: &mut T) -> bool {
     let (rights, sharing) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS);
     let stack = raw(__NR_mmap, &[0, 16 * PAGE, rights as usize, sharing as usize]);
-    let flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD;
-    let mut tid: isize = -1;
-    if stack > 0 {
-        // SAFETY: the new thread goes straight to `work`, on its own stack, and never comes back.
-        unsafe {
-            asm!("syscall", "test eax, eax", "jnz 2f", "mov rdi, r9", "call r8", "2:",
-                 inout("rax") __NR_clone as isize => tid, in("rdi") flags, in("rsi") stack as usize + 16 * PAGE,
-                 in("r8") work, in("r9") with, out("rcx") _, out("r11") _);
+    // SAFETY: the stack is new, and a reference is passed as a word is.
+    stack > 0
+        && unsafe {
+            let work =
+                core::mem::transmute::<extern "C" fn(&mut T) -> !, extern "C" fn(usize)>(work);
+            thread::start(
+                work,
+                (&raw mut *with).expose_provenance(),
+                stack as usize + 16 * PAGE,
+                None,
+            )
         }
-    }
-    tid > 0
 }
 
 /// A worker can neither kill its supervisor nor print.

@@ -1,0 +1,15 @@
+//! Tells of what happens to files, in inotify's terms. It costs one test until something listens.
+
+use arch::sync::Global;
+
+use super::Name;
+
+type Listener = fn(&Name, u32);
+
+pub static LISTENER: Global<Option<Listener>> = Global::new(None);
+
+pub fn announce(name: &Name, event: u32) {
+    if let Some(listener) = LISTENER.get() {
+        listener(name, event);
+    }
+}

@@ -1,0 +1,110 @@
+//! timerfd: a timer that is read, and so can be waited on beside other files.
+
+use abi::errno::{EINVAL, Errno};
+use alloc::rc::Rc;
+use arch::{clock, uaccess::UserPtr};
+use core::cell::Cell;
+use linux_raw_sys::general::*;
+
+use crate::fs::{File, FileOps};
+use crate::syscall::timespec::{Timespec, time_left};
+use crate::task::WaitQueue;
+use crate::task::timer::{self, Timer};
+use crate::{memory::UserBuffer, process::caller, syscall::SysResult};
+
+/// It rings once and then waits to be read, so a short interval costs nothing. The reader counts the
+/// beats that it missed.
+struct TimerFile {
+    is_by_date: bool,
+    due: Cell<Option<u64>>,
+    interval: Cell<u64>,
+    timer: Cell<Option<Timer>>,
+    rang: Rc<WaitQueue>,
+}
+
+pub fn sys_timerfd_create(id: u32, flags: u32) -> SysResult {
+    if !matches!(id, CLOCK_REALTIME | CLOCK_MONOTONIC | CLOCK_BOOTTIME) {
+        return Err(EINVAL);
+    }
+    let (due, interval, timer, rang) = Default::default();
+    let file = TimerFile { is_by_date: id == CLOCK_REALTIME, due, interval, timer, rang };
+    super::open("anon_inode:[timerfd]", file, O_RDWR, flags)
+}
+
+/// Nobody can set the date, so TFD_TIMER_CANCEL_ON_SET has nothing to do.
+pub fn sys_timerfd_settime(fd: i32, flags: u32, new: UserPtr, old: UserPtr) -> SysResult {
+    let [interval, value]: [Timespec; 2] = new.read()?;
+    let (interval, value) = (interval.to_nanos()?, value.to_nanos()?);
+    if flags & !(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET) != 0 {
+        return Err(EINVAL);
+    }
+    let file = caller::file(fd)?;
+    let this: &TimerFile = file.as_kind().ok_or(EINVAL)?;
+    let before = this.setting();
+    this.interval.set(interval);
+    this.set(match (value, flags & TFD_TIMER_ABSTIME != 0) {
+        (0, _) => None,
+        (_, false) => Some(clock::after(value)),
+        (_, true) => Some(if this.is_by_date { clock::at_date(value) } else { value }),
+    });
+    old.write_if_given(&before).map(|()| 0)
+}
+
+pub fn sys_timerfd_gettime(fd: i32, setting: UserPtr) -> SysResult {
+    setting.write(&caller::file(fd)?.as_kind::<TimerFile>().ok_or(EINVAL)?.setting()).map(|()| 0)
+}
+
+impl TimerFile {
+    fn set(&self, due: Option<u64>) {
+        let rang = self.rang.clone();
+        let new = due.map(|time| timer::add(time, move || rang.wake(POLLIN)));
+        self.timer.replace(new).into_iter().for_each(timer::cancel);
+        self.due.set(due);
+    }
+
+    /// How many beats there have been since the last read, and when the next is.
+    fn beats(&self) -> (u64, Option<u64>) {
+        let (due, interval) = (self.due.get(), self.interval.get());
+        let Some(late) = due.and_then(|due| clock::now().checked_sub(due)) else { return (0, due) };
+        let count = 1 + late.checked_div(interval).unwrap_or(0);
+        (
+            count,
+            due.filter(|_| interval > 0)
+                .map(|due| due.saturating_add(count.saturating_mul(interval))),
+        )
+    }
+
+    /// `struct itimerspec`.
+    fn setting(&self) -> [Timespec; 2] {
+        [self.interval.get(), self.beats().1.map_or(0, time_left)].map(Timespec::of)
+    }
+}
+
+impl Drop for TimerFile {
+    fn drop(&mut self) {
+        self.set(None);
+    }
+}
+
+impl FileOps for TimerFile {
+    fn read(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        if buffer.remaining() < 8 {
+            return Err(EINVAL);
+        }
+        loop {
+            if let (count @ 1.., next) = self.beats() {
+                self.set(next);
+                return buffer.put(&count.to_le_bytes()).inspect_err(|_| buffer.end_at(0));
+            }
+            file.wait(&self.rang)?;
+        }
+    }
+
+    fn poll(&self, _: &File, _: u32) -> u32 {
+        if self.beats().0 > 0 { POLLIN } else { 0 }
+    }
+
+    fn queue(&self) -> Option<&WaitQueue> {
+        Some(&self.rang)
+    }
+}

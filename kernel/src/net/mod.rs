@@ -1,0 +1,19 @@
+//! Sockets. Both ends are always in this machine, so a socket is only a queue of messages, and sending
+//! is adding to the other end's. There is no card and no packet, and nothing is ever lost on the way.
+//!
+//! Read socket.rs, then connect.rs and transfer.rs. linux/ has the calls.
+
+mod address;
+mod connect;
+mod inbox;
+mod options;
+pub mod publish;
+mod socket;
+mod transfer;
+
+pub use address::Address;
+pub use connect::MOST_BACKLOG;
+pub use inbox::{CHUNK, InFlight};
+pub use options::Options;
+pub use socket::{Identity, Kind, OpenSocket, Socket, State};
+pub use transfer::Received;

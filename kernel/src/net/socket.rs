@@ -1,0 +1,279 @@
+//! One socket: its state, how it ends, and what it is as a file.
+
+use abi::errno::*;
+use alloc::rc::{Rc, Weak};
+use alloc::{boxed::Box, collections::VecDeque, vec::Vec};
+use arch::{heap, sync::Lock, uaccess::UserPtr};
+use core::{cell::Cell, mem};
+use linux_raw_sys::{general::*, ioctl, net::MSG_DONTWAIT};
+
+use super::{Address, inbox::Inbox, options::Options};
+use crate::fs::{File, FileOps, Inode, Name, User, Volume, ramfs::Unopenable};
+use crate::memory::UserBuffer;
+use crate::task::{Pid, SleepLock, WaitQueue};
+
+static VOLUME: Volume = Volume::new(4, SOCKFS_MAGIC);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Stream = 1,
+    Datagram = 2,
+    /// Connected like a stream, but each message stays whole.
+    Sequence = 5,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    Unconnected,
+    Listening,
+    /// TCP only: the listener's queue is full, and it will be let in when there is room.
+    Connecting,
+    Connected,
+}
+
+#[derive(Clone, Copy)]
+pub struct Identity {
+    pub pid: Pid,
+    pub uid: u32,
+    pub gid: u32,
+}
+
+#[derive(Clone)]
+pub struct Peer {
+    pub socket: Weak<Socket>,
+    pub address: Address,
+    pub identity: Option<Identity>,
+}
+
+pub struct Socket {
+    pub kind: Kind,
+    /// If not, it is a Unix socket.
+    pub is_inet: bool,
+    pub owner: Cell<Identity>,
+    pub state: Cell<State>,
+    pub options: Cell<Options>,
+    /// Options that would matter only on a real network: their level, name and value.
+    pub idle_options: Lock<Vec<(u32, u32, i32)>>,
+    /// The next call reports it.
+    pub error: Cell<Option<Errno>>,
+    /// Woken by anything that could let a call on this socket go on.
+    pub(super) changed: WaitQueue,
+    pub(super) me: Weak<Socket>,
+    pub(super) address: Lock<Address>,
+    pub(super) peer: Lock<Option<Peer>>,
+    /// connect has said EINPROGRESS, and has yet to say how it went.
+    pub(super) owes_answer: Cell<bool>,
+
+    pub(super) inbox: Lock<Inbox>,
+    /// Held by whoever is reading it.
+    pub(super) reading: SleepLock<()>,
+    /// Those that found no room here, to send or to connect.
+    pub(super) turned_away: Lock<Vec<Weak<Socket>>>,
+    pub(super) reads_ended: Cell<bool>,
+    pub(super) writes_ended: Cell<bool>,
+    pub(super) is_closed: Cell<bool>,
+    pub(super) times_in_flight: Cell<u32>,
+
+    /// For a listener: its ends of the connections that it has yet to accept, and how many may wait.
+    pub(super) waiting: Lock<VecDeque<Rc<Socket>>>,
+    pub(super) backlog: Cell<usize>,
+    pub(super) is_unaccepted: Cell<bool>,
+}
+
+impl Socket {
+    pub fn new(is_inet: bool, kind: Kind, owner: Identity) -> Result<Rc<Socket>, Errno> {
+        heap::check_room(2 * size_of::<Socket>())?;
+        Ok(Rc::new_cyclic(|me| Socket {
+            kind,
+            is_inet,
+            owner: Cell::new(owner),
+            state: Cell::new(State::Unconnected),
+            options: Cell::default(),
+            idle_options: Lock::default(),
+            error: Cell::new(None),
+            changed: WaitQueue::new(),
+            me: me.clone(),
+            address: Lock::new(if is_inet { Address::ANYWHERE } else { Address::Unnamed }),
+            peer: Lock::new(None),
+            owes_answer: Cell::new(false),
+            inbox: Lock::default(),
+            reading: SleepLock::default(),
+            turned_away: Lock::default(),
+            reads_ended: Cell::new(false),
+            writes_ended: Cell::new(false),
+            is_closed: Cell::new(false),
+            times_in_flight: Cell::new(0),
+            waiting: Lock::default(),
+            backlog: Cell::new(0),
+            is_unaccepted: Cell::new(false),
+        }))
+    }
+
+    pub fn into_file(self: Rc<Socket>, user: User, flags: u32) -> Rc<File> {
+        let inode = Inode::new(&VOLUME, S_IFSOCK | 0o777, user, Box::new(Unopenable));
+        inode.links.set(1);
+        File::new(
+            Name::nowhere(Rc::new(inode), "socket:"),
+            Box::new(OpenSocket(self)),
+            O_RDWR | flags,
+        )
+    }
+
+    pub fn is_tcp(&self) -> bool {
+        self.is_inet && self.kind == Kind::Stream
+    }
+
+    pub fn address(&self) -> Address {
+        self.address.lock().clone()
+    }
+
+    pub fn peer(&self) -> Option<Peer> {
+        self.peer.lock().clone().filter(|_| self.state.get() == State::Connected)
+    }
+
+    /// A Unix socket may take a name after it has connected.
+    pub fn peer_address(&self) -> Option<Address> {
+        let now = self.other_end().filter(|_| !self.is_inet).map(|other| other.address());
+        now.or_else(|| Some(self.peer.lock().clone()?.address))
+    }
+
+    /// The other end, unless that has been closed.
+    pub(super) fn other_end(&self) -> Option<Rc<Socket>> {
+        self.peer.lock().as_ref()?.socket.upgrade().filter(|other| !other.is_closed.get())
+    }
+
+    pub fn shut_down(&self, reads: bool, writes: bool) -> Result<(), Errno> {
+        match self.state.get() {
+            State::Unconnected if self.is_tcp() => return Err(ENOTCONN),
+            State::Listening if self.is_inet && !reads => {}
+            State::Listening | State::Connecting if self.is_inet => {
+                self.state.set(State::Unconnected);
+                self.drop_waiting();
+                self.changed.wake_all();
+            }
+            _ => self.end(reads, writes),
+        }
+        // TCP has no way to say that it will read no more.
+        if let Some(other) = self.other_end().filter(|_| self.kind != Kind::Datagram) {
+            other.end(writes, reads && !self.is_inet);
+        }
+        let is_idle_udp = self.is_inet && self.kind == Kind::Datagram && self.peer().is_none();
+        if is_idle_udp { Err(ENOTCONN) } else { Ok(()) }
+    }
+
+    fn end(&self, reads: bool, writes: bool) {
+        self.reads_ended.set(self.reads_ended.get() || reads);
+        self.writes_ended.set(self.writes_ended.get() || writes);
+        self.changed.wake_all();
+    }
+
+    /// The connection is over, and not in good order.
+    pub(super) fn reset(&self, error: Errno) {
+        self.error.set(Some(error));
+        if self.is_inet {
+            self.state.set(State::Unconnected);
+        }
+        self.end(true, true);
+    }
+
+    pub(super) fn close(&self) {
+        self.is_closed.set(true);
+        self.unbind();
+        self.drop_waiting();
+        let unread = mem::take(&mut *self.inbox.lock());
+        let is_abrupt = !unread.is_empty()
+            || self.is_unaccepted.get()
+            || (self.is_inet && self.options.get().linger == Some(0));
+        match self
+            .other_end()
+            .filter(|_| self.kind != Kind::Datagram && self.state.get() == State::Connected)
+        {
+            Some(other) if is_abrupt && self.is_inet && other.reads_ended.get() => {
+                other.reset(EPIPE)
+            }
+            Some(other) if is_abrupt => other.reset(ECONNRESET),
+            Some(other) => other.end(true, !self.is_inet),
+            None => {}
+        }
+    }
+
+    fn drop_waiting(&self) {
+        let waiting = mem::take(&mut *self.waiting.lock());
+        waiting.iter().for_each(|end| end.close());
+        self.call_back();
+    }
+
+    pub(super) fn poll(&self) -> u32 {
+        let flag = |is_so: bool, flag: u32| if is_so { flag } else { 0 };
+        let (reads_ended, writes_ended) = (self.reads_ended.get(), self.writes_ended.get());
+        let is_idle = self.state.get() == State::Unconnected && self.kind != Kind::Datagram;
+        let can_send =
+            || writes_ended || self.other_end().is_none_or(|other| other.has_room_for(self));
+        match self.state.get() {
+            State::Listening => flag(!self.waiting.lock().is_empty() || reads_ended, POLLIN),
+            State::Connecting => 0,
+            State::Unconnected | State::Connected => {
+                flag(!self.inbox.lock().is_empty(), POLLIN)
+                    | flag(reads_ended, POLLIN | POLLRDHUP)
+                    | flag(can_send(), POLLOUT)
+                    | flag(is_idle || (reads_ended && writes_ended), POLLHUP)
+                    | flag(self.error.get().is_some(), POLLERR)
+            }
+        }
+    }
+}
+
+pub struct OpenSocket(pub Rc<Socket>);
+
+impl OpenSocket {
+    /// O_NONBLOCK, as a flag of one call.
+    pub fn flags_of(file: &File) -> u32 {
+        if file.has(O_NONBLOCK) { MSG_DONTWAIT } else { 0 }
+    }
+}
+
+impl Drop for OpenSocket {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl FileOps for OpenSocket {
+    fn read(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        if buffer.remaining() == 0 {
+            return Ok(());
+        }
+        self.0.receive(buffer, OpenSocket::flags_of(file)).map(drop)
+    }
+
+    fn write(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        self.0.send(buffer, None, Vec::new(), OpenSocket::flags_of(file))
+    }
+
+    fn seek(&self, _: &File, _: i64, _: u32) -> Result<u64, Errno> {
+        Err(ESPIPE)
+    }
+
+    fn poll(&self, _: &File, _: u32) -> u32 {
+        self.0.poll()
+    }
+
+    fn queue(&self) -> Option<&WaitQueue> {
+        Some(&self.0.changed)
+    }
+
+    fn ioctl(&self, _: &File, request: u32, argument: UserPtr) -> Result<(), Errno> {
+        let (socket, inbox) = (&self.0, &self.0.inbox);
+        let count = match request {
+            ioctl::FIONREAD if socket.state.get() == State::Listening => return Err(EINVAL),
+            ioctl::FIONREAD if socket.kind == Kind::Datagram => {
+                inbox.lock().get(0).map_or(0, |first| first.bytes.len())
+            }
+            ioctl::FIONREAD => inbox.lock().unread(),
+            // What has been sent has arrived.
+            ioctl::TIOCOUTQ if socket.is_inet => 0,
+            _ => return Err(ENOTTY),
+        };
+        argument.write(&(count as u32))
+    }
+}
