@@ -4,7 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, process::Command, process::exit};
 
-const TARGET: &str = "x86_64-unknown-none";
+/// In the order of `abi::Arch`. The command can be built without the second.
+const TARGETS: [&str; 2] = ["x86_64-unknown-none", "aarch64-unknown-none-softfloat"];
 /// The command carries these too: to show the source, to start labs from it, and for the quiz.
 const SOURCES: [&str; 11] = [
     "abi",
@@ -26,7 +27,13 @@ fn main() {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
     println!("cargo::rerun-if-env-changed=CARGO_PROFILE_GUEST_OVERFLOW_CHECKS");
-    check_target();
+    let targets: Vec<&str> = TARGETS.into_iter().filter(|target| is_installed(target)).collect();
+    if !targets.contains(&TARGETS[0]) {
+        let fix = format!("rustup target add {}", TARGETS[0]);
+        return println!(
+            "cargo::error=the kernel needs a Rust target that is not installed. Type: {fix}"
+        );
+    }
 
     // At the top of target/, so that build, test and clippy share one copy.
     let out = path("OUT_DIR");
@@ -35,7 +42,8 @@ fn main() {
     let build = top.unwrap_or(&out).join("guest");
     let status = Command::new(path("CARGO"))
         .current_dir(&root)
-        .args(["build", "--locked", "--profile=guest", "--target", TARGET])
+        .args(["build", "--locked", "--profile=guest"])
+        .args(targets.iter().flat_map(|target| ["--target", target]))
         .args(["-p", "ringside-kernel", "-p", "ringside-user", "--target-dir"])
         .arg(&build)
         // Either would take the place of the flags in .cargo/.
@@ -48,13 +56,19 @@ fn main() {
         exit(1);
     }
 
-    let built = build.join(TARGET).join("guest");
-    let mut code =
-        format!("pub static KERNEL: &[u8] = include_bytes!({:?});\n", built.join("kernel"));
-    code += &format!("pub static ROOT: &str = {root:?};\n");
-    code += "pub static PROGRAMS: &[(&str, &[u8])] = &[\n";
-    for name in programs(&root) {
-        code += &format!("    ({name:?}, include_bytes!({:?})),\n", built.join(&name));
+    let mut code = format!("pub static ROOT: &str = {root:?};\n");
+    code += "pub static BUILT: [&[(&str, &[u8])]; 2] = [\n";
+    for target in TARGETS {
+        code += "  &[\n";
+        for name in ["kernel".into()]
+            .into_iter()
+            .chain(programs(&root))
+            .filter(|_| targets.contains(&target))
+        {
+            let file = build.join(target).join("guest").join(&name);
+            code += &format!("    ({name:?}, include_bytes!({file:?})),\n");
+        }
+        code += "  ],\n";
     }
     code += "];\npub static SOURCES: &[(&str, &str)] = &[\n";
     for file in SOURCES.iter().flat_map(|source| files_in(&root.join(source))) {
@@ -68,17 +82,16 @@ fn path(variable: &str) -> PathBuf {
     env::var_os(variable).expect("cargo sets it").into()
 }
 
-fn check_target() {
-    let output = Command::new(path("RUSTC"))
-        .args(["--print=target-libdir", "--target", TARGET])
-        .output()
-        .expect("rustc runs");
-    if !Path::new(String::from_utf8_lossy(&output.stdout).trim()).exists() {
-        println!(
-            "cargo::error=the kernel needs a Rust target that is not installed. Type: rustup target add {TARGET}"
-        );
-        exit(0);
-    }
+fn is_installed(target: &str) -> bool {
+    let output =
+        Command::new(path("RUSTC")).args(["--print=target-libdir", "--target", target]).output();
+    let folder = PathBuf::from(String::from_utf8_lossy(&output.expect("rustc runs").stdout).trim());
+    // rustup rewrites this list when it adds a target.
+    let list = folder.ancestors().nth(2).map(|top| top.join("components"));
+    list.iter()
+        .filter(|list| list.exists())
+        .for_each(|list| println!("cargo::rerun-if-changed={}", list.display()));
+    folder.exists()
 }
 
 fn programs(root: &Path) -> Vec<String> {

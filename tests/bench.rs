@@ -26,6 +26,11 @@ fn counts(words: &[&str]) -> BTreeMap<String, f64> {
 #[test]
 fn no_count_rises_by_more_than_a_tenth() {
     let (path, mut now) = (project("tests/instruction-counts.json"), counts(&[]));
+    now.extend(
+        counts(&["--arch", "arm64"])
+            .into_iter()
+            .map(|(name, count)| (name + " --arch arm64", count)),
+    );
     // That one counts the wait for the host's disk.
     now.retain(|name, _| !name.starts_with("log-fsynced"));
     if std::env::var_os("RINGSIDE_UPDATE").is_some() {
@@ -68,7 +73,7 @@ fn the_table_says_what_was_emulated() {
         .said("With PTI")
         .said("a function call")
         .said("█")
-        .said("is emulation (QEMU");
+        .said("is emulation (x86-64 in QEMU");
     run(&["bench", "nonsense"]).exited(125).said("no row called");
     run(&["bench", "--linux", "missing"]).exited(125).said("cannot read the Linux kernel");
 }

@@ -22,33 +22,33 @@ pub fn runs(source: &str) -> Vec<Vec<String>> {
     if runs.is_empty() { vec![vec![]] } else { runs }
 }
 
+fn transcript(name: &str, program: &str, start: &dyn Fn(&[&str]) -> Ran) -> String {
+    let one = |arguments: &Vec<String>| {
+        let ran = start(
+            &[program].into_iter().chain(arguments.iter().map(String::as_str)).collect::<Vec<_>>(),
+        );
+        format!("$ {name} {arguments:?}\n{}{}exit status {}\n", ran.stdout, ran.stderr, ran.status)
+    };
+    runs(&fs::read_to_string(project(&format!("tests/cases/{name}.c"))).unwrap())
+        .iter()
+        .map(one)
+        .collect()
+}
+
 fn check(name: &str) {
     let (source, answers) =
         (project(&format!("tests/cases/{name}.c")), project(&format!("tests/cases/{name}.linux")));
     let scratch = Scratch::named("case");
     for compiler in compilers() {
         let program = scratch.compile(compiler, &source, &["-static"]);
-        let transcript = |start: &dyn Fn(&[&str]) -> Ran| -> String {
-            let one = |arguments: &Vec<String>| {
-                let ran = start(
-                    &[&program]
-                        .into_iter()
-                        .chain(arguments)
-                        .map(String::as_str)
-                        .collect::<Vec<_>>(),
-                );
-                format!(
-                    "$ {name} {arguments:?}\n{}{}exit status {}\n",
-                    ran.stdout, ran.stderr, ran.status
-                )
-            };
-            runs(&fs::read_to_string(&source).unwrap()).iter().map(one).collect()
-        };
         if ON_X86_LINUX {
-            assert_file_is(&answers, &transcript(&|words| Scratch::new().on_host(words)));
+            assert_file_is(
+                &answers,
+                &transcript(name, &program, &|words| Scratch::new().on_host(words)),
+            );
         }
         for options in OPTIONS {
-            let ours = transcript(&|words| run(&[options, words].concat()));
+            let ours = transcript(name, &program, &|words| run(&[options, words].concat()));
             assert_same_lines(
                 &ours,
                 &fs::read_to_string(&answers).unwrap(),
@@ -58,24 +58,49 @@ fn check(name: &str) {
     }
 }
 
+/// Where ARM64's answers differ, they are in a file of their own, from Debian's Linux 6.1 in QEMU.
+fn check_on_arm64(name: &str) {
+    let (scratch, file) =
+        (Scratch::named("case"), |end: &str| project(&format!("tests/cases/{name}.{end}")));
+    let program = scratch.compile(arm64_compiler(), &file("c"), &["-static"]);
+    let ours = transcript(name, &program, &|words| run(&[&["run"], words].concat()));
+    assert_same_lines(
+        &ours,
+        &fs::read_to_string(file("linux-arm64")).or(fs::read_to_string(file("linux"))).unwrap(),
+        name,
+    );
+}
+
 const OPTIONS: &[&[&str]] = &[&["run"], &["run", "--pti"]];
 
 macro_rules! cases {
-    ($($name:ident)*) => {
-        $(#[test]
-        fn $name() {
-            check(&stringify!($name).replace('_', "-"));
-        })*
+    (both: $($both:ident)*; x86_64: $($x86_64:ident)*; arm64: $($arm64:ident)*) => {
+        cases!(check: $($both)* $($x86_64)*);
+
+        mod on_arm64 {
+            use super::*;
+            cases!(check_on_arm64: $($both)* $($arm64)*);
+        }
 
         #[test]
         fn every_case_is_listed() {
+            let listed = stringify!($($both)* $($x86_64)* $($arm64)*);
             for file in fs::read_dir(project("tests/cases")).unwrap() {
                 let name = file.unwrap().file_name().into_string().unwrap().replace('-', "_");
-                assert!(name.strip_suffix(".c").is_none_or(|name| [$(stringify!($name)),*].contains(&name)), "{name}");
+                assert!(name.strip_suffix(".c").is_none_or(|name| listed.split_whitespace().any(|it| it == name)), "{name}");
             }
         }
     };
+    ($check:ident: $($name:ident)*) => {
+        $(#[test]
+        fn $name() {
+            $check(&stringify!($name).replace('_', "-"));
+        })*
+    };
 }
 
-cases!(efault faults registers start table clocks fault_info pipes preemption signal_state
-    files names mappings family usage signals threads polling segments tracers corners sockets waiting options stepping);
+cases!(
+    both: efault start table clocks pipes files names mappings family usage signals threads polling corners sockets waiting options;
+    x86_64: faults registers fault_info preemption signal_state segments tracers stepping;
+    arm64: arm64
+);

@@ -84,14 +84,25 @@ fn the_table_of_calls_is_the_kernels() {
         "# System calls\n\nEvery other number gives ENOSYS. A `*` marks a pointer. This \
         page is made from\n[the kernel's table](../kernel/src/table.rs) by \
         `RINGSIDE_UPDATE=1 ./ringside test table_of_calls`.\n\n\
-        | number | call | arguments | handler |\n|---:|---|---|---|\n"
+        | x86-64 | ARM64 | call | arguments | handler |\n|---:|---:|---|---|---|\n"
             .to_string();
-    for line in run(&["shell", "--", "-c", "cat /proc/syscalls"]).succeeded().stdout.lines() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "table.rs",
+        r#"fn main() { print!("{}", std::fs::read_to_string("/proc/syscalls").unwrap()) }"#,
+    );
+    let table =
+        |arch: &str| scratch.ringside(&["run", "--arch", arch, "table.rs"]).succeeded().stdout;
+    let arm64 = table("arm64");
+    for line in table("x86-64").lines() {
         let words: Vec<&str> = line.split(' ').collect();
         let row = Regex::new(&format!(r"__NR_{},\s*([\w:]+)", words[1])).unwrap();
         let (arguments, handler) = (words[2..].join(", "), &row.captures(&source).unwrap()[1]);
         let arguments = arguments.replace('*', "\\*");
-        page += &format!("| {} | {} | {arguments} | `{handler}` |\n", words[0], words[1]);
+        let same_call = arm64.lines().find(|line| line.split(' ').nth(1) == Some(words[1]));
+        let number = same_call.and_then(|line| line.split(' ').next()).unwrap_or("");
+        page +=
+            &format!("| {} | {number} | {} | {arguments} | `{handler}` |\n", words[0], words[1]);
     }
     assert_file_is(&project("docs/system-calls.md"), &page);
 }

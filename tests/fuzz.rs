@@ -1,4 +1,4 @@
-//! Nothing that ring 3 does may bring the kernel down.
+//! Nothing that a program does may bring the kernel down.
 
 use crate::support::*;
 
@@ -40,6 +40,21 @@ fn one_call_again_and_again() {
 #[test]
 fn tracers_that_trace_each_other() {
     fuzz("tracers", "1", "100000", &[]);
+}
+
+#[test]
+fn each_way_on_arm64() {
+    for (mode, seed, count) in [
+        ("calls", "1", "100000"),
+        ("calls", "2", "100000"),
+        ("calls", "3", "100000"),
+        ("code", "1", "10000"),
+        ("tracers", "1", "50000"),
+        ("crowd", "1", "8"),
+        ("hoard", "1", "8"),
+    ] {
+        fuzz(mode, seed, count, &["--arch", "arm64"]);
+    }
 }
 
 #[test]

@@ -35,7 +35,7 @@ macro_rules! labs {
             use super::*;
             $(#[test]
             fn $name() {
-                let verdicts = in_workshop(&mut ringside(&["lab", "verify", stringify!($name)])).succeeded().said("the solution has full marks");
+                let verdicts = in_workshop(&mut ringside(&["lab", "verify", &stringify!($name).replace('_', "-")])).succeeded().said("the solution has full marks");
                 assert!(verdicts.stdout.matches("loses just").count() >= 2);
                 assert!(!verdicts.stdout.contains("holds most of the answer"), "{}", verdicts.stdout);
             })*
@@ -44,12 +44,12 @@ macro_rules! labs {
         #[test]
         fn every_lab_is_verified() {
             let list = run(&["lab", "list"]).succeeded().stdout;
-            assert_eq!(list.lines().map(|line| line.split_whitespace().nth(1).unwrap()).collect::<Vec<_>>(), [$(stringify!($name)),*]);
+            assert_eq!(list.lines().map(|line| line.split_whitespace().nth(1).unwrap()).collect::<Vec<_>>(), [$(stringify!($name).replace('_', "-")),*]);
         }
     };
 }
 
-labs!(rust wrapper syscall entry uaccess faults timer lazy vdso logger bug);
+labs!(rust wrapper syscall entry uaccess faults timer lazy vdso logger bug entry_arm64);
 
 #[test]
 fn start_never_overwrites_and_seeds_vary_the_task() {
@@ -210,6 +210,33 @@ fn a_wrong_stub_is_explained_from_the_run() {
         let ran = student.ringside(&["lab", "grade", check]).exited(1).said(cause);
         assert!(!ran.stdout.contains('\u{fffd}') && !ran.stdout.contains("r12 "), "{ran:?}");
     }
+}
+
+#[test]
+fn a_wrong_vector_entry_is_explained_from_the_run() {
+    let (student, stub) = (Student::start(&["entry-arm64"]), "arch/src/arm64/entry.s");
+    student.ringside(&["lab", "grade", "starts"]).exited(1).said("went down in return_to_program");
+    let restore =
+        || student.0.write(&format!("my lab/{stub}"), std::fs::read(project(stub)).unwrap());
+    for (old, new, cause) in [
+        ("    msr sp_el0, x2\n", "", "the frame's `sp` held 0x0, and should hold 0xffff"),
+        ("    add sp, sp, #{FRAME_SIZE}   ", "    ", "must be back at the top of the stack"),
+        (
+            "enter_from_program:",
+            "enter_from_program: mov x9, x10",
+            "`x9` held 0x100a, which belongs in `x10`",
+        ),
+    ] {
+        restore();
+        student.edit(stub, old, new);
+        student.ringside(&["lab", "grade", "round-trip"]).exited(1).said(cause);
+    }
+    restore();
+    student.ringside(&["run", "rings"]).succeeded().said("so I run at EL0");
+    student
+        .ringside(&["run", "--arch", "x86-64", "rings"])
+        .exited(125)
+        .said("this lab's kernel is for ARM64");
 }
 
 #[test]

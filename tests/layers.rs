@@ -91,14 +91,16 @@ fn the_commands_modules_form_no_ring() {
 fn the_kernel_names_no_register_and_the_command_does_so_in_one_folder() {
     let register = Regex::new(r"\b(r[abcd]x|r[sd]i|r[sbi]p|rflags|cr[0234]|TrapFrame)\b").unwrap();
     let machine =
-        Regex::new(r"(?i)x86|\bring [03]|\b(sysretq?|iretq?|apic|gdt|idt|tss)\b").unwrap();
+        Regex::new(r"(?i)x86|arm64|aarch64|target_arch|\bel[01]\b|\bring [03]|\b(sysretq?|iretq?|apic|gdt|idt|tss)\b").unwrap();
     for (path, text) in sources(&project("kernel/src")) {
-        let found = register.find(&text).or(machine.find(&text));
+        let may_ask =
+            path.ends_with("table.rs") || path.starts_with(project("kernel/src/syscall/layouts"));
+        let found = register.find(&text).or(machine.find(&text).filter(|_| !may_ask));
         assert!(found.is_none(), "{path:?} says {}", found.unwrap().as_str());
     }
     // The lessons' prose is about a machine, and so may name anything.
     let field = Regex::new(r"\.(r[abcd]x|r[sd]i|r[sbi]p|rflags|cr[0234])\b|TrapFrame").unwrap();
     for (path, text) in sources(&project("cli/src")) {
-        assert!(path.starts_with(project("cli/src/x86_64")) || !field.is_match(&text), "{path:?}");
+        assert!(path.starts_with(project("cli/src/cpu")) || !field.is_match(&text), "{path:?}");
     }
 }

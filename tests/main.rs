@@ -1,5 +1,6 @@
 //! Boots the real kernel in QEMU, through the real command.
 
+mod arm64;
 mod bench;
 mod cases;
 mod debug;

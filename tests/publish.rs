@@ -60,6 +60,20 @@ fn it_is_on_127_0_0_1_only_and_a_client_that_leaves_ends_its_connection() {
 }
 
 #[test]
+fn a_client_that_waited_in_vain_is_reported() {
+    let port = free_port();
+    let server = start_with_pipes(&mut ringside(&[
+        "run",
+        "--publish",
+        &format!("{port}:81"),
+        "device-interrupt",
+        "10",
+    ]));
+    let _client = connect(port);
+    Ran::from(server.wait_with_output().unwrap()).said("nothing in the guest listened on port 81");
+}
+
+#[test]
 fn nothing_leads_out() {
     let (scratch, outside) = (Scratch::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let program = scratch.program(r#"struct { short family; unsigned short port; unsigned char ip[12]; } at = {2, __builtin_bswap16(atoi(words[1])), {127, 0, 0, 1}};

@@ -16,7 +16,6 @@ fn a_file_that_cannot_run_is_named_for_what_it_is() {
         (good[..100].to_vec(), "truncated"),
         (good[..4200].to_vec(), "truncated"),
         (patched(4, &[1]), "32-bit"),
-        (patched(18, &[183, 0]), "ARM"),
         (patched(18, &[243, 0]), "another CPU"),
         (patched(16, &[1, 0]), "object file"),
         (patched(54, &[9, 0]), "Exec format error"),

@@ -2,7 +2,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use crate::support::*;
 
@@ -73,12 +73,14 @@ fn an_installation_is_seen_and_nothing_beside_it() {
     ];
     secrets.iter().for_each(|path| _ = scratch.write(path, "private\n"));
     scratch.write("home/tool/lib/data", "public\n");
+    let private = scratch.write("home/tool/lib/secret", "private\n");
+    fs::set_permissions(private, fs::Permissions::from_mode(0o600)).unwrap();
     symlink("../../secret", scratch.path("home/tool/lib/relative")).unwrap();
     symlink(scratch.path("home/work"), scratch.path("home/tool/lib/absolute")).unwrap();
     symlink(scratch.path("home"), scratch.path("home/tool/share")).unwrap();
     let script = r#"#!/bin/sh
-        cd "$1/home" && cat tool/lib/data tool/lib/relative tool/lib/absolute/secret tool/lib/../secret tool/share/secret secret lib/secret work/secret work/lib/secret
-        cat /etc/shadow /etc/hostname /etc/fstab; find "$1" -name secret; echo end"#;
+        cd "$1/home" && cat tool/lib/data tool/lib/secret tool/lib/relative tool/lib/absolute/secret tool/lib/../secret tool/share/secret secret lib/secret work/secret work/lib/secret
+        cat /etc/shadow /etc/hostname /etc/fstab; find "$1" -name secret ! -path "*/tool/lib/*"; echo end"#;
     for (program, seen) in [
         ("home/tool/bin/it", "public\nend\n"),
         ("home/bin/it", "end\n"),
@@ -152,6 +154,16 @@ fn a_script_finds_modules_that_are_brought() {
         scratch.ringside(&["run", "--file", file, "src/MAIN.PY"]).succeeded().printed("found\n");
     }
     scratch.ringside(&["run", "src/MAIN.PY"]).exited(1).said("No module named 'helper'");
+}
+
+#[test]
+fn a_script_may_write_beside_itself_and_nice_runs_its_command() {
+    let scratch = Scratch::new();
+    scratch.write_executable(
+        "it.sh",
+        "#!/bin/sh\ncd \"$(dirname \"$0\")\" && echo hi > out && nice cat out",
+    );
+    scratch.ringside(&["run", "it.sh"]).succeeded().printed("hi\n");
 }
 
 #[test]

@@ -106,6 +106,11 @@ pub fn compilers() -> &'static [&'static str] {
     if ON_X86_LINUX { &["musl-gcc", "gcc"] } else { &["zig cc -target x86_64-linux-musl"] }
 }
 
+pub fn arm64_compiler() -> &'static str {
+    let has_gcc = Command::new("aarch64-linux-gnu-gcc").arg("--version").output().is_ok();
+    if has_gcc { "aarch64-linux-gnu-gcc" } else { "zig cc -target aarch64-linux-musl" }
+}
+
 pub fn ringside(words: &[&str]) -> Command {
     let mut command = Command::new(RINGSIDE);
     command.args(words.first()).stdin(Stdio::null()).env_remove("CC");

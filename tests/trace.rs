@@ -175,7 +175,7 @@ fn each_kind_of_fatal_fault_gets_its_cause() {
         ("divide", "divided by zero"),
         ("null", "a null pointer"),
         ("kernel", "kernel's half of memory"),
-        ("non-canonical", "0x8000000000000000 is not canonical"),
+        ("non-canonical", "0x8008000000000000 is not canonical"),
         ("write-code", "(r-x,"),
         ("run-data", "(rw-, anonymous memory), which does not allow that"),
         ("recursion", "the stack overflowed"),

@@ -1,4 +1,4 @@
 fn main() {
-    // Where programs traditionally start on x86-64 Linux.
+    // Where programs traditionally start on Linux.
     println!("cargo::rustc-link-arg-bins=--image-base=0x400000");
 }

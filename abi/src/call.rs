@@ -63,15 +63,14 @@ impl Kind {
         use Kind::*;
         Some(match self {
             IntIn | IntOut | LengthInOut | StatusOut => 4,
-            EventIn => size_of::<linux_raw_sys::general::epoll_event>(),
             OffsetInOut => 8,
             OptionIn | OptionOut | TimerspecIn | TimerspecOut => 32,
             MessageIn | MessageOut => 56,
             SocketAddressIn | SocketAddressOut => 128,
             AddressOut | FdPairOut | LongOut | SecondsOut | SigSetIn | SigSetOut | WindowIn
             | WindowOut | ZoneOut => 8,
-            LimitIn | LimitOut | MaskAndSizeIn | NameIn | NameOut | TermiosIn | TermiosOut
-            | TimeLeftOut | TimespecIn | TimespecOut | TimevalIn | TimevalOut => 16,
+            EventIn | LimitIn | LimitOut | MaskAndSizeIn | NameIn | NameOut | TermiosIn
+            | TermiosOut | TimeLeftOut | TimespecIn | TimespecOut | TimevalIn | TimevalOut => 16,
             AltStackIn | AltStackOut => 24,
             ActionIn | ActionOut | CpuTimesOut | FileTimesIn | ItimerIn | ItimerOut | LockIn
             | LockOut => 32,

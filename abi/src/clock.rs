@@ -6,7 +6,7 @@ pub const NANOS_PER_SECOND: u64 = 1_000_000_000;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Clock {
-    pub tsc_at_boot: u64,
+    pub ticks_at_boot: u64,
     /// Nanoseconds per tick of the CPU's counter, times 2^32.
     pub scale: u64,
     /// Nanoseconds from 1970 to boot.
@@ -18,7 +18,7 @@ impl Clock {
         ((ticks as u128 * self.scale as u128) >> 32) as u64
     }
 
-    pub fn nanos_since_boot(&self, tsc: u64) -> u64 {
-        self.ticks_to_nanos(tsc.wrapping_sub(self.tsc_at_boot))
+    pub fn nanos_since_boot(&self, ticks: u64) -> u64 {
+        self.ticks_to_nanos(ticks.wrapping_sub(self.ticks_at_boot))
     }
 }

@@ -4,7 +4,7 @@ use alloc::{boxed::Box, vec::Vec};
 use core::ops::Range;
 use serde::{Deserialize, Serialize};
 
-use crate::{call::Description, x86_64};
+use crate::{arm64, call::Description, x86_64};
 
 /// The most of one buffer that a trace can keep.
 pub const MAX_STRING: u32 = 64 * 1024;
@@ -90,7 +90,7 @@ pub enum Event {
         resume_at: u64,
     },
     PageServed(Served),
-    /// The kernel did an instruction's work itself, because the emulator refused to.
+    /// The kernel did an instruction's work itself, because the CPU refused to.
     Emulated,
     /// A signal was acted on. `info` is the start of its siginfo_t.
     Signal {
@@ -184,11 +184,13 @@ pub struct Return {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Registers {
     X86_64(x86_64::Registers),
+    Arm64(arm64::Registers),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum CpuSetup {
     X86_64(x86_64::CpuSetup),
+    Arm64(arm64::CpuSetup),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use abi::PAGE_SIZE;
 use abi::errno::{ENOMEM, Errno};
 use core::{mem, ops::Range, ptr, slice};
 
-use crate::machine::direct;
+use crate::machine::{direct, mmu};
 use crate::sync::{Global, Lock};
 
 struct FreeMemory {
@@ -28,8 +28,8 @@ pub(crate) struct Counts {
     pub entries: u32,
 }
 
-/// `usable` is the free memory, and nothing, not even the archive, lies past `end`.
-pub(crate) fn init(usable: impl Iterator<Item = Range<u64>>, archive_size: u64, end: u64) {
+/// `usable` is the free memory, and nothing, not even the archive, lies outside `ram`.
+pub(crate) fn init(usable: impl Iterator<Item = Range<u64>>, archive_size: u64, ram: Range<u64>) {
     {
         let mut free = FREE.lock();
         for (slot, region) in usable.take(free.untouched.len()).enumerate() {
@@ -39,7 +39,8 @@ pub(crate) fn init(usable: impl Iterator<Item = Range<u64>>, archive_size: u64, 
         }
         free.total = free.count + archive_size / PAGE_SIZE;
     }
-    COUNTS.set(direct(take_for_ever(end / PAGE_SIZE * size_of::<Counts>() as u64)));
+    let table = take_for_ever((ram.end - ram.start) / PAGE_SIZE * size_of::<Counts>() as u64);
+    COUNTS.set(direct::<Counts>(table).wrapping_sub((ram.start / PAGE_SIZE) as usize));
 }
 
 /// Contiguous memory, for the few things that need it at boot.
@@ -103,7 +104,7 @@ impl Frame {
 
     pub fn zeroed() -> Result<Frame, Errno> {
         let frame = Frame::dirty()?;
-        frame.zero(0..PAGE_SIZE as usize);
+        mmu::clear(&frame);
         Ok(frame)
     }
 
@@ -138,6 +139,11 @@ impl Frame {
     pub fn zero(&self, range: Range<usize>) {
         // SAFETY: `span` checks the bounds.
         unsafe { self.span(range.start, range.len()).write_bytes(0, range.len()) };
+    }
+
+    /// After the kernel has written code in it.
+    pub fn prepare_to_run(&self) {
+        mmu::prepare_to_run(self);
     }
 
     pub(crate) fn span(&self, offset: usize, length: usize) -> *mut u8 {

@@ -28,7 +28,7 @@ pub enum Trap {
     },
     /// Any other exception, as the signal that Linux sends for it on this machine.
     Fault(SigInfo),
-    /// The instruction is a proper one, but `UserContext::emulate` has to do its work.
+    /// The instruction is a proper one for a program, but `UserContext::emulate` has to do its work.
     Emulate,
     /// One of the numbers in `irq`.
     Interrupt(u64),

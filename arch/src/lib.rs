@@ -19,12 +19,29 @@ pub mod signal;
 pub mod sync;
 pub mod uaccess;
 
+// What both real machines share. Each finds the particulars of its own in `machine`.
+#[cfg(target_os = "none")]
+mod backtrace;
+#[cfg(target_os = "none")]
+mod context;
 #[cfg(target_os = "none")]
 mod devices;
 #[cfg(target_os = "none")]
-mod x86_64;
+mod page_table;
 #[cfg(target_os = "none")]
+mod slot;
+#[cfg(target_os = "none")]
+mod stack;
+
+#[cfg(all(target_os = "none", target_arch = "x86_64"))]
+mod x86_64;
+#[cfg(all(target_os = "none", target_arch = "x86_64"))]
 use self::x86_64 as machine;
+
+#[cfg(all(target_os = "none", target_arch = "aarch64"))]
+mod arm64;
+#[cfg(all(target_os = "none", target_arch = "aarch64"))]
+use self::arm64 as machine;
 
 #[cfg(not(target_os = "none"))]
 pub mod pretend;
@@ -35,8 +52,11 @@ pub use kernel::{Boot, Kernel, Port, Trap};
 pub use rights::Rights;
 // What each machine has, under the same names.
 pub use machine::{CALL_LENGTH, ELF_MACHINE, MACHINE_NAME, USER_END, VDSO};
-pub use machine::{Channel, Context, Disk, PageTable, Registers, UserContext};
-pub use machine::{console, cpu, irq, tls};
+pub use machine::{Channel, Context, Disk, PageTable, UserContext};
+pub use machine::{console, cpu, irq, registers};
+
+#[cfg(target_arch = "x86_64")]
+pub use machine::tls;
 
 /// Writes a line to the kernel's log, which `--kernel-log` shows.
 #[macro_export]

@@ -11,7 +11,6 @@ use std::alloc::{Layout, alloc_zeroed};
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 use std::{cell::RefCell, ops::Range, rc::Rc};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::frames::{self, Frame};
 use crate::signal::{Action, AltStack, SigInfo, SigSet};
@@ -36,9 +35,9 @@ pub fn boot() -> MutexGuard<'static, ()> {
     static BOOT: Once = Once::new();
     let guard = CPU.lock().unwrap_or_else(PoisonError::into_inner);
     BOOT.call_once(|| {
-        frames::init(std::iter::once(PAGE_SIZE..RAM_SIZE), 0, RAM_SIZE);
+        frames::init(std::iter::once(PAGE_SIZE..RAM_SIZE), 0, 0..RAM_SIZE);
         heap::init();
-        clock::init(Clock { tsc_at_boot: 0, scale: 0, date_at_boot: 0 });
+        clock::init(Clock { ticks_at_boot: 0, scale: 0, date_at_boot: 0 });
     });
     guard
 }
@@ -74,6 +73,16 @@ pub(crate) unsafe fn clear_user(to: *mut u8, count: usize) -> usize {
     // SAFETY: the caller has checked the range.
     unsafe { to.write_bytes(0, count) };
     0
+}
+
+pub(crate) mod mmu {
+    use super::{Frame, PAGE_SIZE};
+
+    pub fn clear(frame: &Frame) {
+        frame.zero(0..PAGE_SIZE as usize);
+    }
+
+    pub fn prepare_to_run(_: &Frame) {}
 }
 
 #[derive(Default)]
@@ -153,6 +162,7 @@ impl UserContext {
         fn set_result(&mut self, result: u64);
         fn is_in_call(&self) -> bool;
         fn end_call(&mut self);
+        fn announce_call(&mut self);
         fn restart_call(&mut self, number: u64);
         fn pc(&self) -> u64;
         fn set_pc(&mut self, pc: u64);
@@ -162,7 +172,7 @@ impl UserContext {
         fn check_pc(&self) -> Result<(), SigInfo>;
         fn emulate(&mut self) -> Result<(), SigInfo>;
         fn note_fault(&self, info: &SigInfo);
-        fn enter_handler(&mut self, action: &Action, info: &SigInfo, mask: SigSet, stack: AltStack) -> Result<(), Errno>;
+        fn enter_handler(&mut self, action: &Action, info: &SigInfo, mask: SigSet, stack: AltStack, vdso: u64) -> Result<(), Errno>;
         fn leave_handler(&mut self, mask: &mut SigSet) -> Result<AltStack, Errno>;
         fn saved_mask_address(&self) -> u64;
         fn describe_entry(&self, trap: Option<Trap>) -> Entry;
@@ -171,16 +181,14 @@ impl UserContext {
     }
 }
 
-#[repr(C)]
-#[derive(Clone, FromBytes, IntoBytes, Immutable)]
-pub struct Registers;
+pub mod registers {
+    use super::{Context, Errno, UserContext};
+    use crate::uaccess::UserPtr;
 
-impl Registers {
     lacks! {
-        fn of(user: &mut UserContext) -> Registers;
-        fn change(&mut self, user: &mut UserContext, thread: &Context, new: Registers) -> Result<(), Errno>;
-        fn word_at(&self, offset: u64) -> Option<u64>;
-        fn with_word_at(&self, offset: u64, word: u64) -> Option<Registers>;
+        fn get(user: &UserContext, thread: &Context, set: u32) -> Result<Vec<u8>, Errno>;
+        fn set(user: &mut UserContext, thread: &Context, set: u32, bytes: &[u8]) -> Result<(), Errno>;
+        fn older_request(user: &mut UserContext, thread: &Context, request: u32, offset: u64, data: UserPtr) -> Result<(), Errno>;
     }
 }
 
@@ -191,8 +199,6 @@ impl Context {
         fn new(user: &UserContext, tls: Option<u64>, start: fn(&mut UserContext)) -> Result<Rc<Context>, Errno>;
         fn set_page_table(&self, table: Option<Rc<PageTable>>);
         fn page_table_address(&self) -> u64;
-        fn vector_registers(&self) -> [u8; 512];
-        fn set_vector_registers(&self, bytes: &[u8; 512]) -> Result<(), Errno>;
         fn switch_to(next: Rc<Context>);
     }
 }

@@ -1,6 +1,6 @@
 //! What a signal handler is given, in Linux's layouts. Each machine builds its signal frame from these.
 
-use linux_raw_sys::general::{SI_KERNEL, SS_AUTODISARM};
+use linux_raw_sys::general::{SI_KERNEL, SS_AUTODISARM, SS_DISABLE};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// One bit for each signal, from 1 to 64.
@@ -77,6 +77,11 @@ pub struct AltStack {
 impl AltStack {
     pub(crate) fn holds(&self, sp: u64) -> bool {
         sp > self.base && sp - self.base <= self.size
+    }
+
+    /// For a signal frame.
+    pub(crate) fn as_saved(self) -> AltStack {
+        AltStack { flags: if self.size == 0 { SS_DISABLE } else { self.flags }, ..self }
     }
 
     pub fn is_in_use(&self, sp: u64) -> bool {

@@ -23,6 +23,8 @@ pub struct Files {
     nodes: BTreeMap<PathBuf, Node>,
     /// What lies under them.
     pub root: Root,
+    /// The machine that its programs are for.
+    pub arch: abi::Arch,
     pages: u64,
     trees: usize,
 }
@@ -261,7 +263,10 @@ impl Files {
     pub fn memory_needed_mib(&self) -> u64 {
         let for_contents = self.pages * PAGE_SIZE * 4 / 3;
         let for_names = self.nodes.len() as u64 * HEAP_PER_ENTRY * 12;
-        (for_contents.max(for_names) >> 20) + 16
+        // On ARM64, QEMU loads the archive half way up memory, or 128 MiB up.
+        let archive = ((self.pages * PAGE_SIZE) >> 20) + 5;
+        let to_load = if self.arch == abi::Arch::Arm64 { archive + archive.min(128) } else { 0 };
+        to_load.max((for_contents.max(for_names) >> 20) + 16)
     }
 
     pub(crate) fn write_archive(&self, launch: Launch, to: &mut File) -> Result<()> {

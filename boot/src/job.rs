@@ -1,7 +1,8 @@
 //! A description of one run.
 
-use abi::{archive::Launch, trace::Level};
-use anyhow::{Context, Result, anyhow};
+use abi::{Arch, archive::Launch, trace::Level};
+use anyhow::{Context, Result, anyhow, ensure};
+use goblin::elf::{Elf, program_header::PT_LOAD};
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
@@ -33,6 +34,10 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn arch(&self) -> Arch {
+        self.files.arch
+    }
+
     /// Is there a trace for someone to read?
     pub(crate) fn is_traced(&self) -> bool {
         self.launch.trace.level >= Level::Counts
@@ -50,12 +55,28 @@ impl Job {
             .map_err(|error| anyhow!("no random seed: {error}"))?;
 
         let folder = private_folder()?;
-        fs::write(folder.path().join("kernel"), &self.kernel)
-            .context("cannot write a temporary file")?;
+        let kernel = match self.arch() {
+            Arch::X86_64 => Cow::from(&*self.kernel),
+            Arch::Arm64 => as_in_memory(&self.kernel)?.into(),
+        };
+        fs::write(folder.path().join("kernel"), kernel).context("cannot write a temporary file")?;
         self.files.write_archive(launch, &mut File::create(folder.path().join("archive"))?)?;
 
         Ok(folder)
     }
+}
+
+/// QEMU gives an ARM kernel a device tree and an archive only if it is laid out so, as Linux's is.
+fn as_in_memory(elf: &[u8]) -> Result<Vec<u8>> {
+    let (mut image, mut segments) = (Vec::new(), Elf::parse(elf)?.program_headers);
+    segments.retain(|segment| segment.p_type == PT_LOAD);
+    for segment in &segments {
+        let offset = segment.p_vaddr.wrapping_sub(segments[0].p_vaddr);
+        ensure!(offset < 1 << 30, "the kernel's segments are far apart");
+        image.resize(offset as usize, 0);
+        image.extend(elf.get(segment.file_range()).context("the kernel is cut short")?);
+    }
+    Ok(image)
 }
 
 pub const MIN_MEMORY_MIB: u64 = 32;

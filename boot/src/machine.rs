@@ -66,6 +66,7 @@ pub struct Machine {
     unacknowledged: [usize; 3],
     gdb: Option<Relay>,
     kernel: Cow<'static, [u8]>,
+    arch: abi::Arch,
     has_disk: bool,
     /// How much of its stdin the program had read when it ended.
     pub input_used: Option<u64>,
@@ -85,9 +86,9 @@ impl Machine {
         let (saver, publisher) = (Saver::new(job)?, Publisher::new(&job.published)?);
 
         let folder = job.write_out()?;
-        let (qemu, connections) = Qemu::start(qemu::command(job, folder.path())?)?;
+        let (qemu, connections) = Qemu::start(job.arch(), qemu::command(job, folder.path())?)?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
-        watchdog::start(job, &remote, Monitor::new(connections.monitor));
+        watchdog::start(job, &remote, Monitor::new(job.arch(), connections.monitor));
         let (software, handle) = (job.files.root.clone(), remote.clone());
         thread::spawn(move || root::serve(software, connections.files, &handle));
         let relay = |socket: &_| Relay::start(socket, folder.path().join("gdb"), remote.clone());
@@ -102,6 +103,7 @@ impl Machine {
             trace: Vec::new(),
             unacknowledged: [0; 3],
             kernel: job.kernel.clone(),
+            arch: job.arch(),
             has_disk: job.disk.is_some(),
             input_used: None,
             notes: Vec::new(),
@@ -127,7 +129,7 @@ impl Machine {
             Err(_) => None,
         };
         self.remote.let_go();
-        self.publisher.finish();
+        self.notes.extend(self.publisher.finish());
         self.gdb.iter().for_each(|gdb| gdb.finish(ending));
         self.notes.append(&mut self.saver.notes);
         match (event, self.what_is_lost()) {
@@ -233,7 +235,7 @@ impl Machine {
         }
         let booted = self.remote.signs_of_life() > 0;
         if !booted {
-            qemu::check_version()?;
+            qemu::check_version(self.arch)?;
         }
         let said = if log.is_empty() {
             String::new()

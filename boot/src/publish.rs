@@ -74,10 +74,16 @@ impl Publisher {
         }
     }
 
-    pub fn finish(&self) {
+    /// Returns a note for each port on which a client waited in vain.
+    pub fn finish(&self) -> Vec<String> {
         let open = self.links.open();
         open.values().for_each(|link| _ = link.to_client.send((LinkNews::Gone, Vec::new())));
         _ = self.links.closed.wait_timeout_while(open, LAST_CALL, |open| !open.is_empty());
+        let has_client = |listener: &TcpListener| {
+            listener.set_nonblocking(true).and_then(|()| listener.accept()).is_ok()
+        };
+        let missed = self.idle.iter().filter(|(_, listener)| has_client(listener));
+        missed.map(|(port, _)| format!("a client came, but nothing in the guest listened on port {port}. --publish takes PORT:GUEST")).collect()
     }
 }
 

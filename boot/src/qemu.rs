@@ -1,5 +1,6 @@
 //! Starts QEMU, and makes sure that it never outlives us.
 
+use abi::Arch;
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::ffi::OsString;
@@ -13,10 +14,19 @@ use std::{env, fs, thread, time::Duration};
 
 use crate::{Job, temporary};
 
-pub const OLDEST_VERSION: (u32, u32) = (6, 2);
+/// It is the first to have all that the kernel needs of the board and its CPU.
+fn oldest_version(arch: Arch) -> (u32, u32) {
+    match arch {
+        Arch::X86_64 => (6, 2),
+        Arch::Arm64 => (7, 1),
+    }
+}
 
-pub fn program() -> OsString {
-    env::var_os("RINGSIDE_QEMU").unwrap_or("qemu-system-x86_64".into())
+pub fn program(arch: Arch) -> OsString {
+    match arch {
+        Arch::X86_64 => env::var_os("RINGSIDE_QEMU").unwrap_or("qemu-system-x86_64".into()),
+        Arch::Arm64 => env::var_os("RINGSIDE_QEMU_ARM64").unwrap_or("qemu-system-aarch64".into()),
+    }
 }
 
 /// The command that installs a package, by its names for apt, dnf, pacman and brew.
@@ -36,38 +46,43 @@ pub fn install_command(names: [&str; 4]) -> String {
     format!("{} {}", managers[index].1, names[index])
 }
 
-fn how_to_install() -> String {
-    install_command(["qemu-system-x86", "qemu-system-x86-core", "qemu-system-x86", "qemu"])
+fn how_to_install(arch: Arch) -> String {
+    install_command(match arch {
+        Arch::X86_64 => ["qemu-system-x86", "qemu-system-x86-core", "qemu-system-x86", "qemu"],
+        Arch::Arm64 => {
+            ["qemu-system-arm", "qemu-system-aarch64-core", "qemu-system-aarch64", "qemu"]
+        }
+    })
 }
 
-fn cannot_start(error: io::Error) -> anyhow::Error {
+fn cannot_start(arch: Arch, error: io::Error) -> anyhow::Error {
     match error.kind() {
         ErrorKind::NotFound => anyhow!(
             "QEMU ({}) is not installed. To install it: {}",
-            program().display(),
-            how_to_install()
+            program(arch).display(),
+            how_to_install(arch)
         ),
-        _ => anyhow!("cannot start {}: {error}", program().display()),
+        _ => anyhow!("cannot start {}: {error}", program(arch).display()),
     }
 }
 
 /// Returns the version, or says why this QEMU won't do.
-pub fn check_version() -> Result<String> {
-    let output = Command::new(program())
+pub fn check_version(arch: Arch) -> Result<String> {
+    let output = Command::new(program(arch))
         .arg("--version")
         .stdin(Stdio::null())
         .output()
-        .map_err(cannot_start)?;
+        .map_err(|error| cannot_start(arch, error))?;
     let text = String::from_utf8_lossy(&output.stdout);
     let version = text.split_whitespace().skip_while(|word| *word != "version").nth(1);
     let version =
-        version.with_context(|| format!("{} does not say its version", program().display()))?;
+        version.with_context(|| format!("{} does not say its version", program(arch).display()))?;
     let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
-    let (major, minor) = OLDEST_VERSION;
+    let (major, minor) = oldest_version(arch);
     ensure!(
         numbers >= vec![major, minor],
         "QEMU {version} is too old: ringside needs {major}.{minor} or later. To update it: {}",
-        how_to_install()
+        how_to_install(arch)
     );
     Ok(version.into())
 }
@@ -89,7 +104,7 @@ pub(crate) struct Connections {
 }
 
 impl Qemu {
-    pub fn start(mut command: Command) -> Result<(Qemu, Connections)> {
+    pub fn start(arch: Arch, mut command: Command) -> Result<(Qemu, Connections)> {
         // The watchdog kills its own process group, in which we put QEMU. The group also keeps the
         // terminal's Ctrl-C away from QEMU, so that it can go to the guest's program.
         let mut watchdog =
@@ -107,7 +122,7 @@ impl Qemu {
             .stderr(log_end)
             .process_group(watchdog.id() as i32)
             .spawn()
-            .map_err(cannot_start)?;
+            .map_err(|error| cannot_start(arch, error))?;
         Ok((Qemu { process, watchdog }, Connections { channel, files, log, monitor, lifeline }))
     }
 
@@ -136,6 +151,7 @@ impl Drop for Qemu {
 
 /// Runs a Linux kernel with the `initrd` in `folder`, until it prints `last_line`. Returns all it printed.
 pub fn run_linux(
+    arch: Arch,
     kernel: &Path,
     folder: &Path,
     command_line: &str,
@@ -143,14 +159,14 @@ pub fn run_linux(
     last_line: &str,
     time_limit: Duration,
 ) -> Result<String> {
-    let mut command = machine(512, icount, false);
+    let mut command = machine(arch, 512, icount, false);
     command
         .arg("-kernel")
         .arg(kernel)
         .arg("-initrd")
         .arg(folder.join("initrd"))
         .args(["-append", command_line]);
-    let (_qemu, Connections { log, lifeline, .. }) = Qemu::start(command)?;
+    let (_qemu, Connections { log, lifeline, .. }) = Qemu::start(arch, command)?;
     thread::spawn(move || {
         thread::sleep(time_limit);
         drop(lifeline);
@@ -166,12 +182,17 @@ pub fn run_linux(
     Ok(printed)
 }
 
-/// A PC with no screen and no network, whose serial port is QEMU's stdout.
-fn machine(memory_mib: u64, icount: bool, kvm: bool) -> Command {
-    let mut command = Command::new(program());
+/// One with no screen and no network, whose serial port is QEMU's stdout.
+fn machine(arch: Arch, memory_mib: u64, icount: bool, kvm: bool) -> Command {
+    let (board, cpu) = match arch {
+        Arch::X86_64 => ("pc", "max"),
+        // At that speed, the counter counts instructions under -icount.
+        Arch::Arm64 => ("virt,gic-version=2,highmem=off", "cortex-a76,cntfrq=1000000000"),
+    };
+    let mut command = Command::new(program(arch));
     command
         .args(["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"])
-        .args(["-machine", "pc", "-accel", if kvm { "kvm" } else { "tcg" }, "-cpu", "max"])
+        .args(["-machine", board, "-accel", if kvm { "kvm" } else { "tcg" }, "-cpu", cpu])
         .args(["-m", &memory_mib.to_string(), "-serial", "file:/dev/stdout"]);
     if icount {
         command.args(["-icount", "shift=0,sleep=off"]);
@@ -181,9 +202,11 @@ fn machine(memory_mib: u64, icount: bool, kvm: bool) -> Command {
 
 /// `folder` holds the files `kernel` and `archive`.
 pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
-    let mut command = machine(job.memory_mib, job.icount, job.kvm);
+    let mut command = machine(job.arch(), job.memory_mib, job.icount, job.kvm);
+    if job.arch() == Arch::X86_64 {
+        command.args(["-device", "isa-debug-exit,iobase=0xf4"]);
+    }
     command
-        .args(["-device", "isa-debug-exit,iobase=0xf4"])
         // Without ioeventfd, a send is done by the time the guest's write to the device returns.
         .args([
             "-device",

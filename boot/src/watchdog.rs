@@ -1,6 +1,7 @@
 //! Ends a run that would not end by itself. Students write kernels that hang; but a kernel that is
 //! only slow, or whose host is, holds the user's data and must be let finish.
 
+use abi::Arch;
 use std::{thread, time::Duration};
 
 use crate::monitor::Monitor;
@@ -22,24 +23,25 @@ pub(crate) fn start(job: &Job, remote: &Remote, mut monitor: Monitor) {
     }
     let (remote, limit, is_debugged) =
         (remote.clone(), job.instruction_limit, job.gdb_socket.is_some());
+    let arch = job.arch();
     let looks_for_boot = LOOKS_FOR_BOOT + job.files.memory_needed_mib() / 10;
     thread::spawn(move || match limit {
         Some(limit) => _ = watch_instructions(&remote, &mut monitor, limit),
-        None if is_debugged || has_booted(&remote, looks_for_boot) => {
+        None if is_debugged || has_booted(arch, &remote, looks_for_boot) => {
             watch_answers(&remote, &mut monitor)
         }
         None => remote.kill(Reason::Silent),
     });
 }
 
-fn has_booted(remote: &Remote, looks: u64) -> bool {
+fn has_booted(arch: Arch, remote: &Remote, looks: u64) -> bool {
     for look in 0..looks {
         thread::sleep(INTERVAL);
         if remote.signs_of_life() > 0 {
             return true;
         }
         // Asking the version takes time, so only ask when the boot is slow.
-        if look == 10 && qemu::check_version().is_err() {
+        if look == 10 && qemu::check_version(arch).is_err() {
             return false;
         }
     }

@@ -6,7 +6,7 @@ use abi::trace::{Cause, CpuSetup, Entry, Event, IDLE, Outcome, Record, Region, R
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use crate::x86_64;
+use crate::cpu::{self, Cpu};
 
 /// A crossing with more loses some from its middle, so that a student's kernel that faults for ever
 /// can't fill the host's memory.
@@ -67,6 +67,10 @@ impl Crossing {
         if let Cause::PageFault { address, .. } = self.entry.cause { Some(address) } else { None }
     }
 
+    pub fn machine(&self) -> &'static Cpu {
+        cpu::of(&self.entry)
+    }
+
     pub fn way(&self) -> Way {
         Way::of(&self.entry)
     }
@@ -125,9 +129,17 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    pub fn machine(&self) -> &'static Cpu {
+        match self.cpu {
+            Some(CpuSetup::X86_64(_)) => &cpu::x86_64::CPU,
+            Some(CpuSetup::Arm64(_)) => &cpu::arm64::CPU,
+            None => cpu::chosen(),
+        }
+    }
+
     /// Linux's name, even for a call that this kernel lacks.
     pub fn call_name(&self, number: u32) -> String {
-        match (self.calls.get(&number), x86_64::call_name(number)) {
+        match (self.calls.get(&number), (self.machine().linux.call_name)(number)) {
             (Some(call), _) => call.name.clone(),
             (None, Some(known)) => known.into(),
             (None, None) => format!("syscall_{:#x}", number as i32 as i64),

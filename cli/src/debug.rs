@@ -10,8 +10,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::cpu::{self, Cpu};
 use crate::options::ProgramOptions;
-use crate::x86_64::{CROSS_DEBUGGER, GDB_SCRIPT, HOST_IS_X86_LINUX};
 use crate::{data_file, embedded, failure};
 
 #[derive(Args)]
@@ -26,22 +26,27 @@ pub struct DebugOptions {
     program: ProgramOptions,
 }
 
-/// A gdb that knows the guest's machine, whatever the host is.
-pub fn find_gdb() -> Result<PathBuf> {
+/// A gdb that knows the guest's machine, whatever the host is. Debian's plain one knows only its own.
+pub fn find_gdb(cpu: &Cpu) -> Result<PathBuf> {
+    let (cross, needs_multiarch) =
+        (cpu.tools.cross_debugger, !cpu.is_host() && which::which("apt-get").is_ok());
     let fix = boot::qemu::install_command([
-        if HOST_IS_X86_LINUX { "gdb" } else { "gdb-multiarch" },
+        if needs_multiarch { "gdb-multiarch" } else { "gdb" },
         "gdb",
         "gdb",
-        CROSS_DEBUGGER,
+        cross,
     ]);
-    let found =
-        ["gdb-multiarch", CROSS_DEBUGGER, "gdb"].iter().find_map(|name| which::which(name).ok());
-    found.with_context(|| format!("gdb is not installed. To install it: {fix}"))
+    let names = &["gdb-multiarch", cross, "gdb"][..3 - needs_multiarch as usize];
+    let found = names.iter().find_map(|name| which::which(name).ok());
+    found.with_context(|| format!("a gdb for {} is not installed. To install it: {fix}", cpu.name))
 }
 
 pub fn debug(options: &DebugOptions) -> Result<u8> {
-    let gdb = if options.wait { None } else { Some(find_gdb()?) };
     let mut job = options.program.job()?;
+    let found = find_gdb(cpu::named(job.arch()));
+    let name =
+        found.as_ref().ok().and_then(|path| path.file_name()).unwrap_or("gdb".as_ref()).to_owned();
+    let gdb = if options.wait { None } else { Some(found?) };
     // A socket in a folder of our own, so that nobody else can attach and take the machine over.
     let folder = boot::private_folder()?;
     let (socket, script) = (folder.path().join("socket"), folder.path().join("start.gdb"));
@@ -51,7 +56,8 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
 
     let Some(gdb) = gdb else {
         eprintln!(
-            "The guest is waiting for a debugger. In another terminal:\n\n  gdb -q -x {}\n",
+            "The guest is waiting for a debugger. In another terminal:\n\n  {} -q -x {}\n",
+            name.display(),
             script.display()
         );
         eprintln!(
@@ -97,7 +103,11 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
     } else {
         "*$entry".into()
     };
-    Ok(GDB_SCRIPT
+    let cpu = cpu::named(job.arch());
+    Ok(cpu
+        .tools
+        .gdb_script
+        .replace("@PAGE_TABLE@", &format!("${}", cpu.words.page_table.replace("CR3", "cr3")))
         .replace("@LINKED_ENTRY@", &format!("{:#x}", elf.entry))
         .replace("@STUBS@", if job.launch.pti { "pti_" } else { "" })
         .replace("@STUB_LENGTH@", if job.launch.pti { "34" } else { "27" })

@@ -1,5 +1,6 @@
 //! `ringside doctor`: what is missing, and the command that fixes it.
 
+use abi::Arch;
 use anyhow::{Context, Result, ensure};
 use boot::{Ending, qemu};
 use std::time::Instant;
@@ -8,22 +9,23 @@ use crate::program::compile;
 use crate::recording::{Script, record};
 use crate::stage::Scene;
 use crate::style::{self, BAD, GOOD, PLAIN};
-use crate::{debug, shell, x86_64};
+use crate::{cpu::chosen, debug, embedded, shell};
 
 type Check = fn() -> Result<String>;
 
 /// Each with whether everything depends on it.
 const CHECKS: [(&str, bool, Check); 8] = [
-    ("QEMU", true, qemu::check_version),
+    ("QEMU", true, || qemu::check_version(chosen().arch)),
     ("booting", true, boot_once),
-    (".c files", false, || Ok(compile::find_c_compiler()?.join(" "))),
-    (".cpp files", false, || Ok(compile::find_cpp_compiler()?.join(" "))),
+    (".c files", false, || Ok(compile::find_compiler(chosen().arch, false)?.join(" "))),
+    (".cpp files", false, || Ok(compile::find_compiler(chosen().arch, true)?.join(" "))),
     (".rs files", false, || {
-        compile::check_rust_target(x86_64::PROGRAM_TARGET).map(|()| x86_64::PROGRAM_TARGET.into())
+        let target = chosen().tools.program_target;
+        compile::check_rust_target(target).map(|()| target.into())
     }),
     (".py files", false, python),
-    ("shell", false, || Ok(shell::find_busybox()?.display().to_string())),
-    ("debug", false, || Ok(debug::find_gdb()?.display().to_string())),
+    ("shell", false, || Ok(shell::find_busybox(chosen().arch)?.display().to_string())),
+    ("debug", false, || Ok(debug::find_gdb(chosen())?.display().to_string())),
 ];
 
 pub fn doctor() -> Result<u8> {
@@ -44,6 +46,12 @@ pub fn doctor() -> Result<u8> {
     Ok(!is_usable as u8)
 }
 
+/// Is all there that it takes to boot this machine?
+pub fn check_machine(arch: Arch) -> Result<()> {
+    embedded::kernel(arch)?;
+    qemu::check_version(arch).map(drop)
+}
+
 pub fn boot_once() -> Result<String> {
     let start = Instant::now();
     let run = record(&Scene::new("rings", "").job()?, Script::default())?;
@@ -52,11 +60,15 @@ pub fn boot_once() -> Result<String> {
         "the kernel booted, but its first program ended with {:?}",
         run.ending
     );
-    Ok(format!("ran a program in ring 3, in {:.2} s", start.elapsed().as_secs_f64()))
+    Ok(format!(
+        "ran a program in {}, in {:.2} s",
+        chosen().words.user_mode,
+        start.elapsed().as_secs_f64()
+    ))
 }
 
 fn python() -> Result<String> {
-    ensure!(x86_64::HOST_IS_X86_LINUX, "they need an x86-64 Linux host");
+    ensure!(chosen().is_host(), "they need an {} Linux host, or --root", chosen().name);
     let fix = qemu::install_command(["python3", "python3", "python", "python"]);
     Ok(which::which("python3")
         .ok()

@@ -1,16 +1,19 @@
 //! The kernel, the programs and the source in use: those that build.rs put inside this command, or in
 //! a lab folder, the student's own.
 
+use abi::Arch;
+use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use crate::data_file::Tree;
+use crate::{cpu, data_file::Tree};
 
 mod built_in {
     include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 }
 
 pub struct Build {
+    pub arch: Arch,
     pub kernel: Vec<u8>,
     pub programs: BTreeMap<String, Vec<u8>>,
     pub sources: Tree,
@@ -24,23 +27,35 @@ pub fn use_instead(build: Build) {
     _ = OWN.set(build);
 }
 
-pub fn kernel() -> &'static [u8] {
-    OWN.get().map_or(built_in::KERNEL, |own| &own.kernel)
+fn built_in(arch: Arch, name: &str) -> Option<&'static [u8]> {
+    built_in::BUILT[arch as usize].iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes)
+}
+
+fn own(arch: Arch) -> Option<&'static Build> {
+    OWN.get().filter(|own| own.arch == arch)
+}
+
+pub fn kernel(arch: Arch) -> Result<&'static [u8]> {
+    let cpu = cpu::named(arch);
+    own(arch).map(|own| &own.kernel[..]).or(built_in(arch, "kernel")).with_context(|| {
+        format!(
+            "this ringside was built without the {} kernel. Type `rustup target add {}`, and then build or install it again",
+            cpu.name, cpu.tools.kernel_target
+        )
+    })
 }
 
 pub fn root() -> &'static str {
     OWN.get().map_or(built_in::ROOT, |own| &own.root)
 }
 
-pub fn program(name: &str) -> Option<&'static [u8]> {
-    let own = OWN.get().and_then(|own| own.programs.get(name)).map(Vec::as_slice);
-    own.or_else(|| {
-        built_in::PROGRAMS.iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes)
-    })
+pub fn program(arch: Arch, name: &str) -> Option<&'static [u8]> {
+    let own = own(arch).and_then(|own| own.programs.get(name)).map(Vec::as_slice);
+    own.or_else(|| built_in(arch, name).filter(|_| name != "kernel"))
 }
 
 pub fn program_names() -> impl Iterator<Item = &'static str> {
-    built_in::PROGRAMS.iter().map(|(name, _)| *name)
+    built_in::BUILT[0].iter().map(|(name, _)| *name).filter(|name| *name != "kernel")
 }
 
 pub fn sources() -> &'static Tree {

@@ -1,6 +1,7 @@
 //! The `ringside` command.
 
 mod bench;
+mod cpu;
 mod crossing;
 mod data_file;
 mod debug;
@@ -26,9 +27,10 @@ mod strace;
 mod style;
 mod tour;
 mod trace;
-mod x86_64;
 
-use anyhow::Result;
+use abi::Arch;
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
@@ -44,6 +46,15 @@ use std::process::ExitCode;
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// The machine to boot. An executable picks its own; otherwise x86-64
+    #[arg(long, global = true, value_parser = machines())]
+    arch: Option<Arch>,
+}
+
+fn machines() -> impl TypedValueParser<Value = Arch> {
+    PossibleValuesParser::new(cpu::ALL.map(|cpu| cpu.option)).try_map(|word| {
+        cpu::ALL.iter().find(|cpu| cpu.option == word).map(|cpu| cpu.arch).ok_or("no such machine")
+    })
 }
 
 #[derive(Subcommand)]
@@ -53,7 +64,7 @@ enum Command {
         after_help = "Examples:\n  ringside tour --list\n  ringside tour efault timer\n  ringside tour --html tour.html"
     )]
     Tour(tour::TourOptions),
-    /// Run a program in ring 3
+    /// Run a program in user mode
     #[command(
         after_help = "Examples:\n  ringside run hello.c\n  ringside run --file notes.txt /usr/bin/wc notes.txt\n  ringside run --save out.txt:out.txt report.py\n  ringside run --publish 8000 python3 -m http.server"
     )]
@@ -117,7 +128,7 @@ fn main() -> ExitCode {
             return ExitCode::from(if usage.use_stderr() { failure::OWN_FAILURE } else { 0 });
         }
     };
-    ExitCode::from(obey(cli.command).unwrap_or_else(|error| {
+    ExitCode::from(obey(cli).unwrap_or_else(|error| {
         // As in `ringside tour | head`, which is no failure worth a word.
         if error
             .downcast_ref::<io::Error>()
@@ -130,7 +141,18 @@ fn main() -> ExitCode {
     }))
 }
 
-fn obey(command: Option<Command>) -> Result<u8> {
+fn obey(Cli { command, arch }: Cli) -> Result<u8> {
+    if let Some(arch) = arch {
+        ensure!(
+            !matches!(command, Some(Command::Lab(_))),
+            "each lab is for its own machine, so `lab` takes no --arch"
+        );
+        ensure!(
+            arch == Arch::X86_64 || !matches!(command, Some(Command::Image(_))),
+            "`image` makes disks for a PC, so it is for x86-64 only"
+        );
+        cpu::choose(arch);
+    }
     if matches!(
         command,
         Some(Command::Run(_) | Command::Trace(_) | Command::Debug(_) | Command::Shell { .. })

@@ -1,6 +1,6 @@
 //! The options of whatever starts a program, and the job that they describe.
 
-use abi::archive::Launch;
+use abi::{Arch, archive::Launch};
 use anyhow::{Context, Result, ensure};
 use boot::{Files, Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB, Publish, Root, Save};
 use clap::{Args, value_parser};
@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, num::NonZeroU16, time::Duration};
 
 use crate::program::{self, USUAL_PATH, libraries};
-use crate::{embedded, x86_64::HOST_IS_X86_LINUX};
+use crate::{cpu, embedded};
 
 pub const HOME: &str = "/home/ringside";
 pub const HOSTS: &[u8] = b"127.0.0.1 localhost ringside\n";
@@ -59,6 +59,9 @@ pub struct RunOptions {
     /// Show the kernel's log on stderr
     #[arg(long)]
     pub kernel_log: bool,
+    /// If not, the one that `--arch` chose.
+    #[arg(skip)]
+    pub machine: Option<Arch>,
 }
 
 #[derive(Args)]
@@ -99,6 +102,7 @@ impl Default for RunOptions {
             icount: false,
             kvm: false,
             kernel_log: false,
+            machine: None,
         }
     }
 }
@@ -121,7 +125,7 @@ impl ProgramOptions {
             script_folder = installed.script_folder;
             Ok(installed.words)
         };
-        let mut job = self.run.job(install, &[])?;
+        let mut job = self.run.for_program(Path::new(&self.command[0])).job(install, &[])?;
         if let Some(folder) = script_folder.filter(|_| !brought.is_empty()) {
             self.run.offer_modules(&mut job, &folder)?;
         }
@@ -130,12 +134,28 @@ impl ProgramOptions {
 }
 
 impl RunOptions {
+    pub fn arch(&self) -> Arch {
+        self.machine.unwrap_or(cpu::chosen().arch)
+    }
+
+    /// Unless one has been chosen, the program picks the machine.
+    pub fn for_program(&self, name: &Path) -> RunOptions {
+        let tree = self.root.as_deref().filter(|folder| folder.as_os_str() != "none");
+        let tree = tree.and_then(|folder| Root::of_folder(folder).ok());
+        let machine = cpu::choice().or_else(|| program::machine_of(name, tree.as_ref()));
+        RunOptions { machine, ..self.clone() }
+    }
+
     /// `install` adds the program to the files, and returns the words that start it.
     pub fn job(
         &self,
         install: impl FnOnce(&mut Files) -> Result<Vec<OsString>>,
         arguments: &[OsString],
     ) -> Result<Job> {
+        let kernel = embedded::kernel(self.arch())?.into();
+        for (is_given, option) in [(self.pti, "--pti"), (self.kvm, "--kvm")] {
+            ensure!(!is_given || self.arch() == Arch::X86_64, "{option} is for x86-64 only");
+        }
         let saves = self.saves.iter().map(|text| parse_save(text)).collect::<Result<_>>()?;
         let mut files = self.basic_files()?;
         let start = install(&mut files)?;
@@ -155,7 +175,7 @@ impl RunOptions {
             ..Launch::default()
         };
         Ok(Job {
-            kernel: embedded::kernel().into(),
+            kernel,
             files,
             launch,
             saves,
@@ -176,6 +196,8 @@ impl RunOptions {
     pub fn as_words(&self) -> String {
         let uid = (self.uid != ORDINARY_USER).then(|| format!("--uid {} ", self.uid));
         [
+            (self.arch() != Arch::default())
+                .then(|| format!("--arch {} ", cpu::named(self.arch()).option)),
             uid,
             self.pti.then(|| "--pti ".into()),
             self.icount.then(|| "--icount ".into()),
@@ -194,11 +216,12 @@ impl RunOptions {
 
     fn basic_files(&self) -> Result<Files> {
         let mut files = Files::over(match self.root.as_deref() {
-            None if HOST_IS_X86_LINUX => Root::of_host(),
+            None if cpu::named(self.arch()).is_host() => Root::of_host(),
             Some(folder) if folder.as_os_str() != "none" => Root::of_folder(folder)
                 .with_context(|| format!("cannot use {} as --root", folder.display()))?,
             _ => Root::none(),
         });
+        files.arch = self.arch();
         files.add_bytes(Path::new("/etc/hosts"), HOSTS, 0o644)?;
         files.add_directory(Path::new("/tmp"), 0o1777, 0)?;
         files.add_directory(Path::new("/home"), 0o755, 0)?;

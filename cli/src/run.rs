@@ -6,10 +6,11 @@ use boot::Ending;
 use boot::stdio::{NoTracer, Tracer};
 use linux_raw_sys::general::{SIGINT, SIGPIPE};
 use std::io::{self, IsTerminal};
+use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path};
 
 use crate::explain::Explainer;
 use crate::failure::exit_status;
-use crate::options::ProgramOptions;
+use crate::options::{HOME, ProgramOptions};
 use crate::strace::{Style, signals};
 
 /// Keeps the records of the last fault that killed.
@@ -41,8 +42,21 @@ pub fn run(options: &ProgramOptions) -> Result<u8> {
 
     job.launch.trace.level = Level::Deaths;
     let (mut explainer, mut deaths) = (Explainer::new(&job, Style::default()), Deaths::default());
+    let is_left_behind = |word: &&OsString| {
+        Path::new(word).is_file() && !job.files.contains(&Path::new(HOME).join(word))
+    };
+    let left_behind = options.command[1..]
+        .iter()
+        .filter(|word| job.launch.arguments.contains(&word.as_bytes().to_vec()))
+        .find(is_left_behind);
     let ending = boot::stdio::run(job, false, &mut deaths)?;
     match ending {
+        Ending::Exited(1..) if let Some(file) = left_behind => {
+            eprintln!(
+                "ringside: {0} was not in the guest. To bring it in: --file {0}",
+                file.display()
+            )
+        }
         Ending::Killed(SIGINT | SIGPIPE) => {}
         Ending::Killed(signal) => eprintln!(
             "ringside: killed by {}",

@@ -1,17 +1,20 @@
 //! `ringside shell`: busybox's shell in the guest, with the lessons on its PATH.
 
+use abi::Arch;
 use anyhow::{Context, Result, ensure};
-use boot::Files;
+use boot::{Ending, Files};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{ffi::OsString, fs};
+use std::{env, ffi::OsString, fs, time::Duration};
 
 use crate::options::RunOptions;
 use crate::program::{self, libraries};
-use crate::{embedded, failure, x86_64::HOST_IS_X86_LINUX};
+use crate::recording::{self, Script};
+use crate::{cpu, embedded, failure};
 
 pub fn shell(options: &RunOptions, arguments: &[OsString]) -> Result<u8> {
-    let mut options = options.clone();
+    let mut options = options.for_program(Path::new("sh"));
+    options.machine = options.machine.or(options.for_program(Path::new("busybox")).machine);
     options.environment.insert(0, r"PS1=ringside:\w\$ ".into());
     failure::exit_status(boot::stdio::run(
         options.job(install, arguments)?,
@@ -20,10 +23,16 @@ pub fn shell(options: &RunOptions, arguments: &[OsString]) -> Result<u8> {
     )?)
 }
 
-pub fn find_busybox() -> Result<PathBuf> {
+/// ./ringside fetches one for ARM64, and names it in this variable.
+pub fn find_busybox(arch: Arch) -> Result<PathBuf> {
+    let cpu = cpu::named(arch);
+    if let Some(path) = env::var_os("RINGSIDE_BUSYBOX") {
+        return Ok(path.into());
+    }
     ensure!(
-        HOST_IS_X86_LINUX,
-        "the shell is the host's own busybox, so it needs an x86-64 Linux host"
+        cpu.is_host(),
+        "the shell is busybox, and this host has none for {} Linux. Give --root a tree that has one, or name a static one in RINGSIDE_BUSYBOX",
+        cpu.name
     );
     let fix = boot::qemu::install_command(["busybox-static", "busybox", "busybox", "busybox"]);
     which::which("busybox")
@@ -36,18 +45,17 @@ fn install(files: &mut Files) -> Result<Vec<OsString>> {
     if !files.root.is_host() && files.root.find(Path::new("/bin/sh")).is_some() {
         return install_lessons(files).map(|()| vec!["/bin/sh".into()]);
     }
-    let host = find_busybox()?;
-    if files.root.find(guest) != Some(fs::canonicalize(&host)?) {
-        files.add_from_host(&host, guest, 0)?;
+    let in_tree = files.root.find(guest).filter(|_| !files.root.is_host());
+    if in_tree.is_none() {
+        let host = find_busybox(files.arch)?;
+        program::check_executable(files.arch, &host)?;
+        if files.root.find(guest) != Some(fs::canonicalize(&host)?) {
+            files.add_from_host(&host, guest, 0)?;
+        }
+        libraries::show(files, &host)?;
     }
-    libraries::show(files, &host)?;
-    let commands = Command::new(&host)
-        .arg("--list")
-        .stdin(Stdio::null())
-        .output()
-        .context("cannot start busybox")?;
     // It stands in for whichever of its commands the guest lacks.
-    let names = String::from_utf8(commands.stdout)?;
+    let names = list_commands(files, guest)?;
     for link in names.lines().map(|name| guest.with_file_name(name)).chain(["/usr/bin/env".into()])
     {
         if !files.contains(&link) {
@@ -55,6 +63,24 @@ fn install(files: &mut Files) -> Result<Vec<OsString>> {
         }
     }
     install_lessons(files).map(|()| vec![guest.into(), "sh".into()])
+}
+
+/// Only a guest can run another machine's busybox.
+fn list_commands(files: &Files, busybox: &Path) -> Result<String> {
+    if let Some(host) = files.root.find(busybox).filter(|_| files.root.is_host()) {
+        let output = Command::new(host).arg("--list").stdin(Stdio::null()).output();
+        return Ok(String::from_utf8(output.context("cannot start busybox")?.stdout)?);
+    }
+    let options = RunOptions {
+        machine: Some(files.arch),
+        timeout: Some(Duration::from_secs(60)),
+        ..RunOptions::default()
+    };
+    let mut job = options.job(|_| Ok(vec![busybox.into(), "--list".into()]), &[])?;
+    job.files = files.clone();
+    let run = recording::record(&job, Script::default())?;
+    ensure!(run.ending == Ending::Exited(0), "busybox does not run: {}", run.output.trim_end());
+    Ok(run.output)
 }
 
 fn install_lessons(files: &mut Files) -> Result<()> {

@@ -26,7 +26,7 @@ pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
         };
         let next = lines[start..].iter().position(is_next).map_or(lines.len(), |next| start + next);
         let last = lines[..next].iter().rposition(|line| {
-            !(line.is_empty() || line.starts_with('#') || line.starts_with(".balign"))
+            !(line.is_empty() || ["#", "//", ".balign"].iter().any(|start| line.starts_with(start)))
         })?;
         return Some(start..last + 1);
     }

@@ -103,6 +103,7 @@ impl Stage {
         )?;
         replay(&run, scene)?;
         if let Some(page) = &mut self.page {
+            page.begin_scene(&format!("{}{}", scene.options.as_words(), scene.command))?;
             let mut explainer = Explainer::new(&job, Style::default());
             run.crossings
                 .iter()

@@ -1,28 +1,46 @@
 //! The table of system calls. To add one, write its function and add a line here.
+//!
+//! Each machine has its own numbers for the `__NR_` names, and u32::MAX for a call that it lacks.
 
 use abi::call::{Description, Kind, Kind::*};
 use abi::errno::{ENOSYS, Errno};
 use alloc::vec::Vec;
-use arch::{UserContext, tls, uaccess::UserPtr};
-use linux_raw_sys::general::*;
+use arch::{UserContext, uaccess::UserPtr};
 
 use crate::linux::sockets::{self, messages, options};
 use crate::linux::waiting::{epoll, eventfd, inotify, select, timerfd};
 use crate::linux::{advice, fcntl, files, futex_call, ids, locks, ptrace::requests, remap};
 use crate::linux::{robust_futex, rseq, scheduling, sigqueue, system, xattr};
-use crate::syscall::*;
+use crate::syscall::{layouts::numbers::*, *};
 
 /// It returns what the program is to find in its result register.
 pub type Handler = fn(&mut UserContext) -> u64;
 
-/// Indexed by the call's number. A slot with no call holds one that says so.
-pub static HANDLERS: [Handler; 512] = {
-    let mut handlers: [Handler; 512] = [|_| ENOSYS.to_register(); 512];
+const SLOTS: usize = 512;
+
+/// Indexed by the call's number.
+const ROWS: [Option<&Call>; SLOTS] = {
+    let mut rows: [Option<&Call>; SLOTS] = [None; SLOTS];
     let mut row = 0;
     while row < CALLS.len() {
-        assert!(row == 0 || CALLS[row - 1].number < CALLS[row].number, "keep CALLS in order");
-        handlers[CALLS[row].number as usize] = CALLS[row].handler;
+        if CALLS[row].number != u32::MAX {
+            let old = rows[CALLS[row].number as usize].replace(&CALLS[row]);
+            assert!(old.is_none(), "two calls have one number");
+        }
         row += 1;
+    }
+    rows
+};
+
+/// Likewise. A slot with no call holds one that says so.
+pub static HANDLERS: [Handler; SLOTS] = {
+    let mut handlers: [Handler; SLOTS] = [|_| ENOSYS.to_register(); SLOTS];
+    let mut number = 0;
+    while number < SLOTS {
+        if let Some(call) = ROWS[number] {
+            handlers[number] = call.handler;
+        }
+        number += 1;
     }
     handlers
 };
@@ -109,7 +127,7 @@ const CALLS: &[Call] = &[
     call!(__NR_socketpair, sockets::sys_socketpair, [Family, SocketType, Protocol, FdPairOut]),
     call!(__NR_setsockopt, options::sys_setsockopt, [Fd, SocketLevel, SocketOption, OptionIn, Int]),
     call!(__NR_getsockopt, options::sys_getsockopt, [Fd, SocketLevel, SocketOption, OptionOut, LengthInOut]),
-    call!(__NR_clone, process::sys_clone, [user; CloneFlags, Address, IntOut, Pointer, Address]),
+    call!(__NR_clone, process::sys_clone, [user; CloneFlags, Address, IntOut, Address, Address]),
     call!(__NR_fork, process::sys_fork, [user;]),
     call!(__NR_vfork, process::sys_vfork, [user;]),
     call!(__NR_execve, process::sys_execve, [user; Path, Arguments, Environment]),
@@ -176,6 +194,7 @@ const CALLS: &[Call] = &[
     call!(__NR_statfs, files::sys_statfs, [Path, StatfsOut]),
     call!(__NR_fstatfs, files::sys_fstatfs, [Fd, StatfsOut]),
     call!(__NR_getpriority, scheduling::sys_getpriority, [PriorityOf, Int]),
+    call!(__NR_setpriority, scheduling::sys_setpriority, [PriorityOf, Int, Int]),
     call!(__NR_sched_getparam, scheduling::sys_sched_getparam, [Int, IntOut]),
     call!(__NR_sched_setscheduler, scheduling::sys_sched_setscheduler, [Int, Policy, IntIn]),
     call!(__NR_sched_getscheduler, scheduling::sys_sched_getscheduler, [Int]).returns(Policy),
@@ -186,7 +205,8 @@ const CALLS: &[Call] = &[
     call!(__NR_mlockall, advice::sys_mlockall, [LockAllFlags]),
     call!(__NR_munlockall, advice::sys_munlockall, []),
     call!(__NR_prctl, system::sys_prctl, [PrctlCode, Pointer, Hex, Hex, Hex]),
-    call!(__NR_arch_prctl, tls::sys_arch_prctl, [ArchCode, Pointer]),
+    #[cfg(target_arch = "x86_64")]
+    call!(__NR_arch_prctl, arch::tls::sys_arch_prctl, [ArchCode, Pointer]),
     call!(__NR_setrlimit, system::sys_setrlimit, [Resource, LimitIn]),
     call!(__NR_sync, io::sys_sync, []),
     call!(__NR_gettid, process::sys_gettid, []),
@@ -315,8 +335,7 @@ impl FromRegister for UserPtr {
 }
 
 pub fn argument_kinds(number: u64) -> &'static [Kind] {
-    let row = CALLS.binary_search_by_key(&(number as u32), |call| call.number);
-    row.map_or(&[], |row| CALLS[row].arguments)
+    ROWS.get(number as u32 as usize).copied().flatten().map_or(&[], |call| call.arguments)
 }
 
 pub fn describe() -> Vec<Description> {
@@ -327,5 +346,5 @@ pub fn describe() -> Vec<Description> {
         result: call.result,
         handler: call.function.into(),
     };
-    CALLS.iter().map(describe).collect()
+    ROWS.into_iter().flatten().map(describe).collect()
 }

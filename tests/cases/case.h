@@ -1,4 +1,4 @@
-/* Helpers for the cases. A case prints only what is the same on every x86-64 Linux. */
+/* Helpers for the cases. A case prints only what is the same on every Linux of its machine. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@
 
 #define PAGE 4096L
 #define KERNEL ((void *)0xffffffff81000000UL)
-#define NONCANONICAL ((void *)0x8000000000000000UL)
+#define NONCANONICAL ((void *)0x8008000000000000UL)
 
 static inline void show(const char *what, long result) {
     if (result == -1) printf("%s: errno %d\n", what, errno);

@@ -8,7 +8,11 @@ static int lock(int command, int kind, int at) { return fcntl(file, command, &(s
 static int bits(const char *path) { struct stat status; return stat(path, &status), status.st_mode & 07000; }
 static void *idle(void *unused) { for (worker = syscall(SYS_gettid);;) pause(); }
 
+#ifdef __x86_64__
 static void spoil(int number, siginfo_t *info, void *context) { ((ucontext_t *)context)->uc_mcontext.fpregs->mxcsr = -1; }
+#else
+static void spoil(int number, siginfo_t *info, void *context) { ((ucontext_t *)context)->uc_mcontext.__reserved[0] = 0; }
+#endif
 static void note(int number) { show("signal", number); }
 
 int main(void) {

@@ -65,6 +65,10 @@ int main(void) {
     IN_CHILD("a write-only page after fork", exit(write_only[0]));
 
     char *code = pages(1, RW);
+#ifdef __x86_64__
     memcpy(code, "\xb8\x2a\0\0\0\xc3", 6);
+#else
+    memcpy(code, "\x40\x05\x80\x52\xc0\x03\x5f\xd6", 8);
+#endif
     TRY(mprotect(code, PAGE, PROT_READ | PROT_EXEC) + ((int (*)(void))code)());
 }

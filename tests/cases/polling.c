@@ -26,7 +26,7 @@ int main(void) {
     TRY(read(ends[0], block, sizeof block) + read(ends[0], block, 1));
     TRY(events(ends[0], 0));
     TRY(events(99, 0) * 100 + events(-1, 0));
-    TRY(syscall(SYS_poll, 1L, 1, 0));
+    TRY(poll((void *)1, 1, 0));
 
     pipe(ends);
     if (!fork()) nap(20), _exit(write(ends[1], block, sizeof block) != sizeof block);

@@ -11,6 +11,7 @@ static void leave(int number, siginfo_t *info, void *context) {
     sigaltstack(0, &now);
     _exit(now.ss_flags == SS_ONSTACK ? 11 : 12);
 }
+#ifdef __x86_64__
 static void forge(int number, siginfo_t *info, void *context) {
     mcontext_t *saved = &((ucontext_t *)context)->uc_mcontext;
     if (value == 0) saved->gregs[REG_RIP] = (long)NONCANONICAL;
@@ -19,6 +20,7 @@ static void forge(int number, siginfo_t *info, void *context) {
     if (value == 3) saved->fpregs->mxcsr = -1;
     if (value == 4) saved->fpregs = (void *)8;
 }
+#endif
 
 static void on(int number, void (*handler)(int, siginfo_t *, void *), int flags) {
     sigaction(number, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags}, 0);
@@ -66,8 +68,10 @@ int main(void) {
     IN_CHILD("overflow, with no stack to catch it on", on(SIGSEGV, leave, 0); deep(""));
     IN_CHILD("a handler in the kernel", on(SIGUSR1, KERNEL, 0); raise(SIGUSR1));
     IN_CHILD("a non-canonical handler", on(SIGUSR1, NONCANONICAL, 0); raise(SIGUSR1));
+#ifdef __x86_64__
     IN_CHILD("sigreturn with no frame", __asm__ volatile("mov $8,%rsp; mov $15,%eax; syscall"));
     IN_CHILD("single step", __asm__ volatile("pushf; orl $0x100,(%rsp); popf; nop; nop"));
     for (value = 0; value < 5; value++) IN_CHILD("a forged frame", on(SIGUSR1, forge, 0); raise(SIGUSR1); if (value == 2) __asm__ volatile("cli"));
+#endif
     IN_CHILD("SIGCHLD", caught = 0; on(SIGCHLD, count, SA_RESTART); if (!fork()) _exit(0); wait(0); TRY(caught));
 }

@@ -5,7 +5,7 @@ import globals from "globals";
 import { readFileSync } from "node:fs";
 
 const linter = (languageOptions) => new ESLint({ overrideConfigFile: true, overrideConfig: [js.configs.recommended, { languageOptions }] });
-const script = ["x86_64/registers", "page/data", "page/timeline", "page/details", "page/main"].map((name) => readFileSync(`../../cli/src/${name}.js`, "utf8")).join("");
+const script = ["page/data", "page/timeline", "page/details", "page/main"].map((name) => readFileSync(`../../cli/src/${name}.js`, "utf8")).join("");
 const page = linter({ sourceType: "script", globals: globals.browser });
 const tests = linter({ globals: { ...globals.node, ...globals.browser } });
 const results = [...(await page.lintText(script, { filePath: "the-page.js" })), ...(await tests.lintFiles("*.js"))];

@@ -223,6 +223,7 @@ static void identity(void) {
     DO(uname, out), DO(uname, BAD), DO(sysinfo, out), DO(sysinfo, BAD), DO(getrandom, out, 4, 1), DO(getrandom, out, 4, ODD);
     DO(sched_setaffinity, 0, 8, mask), DO(sched_setaffinity, 0, 8, BAD), DO(sched_getaffinity, 0, 8, out), DO(sched_getaffinity, 0, 3, out);
     DO(sched_getscheduler, 0), DO(sched_getscheduler, NOBODY), DO(sched_getparam, 0, out), DO(sched_getparam, -1, out), DO(sched_setscheduler, 0, SCHED_OTHER, &none), DO(sched_setscheduler, 0, SCHED_FIFO, &none);
+    DO(setpriority, PRIO_PROCESS, 0, 0), DO(setpriority, 77, 0, 0);
     DO(sched_get_priority_max, SCHED_RR), DO(sched_get_priority_max, 77), DO(sched_get_priority_min, SCHED_BATCH), DO(sched_get_priority_min, 77), DO(getpriority, PRIO_PROCESS, 0), DO(getpriority, PRIO_PGRP, NOBODY);
     DO(personality, 0x40000), DO(personality, 0xffffffff), DO(personality, 0);
     DO(prctl, PR_SET_PDEATHSIG, SIGHUP), DO(prctl, PR_SET_CHILD_SUBREAPER, 1), DO(prctl, PR_GET_CHILD_SUBREAPER, out), DO(prctl, PR_GET_DUMPABLE), DO(prctl, PR_SET_NO_NEW_PRIVS, 1), DO(prctl, PR_GET_NO_NEW_PRIVS);

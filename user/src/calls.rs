@@ -1,13 +1,13 @@
 //! The system calls that the lessons use, by their C names. Each returns -1 when it fails.
 
-use core::{arch::naked_asm, ffi::CStr, mem};
+use core::{ffi::CStr, mem};
 use linux_raw_sys::general::*;
 
-use crate::{PAGE, syscall};
+use crate::{PAGE, machine, syscall};
 
 #[inline(always)]
 pub(crate) fn call(number: u32, arguments: &[usize]) -> isize {
-    // SAFETY: here and in net.rs, every pointer comes from a reference that is good for what the call does.
+    // SAFETY: in this crate, every pointer comes from a reference that is good for what the call does.
     unsafe { syscall(number, arguments) }
 }
 
@@ -61,7 +61,7 @@ pub fn flock(fd: i32, operation: u32) -> isize {
 }
 
 pub fn unlink(path: &CStr) -> isize {
-    call(__NR_unlink, &[address(path)])
+    call(__NR_unlinkat, &[AT_FDCWD as usize, address(path), 0])
 }
 
 /// Makes a call whose second argument is a structure for the kernel to fill in.
@@ -109,7 +109,7 @@ pub fn has_input(fd: i32) -> bool {
 /// Returns false if the time ran out first, which -1 never does.
 pub fn wait_for_input(fd: i32, milliseconds: isize) -> bool {
     let mut request = pollfd { fd, events: POLLIN as i16, revents: 0 };
-    call(__NR_poll, &[out(&mut request), 1, milliseconds as usize]) > 0
+    machine::poll(&mut request, milliseconds) > 0
 }
 
 /// New memory, private to this process or shared with its children.
@@ -157,7 +157,7 @@ pub fn exit(code: i32) -> ! {
 
 /// Forks. The child runs `work` and exits; the parent gets the child's pid.
 pub fn spawn(work: impl FnOnce()) -> isize {
-    let pid = call(__NR_fork, &[]);
+    let pid = machine::fork();
     assert!(pid != -1, "fork failed");
     if pid == 0 {
         work();
@@ -198,20 +198,15 @@ pub fn append_by_reopening(path: &CStr, text: &[u8]) -> bool {
 }
 
 /// It is given the signal, the start of a siginfo_t, and a ucontext_t.
-pub type Handler = extern "C" fn(u32, &[usize; 3], &mut [usize; 38]);
+pub type Handler = extern "C" fn(u32, &[usize; 3], &mut Context);
+pub type Context = [usize; machine::CONTEXT_WORDS];
 
 pub fn catch(signal: u32, handler: Handler) {
     let action = [
         handler as usize,
         (SA_SIGINFO | SA_ONSTACK | SA_RESTORER) as usize,
-        restorer as *const () as usize,
+        machine::restorer as *const () as usize,
         0,
     ];
     call(__NR_rt_sigaction, &[signal as usize, address(&action), 0, 8]);
-}
-
-/// A handler returns to here. A C library has these two instructions too.
-#[unsafe(naked)]
-extern "C" fn restorer() {
-    naked_asm!("mov eax, {}", "syscall", const __NR_rt_sigreturn)
 }

@@ -8,6 +8,7 @@
 extern crate std;
 
 pub mod calls;
+pub mod machine;
 pub mod net;
 mod print;
 pub mod start;

@@ -1,21 +1,18 @@
-//! A program's first instruction, and what it finds on its stack.
+//! A program's start, and what it finds on its stack.
 
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
-use core::{arch::global_asm, ffi::CStr, ptr};
+use core::{ffi::CStr, ptr};
 
 use crate::{exit, print};
 
 static STACK: AtomicPtr<usize> = AtomicPtr::new(ptr::null_mut());
-
-// SAFETY: the kernel leaves RSP aligned and pointing at argc.
-global_asm!(".global _start", "_start:", "mov rdi, rsp", "call {}", sym start);
 
 // SAFETY: each lesson defines it so.
 unsafe extern "Rust" {
     safe fn main();
 }
 
-extern "C" fn start(stack: *mut usize) -> ! {
+pub(crate) extern "C" fn start(stack: *mut usize) -> ! {
     STACK.store(stack, Relaxed);
     main();
     exit(0)

@@ -9,7 +9,9 @@ use crate::start::auxiliary_value;
 pub type ClockFunction = extern "C" fn(u32, &mut timespec) -> i32;
 
 pub fn clock_gettime() -> ClockFunction {
-    let address = find(c"__vdso_clock_gettime").expect("the kernel offers no vDSO");
+    let address = find(c"__vdso_clock_gettime")
+        .or_else(|| find(c"__kernel_clock_gettime"))
+        .expect("the kernel offers no vDSO");
     // SAFETY: that is this function's type.
     unsafe { core::mem::transmute(address) }
 }

@@ -1,7 +1,11 @@
 //! The system call wrapper: all that stands between a C function such as `write` and the kernel.
 
+#[cfg(target_arch = "x86_64")]
 use core::arch::asm;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+#[cfg(target_arch = "aarch64")]
+pub use crate::machine::raw_syscall;
 
 static ERRNO: AtomicU32 = AtomicU32::new(0);
 
@@ -10,6 +14,7 @@ static ERRNO: AtomicU32 = AtomicU32::new(0);
 /// # Safety
 ///
 /// The kernel will write wherever the arguments tell it to.
+#[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub unsafe fn raw_syscall(number: u32, arguments: [usize; 6]) -> isize {
     let result: isize;

@@ -4,6 +4,7 @@
 //! The kernel's build script compiles this file alone and links it with `vdso.ld`.
 
 #![no_std]
+#![cfg(target_arch = "x86_64")] // arm64.rs is the other machine's
 
 #[path = "../../abi/src/clock.rs"]
 mod clock;

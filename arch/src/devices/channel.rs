@@ -5,8 +5,8 @@ use alloc::{boxed::Box, collections::VecDeque, vec, vec::Vec};
 use virtio_drivers::queue::VirtQueue;
 use virtio_drivers::transport::{DeviceStatus, DeviceType, Transport, pci::PciTransport};
 
-use super::virtio::Memory;
-use crate::{Port, irq, machine::pci};
+use super::virtio::{self, Memory};
+use crate::{Port, irq};
 
 const CONTROL_QUEUE: u16 = 3;
 const MULTIPORT: u64 = 1 << 1;
@@ -34,7 +34,7 @@ fn receive_queue(port: Port) -> u16 {
 
 impl Channel {
     pub(crate) fn open(ports: &[Port]) -> Option<Channel> {
-        let mut transport = pci::find(DeviceType::Console, Some(irq::CHANNEL))?;
+        let mut transport = virtio::find(DeviceType::Console, Some(irq::CHANNEL))?;
         let greeted = DeviceStatus::ACKNOWLEDGE | DeviceStatus::DRIVER;
         transport.set_status(DeviceStatus::empty());
         transport.set_status(greeted);

@@ -6,13 +6,13 @@ use virtio_drivers::device::blk::{SECTOR_SIZE, VirtIOBlk};
 use virtio_drivers::transport::{DeviceType, pci::PciTransport};
 
 use super::virtio;
-use crate::{frames::Frame, machine::pci};
+use crate::frames::Frame;
 
 pub struct Disk(VirtIOBlk<virtio::Memory, PciTransport>);
 
 impl Disk {
     pub(crate) fn open() -> Option<Disk> {
-        VirtIOBlk::new(pci::find(DeviceType::Block, None)?).ok().map(Disk)
+        VirtIOBlk::new(virtio::find(DeviceType::Block, None)?).ok().map(Disk)
     }
 
     pub fn size(&self) -> u64 {

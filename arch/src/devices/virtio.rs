@@ -1,11 +1,27 @@
-//! Shares memory with virtio devices.
+//! Finds virtio devices on the PCI bus, and shares memory with them.
 
 use alloc::alloc::{Layout, alloc_zeroed, dealloc};
 use alloc::boxed::Box;
 use core::ptr::{self, NonNull};
+use virtio_drivers::transport::DeviceType;
+use virtio_drivers::transport::pci::bus::{Command, PciRoot};
+use virtio_drivers::transport::pci::{PciTransport, virtio_device_type};
 use virtio_drivers::{BufferDirection, Hal, PhysAddr};
 
-use crate::machine::{DIRECT_MAP, KERNEL_STACKS, direct, map_device};
+use crate::machine::{DIRECT_MAP, KERNEL_STACKS, direct, map_device, pci};
+
+/// The first device of this type. Without an interrupt's number it is polled.
+pub(crate) fn find(kind: DeviceType, interrupt: Option<u64>) -> Option<PciTransport> {
+    let mut bus = PciRoot::new(pci::Settings);
+    let (device, _) =
+        bus.enumerate_bus(0).find(|(_, info)| virtio_device_type(info) == Some(kind))?;
+    pci::connect(&mut bus, device, interrupt);
+    let transport = PciTransport::new::<Memory, _>(&mut bus, device).expect("a bad virtio device");
+    let mut command = Command::MEMORY_SPACE | Command::BUS_MASTER;
+    command.set(Command::INTERRUPT_DISABLE, interrupt.is_none());
+    bus.set_command(device, command);
+    Some(transport)
+}
 
 /// A device uses physical addresses. The heap is in the direct map, so its addresses convert by
 /// subtraction; a buffer from anywhere else is copied through the heap.

@@ -22,7 +22,7 @@ struct Reading {
 }
 
 pub(super) fn start_clocks(date_at_boot: u64) {
-    let tsc_at_boot = cpu::ticks();
+    let ticks_at_boot = cpu::ticks();
     let base = map_device(HPET, 1024);
     // SAFETY: these are the HPET's registers, just mapped.
     let register = |offset: u64| unsafe {
@@ -49,7 +49,7 @@ pub(super) fn start_clocks(date_at_boot: u64) {
             let apic_ticks = (start.apic - end.apic) as u128;
             irq::TIMER_TICKS_PER_NANO.set(((apic_ticks << 32) / nanos) as u64);
             let scale = ((nanos << 32) / (end.tsc - start.tsc) as u128) as u64;
-            return clock::init(Clock { tsc_at_boot, scale, date_at_boot });
+            return clock::init(Clock { ticks_at_boot, scale, date_at_boot });
         }
     }
 }

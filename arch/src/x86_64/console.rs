@@ -4,7 +4,7 @@ use core::fmt::{self, Write};
 use spin::mutex::SpinMutex;
 use uart_16550::{Config, Uart16550, backend::PioBackend};
 
-use crate::devices::screen;
+use super::screen;
 
 struct Serial(Uart16550<PioBackend>);
 

@@ -52,7 +52,7 @@ pub(super) fn kernel_image() -> Range<u64> {
     &raw const kernel_start as u64..&raw const kernel_end as u64
 }
 
-pub(super) fn kernel_code() -> Range<u64> {
+pub(crate) fn kernel_code() -> Range<u64> {
     &raw const kernel_start as u64..&raw const rodata_start as u64
 }
 
@@ -137,7 +137,7 @@ fn map(table: u64, address: u64, physical: u64, flags: Flags) -> Result<(), Errn
     mapped.map(|flush| flush.ignore()).map_err(|_| ENOMEM)
 }
 
-pub(super) fn map_stack_page(address: u64) -> Result<(), Errno> {
+pub(crate) fn map_stack_page(address: u64) -> Result<(), Errno> {
     let frame = Frame::dirty()?;
     map(KERNEL_TABLE.get(), address, frame.address(), DATA)?;
     frame.into_address();
@@ -145,7 +145,7 @@ pub(super) fn map_stack_page(address: u64) -> Result<(), Errno> {
 }
 
 /// Safety: the page must come from `map_stack_page`, or be unmapped, and no thread may run on it.
-pub(super) unsafe fn unmap_stack_page(address: u64) {
+pub(crate) unsafe fn unmap_stack_page(address: u64) {
     let page = Page::<Size4KiB>::containing_address(VirtAddr::new(address));
     if let Ok((frame, flush)) = mapper(KERNEL_TABLE.get()).unmap(page) {
         flush.flush();
@@ -162,7 +162,7 @@ pub(super) fn translate(address: u64) -> u64 {
         .as_u64()
 }
 
-pub(super) fn is_mapped(address: u64) -> bool {
+pub(crate) fn is_mapped(address: u64) -> bool {
     VirtAddr::try_new(address)
         .is_ok_and(|address| mapper(cpu::page_table()).translate_addr(address).is_some())
 }

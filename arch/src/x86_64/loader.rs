@@ -7,7 +7,7 @@ use core::arch::asm;
 
 use super::boot::{MAX_REGIONS, start_kernel};
 use super::kernel_map::{DIRECT_MAP, translate};
-use crate::devices::screen;
+use super::screen;
 
 static CONFIG: BootloaderConfig = {
     let mut config = BootloaderConfig::new_default();

@@ -4,7 +4,6 @@ mod apic;
 mod boot;
 mod calibrate;
 pub mod console;
-mod context;
 pub mod cpu;
 mod entry;
 mod exception;
@@ -13,26 +12,24 @@ mod gdt;
 mod idt;
 mod inspect;
 pub mod irq;
-mod kernel_map;
+pub(crate) mod kernel_map;
 mod loader;
-mod page_table;
+pub(crate) mod mmu;
 mod panic;
 pub(crate) mod pci;
 mod pti;
 mod quirk;
-mod registers;
+pub mod registers;
+mod screen;
 mod signal_frame;
-mod slot;
-mod stack;
+pub(crate) mod switch;
 pub mod tls;
 mod user_context;
 
 pub use crate::devices::{channel::Channel, disk::Disk};
-pub use context::Context;
+pub use crate::{context::Context, page_table::PageTable};
 pub use kernel_map::USER_END;
 pub(crate) use kernel_map::{DIRECT_MAP, KERNEL_STACKS, direct, map_device};
-pub use page_table::PageTable;
-pub use registers::Registers;
 pub use user_context::UserContext;
 
 use abi::archive::Manifest;
@@ -40,7 +37,7 @@ use bootloader_api::info::{BootInfo, MemoryRegionKind};
 use core::arch::global_asm;
 
 use crate::frames::{self, Archive};
-use crate::{Boot, Port, devices::screen, heap};
+use crate::{Boot, devices, heap};
 
 pub const MACHINE_NAME: &str = "x86_64";
 pub const ELF_MACHINE: u16 = linux_raw_sys::elf_uapi::EM_X86_64 as u16;
@@ -68,7 +65,7 @@ fn init(boot: &BootInfo) -> Boot {
 
     let usable = boot.memory_regions.iter().filter(|r| r.kind == MemoryRegionKind::Usable);
     let ranges = usable.map(|region| region.start..region.end);
-    frames::init(ranges, boot.ramdisk_len, kernel_map::memory_end(boot));
+    frames::init(ranges, boot.ramdisk_len, 0..kernel_map::memory_end(boot));
     heap::init();
     kernel_map::init(boot);
     screen::init();
@@ -81,6 +78,5 @@ fn init(boot: &BootInfo) -> Boot {
         pti::enable();
     }
     calibrate::start_clocks(manifest.launch.date);
-    let ports = &[Port::News, Port::Files][..1 + manifest.launch.has_root as usize];
-    Boot { manifest, archive, channel: Channel::open(ports), disk: Disk::open() }
+    devices::open(manifest, archive)
 }

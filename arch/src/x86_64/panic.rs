@@ -1,11 +1,11 @@
-//! A panic is a bug in the kernel. Say where, and stop. The host puts names to the addresses.
+//! A panic is a bug in the kernel. Say where, and stop.
 
 use abi::x86_64::{TrapFrame, vector};
 use core::{arch::asm, panic::PanicInfo};
 use x86_64::structures::idt::PageFaultErrorCode;
 
-use super::{USER_END, cpu, kernel_map, stack};
-use crate::{log, sync::Global};
+use super::cpu;
+use crate::{backtrace, log, stack, sync::Global};
 
 /// The registers to report, if the kernel has faulted.
 static BLAMED: Global<Option<TrapFrame>> = Global::new(None);
@@ -53,24 +53,5 @@ fn report(f: &TrapFrame) {
     log!("r8  {:016x}  r9  {:016x}  r10 {:016x}  r11 {:016x}", f.r8, f.r9, f.r10, f.r11);
     log!("r12 {:016x}  r13 {:016x}  r14 {:016x}  r15 {:016x}", f.r12, f.r13, f.r14, f.r15);
     log!("rip {:016x}  flg {:016x}  cr2 {cr2:016x}  cr3 {cr3:016x}", f.rip, f.rflags);
-    log!("backtrace:");
-    log!("  at {:#x}", f.rip);
-    backtrace(f.rbp);
-}
-
-/// A function starts by pushing its caller's RBP and pointing RBP at that, so the saved values form a
-/// list, each with a return address just above it.
-fn backtrace(mut rbp: u64) {
-    for _ in 0..32 {
-        if rbp < USER_END || !rbp.is_multiple_of(16) || !kernel_map::is_mapped(rbp) {
-            return;
-        }
-        // SAFETY: both words are in one mapped page of the kernel.
-        let [callers_rbp, return_address] = unsafe { *(rbp as *const [u64; 2]) };
-        if !kernel_map::kernel_code().contains(&return_address) {
-            return;
-        }
-        log!("  at {:#x}", return_address - 1); // one byte back is inside the call
-        rbp = callers_rbp;
-    }
+    backtrace::print(f.rip, f.rbp);
 }

@@ -1,18 +1,23 @@
 //! A stopped thread's registers, as ptrace shows them.
 
-use abi::errno::{EIO, Errno};
+use abi::errno::{EINVAL, EIO, Errno};
+use alloc::vec::Vec;
+use linux_raw_sys::elf_uapi::{NT_PRFPREG, NT_PRSTATUS};
+use linux_raw_sys::ptrace::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::tls::{Segments, check_base};
 use super::user_context::NO_CALL;
 use super::{Context, UserContext};
+use crate::uaccess::UserPtr;
 
+/// Of `struct user`, which starts with the general registers. The rest, such as the debug registers, is 0.
 const USER_SIZE: u64 = 912;
 
 /// `struct user_regs_struct`.
 #[repr(C)]
-#[derive(Clone, FromBytes, IntoBytes, Immutable)]
-pub struct Registers {
+#[derive(FromBytes, IntoBytes, Immutable)]
+struct Registers {
     /// From R15 to RDI, in the order of `general`.
     general: [u64; 15],
     call_number: u64,
@@ -35,58 +40,68 @@ fn general(user: &mut UserContext) -> [&mut u64; 15] {
     ]
 }
 
-impl Registers {
-    /// For the thread that is running.
-    pub fn of(user: &mut UserContext) -> Registers {
-        let (frame, segments) = (user.0, Segments::current());
-        Registers {
-            general: general(user).map(|register| *register),
+pub fn get(user: &UserContext, thread: &Context, set: u32) -> Result<Vec<u8>, Errno> {
+    let (frame, state) = (user.0, thread.state.lock());
+    match set {
+        NT_PRSTATUS => Ok(Registers {
+            general: general(&mut user.clone()).map(|register| *register),
             call_number: if user.is_in_call() { user.number() } else { NO_CALL },
             rip: frame.rip,
             cs: frame.cs,
             rflags: frame.rflags,
             rsp: frame.rsp,
             ss: frame.ss,
-            fs_base: segments.fs_base,
-            gs_base: segments.gs_base,
+            fs_base: state.segments.fs_base,
+            gs_base: state.segments.gs_base,
             selectors: [0; 4],
         }
+        .as_bytes()
+        .to_vec()),
+        NT_PRFPREG => Ok(state.fpu.for_tracer().to_vec()),
+        _ => Err(EINVAL),
     }
+}
 
-    /// As with sigreturn, the ring and the kernel's flags are not the tracer's to choose.
-    pub fn change(
-        &mut self,
-        user: &mut UserContext,
-        thread: &Context,
-        new: Registers,
-    ) -> Result<(), Errno> {
-        let (fs_base, gs_base) = (new.fs_base, new.gs_base);
-        if (fs_base, gs_base) != (self.fs_base, self.gs_base) {
-            check_base(fs_base).and(check_base(gs_base)).map_err(|_| EIO)?;
-            thread.segments.update(|old| Segments { fs_base, gs_base, ..old });
-        }
-        for (register, value) in general(user).into_iter().zip(new.general) {
-            *register = value;
-        }
-        (user.0.error_code, user.0.rip, user.0.rsp) = (new.call_number, new.rip, new.rsp);
-        user.set_flags(new.rflags);
-        *self = Registers { fs_base, gs_base, ..Registers::of(user) };
-        Ok(())
+/// As with sigreturn, the ring and the kernel's flags are not the tracer's to choose.
+pub fn set(user: &mut UserContext, thread: &Context, set: u32, bytes: &[u8]) -> Result<(), Errno> {
+    let mut state = thread.state.lock();
+    if set == NT_PRFPREG {
+        return state.fpu.set_by_tracer(bytes.try_into().map_err(|_| EINVAL)?);
     }
+    let new = Registers::read_from_bytes(bytes).map_err(|_| EINVAL)?;
+    let (fs_base, gs_base) = (new.fs_base, new.gs_base);
+    if (fs_base, gs_base) != (state.segments.fs_base, state.segments.gs_base) {
+        check_base(fs_base).and(check_base(gs_base)).map_err(|_| EIO)?;
+        state.segments = Segments { fs_base, gs_base, ..state.segments };
+    }
+    for (register, value) in general(user).into_iter().zip(new.general) {
+        *register = value;
+    }
+    (user.0.error_code, user.0.rip, user.0.rsp) = (new.call_number, new.rip, new.rsp);
+    user.set_flags(new.rflags);
+    Ok(())
+}
 
-    /// A word of `struct user`, which starts with these. The rest, such as the debug registers, is 0.
-    pub fn word_at(&self, offset: u64) -> Option<u64> {
-        let word = self.as_bytes().as_chunks().0.get(offset as usize / 8);
-        let is_in_it = offset.is_multiple_of(8) && offset < USER_SIZE;
-        is_in_it.then(|| word.map_or(0, |word| u64::from_le_bytes(*word)))
+/// The requests from before there were numbered sets, which newer machines don't have.
+pub fn older_request(
+    user: &mut UserContext,
+    thread: &Context,
+    request: u32,
+    offset: u64,
+    data: UserPtr,
+) -> Result<(), Errno> {
+    let is_for_vectors = matches!(request, PTRACE_GETFPREGS | PTRACE_SETFPREGS);
+    let which = if is_for_vectors { NT_PRFPREG } else { NT_PRSTATUS };
+    let mut bytes = get(user, thread, which)?;
+    let word = bytes.as_chunks_mut::<8>().0.get_mut(offset as usize / 8);
+    match request {
+        PTRACE_GETREGS | PTRACE_GETFPREGS => return data.write_bytes(&bytes),
+        PTRACE_SETREGS | PTRACE_SETFPREGS => data.read_bytes(&mut bytes)?,
+        _ if !offset.is_multiple_of(8) || offset >= USER_SIZE => return Err(EIO),
+        PTRACE_PEEKUSR => return data.write(&word.map_or([0; 8], |word| *word)),
+        PTRACE_POKEUSR if word.is_none() && data.is_null() => {}
+        PTRACE_POKEUSR => *word.ok_or(EIO)? = data.0.to_le_bytes(),
+        _ => return Err(EIO),
     }
-
-    pub fn with_word_at(&self, offset: u64, word: u64) -> Option<Registers> {
-        let mut new = self.clone();
-        if self.word_at(offset)? != word {
-            *new.as_mut_bytes().as_chunks_mut().0.get_mut(offset as usize / 8)? =
-                word.to_le_bytes();
-        }
-        Some(new)
-    }
+    set(user, thread, which, &bytes)
 }

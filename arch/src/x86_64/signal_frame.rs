@@ -4,7 +4,7 @@
 use abi::errno::{EFAULT, Errno};
 use abi::x86_64::TrapFrame;
 use core::mem::offset_of;
-use linux_raw_sys::general::{SA_ONSTACK, SA_RESTORER, SS_DISABLE};
+use linux_raw_sys::general::{SA_ONSTACK, SA_RESTORER};
 use x86_64::registers::rflags::RFlags;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -64,6 +64,7 @@ impl UserContext {
         info: &SigInfo,
         mask: SigSet,
         alt_stack: AltStack,
+        _vdso: u64,
     ) -> Result<(), Errno> {
         let frame = &mut self.0;
         let mut top = frame.rsp.wrapping_sub(RED_ZONE);
@@ -79,14 +80,11 @@ impl UserContext {
         }
 
         push_vector_registers(UserPtr(fpu_address))?;
-        let [error_code, vector, cr2] = Context::running().last_fault.get();
+        let [error_code, vector, cr2] = Context::running().state.lock().last_fault;
         let context = Ucontext {
             flags: 6 | (fpu::features() != 0) as u64, // SS is saved and restored; there is vector state
             link: 0,
-            alt_stack: AltStack {
-                flags: if alt_stack.size == 0 { SS_DISABLE } else { alt_stack.flags },
-                ..alt_stack
-            },
+            alt_stack: alt_stack.as_saved(),
             registers: registers(frame).map(|register| *register),
             rflags: frame.rflags,
             segments: [frame.cs as u16, 0, 0, frame.ss as u16],

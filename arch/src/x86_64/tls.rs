@@ -38,26 +38,26 @@ pub(super) struct Segments {
     pub selectors: [u16; 4],
 }
 
+fn selectors() -> [u16; 4] {
+    let [ds, es, fs, gs]: [u16; 4];
+    // SAFETY: this only reads registers.
+    unsafe {
+        asm!("mov {:x}, ds; mov {:x}, es; mov {:x}, fs; mov {:x}, gs",
+             out(reg) ds, out(reg) es, out(reg) fs, out(reg) gs, options(nomem, nostack));
+    }
+    [ds, es, fs, gs]
+}
+
 impl Segments {
     pub(super) fn current() -> Segments {
-        let [ds, es, fs, gs]: [u16; 4];
-        // SAFETY: this only reads registers.
-        unsafe {
-            asm!("mov {:x}, ds; mov {:x}, es; mov {:x}, fs; mov {:x}, gs",
-                 out(reg) ds, out(reg) es, out(reg) fs, out(reg) gs, options(nomem, nostack));
-        }
         // SAFETY: reading these MSRs changes nothing. They are taken as plain numbers, because QEMU
         // lets `wrgsbase` store one that is not an address.
         let (fs_base, gs_base) = unsafe { (FsBase::MSR.read(), GsBase::MSR.read()) };
-        Segments { fs_base, gs_base, selectors: [ds, es, fs, gs] }
+        Segments { fs_base, gs_base, selectors: selectors() }
     }
 
     pub(super) fn load(self) {
-        self.load_over(Segments::current());
-    }
-
-    pub(super) fn load_over(self, old: Segments) {
-        if self.selectors != old.selectors {
+        if self.selectors != selectors() {
             let [ds, es, fs, gs] = self.selectors;
             // SAFETY: each is 0 or was read from the CPU, and the GDT never changes.
             unsafe {

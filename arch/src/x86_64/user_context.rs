@@ -4,6 +4,7 @@
 //! The frame inside is private. Nothing here sets CS, SS or a privileged flag, so whatever the kernel
 //! does with one of these, it leads back to ring 3.
 
+use abi::errno::ENOSYS;
 use abi::x86_64::{TrapFrame, vector};
 use x86_64::{VirtAddr, registers::rflags::RFlags};
 
@@ -42,6 +43,11 @@ impl UserContext {
         &self.0
     }
 
+    /// A new thread is not being stepped, even if the one that made it is.
+    pub(crate) fn for_new_thread(&self) -> UserContext {
+        UserContext(TrapFrame { rflags: self.0.rflags & !RFlags::TRAP_FLAG.bits(), ..self.0 })
+    }
+
     /// For execve. Not all of the old program's registers are in the frame.
     pub fn start_program(&mut self, pc: u64, sp: u64) {
         *self = UserContext::new(pc, sp);
@@ -73,6 +79,11 @@ impl UserContext {
 
     pub fn end_call(&mut self) {
         self.0.error_code = NO_CALL;
+    }
+
+    /// A tracer is about to see the call. It tells this stop from the one at the end by the ENOSYS.
+    pub fn announce_call(&mut self) {
+        self.0.rax = ENOSYS.to_register();
     }
 
     /// Winds the program back, so that its next instruction makes call `number`.
@@ -123,13 +134,13 @@ impl UserContext {
     }
 
     pub(super) fn general_protection(&self) -> SigInfo {
-        Context::running().last_fault.set([0, vector::GENERAL_PROTECTION, 0]);
+        Context::running().state.lock().last_fault = [0, vector::GENERAL_PROTECTION, 0];
         exception::signal_for(&TrapFrame { vector: vector::GENERAL_PROTECTION, ..self.0 })
     }
 
     /// The exception that brought the program here has become this signal. Its handler gets the details.
     pub fn note_fault(&self, info: &SigInfo) {
         let cr2 = if self.0.vector == vector::PAGE_FAULT { info.address() } else { 0 };
-        Context::running().last_fault.set([self.0.error_code, self.0.vector, cr2]);
+        Context::running().state.lock().last_fault = [self.0.error_code, self.0.vector, cr2];
     }
 }

@@ -1,6 +1,7 @@
 //! The installation that a program belongs to, such as a pyenv, a conda prefix or a .NET folder.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Root, Rule, follow, private_folders};
@@ -53,10 +54,13 @@ impl Root {
         {
             return;
         }
+        // A folder with no mark may be anyone's project, so what is private in it stays so.
+        let is_public = fs::metadata(program).is_ok_and(|file| file.mode() & 0o004 != 0);
+        let rule = if marked.is_none() && is_public { Rule::Public } else { Rule::Shown };
         for part in parts {
             // Not `show`: a part that is a symlink must not bring in what it leads to.
             if part.exists() {
-                self.rules.insert(part, Rule::Shown);
+                self.rules.insert(part, rule);
             }
         }
         self.programs.push(folder.join("bin"));

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::os::unix::{ffi::OsStringExt, fs::MetadataExt};
 use std::{collections::BTreeSet, path::Path, time::Duration};
 
-use crate::{embedded, options::HOSTS};
+use crate::{cpu, embedded, options::HOSTS};
 
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
@@ -19,9 +19,18 @@ pub fn run(kernel: &Path, root: &Root, arguments: &str, pti: bool, icount: bool)
     write_archive(File::create(&archive)?, root)?;
     let isolation = if pti { "pti=on" } else { "pti=off" };
     let command_line = format!(
-        "console=ttyS0 loglevel=0 panic=-1 tsc=reliable mitigations=off {isolation} -- {arguments}"
+        "{} loglevel=0 panic=-1 mitigations=off {isolation} -- {arguments}",
+        cpu::chosen().tools.linux_options
     );
-    boot::qemu::run_linux(kernel, folder.path(), &command_line, icount, "done", TIME_LIMIT)
+    boot::qemu::run_linux(
+        cpu::chosen().arch,
+        kernel,
+        folder.path(),
+        &command_line,
+        icount,
+        "done",
+        TIME_LIMIT,
+    )
 }
 
 fn write_archive(mut file: File, root: &Root) -> Result<()> {
@@ -48,7 +57,13 @@ fn write_archive(mut file: File, root: &Root) -> Result<()> {
         file = add(file, &path.to_string_lossy()[1..], &bytes, metadata.mode(), metadata.mtime())?;
     }
     file = add(file, "etc/hosts", HOSTS, 0o100644, 0)?;
-    file = add(file, "init", embedded::program("bench").context("it is built in")?, 0o100755, 0)?;
+    file = add(
+        file,
+        "init",
+        embedded::program(cpu::chosen().arch, "bench").context("it is built in")?,
+        0o100755,
+        0,
+    )?;
     trailer(file)?;
     Ok(())
 }

@@ -4,6 +4,7 @@ mod linux;
 mod outside;
 pub mod report;
 
+use abi::Arch;
 use anyhow::{Context, Result, bail, ensure};
 use boot::{Ending, Root};
 use clap::Args;
@@ -16,8 +17,7 @@ use crate::options::RunOptions;
 use crate::recording::{Script, record};
 use crate::stage::Scene;
 use crate::style::Progress;
-use crate::x86_64::HOST_IS_X86_LINUX;
-use crate::{embedded, style};
+use crate::{cpu, embedded, style};
 
 #[derive(Args)]
 pub struct BenchOptions {
@@ -93,13 +93,14 @@ pub fn bench(options: &BenchOptions) -> Result<u8> {
         fs::File::open(kernel)
             .with_context(|| format!("cannot read the Linux kernel {}", kernel.display()))?;
     }
-    let has_programs = HOST_IS_X86_LINUX && Path::new("/usr/bin/python3").exists();
+    let has_programs = cpu::chosen().is_host() && Path::new("/usr/bin/python3").exists();
     if options.rows.is_empty() && options.linux.is_some() && has_programs {
         rows.extend(PROGRAMS);
     }
     ensure!(
         has_programs || !rows.iter().any(|row| PROGRAMS.contains(row)),
-        "whole programs need an x86-64 Linux host with /usr/bin/python3"
+        "whole programs need an {} Linux host with /usr/bin/python3",
+        cpu::chosen().name
     );
     // Every ratio is to this one.
     if rows.first().is_some_and(|first| *first != USUAL[0]) {
@@ -145,7 +146,8 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
     } else {
         Root::none()
     };
-    for pti in [false, true] {
+    let modes: &[bool] = if cpu::chosen().arch == Arch::X86_64 { &[false, true] } else { &[false] };
+    for &pti in modes {
         let mut add = |system: &'static str, run: &dyn Fn(bool) -> Result<Figures>| -> Result<()> {
             let mode = if pti { " with PTI" } else { "" };
             progress.show(&format!("timing {system}{mode}"));
@@ -161,7 +163,7 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
             })?;
         }
     }
-    if HOST_IS_X86_LINUX && !options.icount {
+    if cpu::chosen().is_host() && !options.icount {
         progress.show("timing the host");
         columns.push(Column {
             system: "host",
@@ -202,7 +204,8 @@ fn with_root(root: &Root, rows: &[&str], pti: bool, icount: bool) -> Result<Figu
 pub fn on_host(rows: &[&str]) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("bench");
-    fs::write(&program, embedded::program("bench").context("it is built in")?)?;
+    let host = cpu::host().context("the host is not Linux")?;
+    fs::write(&program, embedded::program(host.arch, "bench").context("it is built in")?)?;
     fs::set_permissions(&program, fs::Permissions::from_mode(0o700))?;
     let output = Command::new(program)
         .args(arguments(false, "synced", rows).split(' '))

@@ -51,6 +51,7 @@ pub fn measure(linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> 
 fn ringside(words: &str, input: usize) -> Result<()> {
     let mut command = Command::new(env::current_exe()?);
     let mut child = command
+        .args(["--arch", crate::cpu::chosen().option])
         .args(words.split(' '))
         .current_dir("/")
         .stdin(Stdio::piped())

@@ -10,7 +10,12 @@ use crate::style::{WIDE, wrap};
 type Rows<'a> = &'a [(&'a str, &'a str)];
 
 fn machine() -> Result<String> {
-    Ok(format!("QEMU {} in software emulation, on {ARCH} {OS}", boot::qemu::check_version()?))
+    let guest = crate::cpu::chosen();
+    Ok(format!(
+        "{} in QEMU {} in software emulation, on {ARCH} {OS}",
+        guest.name,
+        boot::qemu::check_version(guest.arch)?
+    ))
 }
 
 pub fn json(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result<String> {
@@ -37,7 +42,9 @@ pub fn json(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result<S
 
 pub fn tables(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result<String> {
     let mut text = String::new();
-    for (pti, title) in [(false, "Without PTI"), (true, "With PTI")] {
+    let has_pti = crate::cpu::chosen().arch == abi::Arch::X86_64;
+    for (pti, title) in [(false, if has_pti { "Without PTI" } else { "ARM64" }), (true, "With PTI")]
+    {
         let columns: Vec<&Column> = columns.iter().filter(|column| column.pti == pti).collect();
         if let [ours, others @ ..] = &columns[..] {
             text += &line(title, None, ours, others);
@@ -49,11 +56,15 @@ pub fn tables(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result
     let note = format!(
         "{}Every time but the host's is emulation ({}), so compare times only within one run. A time is the median of five batches, and the \
          spread is half their range. x call is the time over a function call's, which the bar shows on a log scale; sys is the share spent in \
-         the kernel, and the rest is user time. ringside does not use PCID, so with PTI each crossing empties the TLB, which is slow to fill under emulation. \
-         Instructions are QEMU's count, with the loop's own few: a `rep` counts once for each repeat, and the fsync row counts the wait for the disk, \
-         so it varies. The Linux guest has no disk to fsync.",
+         the kernel, and the rest is user time. Instructions are QEMU's count, with the loop's own few. The fsync row counts the wait for the disk, \
+         so it varies. The Linux guest has no disk to fsync.{}",
         if outside.is_empty() { "" } else { "\n" },
-        machine()?
+        machine()?,
+        if has_pti {
+            " A `rep` counts once for each repeat. ringside does not use PCID, so with PTI each crossing empties the TLB, which is slow to fill under emulation."
+        } else {
+            ""
+        }
     );
     Ok(text + &wrap(&note, WIDE, "", ""))
 }

@@ -6,8 +6,7 @@ use anyhow::{Context, Result, bail};
 use boot::Ending;
 
 use super::Observation;
-use crate::x86_64::facts::{self, yes_no};
-use crate::x86_64::{setup, stub, traps};
+use crate::cpu::{self, yes_no};
 use crate::{crossing::Crossing, failure, strace::signals};
 
 /// What a fact is when the run had no such call or fault.
@@ -56,7 +55,7 @@ impl Observation {
                 .map_or(NOTHING.into(), |calls| calls.len().to_string()),
             ["calls", "of", call] => run.calls(call).len().to_string(),
             ["interrupts", "of", source] => {
-                let name = |crossing: &Crossing| traps::name(&crossing.entry).0;
+                let name = |crossing: &Crossing| cpu::trap_name(&crossing.entry).0;
                 run.crossings.iter().filter(|crossing| name(crossing) == source).count().to_string()
             }
             ["faults"] => run.faults().len().to_string(),
@@ -73,10 +72,16 @@ impl Observation {
             ["disk", "line", line] => disk_lines().nth(nth(line)?).unwrap_or(NOTHING).into(),
             ["stub"] => {
                 let panic = self.failure.as_ref().map_or(String::new(), |error| error.to_string());
-                stub::diagnose(&Vec::from_iter(run.events()), run.kernel.cpu.as_ref(), &panic)
-                    .unwrap_or("ok".into())
+                (run.kernel.machine().diagnose)(
+                    &Vec::from_iter(run.events()),
+                    run.kernel.cpu.as_ref(),
+                    &panic,
+                )
+                .unwrap_or("ok".into())
             }
-            ["cpu", ref what @ ..] => setup::fact(run.kernel.cpu.as_ref(), &self.kernel, what)?,
+            ["cpu", ref what @ ..] => {
+                (run.kernel.machine().setup_fact)(run.kernel.cpu.as_ref(), &self.kernel, what)?
+            }
             _ => bail!("there is no fact called {name:?}"),
         })
     }
@@ -89,7 +94,7 @@ impl Observation {
             ["fault", number, what @ ..] => (run.faults().get(nth(number)?).copied(), what),
             ["interrupt", source, what @ ..] => {
                 let is_wanted = |crossing: &&Crossing| {
-                    crossing.entry.from_user && traps::name(&crossing.entry).0 == *source
+                    crossing.entry.from_user && cpu::trap_name(&crossing.entry).0 == *source
                 };
                 (run.crossings.iter().find(is_wanted), what)
             }
@@ -102,6 +107,7 @@ fn of_crossing(crossing: &Crossing, what: &[&str]) -> Result<String> {
     let count = |is_wanted: &dyn Fn(&Event) -> bool| {
         crossing.events().filter(|event| is_wanted(event)).count().to_string()
     };
+    let (entry, back) = (&crossing.entry, crossing.way_back());
     let value = match what {
         ["result"] => crossing.result().map(|result| {
             Errno::from_register(result)
@@ -113,7 +119,14 @@ fn of_crossing(crossing: &Crossing, what: &[&str]) -> Result<String> {
         ["waits"] => Some(count(
             &|event| matches!(event, Event::Switch { to, preempted: false, .. } if *to != crossing.tid),
         )),
-        _ => facts::of(&crossing.entry, crossing.way_back(), what)?,
+        ["vector" | "name"] => Some(cpu::trap_name(entry).0.into()),
+        ["page", "present"] => Some(yes_no((crossing.machine().is_page_present)(entry))),
+        ["changes", "stack"] => Some(yes_no(entry.frame_at >> 63 != entry.sp >> 63)),
+        ["changes", "registers"] => {
+            back.map(|back| yes_no(!cpu::changed_registers(entry, back).is_empty()))
+        }
+        ["verdict"] => cpu::verdict(entry),
+        _ => (crossing.machine().fact)(entry, back, what)?,
     };
     Ok(value.unwrap_or(NOTHING.into()))
 }

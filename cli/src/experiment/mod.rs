@@ -3,7 +3,7 @@
 
 mod facts;
 
-use abi::trace::Level;
+use abi::{Arch, trace::Level};
 use anyhow::{Context, Result};
 use boot::Job;
 use serde::Deserialize;
@@ -23,6 +23,8 @@ const DISK_SIZE: usize = 1 << 20;
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Setup {
+    /// If not, the machine that was chosen.
+    pub arch: Option<Arch>,
     pub uid: Option<u32>,
     pub pti: bool,
     pub input: String,
@@ -48,6 +50,7 @@ impl Setup {
         let usual = RunOptions::default();
         RunOptions {
             uid: self.uid.unwrap_or(usual.uid),
+            machine: self.arch,
             pti: self.pti,
             timeout: Some(TIME_LIMIT),
             ..usual

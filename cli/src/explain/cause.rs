@@ -4,26 +4,26 @@ use abi::trace::{Access, Cause, Entry};
 
 use super::places::mapping;
 use crate::crossing::Crossing;
-use crate::x86_64::{self, UPPER_HALF, traps};
 
 const NEAR_NULL: u64 = 0x10000;
 
 /// `fault` is the crossing's own entry, or one from a user copy inside it.
 pub fn of(crossing: &Crossing, fault: &Entry) -> String {
-    let Cause::PageFault { address, access } = fault.cause else { return x86_64::cause::of(fault) };
+    let cpu = crossing.machine();
+    let Cause::PageFault { address, access } = fault.cause else { return (cpu.cause)(fault) };
+    let (is_kernels, mode) = (address >= cpu.linux.upper_half, cpu.words.user_mode);
     let (verb, needed) = match access {
         Access::Execute => ("run code at", b'x'),
         Access::Write => ("write to", b'w'),
         Access::Read => ("read", b'r'),
     };
     let rule = match crossing.region_at(address) {
-        None if address >= UPPER_HALF && traps::is_page_present(fault) => {
-            "which is the kernel's: the page is mapped, but not for ring 3".into()
+        None if is_kernels && (cpu.is_page_present)(fault) => {
+            format!("which is the kernel's: the page is mapped, but not for {mode}")
         }
-        None if address >= UPPER_HALF => {
-            "which is in the kernel's half of memory, where ring 3's page table has no such page"
-                .into()
-        }
+        None if is_kernels => format!(
+            "which is in the kernel's half of memory, where no page is mapped while {mode} runs"
+        ),
         None if address < NEAR_NULL => {
             "where nothing is ever mapped: a null pointer, or a small offset from one".into()
         }

@@ -4,9 +4,9 @@ use abi::errno::Errno;
 use abi::trace::{Cause, Entry, Event, IDLE, INIT, Outcome, Record, Return, UserAccess};
 
 use super::{Story, cause};
+use crate::cpu::{self, Words};
 use crate::crossing::Way;
 use crate::strace::{other_ways, signals};
-use crate::x86_64::{PAGE_TABLE, PC, RESULT, USER_END, story, traps};
 
 /// One read can take a hundred thousand faults.
 const MOST_STEPS: usize = 40;
@@ -20,9 +20,12 @@ impl Story<'_> {
         let is_emulated = crossing.events().any(|event| matches!(event, Event::Emulated));
         if crossing.way() == Way::Exception && !crossing.is_routine() && !is_emulated {
             let is_about_a_page = crossing.fault_address().is_some();
-            let handler =
-                if is_about_a_page { "kernel/src/fault.rs page_fault" } else { story::SIGNAL_FOR };
-            self.kernel(handler, format!("This can't be mended: {}.", cause::of(crossing, fault)));
+            let handler = if is_about_a_page {
+                "kernel/src/fault.rs page_fault".into()
+            } else {
+                crossing.machine().source("exception.rs signal_for")
+            };
+            self.kernel(&handler, format!("This can't be mended: {}.", cause::of(crossing, fault)));
         }
         for record in &crossing.steps {
             let is_detail = matches!(
@@ -48,10 +51,12 @@ impl Story<'_> {
 
     /// `fault` is the latest entry into the kernel, which may be from the kernel itself.
     fn tell(&mut self, record: &Record, fault: &Entry) {
+        let cpu = self.crossing.machine();
+        let (Words { pc, user_mode, .. }, user_end) = (&cpu.words, cpu.linux.user_end);
         match &record.event {
             Event::Enter(entry) => {
                 let (name, error) =
-                    (traps::name(entry).0, traps::error_code(entry).unwrap_or_default());
+                    (cpu::trap_name(entry).0, (cpu.trap_details)(entry).unwrap_or_default());
                 self.cpu(format!("An access to the program's memory faults, at {:#x} in the kernel: {name}, with {error}.", entry.pc));
             }
             Event::PageServed(how) if let Cause::PageFault { address, .. } = fault.cause => {
@@ -74,7 +79,7 @@ impl Story<'_> {
                     }
                     _ => "The CPU refuses what it found there".into(),
                 };
-                self.kernel(story::FIX_UP, format!("{why}. But {:#x} is in the exception table, so this is no bug: the copy resumes at its fix-up, {resume_at:#x}.", fault.pc));
+                self.kernel(&cpu.source("exception.rs fix_up"), format!("{why}. But {:#x} is in the exception table, so this is no bug: the copy resumes at its fix-up, {resume_at:#x}.", fault.pc));
             }
             Event::Woke(tid) if record.tid == self.crossing.tid && *tid > INIT => self.kernel(
                 "kernel/src/task/scheduler.rs wake",
@@ -82,16 +87,16 @@ impl Story<'_> {
                     "Thread {tid} was blocked. It is woken, which puts it in the queue for the CPU."
                 ),
             ),
-            Event::Emulated => self.machine([story::emulated()]),
+            Event::Emulated => self.machine([(cpu.emulated)(fault)]),
             Event::Copy { access, address, wanted, copied } => {
                 self.copy(*access, *address, *wanted, *copied)
             }
-            Event::LeftOpen => self.machine([story::left_open()]),
+            Event::LeftOpen => self.machine([(cpu.left_open)()]),
             Event::Refused { address, length } => {
-                let is_users = address.checked_add(*length).is_some_and(|end| end <= USER_END);
+                let is_users = address.checked_add(*length).is_some_and(|end| end <= user_end);
                 let why =
                     if is_users { "though they are all below" } else { "which are not all below" };
-                self.kernel("arch/src/uaccess.rs check_range", format!("check_range refuses the {length} bytes at {address:#x}, {why} {USER_END:#x}, where a program's memory ends. So no copy is tried."));
+                self.kernel("arch/src/uaccess.rs check_range", format!("check_range refuses the {length} bytes at {address:#x}, {why} {user_end:#x}, where a program's memory ends. So no copy is tried."));
             }
             Event::Result(outcome) => self.result(outcome),
             Event::Switch { to, preempted, old_table, new_table } => {
@@ -106,13 +111,13 @@ impl Story<'_> {
             ),
             Event::Signal { info, handler } => {
                 let function = self.explainer.places.function(self.crossing, *handler);
-                self.kernel(story::ENTER_HANDLER, format!("Delivers {}: saves the trap frame on the program's own stack, and points {PC} at the handler, {handler:#x}{function}.", signals::name(info[0] as u32)));
+                self.kernel(&cpu.source("signal_frame.rs enter_handler"), format!("Delivers {}: saves the trap frame on the program's own stack, and points {pc} at the handler, {handler:#x}{function}.", signals::name(info[0] as u32)));
             }
             Event::Exit { wait_status, .. } => {
                 self.kernel(
                     "kernel/src/trap.rs finish_thread",
                     format!(
-                        "The thread ends here, {}, and never goes back to ring 3.",
+                        "The thread ends here, {}, and never goes back to {user_mode}.",
                         signals::exit_line(*wait_status).trim_matches(['+', ' '])
                     ),
                 );
@@ -149,11 +154,12 @@ impl Story<'_> {
                 "The vector registers could not be loaded from",
             ),
         };
-        self.machine([story::copy(access, format!("{text} {address:#x}."))]);
+        self.machine([(self.crossing.machine().copy)(access, format!("{text} {address:#x}."))]);
     }
 
     fn result(&mut self, outcome: &Outcome) {
         let Some(result) = outcome.result else { return };
+        let register = self.crossing.machine().words.result;
         self.kernel(
             TRAP,
             match Errno::from_register(result) {
@@ -161,20 +167,21 @@ impl Story<'_> {
                     "A signal cut the call short. It will run again, or fail with EINTR.".into()
                 }
                 Some(errno) => format!(
-                    "The call failed with {}, so the frame's {RESULT} becomes -{}.",
+                    "The call failed with {}, so the frame's {register} becomes -{}.",
                     errno.describe().0,
                     errno.0
                 ),
-                None => format!("The result goes into the frame's {RESULT}: {}.", number(result)),
+                None => format!("The result goes into the frame's {register}: {}.", number(result)),
             },
         );
     }
 
     fn switch(&mut self, from: i32, to: i32, preempted: bool, [old, new]: [u64; 2]) {
+        let table = self.crossing.machine().words.page_table;
         let memory = if old == new {
-            format!("{PAGE_TABLE} stays {old:#x}")
+            format!("{table} stays {old:#x}")
         } else {
-            format!("{PAGE_TABLE} changes from {old:#x} to {new:#x}")
+            format!("{table} changes from {old:#x} to {new:#x}")
         };
         let why = if preempted { "The thread's turn is over" } else { "The thread has to wait" };
         self.kernel(
@@ -193,13 +200,14 @@ impl Story<'_> {
     }
 
     fn way_back(&mut self, back: &Return) {
-        let entry = &self.crossing.entry;
-        self.machine(story::way_back(entry, back));
+        let (entry, cpu) = (&self.crossing.entry, self.crossing.machine());
+        let register = cpu.words.result;
+        self.machine((cpu.way_back)(entry, back));
         self.program(match (self.crossing.way(), Errno::from_register(back.result)) {
             _ if back.pc != entry.pc => format!("Goes on at {:#x}, which is not where it left off.", back.pc),
-            (Way::SystemCall, Some(errno)) => format!("{RESULT} is -{0}, between -4095 and -1, so a C wrapper will return -1 and set errno to {0} ({1}).", errno.0, errno.describe().0),
-            (Way::SystemCall, None) => format!("{RESULT} is {}, not between -4095 and -1, so a C wrapper will return it as it is.", number(back.result)),
-            (Way::Exception, _) if !traps::is_trap(entry) => "Runs the same instruction again, and never knows.".into(),
+            (Way::SystemCall, Some(errno)) => format!("{register} is -{0}, between -4095 and -1, so a C wrapper will return -1 and set errno to {0} ({1}).", errno.0, errno.describe().0),
+            (Way::SystemCall, None) => format!("{register} is {}, not between -4095 and -1, so a C wrapper will return it as it is.", number(back.result)),
+            (Way::Exception, _) if !(cpu.is_past)(entry) => "Runs the same instruction again, and never knows.".into(),
             _ => "Carries on with every register as it was, and never knows.".into(),
         });
     }

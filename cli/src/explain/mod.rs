@@ -9,11 +9,11 @@ use abi::trace::Record;
 use boot::Job;
 use std::collections::HashMap;
 
+use crate::cpu::{self, Cpu, Line};
 use crate::crossing::{Crossing, Kernel, Tracker};
 use crate::source::{self, Span};
 use crate::strace::{Style, headline, other_ways, signals};
 use crate::style;
-use crate::x86_64::{story::Line, traps};
 use places::Places;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,11 +24,11 @@ pub enum Actor {
 }
 
 impl Actor {
-    pub fn name(self) -> &'static str {
+    pub fn name(self, cpu: &Cpu) -> &'static str {
         match self {
-            Actor::Program => "ring 3",
+            Actor::Program => cpu.words.user_mode,
             Actor::Cpu => "CPU",
-            Actor::Kernel => "ring 0",
+            Actor::Kernel => cpu.words.kernel_mode,
         }
     }
 }
@@ -76,7 +76,7 @@ impl Explainer {
             headline(kernel, crossing, self.style).1
         );
         for Step { actor, text: words, source } in self.steps(kernel, crossing) {
-            let label = format!("  {:<7} ", actor.name());
+            let label = format!("  {:<7} ", actor.name(crossing.machine()));
             let words = source.map_or(words.clone(), |span| format!("{words} [{span}]"));
             text += &(style::wrap(&words, style::WIDE, &label, "          ") + "\n");
         }
@@ -86,10 +86,16 @@ impl Explainer {
     /// The short form, for a fault that killed.
     pub fn obituary(&mut self, crossing: &Crossing) -> Option<String> {
         let (signal, (short, long)) =
-            (signals::name(crossing.signal()?), traps::name(&crossing.entry));
+            (signals::name(crossing.signal()?), cpu::trap_name(&crossing.entry));
         let instruction = self.places.instruction(crossing, crossing.entry.pc);
+        let short = if short == long {
+            (crossing.machine().trap_number)(&crossing.entry)
+        } else {
+            short.into()
+        };
+        let article = if long.starts_with(['a', 'e', 'i', 'o', 'u']) { "an" } else { "a" };
         Some(format!(
-            "{signal}, from a {long} ({short})\n  instruction: {instruction}\n  cause: {}",
+            "{signal}, from {article} {long} ({short})\n  instruction: {instruction}\n  cause: {}",
             cause::of(crossing, &crossing.entry)
         ))
     }

@@ -6,7 +6,7 @@ use goblin::elf::{Elf, ProgramHeader, program_header::PT_LOAD};
 use std::collections::HashMap;
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
-use crate::{crossing::Crossing, strace::quote, x86_64::traps};
+use crate::{crossing::Crossing, strace::quote};
 
 pub struct Places {
     files: Files,
@@ -21,9 +21,9 @@ impl Places {
 
     /// Such as "`cli` at 0x401000, in main (hello.c:3)".
     pub fn instruction(&mut self, crossing: &Crossing, address: u64) -> String {
-        let instruction = traps::disassemble(&crossing.entry, address);
+        let instruction = (crossing.machine().disassemble)(&crossing.entry, address);
         let (what, inside) = match instruction {
-            _ if traps::is_trap(&crossing.entry) => {
+            _ if (crossing.machine().is_past)(&crossing.entry) => {
                 ("the instruction just before".into(), address.wrapping_sub(1))
             }
             Some(instruction) => (format!("`{instruction}` at"), address),

@@ -3,7 +3,6 @@
 use super::Story;
 use crate::crossing::Way;
 use crate::strace::Call;
-use crate::x86_64::{ARGUMENTS, CALL_LENGTH, NUMBER, story};
 
 const DISPATCH: &str = "kernel/src/trap.rs dispatch";
 const INTERRUPT: &str = "kernel/src/trap.rs interrupt";
@@ -13,8 +12,9 @@ impl Story<'_> {
         let (crossing, kernel, number) = (self.crossing, self.kernel, given as u32);
         let call = Call::on_entry(kernel, crossing, self.explainer.style);
         let count = if kernel.calls.contains_key(&number) { call.kinds.len() } else { 0 };
-        let mut registers = format!("{NUMBER} = {} names the call", given as i64);
-        for (index, name) in ARGUMENTS.iter().enumerate().take(count) {
+        let cpu = crossing.machine();
+        let mut registers = format!("{} = {} names the call", cpu.words.number, given as i64);
+        for (index, name) in cpu.words.arguments.iter().enumerate().take(count) {
             let (raw, meaning) = (format!("{:#x}", call.values[index]), call.argument(index));
             let is_plain = meaning == raw || meaning == call.values[index].to_string();
             registers += &if is_plain {
@@ -23,10 +23,10 @@ impl Story<'_> {
                 format!(", {name} = {raw} ({meaning})")
             };
         }
-        let at = crossing.entry.pc.wrapping_sub(CALL_LENGTH);
+        let at = crossing.entry.pc.wrapping_sub(cpu.linux.call_length);
         let instruction = self.explainer.places.instruction(crossing, at);
         self.program(format!("Runs {instruction}. {registers}."));
-        self.machine(story::call_in(kernel.cpu.as_ref(), &crossing.entry));
+        self.machine((cpu.call_in)(kernel.cpu.as_ref(), &crossing.entry));
 
         let slots = kernel.slots;
         match kernel.calls.get(&number) {
@@ -51,14 +51,14 @@ impl Story<'_> {
         if !entry.from_user {
             self.kernel(
                 "kernel/src/trap.rs idle",
-                "No thread can run, so the CPU is halted, with interrupts on.".into(),
+                "No thread can run, so the CPU is halted, until an interrupt comes.".into(),
             );
         } else if crossing.way() == Way::Exception {
             self.program(format!("Runs {instruction}."));
         } else {
             self.program(format!("Is about to run {instruction}. It has asked for nothing."));
         }
-        self.machine(story::trap_in(self.kernel.cpu.as_ref(), entry));
+        self.machine((crossing.machine().trap_in)(self.kernel.cpu.as_ref(), entry));
         if !entry.from_user {
             self.kernel(INTERRUPT, "Acknowledges the interrupt, and sees whether it has given a thread something to do.".into());
         } else if crossing.way() == Way::Interrupt {

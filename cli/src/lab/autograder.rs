@@ -6,13 +6,13 @@ use std::{env, fs, path::Path};
 use zip::{ZipWriter, write::SimpleFileOptions};
 
 use super::catalogue::Catalogue;
+use crate::cpu::x86_64;
 use crate::embedded;
 use crate::output_file::OutputFile;
-use crate::x86_64::HOST_IS_X86_LINUX;
 
 pub fn write(catalogue: &Catalogue, lab: &str, path: &Path) -> Result<()> {
     ensure!(
-        HOST_IS_X86_LINUX,
+        x86_64::CPU.is_host(),
         "the bundle carries this very command, and Gradescope runs x86-64 Linux, so make it there"
     );
     let toolchain: toml::Table = embedded::project()["rust-toolchain.toml"].parse()?;

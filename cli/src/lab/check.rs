@@ -27,6 +27,7 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub fn new(lab: &'a Lab, files: &Tree, workshop: &'a Workshop) -> Result<Checker<'a>> {
+        embedded::kernel(lab.definition.arch)?;
         let starter = lab.starter()?;
         let build = workshop.build(&starter, &lab.editable(files))?;
         let (compiled, first_to_see) = (BTreeMap::new(), BTreeMap::new());
@@ -128,6 +129,7 @@ impl<'a> Checker<'a> {
 
     fn observe(&mut self, command: &str, setup: &Setup, kernel: Kernel) -> Result<Observation> {
         let program = self.program(command.split_whitespace().next().unwrap_or_default())?;
+        let setup = Setup { arch: Some(self.build.arch), ..setup.clone() };
         let mut job = setup.job(command, program)?;
         (job.icount, job.instruction_limit) = (true, Some(INSTRUCTIONS));
         job.launch.linger = Some(INSTRUCTIONS / 4); // an instruction is a nanosecond
@@ -155,7 +157,7 @@ impl<'a> Checker<'a> {
             let program = if is_labs {
                 self.build.programs.get(name).map(Vec::as_slice)
             } else {
-                embedded::program(name)
+                embedded::program(self.build.arch, name)
             };
             return program
                 .map(<[u8]>::to_vec)
@@ -165,7 +167,11 @@ impl<'a> Checker<'a> {
             // Not the whole lab: the student's code could include its answers.
             let files =
                 data_file::overlaid(&export::files_of_program(self.lab, name), &self.build.sources);
-            let program = match self.workshop.compile(&files, name.trim_start_matches("files/")) {
+            let program = match self.workshop.compile(
+                self.build.arch,
+                &files,
+                name.trim_start_matches("files/"),
+            ) {
                 Ok(program) => Ok(program),
                 Err(error) => Err(error.downcast::<BuildFailure>()?),
             };

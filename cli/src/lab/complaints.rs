@@ -4,9 +4,9 @@ use anyhow::Result;
 use boot::Ending;
 use linux_raw_sys::general::SIGILL;
 
+use crate::cpu::verdict;
 use crate::experiment::Observation;
 use crate::strace::signals;
-use crate::x86_64::facts::verdict;
 
 /// Many times what any check takes on a correct kernel.
 pub const INSTRUCTIONS: u64 = 250_000_000;
@@ -68,7 +68,7 @@ fn compare(observation: &Observation, expected: &[(String, String)]) -> Result<V
 
 fn death(observation: &Observation, may_die: bool) -> Option<String> {
     let run = &observation.run;
-    // A program that can't make calls ends by `ud2`, with its verdict.
+    // A program that can't make calls ends by an undefined instruction, with its verdict.
     let verdict = run.faults().last().and_then(|fault| verdict(&fault.entry));
     if run.ending == Ending::Killed(SIGILL) && verdict.is_some_and(|word| may_die || word == "ok") {
         return None;

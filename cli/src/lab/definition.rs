@@ -1,5 +1,6 @@
 //! What lab.toml holds. docs/own-labs.md describes it.
 
+use abi::Arch;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -13,6 +14,8 @@ pub struct Definition {
     pub format: u32,
     pub number: u32,
     pub title: String,
+    #[serde(default)]
+    pub arch: Arch,
     pub editable: Vec<String>,
     #[serde(default)]
     pub hints: Vec<String>,

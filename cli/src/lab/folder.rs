@@ -12,7 +12,7 @@ use super::project::Lab;
 use super::work::{self, Origin, Work};
 use super::workshop::{RUST_FLAGS, Workshop};
 use crate::data_file::{self, Tree};
-use crate::{embedded::Build, x86_64::KERNEL_TARGET};
+use crate::{cpu, embedded::Build};
 
 pub const MARKER: &str = "ringside-lab.toml";
 /// The starter as it was given, by which a later release tells what the student has changed.
@@ -155,7 +155,8 @@ impl Folder {
 /// What a folder has besides the project.
 pub fn furnishings(catalogue: &Catalogue, lab: &Lab, seed: &str, starter: &Tree) -> Result<Tree> {
     // For an editor's own cargo.
-    let config = format!("[build]\ntarget = {KERNEL_TARGET:?}\nrustflags = {RUST_FLAGS:?}\n");
+    let target = cpu::named(lab.definition.arch).tools.kernel_target;
+    let config = format!("[build]\ntarget = {target:?}\nrustflags = {RUST_FLAGS:?}\n");
     let mut tree = Tree::from([
         (
             "README.md".into(),

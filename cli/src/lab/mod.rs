@@ -131,6 +131,13 @@ pub fn use_students_kernel() -> Result<()> {
         Some((_, built)) => built,
         None => workshop.build(&folder.sources()?, &Tree::new())?,
     };
+    let own = crate::cpu::named(built.arch);
+    crate::cpu::choose(own.arch);
+    anyhow::ensure!(
+        crate::cpu::chosen().arch == own.arch,
+        "this lab's kernel is for {}. For the other machine, leave its folder",
+        own.name
+    );
     embedded::use_instead(built);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The projects that a lab makes of a release's source: its starter, its solution, and wrong ones.
 
+use abi::Arch;
 use anyhow::{Context, Result, bail};
 use std::sync::Arc;
 
@@ -41,6 +42,13 @@ impl Lab {
             members.retain(|member| !matches!(member.as_str(), Some("boot" | "cli")));
         }
         workspace.remove("default-members");
+        if self.definition.arch != Arch::default() {
+            let machine = toml::Table::from_iter([(
+                "arch".into(),
+                toml::Value::try_from(self.definition.arch)?,
+            )]);
+            workspace.insert("metadata".into(), machine.into());
+        }
         manifest.insert("profile".into(), PROFILE.parse::<toml::Table>()?.into());
         tree.insert("Cargo.toml".into(), manifest.to_string());
         tree.extend(data_file::below(&self.files, "files/"));
@@ -91,6 +99,15 @@ impl Lab {
             self.name
         )
     }
+}
+
+/// The machine that a lab's project is built for.
+pub fn machine_of(project: &Tree) -> Arch {
+    let named = || {
+        let manifest: toml::Table = project.get("Cargo.toml")?.parse().ok()?;
+        manifest.get("workspace")?.get("metadata")?.get("arch")?.clone().try_into().ok()
+    };
+    named().unwrap_or_default()
 }
 
 fn open_gap(tree: &mut Tree, Gap { file, item, body }: &Gap) -> Result<()> {

@@ -6,13 +6,13 @@ cd "$root/source"
 RUSTUP_TOOLCHAIN=$(cat toolchain)
 export PATH=$PATH:$HOME/.cargo/bin RINGSIDE_WORK=${RINGSIDE_WORK:-$root/work} RUSTUP_TOOLCHAIN
 
-if ! command -v qemu-system-x86_64 || ! command -v cc; then
+if ! command -v qemu-system-x86_64 || ! command -v qemu-system-aarch64 || ! command -v cc; then
   apt-get update
-  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends qemu-system-x86 gcc libc6-dev curl ca-certificates
+  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends qemu-system-x86 qemu-system-arm gcc libc6-dev curl ca-certificates
 fi
 command -v rustup || curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --default-toolchain none
 rustc --version || rustup toolchain install --profile minimal "$RUSTUP_TOOLCHAIN"
-rustup target add x86_64-unknown-none x86_64-unknown-linux-musl
+rustup target add x86_64-unknown-none x86_64-unknown-linux-musl aarch64-unknown-none-softfloat
 
 # Where there is no Landlock, submissions are built by another user, who must not see these.
 mkdir -p labs "$root/submission"

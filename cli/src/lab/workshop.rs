@@ -1,5 +1,6 @@
 //! Where students' code is built. One folder serves every lab, so only what differs is compiled.
 
+use abi::Arch;
 use anyhow::{Context, Result, bail, ensure};
 use std::env;
 use std::fs::{self, DirBuilder, File};
@@ -9,12 +10,12 @@ use std::process::Command;
 
 use super::compiler::{Compiler, succeed};
 use super::confine::Confinement;
-use super::release;
+use super::{project, release};
+use crate::cpu;
 use crate::data_file::{self, Tree};
 use crate::embedded::Build;
 use crate::program::compile;
 use crate::style::Progress;
-use crate::x86_64::KERNEL_TARGET;
 
 pub const RUST_FLAGS: [&str; 3] =
     ["-Crelocation-model=static", "-Cforce-frame-pointers=yes", "-Aunused"];
@@ -75,7 +76,8 @@ impl Workshop {
     /// Builds `project`, which is trusted, with `changes` over it, which are not.
     pub fn build(&self, project: &Tree, changes: &Tree) -> Result<Build> {
         let _lock = self.lock()?;
-        let sources = data_file::overlaid(project, changes);
+        let (sources, arch) = (data_file::overlaid(project, changes), project::machine_of(project));
+        compile::check_rust_target(cpu::named(arch).tools.kernel_target)?;
         if self.is_confined() {
             self.forget_others_work(project, &sources)?;
         }
@@ -86,7 +88,6 @@ impl Workshop {
             // A failed download is the machine's fault, and must not cost a student marks.
             let is_ours = ["compile `ringside-", "custom build command for `ringside-"];
             if self.is_confined() || is_ours.iter().any(|words| complaints.contains(words)) {
-                compile::check_rust_target(KERNEL_TARGET)?;
                 bail!(self.compiler().failure(&complaints));
             }
             bail!("cargo failed:\n{complaints}");
@@ -98,6 +99,7 @@ impl Workshop {
             .filter_map(|path| path.strip_prefix("user/src/bin/")?.strip_suffix(".rs"));
         let programs = names.filter_map(|name| Some((name.into(), built(name).ok()?))).collect();
         Ok(Build {
+            arch,
             kernel: built("kernel")?,
             programs,
             root: self.folder.display().to_string(),
@@ -106,7 +108,7 @@ impl Workshop {
     }
 
     /// Builds one `.c` or `.rs` file of these as a Linux program.
-    pub fn compile(&self, files: &Tree, name: &str) -> Result<Vec<u8>> {
+    pub fn compile(&self, arch: Arch, files: &Tree, name: &str) -> Result<Vec<u8>> {
         let _lock = self.lock()?;
         let folder = self.folder.join(".program");
         _ = fs::remove_dir_all(&folder);
@@ -114,7 +116,7 @@ impl Workshop {
         ensure!(files.contains_key(name), "there is no program or file called {name}");
         let program = folder.join("program");
         let compiled =
-            self.compiler().run(&mut compile::command(&[&folder.join(name)], &program)?, &[]);
+            self.compiler().run(&mut compile::command(arch, &[&folder.join(name)], &program)?, &[]);
         let program = fs::read(program);
         fs::remove_dir_all(&folder)?;
         match compiled? {
@@ -146,6 +148,13 @@ impl Workshop {
 
     /// What was built from the last student's files must not be there for this one's to include.
     fn forget_others_work(&self, project: &Tree, sources: &Tree) -> Result<()> {
+        // The last work may have been for the other machine, and then none of it would be built over.
+        let last = self.folder.join("target").join(self.target());
+        if self.target() != cpu::named(project::machine_of(project)).tools.kernel_target
+            && last.exists()
+        {
+            fs::remove_dir_all(last)?;
+        }
         let mut manifests = project.clone();
         manifests.retain(|path, _| path.contains("Cargo."));
         let pristine = self.folder.join(format!(".pristine-{}", release::fingerprint(&manifests)));
@@ -159,6 +168,7 @@ impl Workshop {
         let stale = CRATES.iter().filter(|(_, from)| from.iter().any(differs));
         self.lay_out(&data_file::overlaid(sources, &manifests))?;
         self.clean(&stale.map(|(name, _)| *name).collect::<Vec<&str>>())?;
+        fs::create_dir_all(self.built(""))?;
         succeed(Command::new("cp").arg("-R").arg(pristine).arg(self.built("incremental")))
     }
 
@@ -198,12 +208,20 @@ impl Workshop {
     }
 
     fn built(&self, name: &str) -> PathBuf {
-        self.folder.join(format!("target/{KERNEL_TARGET}/debug/{name}"))
+        self.folder.join(format!("target/{}/debug/{name}", self.target()))
+    }
+
+    /// For the project that is laid out now.
+    fn target(&self) -> &'static str {
+        let manifest = fs::read_to_string(self.folder.join("Cargo.toml")).unwrap_or_default();
+        cpu::named(project::machine_of(&Tree::from([("Cargo.toml".into(), manifest)])))
+            .tools
+            .kernel_target
     }
 
     fn cargo(&self, verb: &str, packages: &[&str]) -> Result<(bool, String)> {
         let mut cargo = Command::new("cargo");
-        cargo.args([verb, "--color=never", "--target", KERNEL_TARGET]).current_dir(&self.folder);
+        cargo.args([verb, "--color=never", "--target", self.target()]).current_dir(&self.folder);
         cargo.arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
         cargo.arg("--target-dir").arg(self.folder.join("target"));
         cargo.args(packages.iter().flat_map(|package| ["-p", package]));

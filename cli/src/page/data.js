@@ -17,13 +17,15 @@
 /**
  * @typedef {object} Details
  * @property {[string, string, [string, number, number] | null][]} steps
+ * @property {string} names Of the registers.
  * @property {string} before
  * @property {string | null} after
- * @property {string} frameAt
+ * @property {[string, string][]} stacks
+ * @property {string} upperHalf
  * @property {[string, string]} pointer
  * @property {([string, string, string, string] | null)[]} regions
  */
-/** @typedef {{title: string, notes: string[], crossings: Crossing[]}} Run */
+/** @typedef {{title: string, notes: string[], modes: string[], crossings: Crossing[]}} Run */
 
 const SHAPES = ["●", "▲", "◆"];
 
@@ -36,8 +38,9 @@ function readPage() {
   for (const script of document.querySelectorAll('script[type="application/json"]')) {
     const part = JSON.parse(script.textContent ?? "");
     const run = runs[runs.length - 1];
-    if (part.kind === "run") runs.push({ title: part.title, notes: [], crossings: [] });
+    if (part.kind === "run") runs.push({ title: part.title, notes: [], modes: [], crossings: [] });
     if (part.kind === "note") run.notes.push(part.text);
+    if (part.kind === "batch") run.modes = part.modes;
     if (part.kind === "sources") sources = part.files;
     for (const [position, row] of (part.rows ?? []).entries()) {
       const [tid, way, start, end, name, line, switches, routine, returns] = row;

@@ -5,7 +5,7 @@ function showDetails(crossing, details, sources) {
   byId("headline").replaceChildren(make("span", `way${crossing.way}`, `${SHAPES[crossing.way]} `), crossing.line);
   showSteps(details.steps, sources);
   showRegisters(details);
-  showStacks(crossing, details);
+  byId("stacks").replaceChildren(...details.stacks.map(([className, text]) => make("div", className, text)));
   showRegions(details);
 }
 
@@ -35,7 +35,7 @@ function showSteps(steps, sources) {
 /** @param {[string, number, number]} span @param {Record<string, string>} sources */
 function showSource([file, from, to], sources) {
   const lines = sources[file].split("\n").map((text, index) => make("div", index >= from && index < to ? "ran" : "", `${String(index + 1).padStart(3)}  ${text}`));
-  byId("sourceName").textContent = `${file}:${from + 1} (choose a ring-0 step for its source)`;
+  byId("sourceName").textContent = `${file}:${from + 1} (choose a step of the kernel's for its source)`;
   byId("source").replaceChildren(...lines);
   byId("source").scrollTop = lines[Math.max(0, from - 2)].offsetTop;
 }
@@ -48,17 +48,18 @@ function tableRow(className, tag, ...cells) {
 /** @param {Details} details */
 function showRegisters(details) {
   const [before, after] = [details.before.split(" "), details.after?.split(" ")];
-  const rows = REGISTERS.map((name, index) => tableRow(after && after[index] !== before[index] ? "changed" : "", "td", name, before[index], after?.[index] ?? "–"));
+  const rows = details.names.split(" ").map((name, index) => tableRow(after && after[index] !== before[index] ? "changed" : "", "td", name, before[index], after?.[index] ?? "–"));
   byId("registers").replaceChildren(tableRow("", "th", "hex", "going in", "coming out"), ...rows);
 }
 
 /** @param {Details} details */
-function showRegions({ regions, pointer: [what, hex] }) {
+function showRegions({ regions, upperHalf, pointer: [what, hex] }) {
   const address = BigInt(`0x${hex}`);
   const mark = ` ◀ ${what}, ${hex}`;
   const outside = () => tableRow("marked", "td", "not mapped", "", mark);
   const rows = [];
-  let isPlaced = address >= UPPER_HALF;
+  const isKernels = address >= BigInt(`0x${upperHalf}`);
+  let isPlaced = isKernels;
   for (const region of regions) {
     if (!region) {
       rows.push(tableRow("", "td", "⋮", "", ""));
@@ -72,6 +73,6 @@ function showRegions({ regions, pointer: [what, hex] }) {
     isPlaced ||= isHere;
   }
   if (!isPlaced) rows.push(outside());
-  rows.push(tableRow(address >= UPPER_HALF ? "marked" : "kernel", "td", "ffff800000000000 and up", "", `the kernel${address >= UPPER_HALF ? mark : ""}`));
+  rows.push(tableRow(isKernels ? "marked" : "kernel", "td", `${upperHalf} and up`, "", `the kernel${isKernels ? mark : ""}`));
   byId("regions").replaceChildren(...rows.reverse());
 }

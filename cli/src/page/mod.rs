@@ -3,7 +3,7 @@
 //! Crossings are written in batches as they come. What the timeline needs of each is plain JSON; the
 //! rest is compressed, and the script unpacks a batch when one of its crossings is chosen.
 
-use abi::trace::{Event, Region};
+use abi::trace::{Event, Region, Registers};
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, write::GzEncoder};
@@ -16,7 +16,7 @@ use crate::crossing::{Crossing, Kernel, Way};
 use crate::explain::{Explainer, places};
 use crate::output_file::OutputFile;
 use crate::strace::{Call, headline};
-use crate::{embedded, x86_64};
+use crate::{cpu::Cpu, embedded};
 
 const BATCH: usize = 256;
 /// How many mappings are shown on each side of the pointer.
@@ -27,6 +27,9 @@ pub struct Page {
     rows: Vec<Value>,
     details: Vec<Value>,
     sources: BTreeSet<String>,
+    /// That of the current run, once it has had a crossing.
+    machine: Option<&'static Cpu>,
+    title: String,
 }
 
 impl Page {
@@ -35,13 +38,30 @@ impl Page {
         file.write_all(
             include_str!("page.html").replace("/* style */", include_str!("page.css")).as_bytes(),
         )?;
-        Ok(Page { file, rows: Vec::new(), details: Vec::new(), sources: BTreeSet::new() })
+        Ok(Page {
+            file,
+            rows: Vec::new(),
+            details: Vec::new(),
+            sources: BTreeSet::new(),
+            machine: None,
+            title: String::new(),
+        })
     }
 
     /// The crossings that follow belong to it.
     pub fn begin_run(&mut self, title: &str) -> Result<()> {
         self.end_batch()?;
+        (self.machine, self.title) = (None, title.into());
         self.data(&json!({"kind": "run", "title": title}))
+    }
+
+    /// A lesson's second run has the same thread ids as its first, so it needs a timeline of its own.
+    pub fn begin_scene(&mut self, command: &str) -> Result<()> {
+        self.end_batch()?;
+        if self.machine.take().is_none() {
+            return Ok(());
+        }
+        self.data(&json!({"kind": "run", "title": format!("{} ({command})", self.title)}))
     }
 
     /// A paragraph about the current run.
@@ -76,6 +96,8 @@ impl Page {
             returns
         ]));
 
+        let cpu = crossing.machine();
+        self.machine = Some(cpu);
         let steps = explainer.steps(kernel, crossing);
         self.sources
             .extend(steps.iter().filter_map(|step| Some(step.source.as_ref()?.file.clone())));
@@ -83,7 +105,7 @@ impl Page {
             .iter()
             .map(|step| {
                 json!([
-                    step.actor.name(),
+                    step.actor.name(cpu),
                     step.text,
                     step.source.as_ref().map(|span| json!([
                         span.file,
@@ -94,11 +116,17 @@ impl Page {
             })
             .collect();
         let pointer = pointer(kernel, crossing, explainer);
+        let values = |registers: &Registers| {
+            Vec::from_iter((cpu.registers)(registers).iter().map(|(_, value)| hex(*value)))
+                .join(" ")
+        };
         self.details.push(json!({
             "steps": steps,
-            "before": x86_64::for_page(&crossing.entry.registers),
-            "after": crossing.way_back().map(|back| x86_64::for_page(&back.registers)),
-            "frameAt": hex(crossing.entry.frame_at),
+            "names": Vec::from_iter((cpu.registers)(&crossing.entry.registers).iter().map(|(name, _)| *name)).join(" "),
+            "before": values(&crossing.entry.registers),
+            "after": crossing.way_back().map(|back| values(&back.registers)),
+            "stacks": (cpu.stacks)(&crossing.entry),
+            "upperHalf": hex(cpu.linux.upper_half),
             "pointer": [pointer.0, hex(pointer.1)],
             "regions": regions_near(crossing, pointer.1),
         }));
@@ -111,7 +139,7 @@ impl Page {
         }
         let mut packer = GzEncoder::new(Vec::new(), Compression::new(3));
         packer.write_all(&serde_json::to_vec(&mem::take(&mut self.details))?)?;
-        let batch = json!({"kind": "batch", "rows": mem::take(&mut self.rows), "details": BASE64_STANDARD.encode(packer.finish()?)});
+        let batch = json!({"kind": "batch", "modes": self.machine.map(|cpu| [cpu.words.user_mode, cpu.words.kernel_mode]), "rows": mem::take(&mut self.rows), "details": BASE64_STANDARD.encode(packer.finish()?)});
         self.data(&batch)
     }
 
@@ -130,7 +158,6 @@ impl Page {
             self.sources.iter().map(|name| (name, embedded::source(name))).collect();
         self.data(&json!({"kind": "sources", "files": files}))?;
         let script = [
-            x86_64::PAGE_SCRIPT,
             include_str!("data.js"),
             include_str!("timeline.js"),
             include_str!("details.js"),
@@ -163,7 +190,7 @@ fn pointer(kernel: &Kernel, crossing: &Crossing, explainer: &Explainer) -> (&'st
             return ("the pointer", value);
         }
     }
-    (x86_64::PC, crossing.entry.pc)
+    (crossing.machine().words.pc, crossing.entry.pc)
 }
 
 /// From low addresses to high, with `null` where some are left out.

@@ -114,7 +114,7 @@ class Timeline {
         pen.fillStyle = colour;
         pen.fillRect(0, y + ring * lane, width, lane);
         pen.fillStyle = "#566074";
-        pen.fillText(ring ? "ring 0" : "ring 3", 5.4 * unit, y + (ring + 0.5) * lane);
+        pen.fillText(currentRun().modes[ring], 5.4 * unit, y + (ring + 0.5) * lane);
       }
       pen.fillStyle = "#1b2230";
       pen.font = `bold ${0.9 * unit}px system-ui, sans-serif`;

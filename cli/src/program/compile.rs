@@ -1,5 +1,6 @@
-//! Builds a static x86-64 Linux executable from source.
+//! Builds a static Linux executable from source.
 
+use abi::Arch;
 use anyhow::{Context, Result, anyhow, ensure};
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -7,8 +8,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use super::extension;
-use crate::failure::cannot_execute;
-use crate::x86_64::{CROSS_COMPILER, HOST_IS_X86_LINUX, PROGRAM_TARGET};
+use crate::{cpu, failure::cannot_execute};
 
 const CPP: [&str; 4] = ["cc", "cpp", "cxx", "c++"];
 
@@ -20,54 +20,34 @@ pub fn is_c_or_cpp(source: &Path) -> bool {
     extension(source) == "c" || is_cpp(source)
 }
 
-pub fn find_c_compiler() -> Result<Vec<String>> {
-    find_compiler(
-        "C",
-        "CC",
-        &["musl-gcc", "cc"],
-        CROSS_COMPILER,
-        ["musl-tools", "musl-gcc", "musl", "zig"],
-    )
-}
-
-pub fn find_cpp_compiler() -> Result<Vec<String>> {
-    let cross = CROSS_COMPILER.replace(" cc ", " c++ ");
-    find_compiler("C++", "CXX", &["c++"], &cross, ["g++", "gcc-c++ libstdc++-static", "gcc", "zig"])
-}
-
-/// The words that start a compiler for x86-64 Linux.
-fn find_compiler(
-    language: &str,
-    variable: &str,
-    native: &[&str],
-    cross: &str,
-    packages: [&str; 4],
-) -> Result<Vec<String>> {
-    let split =
-        |words: &str| -> Vec<String> { words.split_whitespace().map(String::from).collect() };
+/// The words that start a compiler for Linux on that machine.
+pub fn find_compiler(arch: Arch, is_for_cpp: bool) -> Result<Vec<String>> {
+    let (cpu, split) = (cpu::named(arch), |words: &str| -> Vec<String> {
+        words.split_whitespace().map(String::from).collect()
+    });
+    let (language, variable, gnu, plain) =
+        if is_for_cpp { ("C++", "CXX", "g++", "c++") } else { ("C", "CC", "gcc", "cc") };
+    let variable = if arch == Arch::Arm64 { format!("{variable}_ARM64") } else { variable.into() };
     if let Some(chosen) = env::var(variable).ok().filter(|words| !words.trim().is_empty()) {
         return Ok(if Path::new(&chosen).is_file() { vec![chosen] } else { split(&chosen) });
     }
-    let (native, packages) =
-        if HOST_IS_X86_LINUX { (native, packages) } else { (&[][..], ["zig"; 4]) };
-    let found = native
-        .iter()
-        .copied()
-        .chain([cross])
-        .map(split)
-        .find(|words| which::which(&words[0]).is_ok());
-    let fix = || boot::qemu::install_command(packages);
-    found.ok_or_else(|| {
-        anyhow!("no {language} compiler for x86-64 Linux was found. To install one: {}", fix())
+    let (native, packages): (&[&str], _) = match (cpu.is_host(), is_for_cpp) {
+        (true, false) => (&["musl-gcc", "cc"], ["musl-tools", "musl-gcc", "musl", "zig"]),
+        (true, true) => (&["c++"], ["g++", "gcc-c++ libstdc++-static", "gcc", "zig"]),
+        (false, _) => (&[], [cpu.tools.cross_packages[is_for_cpp as usize], "zig", "zig", "zig"]),
+    };
+    let name = cpu.tools.rust_name;
+    let cross =
+        [format!("{name}-linux-gnu-{gnu}"), format!("zig {plain} -target {name}-linux-musl")];
+    let mut choices = native.iter().copied().chain(cross.iter().map(String::as_str)).map(split);
+    choices.find(|words| which::which(&words[0]).is_ok()).ok_or_else(|| {
+        let fix = boot::qemu::install_command(packages);
+        anyhow!("no {language} compiler for {} Linux was found. To install one: {fix}", cpu.name)
     })
 }
 
-fn c_or_cpp(sources: &[&Path]) -> Result<Command> {
-    let words = if sources.iter().any(|source| is_cpp(source)) {
-        find_cpp_compiler()
-    } else {
-        find_c_compiler()
-    }?;
+fn c_or_cpp(arch: Arch, sources: &[&Path]) -> Result<Command> {
+    let words = find_compiler(arch, sources.iter().any(|source| is_cpp(source)))?;
     let mut command = Command::new(&words[0]);
     // Not optimised, so that the program does just what its source says, even when that is to crash.
     command.args(&words[1..]).args(["-static", "-g", "-pthread"]);
@@ -90,8 +70,9 @@ pub fn check_rust_target(target: &str) -> Result<()> {
     Ok(())
 }
 
-fn rust(source: &Path) -> Result<Command> {
-    check_rust_target(PROGRAM_TARGET)?;
+fn rust(arch: Arch, source: &Path) -> Result<Command> {
+    let target = cpu::named(arch).tools.program_target;
+    check_rust_target(target)?;
     // rustc would name the crate after the file, and refuse a name with a space or a dot.
     let stem = source.file_stem().unwrap_or_default().to_string_lossy();
     let name: String = stem
@@ -105,7 +86,7 @@ fn rust(source: &Path) -> Result<Command> {
             "-g",
             "-Clinker=rust-lld",
             "--target",
-            PROGRAM_TARGET,
+            target,
             "--crate-name",
             &name,
         ])
@@ -123,30 +104,33 @@ fn as_operand(source: &Path) -> std::path::PathBuf {
 }
 
 /// Warnings are for a person, and stay out of a stderr that something else is reading.
-pub fn for_a_person(sources: &[&Path]) -> Result<Vec<u8>> {
-    let (program, warnings) = build(sources)?;
+pub fn for_a_person(arch: Arch, sources: &[&Path]) -> Result<Vec<u8>> {
+    let (program, warnings) = build(arch, sources)?;
     if io::stderr().is_terminal() {
         io::stderr().write_all(&warnings)?;
     }
     Ok(program)
 }
 
-pub fn quietly(source: &Path) -> Result<Vec<u8>> {
+pub fn quietly(arch: Arch, source: &Path) -> Result<Vec<u8>> {
     ensure!(source.is_file(), "there is no program or file called {}", source.display());
-    Ok(build(&[source])?.0)
+    Ok(build(arch, &[source])?.0)
 }
 
-pub fn command(sources: &[&Path], program: &Path) -> Result<Command> {
-    let mut command =
-        if extension(sources[0]) == "rs" { rust(sources[0])? } else { c_or_cpp(sources)? };
+pub fn command(arch: Arch, sources: &[&Path], program: &Path) -> Result<Command> {
+    let mut command = if extension(sources[0]) == "rs" {
+        rust(arch, sources[0])?
+    } else {
+        c_or_cpp(arch, sources)?
+    };
     command.arg("-o").arg(program);
     Ok(command)
 }
 
-fn build(sources: &[&Path]) -> Result<(Vec<u8>, Vec<u8>)> {
+fn build(arch: Arch, sources: &[&Path]) -> Result<(Vec<u8>, Vec<u8>)> {
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("program");
-    let mut command = command(sources, &program)?;
+    let mut command = command(arch, sources, &program)?;
     let output = command.stdin(Stdio::null()).output();
     let output = output.with_context(|| {
         format!("cannot start the compiler {}", command.get_program().display())

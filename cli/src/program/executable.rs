@@ -1,11 +1,12 @@
-//! Says why a file is not an x86-64 Linux program. The kernel could only say ENOEXEC.
+//! Says why a file is not a Linux program for the guest's machine. The kernel could only say ENOEXEC.
 
+use abi::Arch;
 use anyhow::Result;
 use goblin::container::Ctx;
 use goblin::elf::{Elf, ProgramHeader, header, program_header};
 use std::{fs::File, io::Read, path::Path};
 
-use crate::{failure::cannot_execute, x86_64::ELF_MACHINE};
+use crate::{cpu, failure::cannot_execute};
 
 const LARGEST: u64 = 2 << 30;
 
@@ -17,7 +18,12 @@ pub fn start_of(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub fn check_file(path: &Path) -> Result<()> {
+pub fn machine(start: &[u8]) -> Option<Arch> {
+    let number = Elf::parse_header(start).ok()?.e_machine;
+    cpu::ALL.iter().find(|cpu| cpu.tools.elf_machine == number).map(|cpu| cpu.arch)
+}
+
+pub fn check_file(arch: Arch, path: &Path) -> Result<()> {
     let (start, size) = (start_of(path)?, path.metadata()?.len());
     match size {
         LARGEST.. => Err(cannot_execute(format!(
@@ -25,12 +31,12 @@ pub fn check_file(path: &Path) -> Result<()> {
             path.display()
         ))),
         _ if start.starts_with(b"#!") => Ok(()),
-        _ => report(path, problem(&start, size)),
+        _ => report(path, problem(arch, &start, size)),
     }
 }
 
-pub fn check(path: &Path, bytes: &[u8]) -> Result<()> {
-    report(path, problem(bytes, bytes.len() as u64))
+pub fn check(arch: Arch, path: &Path, bytes: &[u8]) -> Result<()> {
+    report(path, problem(arch, bytes, bytes.len() as u64))
 }
 
 fn report(path: &Path, problem: Option<String>) -> Result<()> {
@@ -38,13 +44,12 @@ fn report(path: &Path, problem: Option<String>) -> Result<()> {
 }
 
 /// `bytes` are the first of `size`.
-fn problem(bytes: &[u8], size: u64) -> Option<String> {
-    const REBUILD: &str =
-        "ringside runs x86-64 Linux programs; give it the .c or .rs file, and it will build one";
+fn problem(arch: Arch, bytes: &[u8], size: u64) -> Option<String> {
+    const REBUILD: &str = "ringside runs x86-64 and ARM64 Linux programs; give it the .c or .rs file, and it will build one";
     match bytes {
         [] => Some("is empty".into()),
         [0x7f, b'E', b'L', b'F', ..] => {
-            elf_problem(bytes, size).map(|problem| problem.replace("REBUILD", REBUILD))
+            elf_problem(arch, bytes, size).map(|problem| problem.replace("REBUILD", REBUILD))
         }
         [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => {
             Some(format!("is a macOS (Mach-O) program. {REBUILD}"))
@@ -60,7 +65,7 @@ fn problem(bytes: &[u8], size: u64) -> Option<String> {
     }
 }
 
-fn elf_problem(bytes: &[u8], size: u64) -> Option<String> {
+fn elf_problem(arch: Arch, bytes: &[u8], size: u64) -> Option<String> {
     let truncated = || Some(format!("is truncated: it ends after {size} bytes"));
     let Ok(elf) = Elf::parse_header(bytes) else {
         return if bytes.len() < 64 {
@@ -69,27 +74,29 @@ fn elf_problem(bytes: &[u8], size: u64) -> Option<String> {
             Some("has a damaged ELF header".into())
         };
     };
-    match (elf.e_machine, elf.e_type) {
-        (header::EM_AARCH64 | header::EM_ARM, _) => {
-            return Some("is an ARM program. REBUILD".into());
-        }
+    match (machine(bytes), elf.e_type) {
         _ if elf.e_ident[header::EI_CLASS] == header::ELFCLASS32 => {
             return Some("is a 32-bit program. REBUILD".into());
         }
-        (ELF_MACHINE, header::ET_EXEC | header::ET_DYN) => {}
-        (ELF_MACHINE, header::ET_REL) => {
-            return Some("is an object file. Link it first, or give ringside the source".into());
-        }
-        (ELF_MACHINE, header::ET_CORE) => {
-            return Some("is a core dump, not a program".into());
-        }
-        (ELF_MACHINE, _) => return Some("has a damaged ELF header".into()),
-        (other, _) => {
+        (None, _) => {
             return Some(format!(
                 "is a program for another CPU ({}). REBUILD",
-                header::machine_to_str(other)
+                header::machine_to_str(elf.e_machine)
             ));
         }
+        (Some(own), _) if own != arch => {
+            return Some(format!(
+                "is an {} program, and the machine is {}",
+                cpu::named(own).name,
+                cpu::named(arch).name
+            ));
+        }
+        (_, header::ET_EXEC | header::ET_DYN) => {}
+        (_, header::ET_REL) => {
+            return Some("is an object file. Link it first, or give ringside the source".into());
+        }
+        (_, header::ET_CORE) => return Some("is a core dump, not a program".into()),
+        _ => return Some("has a damaged ELF header".into()),
     }
 
     let context = Ctx::new(elf.container().ok()?, elf.endianness().ok()?);
@@ -112,20 +119,20 @@ mod tests {
     use proptest::{collection::vec, prelude::*};
 
     fn problem(bytes: &[u8]) -> Option<String> {
-        super::problem(bytes, bytes.len() as u64)
+        super::problem(Default::default(), bytes, bytes.len() as u64)
     }
 
     proptest! {
         #[test]
         fn a_program_cut_short_is_called_truncated(length in 4..4096usize) {
-            let whole = crate::embedded::program("rings").unwrap();
+            let whole = crate::embedded::program(Default::default(), "rings").unwrap();
             prop_assert_eq!(problem(whole), None);
             prop_assert!(problem(&whole[..length]).unwrap().contains("truncated"));
         }
 
         #[test]
         fn a_damaged_header_passes_only_if_it_still_says_x86_64(damage in vec((0..400usize, any::<u8>()), 1..6)) {
-            let mut bytes = crate::embedded::program("rings").unwrap().to_vec();
+            let mut bytes = crate::embedded::program(Default::default(), "rings").unwrap().to_vec();
             damage.into_iter().for_each(|(at, byte)| bytes[at] = byte);
             prop_assert!(problem(&bytes).is_some() || (bytes.starts_with(b"\x7fELF\x02") && bytes[18..20] == [62, 0]));
         }

@@ -21,7 +21,7 @@ pub fn show(files: &mut Files, program: &Path) -> Result<()> {
             "{} needs {}, which {} does not have. A static build needs no libraries",
             program.display(),
             loader.display(),
-            if files.root.is_host() { "this machine" } else { "the guest's --root" },
+            super::where_software_is(files),
         ))),
         _ => Ok(()),
     }

@@ -5,8 +5,9 @@ mod executable;
 pub mod libraries;
 mod script;
 
+use abi::Arch;
 use anyhow::{Context, Result, ensure};
-use boot::Files;
+use boot::{Files, Root};
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -14,8 +15,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 use std::{fs, process::Command};
 
-use crate::embedded;
 use crate::failure::{cannot_execute, not_found};
+use crate::{cpu, embedded};
+
+pub use executable::check_file as check_executable;
 
 pub const PROGRAMS_FOLDER: &str = "/usr/local/bin";
 pub const USUAL_PATH: [&str; 3] = [PROGRAMS_FOLDER, "/usr/bin", "/bin"];
@@ -50,7 +53,7 @@ pub fn install(
     let sources = 1 + command[1..].iter().take_while(is_more_source).count();
 
     let mut words = if let Some(lesson) =
-        name.to_str().filter(|name| is_bare && embedded::program(name).is_some())
+        name.to_str().filter(|name| is_bare && embedded::program(files.arch, name).is_some())
     {
         install_lesson(files, lesson)?
     } else if let Some(Found::InRoot(path)) =
@@ -66,8 +69,15 @@ pub fn install(
         let start = executable::start_of(&path)?;
         if compile::is_c_or_cpp(&path) || extension(&path) == "rs" {
             let sources: Vec<&Path> = command[..sources].iter().map(Path::new).collect();
-            let compiled = compile::for_a_person(&sources)?;
-            executable::check(&path, &compiled)?;
+            let next = command.get(sources.len()).map(Path::new);
+            let compiled =
+                compile::for_a_person(files.arch, &sources).map_err(|error| match next {
+                    Some(next) if compile::is_c_or_cpp(next) && !next.exists() => {
+                        cannot_execute(format!("there is no {}, and {error}", next.display()))
+                    }
+                    _ => error,
+                })?;
+            executable::check(files.arch, &path, &compiled)?;
             install_bytes(files, path.file_stem().unwrap_or_default(), compiled)?
         } else if let Some(interpreter) = script::interpreter_of(&path, &start)? {
             if start.starts_with(b"#!") && extension(&path) != "py" {
@@ -84,8 +94,24 @@ pub fn install(
     Ok(Installed { words, script_folder })
 }
 
+/// The machine that a program is for, or that its interpreter is. `tree` is the one that `--root` named.
+pub fn machine_of(name: &Path, tree: Option<&Root>) -> Option<Arch> {
+    let locate = |name: &Path| match tree.and_then(|tree| tree.find(&in_root(tree, name)?)) {
+        Some(in_tree) if name.is_absolute() || !name.is_file() => Some(in_tree),
+        _ if name.is_file() => Some(name.to_owned()),
+        _ if embedded::program_names().any(|lesson| name == Path::new(lesson)) => None,
+        _ => on_hosts_path(name).ok()?,
+    };
+    let path = locate(name)?;
+    let start = executable::start_of(&path).ok()?;
+    executable::machine(&start).or_else(|| {
+        let interpreter = locate(Path::new(&script::interpreter_of(&path, &start).ok()??[0]))?;
+        executable::machine(&executable::start_of(&interpreter).ok()?)
+    })
+}
+
 pub fn install_lesson(files: &mut Files, name: &str) -> Result<Vec<OsString>> {
-    let bytes = embedded::program(name)
+    let bytes = embedded::program(files.arch, name)
         .ok_or_else(|| not_found(format!("there is no lesson called {name}")))?;
     install_bytes(files, name.as_ref(), bytes)
 }
@@ -100,6 +126,14 @@ pub fn install_bytes(
     Ok(vec![guest.into()])
 }
 
+fn where_software_is(files: &Files) -> String {
+    let cpu = cpu::named(files.arch);
+    if files.root.is_none() && !cpu.is_host() {
+        return format!("an {} guest with no --root", cpu.name);
+    }
+    if files.root.is_host() { "this machine" } else { "the guest's --root" }.into()
+}
+
 /// In small letters.
 fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
@@ -110,10 +144,12 @@ fn find_command(files: &Files, name: &Path) -> Result<Option<Found>> {
     if files.root.is_host() {
         return Ok(on_hosts_path(name)?.map(Found::OnHost));
     }
+    Ok(in_root(&files.root, name).map(Found::InRoot))
+}
+
+fn in_root(root: &Root, name: &Path) -> Option<PathBuf> {
     let mut places = USUAL_PATH.iter().map(|folder| Path::new(folder).join(name));
-    Ok(places
-        .find(|path| files.root.find(path).is_some_and(|host| host.is_file()))
-        .map(Found::InRoot))
+    places.find(|path| root.find(path).is_some_and(|host| host.is_file()))
 }
 
 /// pyenv and its like put a stand-in on PATH, so they are asked which program it stands for.
@@ -168,7 +204,7 @@ fn install_executable(files: &mut Files, found: Found, uid: u32) -> Result<PathB
         Found::InRoot(path) => return Ok(path),
         Found::OnHost(path) => path,
     };
-    executable::check_file(&path)?;
+    executable::check_file(files.arch, &path)?;
     check_is_marked(&path)?;
     files.root.show_installation_of(&path::absolute(&path)?);
     if !files.root.is_host() || files.root.find(&path::absolute(&path)?).is_none() {
@@ -192,8 +228,10 @@ fn bring(files: &mut Files, path: &Path, uid: u32) -> Result<PathBuf> {
         return Ok(called);
     }
     if files.root.find(&real).as_ref() != Some(&real) {
-        // The folders are root's and only the file is the user's, so that any --uid can run it.
-        files.add_directory(real.parent().unwrap_or(Path::new("/")), 0o755, 0)?;
+        // A program may write beside itself, if the folder is there only for its sake.
+        if let Some(folder) = real.parent().filter(|folder| !files.contains(folder)) {
+            files.add_directory(folder, 0o755, uid)?;
+        }
         files.add_from_host(&real, &real, uid)?;
     }
     if files.root.resolve(&called, true).as_ref() != Some(&real) && called != real {

@@ -10,10 +10,12 @@ use std::path::{Path, PathBuf};
 use super::{bring, extension, find_command, install_executable};
 use crate::failure::{cannot_execute, not_found};
 
-const INTERPRETERS: [(&str, &str); 6] = [
+const INTERPRETERS: [(&str, &str); 8] = [
     ("py", "python3"),
     ("dll", "dotnet"),
     ("js", "node"),
+    ("mjs", "node"),
+    ("cjs", "node"),
     ("pl", "perl"),
     ("java", "java"),
     ("jar", "java -jar"),
@@ -54,7 +56,7 @@ pub fn install(
 ) -> Result<Vec<OsString>> {
     let name = Path::new(&words[0]);
     let found = find_command(files, name)?.ok_or_else(|| {
-        let place = if files.root.is_host() { "this machine" } else { "the guest's --root" };
+        let place = super::where_software_is(files);
         not_found(format!(
             "{} needs {}, which {place} does not have",
             script.display(),

@@ -2,8 +2,8 @@
 
 use abi::errno::Errno;
 
+use crate::cpu::x86_64::traps::vector_name;
 use crate::strace::signals;
-use crate::x86_64::traps::vector_name;
 
 const SMALL_NUMBERS: [&str; 11] =
     ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"];
@@ -55,10 +55,12 @@ pub fn matches(typed: &str, key: &str) -> bool {
     }
 }
 
-/// For a question about a ring: "kernel mode" is 0, and "user space" is 3.
-pub fn with_ring_numbers(typed: &str) -> String {
-    let names = [("kernel", " 0 "), ("supervisor", " 0 "), ("user", " 3 ")];
-    names.iter().fold(typed.to_lowercase(), |text, (name, ring)| text.replace(name, ring))
+/// For a question about a ring or a level: "user space" and "kernel mode" stand for these.
+pub fn with_mode_numbers(typed: &str, user: &str, kernel: &str) -> String {
+    let names = [("kernel", kernel), ("supervisor", kernel), ("user", user)];
+    names.iter().fold(typed.to_lowercase(), |text, (name, number)| {
+        text.replace(name, &format!(" {number} "))
+    })
 }
 
 fn number(word: &str) -> Option<i64> {
@@ -104,7 +106,7 @@ mod tests {
 
     #[test]
     fn a_ring_may_be_named() {
-        let is_ring = |typed: &str, ring: &str| matches(&with_ring_numbers(typed), ring);
+        let is_ring = |typed: &str, ring: &str| matches(&with_mode_numbers(typed, "3", "0"), ring);
         assert!(is_ring("Kernel mode", "0") && is_ring("ring 3 (user-space)", "3"));
         assert!(!is_ring("kernel mode", "3") && !is_ring("user, then kernel", "0"));
     }

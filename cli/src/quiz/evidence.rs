@@ -3,8 +3,7 @@
 use abi::trace::Event;
 use anyhow::Result;
 
-use crate::x86_64::{facts, setup};
-use crate::{crossing::Crossing, experiment::Observation};
+use crate::{cpu, crossing::Crossing, experiment::Observation};
 
 const MOST_NAMED: usize = 16;
 
@@ -37,7 +36,7 @@ pub fn of(observation: &Observation, fact: &str) -> Result<Option<String>> {
             "afterwards the disk holds {:?}",
             observation.disk.trim_end_matches('\0').chars().take(200).collect::<String>()
         ),
-        ["cpu", ..] => setup::evidence(run.kernel.cpu.as_ref()),
+        ["cpu", ..] => (run.kernel.machine().setup_evidence)(run.kernel.cpu.as_ref()),
         _ => format!("in the whole run, {fact}: {value}"),
     }))
 }
@@ -48,6 +47,15 @@ fn of_crossing(crossing: &Crossing, what: &[&str], value: &str) -> String {
         ["fixups"] if crossing.events().any(|event| matches!(event, Event::Refused { .. })) => {
             format!("the range check refused the pointer; faults that were fixed up: {value}")
         }
-        _ => facts::evidence(&crossing.entry, crossing.way_back(), what, value),
+        ["changes", "registers"] => {
+            let changed = crossing
+                .way_back()
+                .map(|back| cpu::changed_registers(&crossing.entry, back).join(", "));
+            format!(
+                "registers that came back changed: {}",
+                changed.filter(|names| !names.is_empty()).unwrap_or("none".into())
+            )
+        }
+        _ => (crossing.machine().evidence)(&crossing.entry, what, value),
     }
 }

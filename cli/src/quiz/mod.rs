@@ -3,6 +3,7 @@
 mod answers;
 mod evidence;
 
+use abi::Arch;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
@@ -15,7 +16,7 @@ use crate::experiment::{Observation, Setup};
 use crate::program::compile;
 use crate::stage::{Scene, replay};
 use crate::style::{self, BAD, CROSSING, GOOD, HEADING, PLAIN, QUIET};
-use crate::{embedded, tour};
+use crate::{cpu, doctor, embedded, tour};
 
 const FORMAT: u32 = 1;
 
@@ -58,6 +59,8 @@ fn last() -> u32 {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
+    /// It is asked only when this is the machine that was chosen.
+    only: Option<Arch>,
     ask: String,
     run: String,
     #[serde(default)]
@@ -104,6 +107,11 @@ pub fn load(more: &[PathBuf]) -> Result<Vec<Topic>> {
         .iter()
         .map(|(path, text)| parse(path, text).with_context(|| format!("in {}", path.display())))
         .collect::<Result<Vec<Topic>>>()?;
+    for topic in &mut topics {
+        topic
+            .question
+            .retain(|question| question.only.is_none_or(|arch| arch == cpu::chosen().arch));
+    }
     topics.sort_by_key(|topic| topic.order);
     Ok(topics)
 }
@@ -145,9 +153,31 @@ pub fn quiz(options: &QuizOptions) -> Result<u8> {
             .map(|()| 0);
     }
 
-    let questions = topics
-        .iter()
-        .flat_map(|topic| topic.question.iter().map(move |question| (topic, question)));
+    let mut ready = Vec::new();
+    for topic in topics {
+        let mut machines =
+            Vec::from_iter(topic.question.iter().filter_map(|question| question.with.arch));
+        machines.dedup();
+        match machines.into_iter().try_for_each(doctor::check_machine) {
+            Err(problem) if options.topics.is_empty() && !options.verify => style::paragraph(
+                "",
+                &format!("The topic {} is left out, since {problem:#}.\n", topic.name),
+            )?,
+            outcome => {
+                outcome?;
+                let is_empty = topic.question.is_empty() && !options.topics.is_empty();
+                ensure!(
+                    !is_empty,
+                    "the topic {} has no questions for {}",
+                    topic.name,
+                    cpu::chosen().name
+                );
+                ready.push(topic)
+            }
+        }
+    }
+    let questions =
+        ready.iter().flat_map(|topic| topic.question.iter().map(move |question| (topic, question)));
     let (count, mut score) = (questions.clone().count(), Score::default());
     for (index, (topic, question)) in questions.enumerate() {
         if options.verify {
@@ -174,9 +204,10 @@ impl Question {
     /// The run, and the answer that it gives.
     fn experiment(&self, topic: &Topic) -> Result<(Observation, String)> {
         let name = self.run.split_whitespace().next().unwrap_or_default();
-        let program = match embedded::program(name) {
+        let arch = self.with.options().arch();
+        let program = match embedded::program(arch, name) {
             Some(bytes) => bytes.to_vec(),
-            None => compile::quietly(&topic.folder.join(name))?,
+            None => compile::quietly(arch, &topic.folder.join(name))?,
         };
         let mut observation = self.with.observe(&mut self.with.job(&self.run, program)?)?;
         observation.failure.take().map_or(Ok(()), Err)?;
@@ -216,11 +247,16 @@ impl Score {
         }
         self.asked += 1;
         let typed = typed.trim_start_matches('\u{feff}');
-        let is_ring = question.fact.contains(" ring ");
-        if answers::matches(
-            &if is_ring { answers::with_ring_numbers(typed) } else { typed.into() },
-            &observed,
-        ) {
+        let typed = match &question.fact {
+            fact if fact.contains(" ring ") => answers::with_mode_numbers(typed, "3", "0"),
+            fact if fact.contains(" level ") => answers::with_mode_numbers(
+                &typed.to_lowercase().replace("el0", "0").replace("el1", "1"),
+                "0",
+                "1",
+            ),
+            _ => typed.into(),
+        };
+        if answers::matches(&typed, &observed) {
             self.right += 1;
             style::line(GOOD, &format!("Right: {observed}."))?;
         } else {

@@ -21,7 +21,7 @@ impl Call<'_> {
             "clone" if count == 5 => return self.clone_arguments(),
             "rt_sigreturn" => {
                 let mask =
-                    bytes_at(self.before, self.sp.wrapping_add(crate::x86_64::SAVED_MASK)).get(..8);
+                    bytes_at(self.before, self.sp.wrapping_add(self.linux.saved_mask)).get(..8);
                 format!("{{mask={}}}", mask.map_or("?".into(), |mask| signals::set(word(mask, 0))))
             }
             "restart_syscall" => format!("<... resuming interrupted {} ...>", self.previous),
@@ -84,7 +84,7 @@ impl Call<'_> {
             _ if kind.is_output() => self
                 .after()
                 .map_or(address(value), |after| self.filled_in(after, kind, value, next)),
-            _ => names::of(kind, value as u32)
+            _ => names::of(kind, (self.linux.usual_bits)(kind, value as u32))
                 .unwrap_or_else(|| self.structure(kind, value, Some(self.before))),
         }
     }
@@ -116,10 +116,10 @@ impl Call<'_> {
             PiecesOut => self.pieces(after, value, next, Some(count)),
             NameOut => text::string(after, value, 16),
             EventsOut => {
-                let events = bytes.chunks_exact(EventIn.structure_size().unwrap_or(1));
+                let events = bytes.chunks_exact(self.linux.epoll_event_size);
                 self.list(
                     count as usize,
-                    events.filter_map(|event| structures::show(EventIn, event)),
+                    events.filter_map(|event| structures::show(self.linux, EventIn, event)),
                 )
             }
             ResidencyOut => {
@@ -148,10 +148,10 @@ impl Call<'_> {
     }
 
     pub(super) fn structure(&self, kind: Kind, value: u64, seen: Option<&Seen>) -> String {
-        let whole = seen
-            .zip(kind.structure_size())
-            .and_then(|(seen, size)| bytes_at(seen, value).get(..size));
-        whole.and_then(|bytes| structures::show(kind, bytes)).unwrap_or(address(value))
+        let size =
+            if kind == EventIn { Some(self.linux.epoll_event_size) } else { kind.structure_size() };
+        let whole = seen.zip(size).and_then(|(seen, size)| bytes_at(seen, value).get(..size));
+        whole.and_then(|bytes| structures::show(self.linux, kind, bytes)).unwrap_or(address(value))
     }
 
     pub(super) fn descriptor(&self, seen: &Seen, kind: Kind, fd: i32) -> String {
@@ -234,7 +234,8 @@ impl Call<'_> {
     }
 
     fn clone_arguments(&self) -> (Vec<String>, Vec<String>) {
-        let [flags, stack, _, child_tid, tls, _] = self.values;
+        let ([flags, stack, ..], [child_tid, tls]) =
+            (self.values, self.linux.clone_order.map(|index| self.values[index]));
         let late = [
             (CLONE_PARENT_SETTID, format!("parent_tid={}", self.argument(2))),
             (CLONE_SETTLS, format!("tls={}", address(tls))),

@@ -19,8 +19,8 @@ use abi::call::Kind;
 use abi::errno::Errno;
 use abi::trace::{Event, Outcome, Seen};
 
+use crate::cpu::{self, Linux};
 use crate::crossing::{Crossing, Kernel, Way};
-use crate::x86_64::traps;
 
 /// strace lines up the `=` here.
 const RESULT_COLUMN: usize = 39;
@@ -39,7 +39,7 @@ impl Default for Style {
 
 /// A crossing's short name, and its line.
 pub fn headline(kernel: &Kernel, crossing: &Crossing, style: Style) -> (String, String) {
-    let name = traps::name(&crossing.entry).0.into();
+    let name = cpu::trap_name(&crossing.entry).0.into();
     match crossing.way() {
         Way::SystemCall => {
             let call = Call::new(kernel, crossing, style);
@@ -63,6 +63,7 @@ pub struct Call<'a> {
     result_kind: Kind,
     /// The call that this thread made before, which is what restart_syscall goes on with.
     previous: String,
+    linux: &'static Linux,
     sp: u64,
     before: &'a Seen,
     outcome: Option<&'a Outcome>,
@@ -91,6 +92,7 @@ impl<'a> Call<'a> {
             name,
             values,
             result_kind,
+            linux: &crossing.machine().linux,
             sp: crossing.entry.sp,
             before: &crossing.entry.seen,
             outcome: crossing.outcome(),

@@ -7,7 +7,7 @@ use linux_raw_sys::{general::*, ioctl::*, prctl::*, ptrace::*};
 use super::sockets;
 use super::text::{hex, octal};
 
-// linux-raw-sys has the host CPU's values, and on ARM these differ or are missing.
+// linux-raw-sys has the host CPU's values. These are x86-64's, which each machine's `usual_bits` gives.
 const O_DIRECT: u32 = 0o40000;
 const O_LARGEFILE: u32 = 0o100000;
 const O_DIRECTORY: u32 = 0o200000;
@@ -288,5 +288,5 @@ pub fn device(number: u64) -> String {
 
 /// Does open look at its mode?
 pub fn creates(flags: u64) -> bool {
-    flags as u32 & O_CREAT != 0 || flags as u32 & O_TMPFILE == O_TMPFILE
+    flags as u32 & (O_CREAT | O_TMPFILE & !O_DIRECTORY) != 0
 }

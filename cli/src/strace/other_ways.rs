@@ -3,21 +3,21 @@
 use abi::trace::{Entry, Event, IDLE, Served};
 
 use super::signals;
-use crate::x86_64::{PAGE_TABLE, traps};
+use crate::cpu::{self, Cpu};
 
 /// Such as "`cli` at 0x401000".
 fn place(entry: &Entry) -> String {
-    let pc = entry.pc;
-    match traps::disassemble(entry, pc) {
-        _ if !entry.from_user => format!("in ring 0 at {pc:#x}"),
-        _ if traps::is_trap(entry) => format!("just before {pc:#x}"),
+    let (cpu, pc) = (cpu::of(entry), entry.pc);
+    match (cpu.disassemble)(entry, pc) {
+        _ if !entry.from_user => format!("in {} at {pc:#x}", cpu.words.kernel_mode),
+        _ if (cpu.is_past)(entry) => format!("just before {pc:#x}"),
         Some(instruction) => format!("`{instruction}` at {pc:#x}"),
         None => format!("at {pc:#x}"),
     }
 }
 
 fn source(entry: &Entry) -> String {
-    format!("{} (vector {})", traps::name(entry).0, traps::number(entry))
+    format!("{} ({})", cpu::trap_name(entry).0, (cpu::of(entry).trap_number)(entry))
 }
 
 pub fn served(how: Served) -> &'static str {
@@ -32,10 +32,11 @@ pub fn served(how: Served) -> &'static str {
 
 /// `answer` is the event that says what the kernel did about it.
 pub fn exception(entry: &Entry, answer: Option<&Event>) -> String {
-    let error = traps::error_code(entry).map_or(String::new(), |text| format!(", {text}"));
+    let error =
+        (cpu::of(entry).trap_details)(entry).map_or(String::new(), |text| format!(", {text}"));
     let answer = match answer {
         Some(Event::PageServed(how)) => served(*how).into(),
-        Some(Event::Emulated) => "carried out by the kernel, since this QEMU gets it wrong".into(),
+        Some(Event::Emulated) => "carried out by the kernel".into(),
         Some(Event::Fixup { resume_at }) => format!("fixed up, resuming at {resume_at:#x}"),
         Some(Event::Signal { info, .. }) => signals::name(info[0] as u32),
         _ => "killed".into(),
@@ -55,12 +56,19 @@ pub fn thread_name(tid: i32) -> String {
     if tid == IDLE { "idle".into() } else { format!("thread {tid}") }
 }
 
-pub fn switch(from: i32, to: i32, preempted: bool, old_table: u64, new_table: u64) -> String {
+pub fn switch(
+    cpu: &Cpu,
+    from: i32,
+    to: i32,
+    preempted: bool,
+    old_table: u64,
+    new_table: u64,
+) -> String {
     let why = if preempted { " (preempted)" } else { "" };
     let memory = if old_table == new_table {
         format!("stays {old_table:#x}")
     } else {
         format!("{old_table:#x} -> {new_table:#x}")
     };
-    format!("{}{why} -> {}, {PAGE_TABLE} {memory}", thread_name(from), thread_name(to))
+    format!("{}{why} -> {}, {} {memory}", thread_name(from), thread_name(to), cpu.words.page_table)
 }

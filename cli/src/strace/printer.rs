@@ -51,9 +51,18 @@ impl Printer {
     pub fn feed(&mut self, tracker: &Tracker, record: &Record) {
         let tid = record.tid;
         match &record.event {
-            &Event::Switch { to, preempted, old_table, new_table } => {
-                self.switch(tid, to, other_ways::switch(tid, to, preempted, old_table, new_table))
-            }
+            &Event::Switch { to, preempted, old_table, new_table } => self.switch(
+                tid,
+                to,
+                other_ways::switch(
+                    tracker.kernel.machine(),
+                    tid,
+                    to,
+                    preempted,
+                    old_table,
+                    new_table,
+                ),
+            ),
             Event::SignalSpent { tid, info }
                 if self.selection.follows(*tid) && !self.is_for_lesson =>
             {

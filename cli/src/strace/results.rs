@@ -26,7 +26,7 @@ impl Call<'_> {
             format!(
                 "{} (flags {})",
                 hex(result),
-                names::of(kind, result as u32).unwrap_or_default()
+                names::of(kind, (self.linux.usual_bits)(kind, result as u32)).unwrap_or_default()
             )
         };
         match (self.name.as_str(), self.values[1] as u32, self.result_kind) {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::{Call, Style, classes};
 use crate::crossing::{Crossing, Kernel, Way};
-use crate::{embedded, x86_64};
+use crate::{cpu, embedded};
 
 /// The program's own id. It is the child of process 1.
 pub const FIRST_TID: i32 = 2;
@@ -54,7 +54,11 @@ impl Selection {
             let is_class = classes::NAMES.contains(&bare)
                 || OTHER_WAYS.contains(&bare)
                 || matches!(bare, "syscall" | "all" | "none");
-            if !is_class && !word.starts_with('?') && !is_in_table(bare) && !x86_64::is_call(bare) {
+            if !is_class
+                && !word.starts_with('?')
+                && !is_in_table(bare)
+                && !cpu::ALL.iter().any(|cpu| (cpu.linux.is_call)(bare))
+            {
                 bail!(
                     "{word:?} is not a system call or a class. The classes are %syscall, %{}, %{}",
                     OTHER_WAYS.join(", %"),

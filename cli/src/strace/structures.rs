@@ -6,6 +6,7 @@ use linux_raw_sys::general::*;
 use super::names::{self, Names, code, code_and_flags, file_mode, flags, names};
 use super::signals;
 use super::text::{address, date, field, hex, quote, word};
+use crate::cpu::Linux;
 
 const SA_RESTORER: u32 = 0x0400_0000;
 const ACTION: Names = names!(SA_RESTORER SA_ONSTACK SA_RESTART SA_NODEFER SA_RESETHAND SA_SIGINFO SA_NOCLDSTOP SA_NOCLDWAIT);
@@ -24,7 +25,7 @@ const OUTPUT_DELAYS: [(u32, Names); 6] = [
 ];
 
 /// `bytes` is the whole structure. None if there is nothing better to show than its address.
-pub fn show(kind: Kind, bytes: &[u8]) -> Option<String> {
+pub fn show(linux: &Linux, kind: Kind, bytes: &[u8]) -> Option<String> {
     let int = |index: usize| field(bytes, 4 * index, 4) as i32;
     Some(match kind {
         ActionIn | ActionOut => action(bytes),
@@ -75,7 +76,7 @@ pub fn show(kind: Kind, bytes: &[u8]) -> Option<String> {
         SigInfoIn | SigInfoOut if int(0) == 0 => "{}".into(),
         SigInfoIn | SigInfoOut => signals::info(&std::array::from_fn(|index| word(bytes, index))),
         SigSetIn | SigSetOut => signals::set(word(bytes, 0)),
-        StatOut => status(bytes),
+        StatOut => status(linux, bytes),
         StatfsOut => file_system(bytes),
         StatusOut => signals::wait_status(int(0) as u32),
         StatxOut => format!(
@@ -197,13 +198,14 @@ fn terminal(bytes: &[u8]) -> String {
     )
 }
 
-fn status(bytes: &[u8]) -> String {
-    let mode = field(bytes, 24, 4) as u32;
+fn status(linux: &Linux, bytes: &[u8]) -> String {
+    let [mode_at, device_at] = linux.stat_offsets;
+    let mode = field(bytes, mode_at, 4) as u32;
     match mode & S_IFMT {
         S_IFCHR | S_IFBLK => format!(
             "{{st_mode={}, st_rdev={}, ...}}",
             file_mode(mode),
-            names::device(word(bytes, 5))
+            names::device(field(bytes, device_at, 8))
         ),
         _ => format!("{{st_mode={}, st_size={}, ...}}", file_mode(mode), word(bytes, 6)),
     }

@@ -4,11 +4,33 @@ use abi::errno::{EBADF, EFAULT, ENOSYS};
 use abi::trace::Event;
 use anyhow::Result;
 
+use super::{on, words};
+use crate::cpu::{self, Words, arm64, x86_64};
 use crate::explain::Explainer;
 use crate::stage::{Scene, Stage, expect, found};
-use crate::{strace::Style, x86_64};
+use crate::strace::Style;
 
 pub fn rings(stage: &mut Stage) -> Result<()> {
+    on(two_rings as fn(&mut Stage) -> Result<()>, two_levels)(stage)
+}
+
+fn two_levels(stage: &mut Stage) -> Result<()> {
+    stage.say("The CPU runs either a program, at exception level 0, or the kernel, at level 1. The register CurrentEL says which, but EL0 may not even read it. This program has a child try, and then makes a system call, in which the kernel does read it. Lines that start with > are the program's; the rest is what the kernel recorded.")?;
+    let run = stage.run(&Scene::new("rings", "getpid").with_refusals())?;
+    let (user, kernel) =
+        arm64::levels(&found(run.calls("getpid").first(), "a call of getpid")?.entry);
+    stage.show(&format!(
+        "it was EL{user} before the call, and EL{kernel} inside it\n\n{}",
+        arm64::tables(run.kernel.cpu.as_ref())
+    ))?;
+    expect(
+        (user, kernel) == (0, 1) && run.output.contains("at EL0"),
+        "EL0 outside the call and EL1 inside",
+    )?;
+    stage.say("Those registers were read back from the CPU, and only EL1 can change them. So a program can choose when to enter EL1, but never where: every way in leads to an address that the kernel picked.")
+}
+
+fn two_rings(stage: &mut Stage) -> Result<()> {
     stage.say("The CPU runs either a program, in ring 3, or the kernel, in ring 0. The low two bits of the CS register say which. This program reads CS and then makes a system call, in which the kernel reads CS too. Lines that start with > are the program's; the rest is what the kernel recorded.")?;
     let run = stage.run(&Scene::new("rings", "getpid"))?;
     let call = *found(run.calls("getpid").first(), "a call of getpid")?;
@@ -45,13 +67,17 @@ pub fn write(stage: &mut Stage) -> Result<()> {
         bad == EBADF.to_register() && run.output.contains("returned -1, and errno is 9"),
         "EBADF, as -1 and errno 9",
     )?;
-    stage.say(&format!("The kernel knows nothing of errno. For descriptor 99 it left {} in RAX. The wrapper takes anything from -4095 to -1 for an error, stores it in errno without the sign, and returns -1.", bad as i64))
+    stage.say(&format!("The kernel knows nothing of errno. For descriptor 99 it left {} in {}. The wrapper takes anything from -4095 to -1 for an error, stores it in errno without the sign, and returns -1.", bad as i64, words().result))
 }
 
 pub fn enosys(stage: &mut Stage) -> Result<()> {
-    stage.say("The kernel never sees the name of a call. This program puts 39 in RAX with no wrapper at all, and then 9999.")?;
+    let number = on(39, 172);
+    stage.say(&format!("The kernel never sees the name of a call. This program puts {number} in {} with no wrapper at all, and then 9999.", words().number))?;
     let run = stage.run(&Scene::new("enosys", "syscall"))?;
-    let getpid = *found(run.calls("getpid").first(), "39 to be getpid")?;
+    let getpid = *found(
+        run.calls("getpid").iter().find(|call| call.call().is_some_and(|(is, _)| is == number)),
+        "that to be getpid",
+    )?;
     let unknown = found(
         run.crossings
             .iter()
@@ -64,8 +90,8 @@ pub fn enosys(stage: &mut Stage) -> Result<()> {
         "the pid, and then ENOSYS",
     )?;
     stage.say(&format!(
-        "The number indexes an array of {} functions, {} of them real calls. Slot 39 is getpid, as on Linux. An empty slot, or a number past the end, gives {}, which is ENOSYS. Without that range check, a program could make the kernel jump through any word of its memory.",
-        run.kernel.slots, run.kernel.calls.len(), unknown as i64
+        "The number indexes an array of {} functions, {} of them real calls. Slot {number} is getpid, as on Linux for {}. An empty slot, or a number past the end, gives {}, which is ENOSYS. Without that range check, a program could make the kernel jump through any word of its memory.",
+        run.kernel.slots, run.kernel.calls.len(), cpu::chosen().name, unknown as i64
     ))
 }
 
@@ -87,7 +113,7 @@ pub fn efault(stage: &mut Stage) -> Result<()> {
         was_fixed_up == [true, false, true, true, false],
         "a fix-up in just the copies that faulted",
     )?;
-    stage.say("There are two defences. The kernel address failed a range check, so no copy was tried: in ring 0 it would have worked. For the rest the kernel just copied, faulted, found the faulting instruction in its exception table, and resumed at a fix-up. That gives EFAULT, or a short count if some bytes got through. /dev/null had nothing to copy, so its bad pointer was never noticed. The process lived through all five.")
+    stage.say(&format!("There are two defences. The kernel address failed a range check, so no copy was tried: in {} it would have worked. For the rest the kernel just copied, faulted, found the faulting instruction in its exception table, and resumed at a fix-up. That gives EFAULT, or a short count if some bytes got through. /dev/null had nothing to copy, so its bad pointer was never noticed. The process lived through all five.", words().kernel_mode))
 }
 
 pub fn vdso(stage: &mut Stage) -> Result<()> {
@@ -98,5 +124,7 @@ pub fn vdso(stage: &mut Stage) -> Result<()> {
         parts.len() == 3 && parts[0].is_empty() && parts[1] == ["clock_gettime"; 3],
         "no call for the vDSO's reads, and one for each of the others",
     )?;
-    stage.say("The first three reads made no system call, which is why strace never shows them. The vDSO's code runs in ring 3: it reads the CPU's time-stamp counter, and scales it by numbers that the kernel left on a read-only page. That works only for answers that are no secret and change nothing.")
+    let (Words { user_mode, .. }, counter) =
+        (words(), on("time-stamp counter", "counter, CNTVCT_EL0"));
+    stage.say(&format!("The first three reads made no system call, which is why strace never shows them. The vDSO's code runs in {user_mode}: it reads the CPU's {counter}, and scales it by numbers that the kernel left on a read-only page. That works only for answers that are no secret and change nothing."))
 }

@@ -7,12 +7,15 @@ mod prices;
 mod protection;
 mod server;
 mod switching;
+mod two_machines;
 
+use abi::Arch;
 use anyhow::{Context, Result};
 use clap::Args;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
+use crate::cpu::{self, Words};
 use crate::page::Page;
 use crate::stage::{Stage, WrongOutcome};
 use crate::style::{self, BAD, HEADING, PLAIN, QUIET};
@@ -41,13 +44,13 @@ pub struct Lesson {
 
 #[rustfmt::skip]
 pub const LESSONS: &[Lesson] = &[
-    Lesson { name: "rings", title: "Two rings, and the tables that define them", teach: boundary::rings },
+    Lesson { name: "rings", title: "Two modes, and the tables that define them", teach: boundary::rings },
     Lesson { name: "write", title: "One system call, there and back", teach: boundary::write },
     Lesson { name: "enosys", title: "A system call is a number", teach: boundary::enosys },
     Lesson { name: "efault", title: "The kernel trusts no pointer", teach: boundary::efault },
-    Lesson { name: "privileged", title: "What ring 3 may not do", teach: protection::privileged },
-    Lesson { name: "isolation", title: "What ring 3 may not see", teach: protection::isolation },
-    Lesson { name: "root", title: "Root is not ring 0", teach: protection::root },
+    Lesson { name: "privileged", title: "What a program may not do", teach: protection::privileged },
+    Lesson { name: "isolation", title: "What a program may not see", teach: protection::isolation },
+    Lesson { name: "root", title: "Root is not the kernel", teach: protection::root },
     Lesson { name: "page-fault", title: "A fault that nobody notices", teach: protection::page_fault },
     Lesson { name: "timer", title: "Taking the CPU back", teach: switching::timer },
     Lesson { name: "mode-switch", title: "A mode switch is not a context switch", teach: switching::mode_switch },
@@ -62,7 +65,20 @@ pub const LESSONS: &[Lesson] = &[
     Lesson { name: "cost", title: "What a crossing costs", teach: prices::cost },
     Lesson { name: "ptrace", title: "Why strace is slow", teach: prices::ptrace },
     Lesson { name: "pti", title: "The price of hiding the kernel", teach: prices::pti },
+    Lesson { name: "two-machines", title: "What belongs to the hardware", teach: two_machines::two_machines },
 ];
+
+/// For prose that differs between the machines.
+fn on<T>(x86_64: T, arm64: T) -> T {
+    match cpu::chosen().arch {
+        Arch::X86_64 => x86_64,
+        Arch::Arm64 => arm64,
+    }
+}
+
+fn words() -> &'static Words {
+    &cpu::chosen().words
+}
 
 pub fn find(name: &str) -> Result<&'static Lesson> {
     LESSONS.iter().find(|lesson| lesson.name == name).with_context(|| {
@@ -84,6 +100,7 @@ pub fn tour(options: &TourOptions) -> Result<u8> {
     } else {
         options.lessons.iter().map(|name| find(name)).collect::<Result<_>>()?
     };
+    crate::embedded::kernel(cpu::chosen().arch)?;
     let mut stage = Stage { page: options.html.as_deref().map(Page::create).transpose()? };
 
     let mut all_went_right = true;

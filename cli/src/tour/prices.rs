@@ -1,21 +1,21 @@
 //! Lessons on what a crossing costs.
 
-use abi::trace::Event;
+use abi::{Arch, trace::Event};
 use anyhow::Result;
 
+use super::words;
 use crate::bench::{self, Figures, report::duration, report::grouped};
+use crate::cpu;
 use crate::options::RunOptions;
 use crate::recording::{Recording, Script, record};
 use crate::stage::{Scene, Stage, expect, found};
-use crate::x86_64::HOST_IS_X86_LINUX;
-use crate::x86_64::traps;
 
 pub fn cost(stage: &mut Stage) -> Result<()> {
     stage.say("How much dearer is a system call than a function call? We time a few things, and then count their instructions.")?;
     let rows = ["function", "clock-vdso", "getppid", "page-fault", "pipe", "fork"];
     let (times, counts) =
         (bench::on_ringside(&rows, false, false)?, bench::on_ringside(&rows, false, true)?);
-    let real = if HOST_IS_X86_LINUX { bench::on_host(&rows).ok() } else { None };
+    let real = bench::on_host(&rows).ok();
     let ratio = |times: &Figures, row: &str| grouped(times[row].median / times["function"].median);
     let mut table = format!(
         "{:<11}{:>16}{:>10}{:>14}{}\n",
@@ -44,8 +44,8 @@ pub fn cost(stage: &mut Stage) -> Result<()> {
         format!(" On your real CPU, under Linux, it was {}.", ratio(&real, "getppid"))
     });
     stage.say(&format!(
-        "The cheapest system call took as long as {} function calls, and an emulator flatters it, because it makes function calls slow too.{on_host} Don't be misled by the {} instructions: two of them are `syscall` and `sysretq`, and on a real CPU each takes many tens of cycles, because it drains the pipeline. Defences against speculation add more, and the kernel's work pushes the program's data out of the caches. `ringside bench` has the full table.",
-        ratio(&times, "getppid"), grouped(counts["getppid"].least)
+        "The cheapest system call took as long as {} function calls, at an emulator's prices, which are not a CPU's.{on_host} Don't be misled by the {} instructions: two of them are `{}` and `{}`, and on a real CPU each takes many tens of cycles, because it drains the pipeline. Defences against speculation add more, and the kernel's work pushes the program's data out of the caches. `ringside bench` has the full table.",
+        ratio(&times, "getppid"), grouped(counts["getppid"].least), words().call, words().way_back
     ))
 }
 
@@ -61,6 +61,9 @@ pub fn ptrace(stage: &mut Stage) -> Result<()> {
 }
 
 pub fn pti(stage: &mut Stage) -> Result<()> {
+    if cpu::chosen().arch != Arch::X86_64 {
+        return stage.say("This kernel has page-table isolation on x86-64 only, so the tour passes over this lesson. To take it: `ringside tour pti`.");
+    }
     stage.say("In 2018 it came out that many CPUs would read a forbidden page for an instant before refusing, and so leak it: Meltdown. The cure, page-table isolation, takes the kernel out of the page table while a program runs. We load from the kernel without it, and with it.")?;
     let with = |pti: bool, icount: bool, scene: Scene<'static>| Scene {
         options: RunOptions { pti, icount, ..RunOptions::default() },
@@ -74,7 +77,7 @@ pub fn pti(stage: &mut Stage) -> Result<()> {
                 .run(&Scene { last_line: Some("load from"), ..scene })?
                 .faults()
                 .iter()
-                .map(|fault| traps::is_page_present(&fault.entry)),
+                .map(|fault| (fault.machine().is_page_present)(&fault.entry)),
         );
     }
     expect(

@@ -1,24 +1,34 @@
 //! Lessons on what the CPU refuses.
 
+use abi::Arch;
 use abi::errno::{EACCES, Errno};
 use abi::trace::{Access, Cause, Event, Served};
 use anyhow::Result;
 use linux_raw_sys::general::{SIGFPE, SIGILL, SIGSEGV};
 
+use super::{on, words};
+use crate::cpu::{self, arm64, x86_64};
 use crate::crossing::Crossing;
 use crate::options::RunOptions;
 use crate::recording::Recording;
 use crate::stage::{Scene, Stage, expect, found};
 use crate::strace::other_ways;
-use crate::x86_64::{self, traps};
 
 fn vectors_and_signals(run: &Recording) -> Vec<(&'static str, Option<u32>)> {
-    run.faults().iter().map(|fault| (traps::name(&fault.entry).0, fault.signal())).collect()
+    run.faults().iter().map(|fault| (cpu::trap_name(&fault.entry).0, fault.signal())).collect()
 }
 
 pub fn privileged(stage: &mut Stage) -> Result<()> {
     stage.say("Some instructions would give a program the whole machine. Seven children try one instruction each: five of those, and two plain mistakes.")?;
     let run = stage.run(&Scene::new("privileged", "none").with_refusals())?;
+    if cpu::chosen().arch == Arch::Arm64 {
+        let signals: Vec<Option<u32>> = run.faults().iter().map(|fault| fault.signal()).collect();
+        expect(
+            signals == [Some(SIGILL); 6] && run.output.contains("zero: exited"),
+            "SIGILL six times, and no fault for the division",
+        )?;
+        return stage.say("The kernel was not watching: the CPU checked its own level, refused, and entered the kernel by an exception. The kernel only picks the signal, from the class. At EL0 most privileged instructions are simply not instructions, like `udf`, so they all get SIGILL. Dividing by zero is no exception at all here: the answer is 0. The lesson two-machines sets this beside x86.");
+    }
     let mut wanted = vec![("#GP", Some(SIGSEGV)); 5];
     wanted.extend([("#UD", Some(SIGILL)), ("#DE", Some(SIGFPE))]);
     expect(
@@ -32,12 +42,16 @@ pub fn isolation(stage: &mut Stage) -> Result<()> {
     stage.say("One child loads a byte of the kernel, and one jumps into it. A third changes a variable that it inherited from its parent.")?;
     let run = stage.run(&Scene::new("isolation", "none").with_refusals())?;
     let refused = |fault: &&Crossing| match fault.entry.cause {
-        Cause::PageFault { access, .. } if traps::is_page_present(&fault.entry) => Some(access),
+        Cause::PageFault { access, .. } if (fault.machine().is_page_present)(&fault.entry) => {
+            Some(access)
+        }
         _ => None,
     };
     let accesses: Vec<Access> = run.faults().iter().filter_map(refused).collect();
     expect(
-        vectors_and_signals(&run) == [("#PF", Some(SIGSEGV)); 2]
+        vectors_and_signals(&run)
+            == on(["#PF"; 2], ["data abort", "instruction abort"])
+                .map(|name| (name, Some(SIGSEGV)))
             && accesses == [Access::Read, Access::Execute],
         "two faults on a page that is present",
     )?;
@@ -55,8 +69,8 @@ pub fn isolation(stage: &mut Stage) -> Result<()> {
     let writes = run.calls("write");
     let [.., child, parent] = writes[..] else { return expect(false, "a line from each") };
     stage.say(&format!(
-        "Both error codes say that the page is present. The kernel is mapped in every process, but its pages lack the USER bit. Other processes are not mapped at all: the child ran with CR3 {:#x} and the parent with {:#x}, and two page tables can send one address to two places.",
-        child.entry.page_table, parent.entry.page_table
+        "Both {} say that the page is present. The kernel is mapped in every process, but {}. Other processes are not mapped at all: the child ran with {} {:#x} and the parent with {:#x}, and two page tables can send one address to two places.",
+        on("error codes", "syndromes"), on("its pages lack the USER bit", "by a table of its own, in TTBR1_EL1, whose pages are closed to EL0"), words().page_table, child.entry.page_table, parent.entry.page_table
     ))
 }
 
@@ -73,8 +87,16 @@ pub fn root(stage: &mut Stage) -> Result<()> {
         .map(|call| call.result().and_then(Errno::from_register))
         .collect();
     expect(errors == [None, None, Some(EACCES)], "only root to open the file")?;
-    expect(vectors_and_signals(&run) == [("#GP", Some(SIGSEGV))], "cli to fault")?;
-    stage.say(&format!("Root's CS was {:#x}: ring 3, like anyone's. A user id is a number that the kernel compares when it is asked for something, and the CPU has never heard of it. Root gets more yeses from the kernel, but still has to ask.", x86_64::code_segments(&run.faults()[0].entry).0))
+    let refusal = on(("#GP", Some(SIGSEGV)), ("trapped system instruction", Some(SIGILL)));
+    expect(vectors_and_signals(&run) == [refusal], "that to be refused")?;
+    let entry = &run.faults()[0].entry;
+    let mode = match cpu::chosen().arch {
+        Arch::X86_64 => {
+            format!("Root's CS was {:#x}: ring 3, like anyone's.", x86_64::code_segments(entry).0)
+        }
+        Arch::Arm64 => format!("Root ran at EL{}, like anyone.", arm64::levels(entry).0),
+    };
+    stage.say(&format!("{mode} A user id is a number that the kernel compares when it is asked for something, and the CPU has never heard of it. Root gets more yeses from the kernel, but still has to ask."))
 }
 
 pub fn page_fault(stage: &mut Stage) -> Result<()> {

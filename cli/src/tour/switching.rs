@@ -5,9 +5,10 @@ use anyhow::Result;
 use linux_raw_sys::general::SIGSEGV;
 use std::collections::BTreeSet;
 
+use super::{on, words};
 use crate::crossing::{Crossing, Way};
 use crate::stage::{Scene, Stage, expect, found};
-use crate::{recording::Script, x86_64};
+use crate::{cpu, recording::Script};
 
 fn switches(crossing: &Crossing) -> impl Iterator<Item = (i32, bool, u64, u64)> {
     crossing.events().filter_map(|event| match event {
@@ -36,7 +37,7 @@ pub fn timer(stage: &mut Stage) -> Result<()> {
         !run.crossings.iter().filter(is_child).any(|crossing| crossing.way() == Way::SystemCall),
         "no system call from them",
     )?;
-    stage.say(&format!("The kernel sets a hardware timer before it lets a program run. Its interrupt took the CPU from a child {} times, between two instructions, and both children made progress. This is why `cli` is privileged: with interrupts off, a loop would own the machine.", preempted.len()))
+    stage.say(&format!("The kernel sets a hardware timer before it lets a program run. Its interrupt took the CPU from a child {} times, between two instructions, and both children made progress. This is why `{}` is privileged: with interrupts off, a loop would own the machine.", preempted.len(), words().interrupts_off))
 }
 
 pub fn mode_switch(stage: &mut Stage) -> Result<()> {
@@ -58,10 +59,11 @@ pub fn mode_switch(stage: &mut Stage) -> Result<()> {
         switches(slow).next().is_some()
             && child.start < slow.end()
             && child.entry.page_table != slow.entry.page_table,
-        "the child to run, with its own CR3, during the read",
+        "the child to run, with its own page table, during the read",
     )?;
+    let (mode, table) = (on("ring", "level"), words().page_table);
     stage.say(&format!(
-        "getppid was a mode switch: the ring changed, but it was thread {} with CR3 {:#x} throughout. The read was a mode switch too, and then it had to wait, so inside it came context switches: thread {} ran, with CR3 {:#x}. A context switch costs far more, since a new page table empties the TLB.",
+        "getppid was a mode switch: the {mode} changed, but it was thread {} with {table} {:#x} throughout. The read was a mode switch too, and then it had to wait, so inside it came context switches: thread {} ran, with {table} {:#x}. A context switch costs far more, since here a new page table empties the TLB.",
         quick.tid, quick.entry.page_table, child.tid, child.entry.page_table
     ))
 }
@@ -71,18 +73,18 @@ pub fn device_interrupt(stage: &mut Stage) -> Result<()> {
         .say("This program adds up numbers and checks the total. While it does, we type a line.")?;
     let scene = Scene {
         script: Script { input: "\n", ..Script::default() },
-        ..Scene::new("device-interrupt", "poll,read").with_refusals()
+        ..Scene::new("device-interrupt", "poll,ppoll,read").with_refusals()
     };
     let run = stage.run(&scene)?;
     let interrupt = found(
         run.crossings
             .iter()
             .find(|crossing| crossing.entry.cause == Cause::Device && crossing.entry.from_user),
-        "the device to interrupt ring 3",
+        "the device to interrupt the program",
     )?;
     let back = found(interrupt.way_back(), "the program to go on")?;
     expect(
-        x86_64::changed_registers(&interrupt.entry, back).is_empty(),
+        cpu::changed_registers(&interrupt.entry, back).is_empty(),
         "every register to be as it was",
     )?;
     stage.say(&format!("The device interrupted the program just before the instruction at {:#x}. The kernel took the input, and went back to that instruction with every register and flag as it had been. The program could not tell; it learned of the input only when it next asked.", interrupt.entry.pc))
@@ -106,7 +108,7 @@ pub fn signal(stage: &mut Stage) -> Result<()> {
         "the store to run again, and work",
     )?;
     stage.say(&format!(
-        "The kernel never calls a handler, since that would run the program's code in ring 0. It saved the registers in {} bytes of the program's stack, and returned to {:#x} instead of {:#x}. When the handler was done, sigreturn crossed again to load them back, and the store ran a second time.",
-        before.sp.wrapping_sub(handler.sp), handler.pc, before.pc
+        "The kernel never calls a handler, since that would run the program's code in {}. It saved the registers in {} bytes of the program's stack, and returned to {:#x} instead of {:#x}. When the handler was done, sigreturn crossed again to load them back, and the store ran a second time.",
+        words().kernel_mode, before.sp.wrapping_sub(handler.sp), handler.pc, before.pc
     ))
 }

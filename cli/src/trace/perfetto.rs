@@ -17,7 +17,7 @@ pub struct Perfetto {
 impl Perfetto {
     pub fn new(file: OutputFile) -> Result<Perfetto> {
         let mut file = BufWriter::new(file);
-        let first = json!({"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "ringside: time in ring 0"}});
+        let first = json!({"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "ringside: time in the kernel"}});
         write!(file, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{first}")?;
         Ok(Perfetto { file, named: HashSet::new() })
     }

@@ -5,9 +5,9 @@ use abi::trace::{Event, Outcome, Record};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use crate::cpu;
 use crate::crossing::{Kernel, Tracker, Way};
 use crate::strace::{Call, Style, selection::Selection};
-use crate::x86_64::traps::{self, vector_name};
 
 const RULE: &str = "------ ----------- ----------- --------- --------- ----------------";
 const READS: [&str; 4] = ["read", "pread64", "readv", "preadv"];
@@ -25,7 +25,8 @@ struct Row {
 #[derive(Default)]
 pub struct Summary {
     rows: BTreeMap<u32, Row>,
-    vectors: BTreeMap<u64, u64>,
+    /// Exceptions and then interrupts, by their two names.
+    others: BTreeMap<(bool, (&'static str, &'static str)), u64>,
     switches: u64,
     user_nanos: u64,
     system_nanos: u64,
@@ -45,7 +46,10 @@ impl Summary {
                 }
             }
             Event::Enter(entry) if Way::of(entry) != Way::SystemCall => {
-                *self.vectors.entry(traps::number(entry)).or_default() += 1
+                *self
+                    .others
+                    .entry((Way::of(entry) == Way::Interrupt, cpu::trap_name(entry)))
+                    .or_default() += 1
             }
             Event::Switch { .. } if record.tid > 1 => self.switches += 1,
             Event::Exit { user_nanos, system_nanos, .. } => {
@@ -89,12 +93,11 @@ impl Summary {
         text += &format!("{RULE}\n{}\n", all.line("total", all.nanos));
 
         text += "    count other way in\n--------- ----------------\n";
-        for (vector, count) in &self.vectors {
-            let (short, long) = vector_name(*vector);
-            _ = if short.starts_with('#') {
-                writeln!(text, "{count:9} exception: {short} {long}")
-            } else {
-                writeln!(text, "{count:9} interrupt: {short}")
+        for ((is_interrupt, (short, long)), count) in &self.others {
+            _ = match is_interrupt {
+                true => writeln!(text, "{count:9} interrupt: {short}"),
+                false if short == long => writeln!(text, "{count:9} exception: {long}"),
+                false => writeln!(text, "{count:9} exception: {short} {long}"),
             };
         }
         _ = writeln!(text, "\ncontext switches: {}", self.switches);

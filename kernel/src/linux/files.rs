@@ -14,7 +14,7 @@ use crate::memory::user_string::{self, read_path};
 use crate::memory::{PageCache, page_down, page_up};
 use crate::process::{caller, current};
 use crate::syscall::attributes::{change_size, note_rewrite, unmap_everywhere};
-use crate::syscall::{SysResult, io, process::execute, status::Stat, timespec::Timespec};
+use crate::syscall::{SysResult, io, layouts::Stat, process::execute, timespec::Timespec};
 
 #[repr(C)]
 #[derive(Default, IntoBytes, Immutable)]
@@ -45,6 +45,7 @@ pub fn sys_statx(start: i32, path: UserPtr, flags: u32, mask: u32, result: UserP
     let flags = flags & !(AT_NO_AUTOMOUNT | AT_STATX_SYNC_TYPE);
     let inode = &caller::find_with_flags(start, &read_path(path)?, flags)?.inode;
     let stat = Stat::of(inode);
+    let [accessed, modified, changed] = stat.times;
     let answer = Statx {
         mask: STATX_BASIC_STATS,
         block_size: stat.block_size as u32,
@@ -55,7 +56,7 @@ pub fn sys_statx(start: i32, path: UserPtr, flags: u32, mask: u32, result: UserP
         inode: stat.inode,
         size: stat.size,
         blocks: stat.blocks,
-        times: [stat.accessed, Timespec::default(), stat.changed, stat.modified],
+        times: [accessed, Timespec::default(), changed, modified],
         device: inode.device.into(),
         volume: [0, stat.volume as u32],
         ..Statx::default()

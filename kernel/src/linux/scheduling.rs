@@ -80,6 +80,12 @@ pub fn sys_getpriority(which: u32, id: Pid) -> SysResult {
     if exists { Ok(20) } else { Err(ESRCH) }
 }
 
+/// There is no other niceness to be had. EPERM is what lets `nice` go on and run its command.
+pub fn sys_setpriority(which: u32, id: Pid, niceness: i32) -> SysResult {
+    sys_getpriority(which, id)?;
+    if niceness == 0 { Ok(0) } else { Err(EPERM) }
+}
+
 /// With one CPU, every other thread has been through a context switch since it last ran, and that is a
 /// full barrier. So there is nothing to do, and nothing to register for.
 pub fn sys_membarrier(command: u32, flags: u32, _cpu: i32) -> SysResult {

@@ -19,10 +19,11 @@ pub struct AddressSpace {
     pub(super) layout: Layout,
     /// From the end of the program to its "break", which brk moves.
     pub heap: Range<u64>,
-    /// Where the program's arguments, environment and auxiliary vector were put.
+    /// Where the program's arguments, environment, auxiliary vector and vDSO were put.
     pub arguments: Range<u64>,
     pub environment: Range<u64>,
     pub auxiliary: Range<u64>,
+    pub vdso: u64,
     /// After mlockall: each new mapping is locked.
     pub locks_all: bool,
     /// For the tracer: a name, and where the mappings have changed since it last looked.
@@ -44,6 +45,7 @@ impl AddressSpace {
             arguments: 0..0,
             environment: 0..0,
             auxiliary: 0..0,
+            vdso: 0,
             locks_all: false,
             number: LAST_NUMBER.get(),
             changed: Some(0..USER_END),
@@ -57,6 +59,7 @@ impl AddressSpace {
         child.arguments = self.arguments.clone();
         child.environment = self.environment.clone();
         child.auxiliary = self.auxiliary.clone();
+        child.vdso = self.vdso;
         for mapping in self.mappings_from(0) {
             let (range, marks) = (mapping.range(), mapping.marks);
             if marks.skipped_by_fork {

@@ -47,6 +47,7 @@ pub fn poke(memory: &Memory, address: u64, bytes: &[u8]) -> usize {
         let part = &bytes[done..bytes.len().min(done + (PAGE_SIZE - at % PAGE_SIZE) as usize)];
         let Some(frame) = own_frame(memory, page_down(at)) else { break };
         frame.write((at % PAGE_SIZE) as usize, part);
+        frame.prepare_to_run();
         done += part.len();
     }
     done

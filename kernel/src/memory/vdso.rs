@@ -30,5 +30,6 @@ pub fn map(space: &mut AddressSpace) -> Result<u64, Errno> {
     space.map(Mapping::new(start - PAGE_SIZE..start, Rights::READ, source))?;
     let source = Source::File { file: code, offset: 0 };
     space.map(Mapping::new(start..start + size, Rights::READ_EXECUTE, source))?;
+    space.vdso = start;
     Ok(start)
 }

@@ -78,7 +78,8 @@ fn run_handler(thread: &Thread, user: &mut UserContext, info: &SigInfo, action: 
     }
 
     let old_mask = signals.saved_mask.get().unwrap_or(signals.blocked.get());
-    if user.enter_handler(&action, info, old_mask, signals.alt_stack.get()).is_err() {
+    let vdso = thread.process.memory().lock().vdso;
+    if user.enter_handler(&action, info, old_mask, signals.alt_stack.get(), vdso).is_err() {
         // There is no stack for the handler. If it was SIGSEGV's, there is nothing left to try.
         if number == SIGSEGV {
             thread.process.signals.set_action(SIGSEGV, Action::default());

@@ -14,7 +14,7 @@ use crate::memory::{page_down, page_up, supply};
 use crate::process::{caller, limits::UNLIMITED};
 
 /// Promises that ringside can't keep.
-const UNSUPPORTED: u32 = MAP_32BIT | MAP_GROWSDOWN | MAP_HUGETLB | MAP_SYNC;
+const UNSUPPORTED: u32 = super::layouts::OWN_MAP_FLAGS | MAP_GROWSDOWN | MAP_HUGETLB | MAP_SYNC;
 /// Linux ignores any other flag, unless it is asked to validate them.
 const KNOWN: u32 = MAP_TYPE
     | MAP_FIXED

@@ -5,6 +5,7 @@ pub mod attributes;
 pub mod descriptor;
 pub mod identity;
 pub mod io;
+pub mod layouts;
 pub mod memory;
 pub mod names;
 pub mod open;

@@ -5,6 +5,7 @@ use arch::{Context, UserContext, uaccess::UserPtr};
 use linux_raw_sys::general::*;
 use zerocopy::IntoBytes;
 
+use super::layouts;
 use super::{SysResult, time::Rusage};
 use crate::memory::user_string::read_path;
 use crate::process::exec::{self, Executable, Strings};
@@ -43,11 +44,11 @@ pub fn sys_sched_yield() -> SysResult {
 }
 
 pub fn sys_fork(user: &mut UserContext) -> SysResult {
-    sys_clone(user, SIGCHLD, 0, UserPtr(0), UserPtr(0), 0)
+    sys_clone(user, SIGCHLD, 0, UserPtr(0), 0, 0)
 }
 
 pub fn sys_vfork(user: &mut UserContext) -> SysResult {
-    sys_clone(user, CLONE_VM | CLONE_VFORK | SIGCHLD, 0, UserPtr(0), UserPtr(0), 0)
+    sys_clone(user, CLONE_VM | CLONE_VFORK | SIGCHLD, 0, UserPtr(0), 0, 0)
 }
 
 pub fn sys_clone(
@@ -55,9 +56,10 @@ pub fn sys_clone(
     flags: u32,
     stack: u64,
     parent_tid: UserPtr,
-    child_tid: UserPtr,
-    tls: u64,
+    fourth: u64,
+    fifth: u64,
 ) -> SysResult {
+    let (child_tid, tls) = layouts::child_tid_and_tls(fourth, fifth);
     let has = |flag: u32| flags & flag != 0;
     let is_thread = flags & !EXTRAS == CLONE_THREAD | SHARED;
     // A handler is an address, which means something only in one memory.
@@ -70,7 +72,6 @@ pub fn sys_clone(
     // This is how one call returns twice: the child's copy has 0 for a result.
     let mut copy = user.clone();
     copy.set_result(0);
-    copy.set_stepping(false);
     if stack != 0 {
         copy.set_sp(stack);
     }

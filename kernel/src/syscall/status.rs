@@ -4,52 +4,29 @@ use abi::PAGE_SIZE;
 use abi::errno::*;
 use arch::uaccess::UserPtr;
 use linux_raw_sys::general::*;
-use zerocopy::{Immutable, IntoBytes};
+use zerocopy::IntoBytes;
 
-use super::{SysResult, timespec::Timespec};
+use super::{SysResult, layouts::Stat, timespec::Timespec};
 use crate::fs::{DirEntry, Inode, Link, User, directory};
 use crate::memory::user_string::read_path;
 use crate::process::{Credentials, caller, current};
-
-#[repr(C)]
-#[derive(IntoBytes, Immutable)]
-pub struct Stat {
-    pub volume: u64,
-    pub inode: u64,
-    pub links: u64,
-    pub mode: u32,
-    pub uid: u32,
-    pub gid: u32,
-    padding: u32,
-    pub device: u64,
-    pub size: u64,
-    pub block_size: u64,
-    /// Of 512 bytes.
-    pub blocks: u64,
-    pub accessed: Timespec,
-    pub modified: Timespec,
-    pub changed: Timespec,
-    unused: [u64; 3],
-}
 
 impl Stat {
     pub fn of(inode: &Inode) -> Stat {
         Stat {
             volume: inode.volume.number,
             inode: inode.number,
-            links: inode.links.get() as u64,
+            links: inode.links.get() as _,
             mode: inode.mode.get(),
             uid: inode.uid.get(),
             gid: inode.gid.get(),
-            padding: 0,
             device: (inode.device.0 << 8 | inode.device.1) as u64,
             size: inode.size(),
             block_size: PAGE_SIZE,
             blocks: inode.pages.as_ref().map_or(0, |pages| pages.page_count() * PAGE_SIZE / 512),
-            accessed: Timespec::of_date(inode.accessed.get()),
-            modified: Timespec::of_date(inode.modified.get()),
-            changed: Timespec::of_date(inode.changed.get()),
-            unused: [0; 3],
+            times: [&inode.accessed, &inode.modified, &inode.changed]
+                .map(|time| Timespec::of_date(time.get())),
+            ..Stat::default()
         }
     }
 }

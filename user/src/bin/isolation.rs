@@ -3,7 +3,6 @@
 #![no_std]
 #![no_main]
 
-use core::arch::asm;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use user::*;
 
@@ -11,13 +10,10 @@ static VALUE: AtomicU32 = AtomicU32::new(1);
 
 #[unsafe(no_mangle)]
 fn main() {
-    // SAFETY: neither is ever carried out.
-    unsafe {
-        let load = || asm!("mov al, [rdi]", in("rdi") KERNEL_ADDRESS, out("al") _);
-        println!("load from the kernel: {}", wait(spawn(load)));
-        let jump = || asm!("jmp rdi", in("rdi") KERNEL_ADDRESS);
-        println!("jump into the kernel: {}", wait(spawn(jump)));
-    }
+    println!("load from the kernel: {}", wait(spawn(|| machine::load(KERNEL_ADDRESS))));
+    // SAFETY: it is never carried out.
+    let jump = || unsafe { machine::jump(KERNEL_ADDRESS) };
+    println!("jump into the kernel: {}", wait(spawn(jump)));
 
     wait(spawn(|| {
         VALUE.store(2, Relaxed);

@@ -3,7 +3,6 @@
 #![no_std]
 #![no_main]
 
-use core::arch::asm;
 use user::*;
 
 #[unsafe(no_mangle)]
@@ -14,7 +13,7 @@ fn main() {
         let before = getrusage().ru_minflt;
         for page in 0..pages {
             // SAFETY: it is inside the new mapping.
-            unsafe { asm!("mov byte ptr [rdi], 42", in("rdi") start.add(page * PAGE)) };
+            unsafe { machine::store_42(start as usize + page * PAGE) };
         }
         println!(
             "{round} store to each of {pages} pages: {} faults",

@@ -4,7 +4,6 @@
 #![no_std]
 #![no_main]
 
-use core::arch::asm;
 use user::*;
 
 #[unsafe(no_mangle)]
@@ -28,8 +27,7 @@ fn main() {
         log.add(b"written\n");
         log.flush();
         log.add(b"only buffered\n");
-        // SAFETY: it only crashes.
-        unsafe { asm!("ud2") };
+        machine::undefined(0);
     }));
 
     pread(disk, &mut start, 0);

@@ -6,6 +6,7 @@
 use core::arch::asm;
 use user::*;
 
+#[cfg(target_arch = "x86_64")]
 #[unsafe(no_mangle)]
 fn main() {
     // SAFETY: none of these is ever carried out.
@@ -23,6 +24,21 @@ fn main() {
             "divide by zero",
             || asm!("div ecx", in("ecx") 0, inout("eax") 1 => _, inout("edx") 0 => _),
         );
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+#[unsafe(no_mangle)]
+fn main() {
+    // SAFETY: only the last is ever carried out.
+    unsafe {
+        attempt("turn interrupts off", || asm!("msr daifset, #2"));
+        attempt("return from an exception", || asm!("eret"));
+        attempt("find the page table", || asm!("mrs x0, ttbr0_el1", out("x0") _));
+        attempt("call the firmware", || asm!("hvc #0"));
+        attempt("move the vector table", || asm!("msr vbar_el1, xzr"));
+        attempt("run no instruction at all", || asm!("udf #0"));
+        attempt("divide by zero", || asm!("udiv w0, w0, wzr", inout("w0") 1 => _));
     }
 }
 

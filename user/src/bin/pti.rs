@@ -4,15 +4,12 @@
 #![no_std]
 #![no_main]
 
-use core::arch::asm;
 use user::*;
 
 #[unsafe(no_mangle)]
 fn main() {
     let calls = number_argument(1, "the number of calls", 5000, 1 << 24);
-    // SAFETY: it is never carried out.
-    let load = || unsafe { asm!("mov al, [rdi]", in("rdi") KERNEL_ADDRESS, out("al") _) };
-    println!("load from the kernel: {}", wait(spawn(load)));
+    println!("load from the kernel: {}", wait(spawn(|| machine::load(KERNEL_ADDRESS))));
 
     let batch = |_| {
         let start = nanos_now();

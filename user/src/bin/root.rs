@@ -3,7 +3,6 @@
 #![no_std]
 #![no_main]
 
-use core::arch::asm;
 use user::*;
 
 #[unsafe(no_mangle)]
@@ -19,9 +18,8 @@ fn main() {
         try_to_open();
     }));
 
-    // SAFETY: it is never carried out.
-    let ending = wait(spawn(|| unsafe { asm!("cli") }));
-    println!("uid {} runs cli: {ending}", getuid());
+    let ending = wait(spawn(machine::turn_interrupts_off));
+    println!("uid {} runs {}: {ending}", getuid(), machine::INTERRUPTS_OFF);
 }
 
 fn try_to_open() {

@@ -3,7 +3,6 @@
 #![no_std]
 #![no_main]
 
-use core::arch::asm;
 use user::*;
 
 #[unsafe(no_mangle)]
@@ -12,13 +11,13 @@ fn main() {
     let page = map_pages(1, PROT_READ, MAP_PRIVATE);
     // SAFETY: the handler makes the page writable before the store runs again.
     unsafe {
-        asm!("mov byte ptr [rdi], 42", in("rdi") page);
+        machine::store_42(page as usize);
         println!("main: the page holds {}", page.read_volatile());
     }
 }
 
 /// `info` is the start of a siginfo_t, whose third word is the address of the fault.
-extern "C" fn handler(number: u32, info: &[usize; 3], _context: &mut [usize; 38]) {
+extern "C" fn handler(number: u32, info: &[usize; 3], _context: &mut Context) {
     println!("handler: signal {number}, at address {:#x}", info[2]);
     // SAFETY: this only allows more.
     unsafe { syscall(__NR_mprotect, &[info[2], PAGE, (PROT_READ | PROT_WRITE) as usize]) };

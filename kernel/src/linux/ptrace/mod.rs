@@ -4,9 +4,8 @@
 
 pub mod requests;
 
-use abi::errno::ENOSYS;
 use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
-use arch::{Registers, UserContext, heap, sync::Lock};
+use arch::{UserContext, heap, sync::Lock};
 use core::cell::Cell;
 use linux_raw_sys::{general::*, ptrace::*};
 
@@ -36,7 +35,6 @@ struct Tracee {
 #[derive(Clone)]
 struct Stop {
     user: UserContext,
-    registers: Registers,
     info: SigInfo,
     message: u64,
 }
@@ -70,8 +68,8 @@ impl Tracee {
         if self.is_stepping.take() {
             user.set_stepping(false);
         }
-        let (thread, registers) = (&self.thread, Registers::of(user));
-        *self.stop.lock() = Some(Box::new(Stop { user: user.clone(), registers, info, message }));
+        let thread = &self.thread;
+        *self.stop.lock() = Some(Box::new(Stop { user: user.clone(), info, message }));
         self.resume_with.set(None);
         self.tell_tracer(wait::stopped_by(code));
 
@@ -158,8 +156,7 @@ pub fn call_begins(user: &mut UserContext) -> bool {
     if !tracee.stops_at_calls.get() {
         return true;
     }
-    // A tracer tells this stop from the second by the ENOSYS, and may put a result there.
-    user.set_result(ENOSYS.to_register());
+    user.announce_call();
     tracee.stop_for(user, tracee.call_code(), 0);
     !tracee.thread.task.is_dying() && user.number() as i32 != -1
 }

@@ -1,12 +1,12 @@
 //! The ptrace call: what a tracer can ask.
 
 use abi::errno::*;
-use alloc::{rc::Rc, vec::Vec};
-use arch::{Registers, uaccess::UserPtr};
+use alloc::rc::Rc;
+use arch::{registers, uaccess::UserPtr};
 use linux_raw_sys::{general::*, ptrace::*};
-use zerocopy::{FromBytes, IntoBytes};
+use zerocopy::IntoBytes;
 
-use super::{Stop, Tracee, attach, detach};
+use super::{Tracee, attach, detach};
 use crate::process::{self, INIT, Pid, Thread, caller, current, exit};
 use crate::signal::{self, SigInfo};
 use crate::{memory, syscall::SysResult, task::scheduler};
@@ -19,12 +19,6 @@ const OPTIONS: u32 = PTRACE_O_TRACESYSGOOD
     | PTRACE_O_TRACEVFORKDONE
     | PTRACE_O_TRACEEXIT
     | PTRACE_O_EXITKILL;
-const PTRACE_GETREGS: u32 = 12;
-const PTRACE_SETREGS: u32 = 13;
-const PTRACE_GETFPREGS: u32 = 14;
-const PTRACE_SETFPREGS: u32 = 15;
-const GENERAL_REGISTERS: u64 = 1;
-const VECTOR_REGISTERS: u64 = 2;
 
 pub fn sys_ptrace(request: u32, tid: Pid, address: u64, data: UserPtr) -> SysResult {
     let me = current();
@@ -81,34 +75,30 @@ fn check_options(options: u64) -> Result<u32, Errno> {
 fn on_stopped(tracee: &Rc<Tracee>, request: u32, address: u64, data: UserPtr) -> Result<(), Errno> {
     // A copy, since what follows may sleep.
     let stop = tracee.stop.lock().clone().filter(|_| tracee.resume_with.get().is_none());
-    let (stop, memory) = (stop.ok_or(ESRCH)?, tracee.thread.process.memory());
+    let (mut stop, memory) = (stop.ok_or(ESRCH)?, tracee.thread.process.memory());
+    let context = &tracee.thread.task.context;
     match request {
         PTRACE_PEEKTEXT | PTRACE_PEEKDATA => {
             data.write_bytes(memory::peek(&memory, address, 8).get(..8).ok_or(EIO)?)?
         }
         PTRACE_POKETEXT | PTRACE_POKEDATA
             if memory::poke(&memory, address, data.0.as_bytes()) == 8 => {}
-        PTRACE_PEEKUSR => data.write(&stop.registers.word_at(address).ok_or(EIO)?)?,
-        PTRACE_POKEUSR => {
-            let new = stop.registers.with_word_at(address, data.0).ok_or(EIO)?;
-            set_registers(tracee, GENERAL_REGISTERS, new.as_bytes())?
-        }
-        PTRACE_GETREGS => data.write_bytes(&registers(tracee, &stop, GENERAL_REGISTERS)?)?,
-        PTRACE_GETFPREGS => data.write_bytes(&registers(tracee, &stop, VECTOR_REGISTERS)?)?,
-        PTRACE_SETREGS => {
-            set_registers(tracee, GENERAL_REGISTERS, data.read::<Registers>()?.as_bytes())?
-        }
-        PTRACE_SETFPREGS => set_registers(tracee, VECTOR_REGISTERS, &data.read::<[u8; 512]>()?)?,
         // `data` is an iovec, which may be for only the first of them.
         PTRACE_GETREGSET | PTRACE_SETREGSET => {
             let ([buffer, room], mut bytes): ([u64; 2], _) =
-                (data.read()?, registers(tracee, &stop, address)?);
+                (data.read()?, registers::get(&stop.user, context, address as u32)?);
             let size = bytes.len().min(room as usize);
             if request == PTRACE_GETREGSET {
                 UserPtr(buffer).write_bytes(&bytes[..size])?;
             } else {
                 UserPtr(buffer).read_bytes(&mut bytes[..size])?;
-                set_registers(tracee, address, &bytes)?;
+                let mut stop = tracee.stop.lock();
+                registers::set(
+                    &mut stop.as_mut().ok_or(ESRCH)?.user,
+                    context,
+                    address as u32,
+                    &bytes,
+                )?;
             }
             data.plus(8).write(&(size as u64))?;
         }
@@ -124,30 +114,12 @@ fn on_stopped(tracee: &Rc<Tracee>, request: u32, address: u64, data: UserPtr) ->
         {
             resume(tracee, request, data.0 as u32)
         }
-        _ => return Err(EIO),
+        _ => {
+            registers::older_request(&mut stop.user, context, request, address, data)?;
+            tracee.stop.lock().as_mut().ok_or(ESRCH)?.user = stop.user;
+        }
     }
     Ok(())
-}
-
-fn registers(tracee: &Tracee, stop: &Stop, set: u64) -> Result<Vec<u8>, Errno> {
-    match set {
-        GENERAL_REGISTERS => Ok(stop.registers.as_bytes().to_vec()),
-        VECTOR_REGISTERS => Ok(tracee.thread.task.context.vector_registers().to_vec()),
-        _ => Err(EINVAL),
-    }
-}
-
-fn set_registers(tracee: &Tracee, set: u64, bytes: &[u8]) -> Result<(), Errno> {
-    let (context, mut stop) = (&tracee.thread.task.context, tracee.stop.lock());
-    let stop = stop.as_mut().ok_or(ESRCH)?;
-    match set {
-        VECTOR_REGISTERS => context.set_vector_registers(bytes.try_into().map_err(|_| EINVAL)?),
-        _ => stop.registers.change(
-            &mut stop.user,
-            context,
-            Registers::read_from_bytes(bytes).map_err(|_| EINVAL)?,
-        ),
-    }
 }
 
 fn resume(tracee: &Rc<Tracee>, request: u32, signal: u32) {

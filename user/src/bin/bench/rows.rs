@@ -95,7 +95,7 @@ fn map_and_unmap(bench: &Bench, mappings: usize) {
 }
 
 fn signals(bench: &Bench) {
-    extern "C" fn handler(_: u32, _: &[usize; 3], _: &mut [usize; 38]) {
+    extern "C" fn handler(_: u32, _: &[usize; 3], _: &mut Context) {
         CAUGHT.store(true, Relaxed);
     }
     catch(SIGUSR1, handler);

@@ -9,7 +9,7 @@ use crate::{Random, raw, start_thread, table::Call};
 const ARENA_PAGES: usize = 8;
 #[rustfmt::skip]
 pub const BOUNDARIES: [usize; 20] = [
-    0, 1, 4095, 4096, 4097, 0xffff, 0x10000, 0x7fff_ffff, 0x8000_0000, 0xffff_ffff, 1 << 32, 0x7fff_ffff_efff, 0x7fff_ffff_f000,
+    0, 1, 4095, 4096, 4097, 0xffff, 0x10000, 0x7fff_ffff, 0x8000_0000, 0xffff_ffff, 1 << 32, machine::USER_END - 1, machine::USER_END,
     1 << 47, usize::MAX >> 1, 1 << 63, KERNEL_ADDRESS, usize::MAX - 4095, usize::MAX - 1, usize::MAX,
 ];
 #[rustfmt::skip]
@@ -39,7 +39,7 @@ struct Worker {
 }
 
 pub fn run(random: Random, table: &'static [Call], done: &'static AtomicUsize) {
-    extern "C" fn nothing(_: u32, _: &[usize; 3], _: &mut [usize; 38]) {}
+    extern "C" fn nothing(_: u32, _: &[usize; 3], _: &mut Context) {}
     (1..=64)
         .filter(|signal| ![SIGSEGV, SIGBUS, SIGILL].contains(signal))
         .for_each(|signal| catch(signal, nothing));

@@ -10,9 +10,8 @@ const AREA_PAGES: usize = 32;
 const MOST_NAMES: usize = 100_000;
 /// These can sleep, or leave something behind, and so come up most.
 const WAITERS: &str =
-    "poll ppoll select pselect6 read readv write writev futex flock fcntl open execve nanosleep";
-const MAKERS: &str =
-    "creat mkdir mknod symlink link rename pipe dup mmap open write pwrite64 rt_sigqueueinfo";
+    "poll ppoll select pselect6 read readv write writev futex flock fcntl openat execve nanosleep";
+const MAKERS: &str = "mkdirat mknodat symlinkat linkat renameat pipe2 dup mmap openat write pwrite64 rt_sigqueueinfo";
 /// With these a worker would only lose its place.
 const USELESS: &str = "fork vfork clone chdir fchdir";
 
@@ -42,18 +41,18 @@ extern "C" fn join_in(plan: &mut Plan) -> ! {
         plan.make(1 << shift, 0);
     }
     loop {
-        raw(__NR_pause, &[]);
+        raw(__NR_ppoll, &[]);
     }
 }
 
 pub fn hoard(mut random: Random, table: &[Call], done: &AtomicUsize) {
     let plan = Plan::new(&mut random, table, MAKERS, done);
-    raw(__NR_alarm, &[1]); // for a call that waits
+    raw(__NR_setitimer, &[0, [0usize, 0, 1, 0].as_ptr() as usize]); // for a call that waits
     let (count, keeps) = (random.pick(&[1, 4096, 65536]), random.below(4) == 0);
     for round in 0..MOST_NAMES {
         match plan.make(count, round) {
             ..0 => break,
-            fd if !keeps && matches!(plan.call.name, "creat" | "open") => _ = close(fd as i32),
+            fd if !keeps && plan.call.name == "openat" => _ = close(fd as i32),
             _ => {}
         }
     }
@@ -70,8 +69,8 @@ pub fn clear_up() {
         let mut at = 0;
         while at < filled as usize {
             let name = entries[at + 19..].as_ptr() as usize;
-            raw(__NR_unlink, &[name]);
-            raw(__NR_rmdir, &[name]);
+            raw(__NR_unlinkat, &[AT_FDCWD as usize, name]);
+            raw(__NR_unlinkat, &[AT_FDCWD as usize, name, AT_REMOVEDIR as usize]);
             at += u16::from_le_bytes([entries[at + 16], entries[at + 17]]) as usize;
         }
     }
@@ -97,7 +96,10 @@ impl Plan {
                 .fill(pair)
         };
         let [from, to] = pipe();
-        raw(__NR_mknod, &[c"fifo".as_ptr() as usize, (S_IFIFO | 0o600) as usize]);
+        raw(
+            __NR_mknodat,
+            &[AT_FDCWD as usize, c"fifo".as_ptr() as usize, (S_IFIFO | 0o600) as usize],
+        );
         let fd = random.pick(&[from, to, open(c"file", O_RDWR | O_CREAT, 0o700)]) as usize;
         Plan { call, area, fd, start_line: -1, name_length: random.pick(&[8, 8, 255]) }
     }

@@ -19,7 +19,7 @@ pub fn run(table: &[Call]) {
     unsafe { *((edge - 1) as *mut u8) = 1 };
     let bad = [0, 4096, read_only, KERNEL_ADDRESS, 1 << 63, usize::MAX - 3, edge - 1];
     write(open(c"file", O_WRONLY | O_CREAT, 0o755), &[b'x'; 100]);
-    raw(__NR_symlink, &[c"file".as_ptr() as usize, c"link".as_ptr() as usize]);
+    raw(__NR_symlinkat, &[c"file".as_ptr() as usize, AT_FDCWD as usize, c"link".as_ptr() as usize]);
 
     for call in table.iter().filter(|call| !SKIPPED.split(' ').any(|name| name == call.name)) {
         for index in (0..6).filter(|index| call.kinds[*index].starts_with('*')) {

@@ -9,8 +9,10 @@ const CONTINUE: usize = 7;
 const SEIZE: usize = 0x4206;
 /// TRACEFORK, TRACEVFORK, TRACECLONE, TRACEEXEC, TRACEEXIT, EXITKILL and TRACESYSGOOD.
 const OPTIONS: usize = 0x10_005f;
-pub const REQUESTS: [usize; 16] =
-    [0, 2, 3, 5, CONTINUE, 8, 12, 13, 16, 17, 24, 0x4200, 0x4201, SEIZE, 0x4207, 0x4208];
+pub const REQUESTS: [usize; 19] = [
+    0, 2, 3, 5, CONTINUE, 8, 9, 12, 13, 16, 17, 24, 0x4200, 0x4201, 0x4204, 0x4205, SEIZE, 0x4207,
+    0x4208,
+];
 
 #[derive(Clone)]
 struct Tracer {
@@ -52,7 +54,7 @@ extern "C" fn work(tracer: &mut Tracer) -> ! {
                 start_thread(work, &mut twin) as isize
             }
             21 => {
-                let child = raw(__NR_fork, &[]);
+                let child = machine::fork();
                 random.0 = random.0.wrapping_add(2 * child as u64) | 1;
                 child
             }

@@ -5,7 +5,7 @@ use user::*;
 use crate::{check, edge, fresh_pages, number, raw, unknown, word};
 
 const FAULT: isize = -(EFAULT as isize);
-const USER_END: usize = 0x7fff_ffff_f000;
+const USER_END: usize = machine::USER_END;
 const NO_CALL: isize = -(ENOSYS as isize);
 /// The kernel's direct map of an unimportant page: readable and writable, for ring 0.
 const KERNEL_DATA: usize = 0xffff_8000_0000_8000;

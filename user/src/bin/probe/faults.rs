@@ -1,6 +1,5 @@
 //! One exception of each kind. usage: probe fault KIND [NUMBER [caught|ignored]]
 
-use core::arch::asm;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use user::*;
 
@@ -25,11 +24,13 @@ pub fn run(kind: &str) {
     // SAFETY: none of these is ever carried out.
     unsafe {
         match kind {
-            "divide" => asm!("div ecx", in("ecx") 0, inout("eax") 1 => _, inout("edx") 0 => _),
-            "ud2" => asm!("ud2"),
-            "int3" => asm!("int3"),
-            "cli" => asm!("cli"),
-            "forged" => asm!("int 14"),
+            "divide" => _ = machine::divide_one_by_zero(),
+            "ud2" | "undefined" => machine::undefined(0),
+            "int3" | "breakpoint" => machine::breakpoint(),
+            "cli" | "interrupts-off" => machine::turn_interrupts_off(),
+            "page-table" => machine::find_the_page_table(),
+            #[cfg(target_arch = "x86_64")]
+            "forged" => core::arch::asm!("int 14"),
             "unmapped" => store(offset),
             "read-only" => store(map_pages(1, PROT_READ, MAP_PRIVATE) as usize + offset),
             "past-file" => {
@@ -51,15 +52,14 @@ pub fn run(kind: &str) {
 unsafe fn store(address: usize) {
     TOUCHED.store(address, Relaxed);
     // SAFETY: it faults.
-    unsafe { asm!("mov byte ptr [{}], 1", in(reg) address) };
+    unsafe { machine::store_42(address) };
 }
 
-extern "C" fn report(signal: u32, info: &[usize; 3], context: &mut [usize; 38]) {
-    const SAVED_RIP: usize = 21;
+extern "C" fn report(signal: u32, info: &[usize; 3], context: &mut Context) {
     let address = match info[2] {
         0 => "no address",
         address if address == TOUCHED.load(Relaxed) => "the address touched",
-        address if address == context[SAVED_RIP] => "the instruction's address",
+        address if address == context[machine::SAVED_PC] => "the instruction's address",
         _ => "some other address",
     };
     println!("signal {signal}, code {}, {address}", info[1] as i32);

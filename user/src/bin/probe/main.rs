@@ -6,19 +6,22 @@
 #![no_main]
 
 mod calls;
+#[cfg_attr(target_arch = "x86_64", path = "entry_x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "entry_arm64.rs")]
 mod entry;
 mod faults;
 mod memory;
 mod time;
 mod workload;
 
-use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use user::*;
 
 #[unsafe(no_mangle)]
 fn main() {
     let (group, which) = (word(1), word(2));
     match group {
+        #[cfg(target_arch = "x86_64")]
         "all" => all_sound(),
         "entry" => entry::run(which),
         "pointer" => calls::pointer(which),
@@ -32,6 +35,7 @@ fn main() {
 }
 
 /// What lab 10 may have broken. It does not say which, since finding that is the lab.
+#[cfg(target_arch = "x86_64")]
 fn all_sound() {
     let null = open(c"/dev/null", O_WRONLY, 0) as usize;
     let is_sound =
@@ -54,6 +58,27 @@ fn number(index: usize) -> usize {
 fn unknown() -> ! {
     print(2, format_args!("there is no such probe\n"));
     exit(2)
+}
+
+/// For a probe that can't count on a call to come back.
+fn verdict(word: &str) -> ! {
+    let mut bytes = [0; 8];
+    bytes[..word.len()].copy_from_slice(word.as_bytes());
+    machine::undefined(u64::from_le_bytes(bytes))
+}
+
+fn exit_with_six_arguments() {
+    raw(__NR_exit_group, &[number(3), 1001, 1002, 1003, 1004, 1005]);
+}
+
+fn handler_runs() -> bool {
+    static HANDLED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn handler(_: u32, _: &[usize; 3], _: &mut Context) {
+        HANDLED.store(true, Relaxed);
+    }
+    catch(SIGUSR1, handler);
+    kill(getpid(), SIGUSR1);
+    HANDLED.load(Relaxed)
 }
 
 /// Stops at the first difference.

@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 use user::*;
 
-use crate::{check, number, raw, shared_word, unknown};
+use crate::{check, number, shared_word, unknown};
 
 pub fn run(which: &str) {
     let count = number(3);
@@ -33,7 +33,7 @@ pub fn run(which: &str) {
             // SAFETY: that is this function's type.
             let time: extern "C" fn(Option<&mut isize>) -> isize =
                 unsafe { core::mem::transmute(address) };
-            let (mut copy, kernels) = (0, raw(__NR_time, &[]));
+            let (mut copy, kernels) = (0, clock_gettime(CLOCK_REALTIME).tv_sec as isize);
             let seconds = time(Some(&mut copy));
             check("what time() stored", copy, seconds);
             check(

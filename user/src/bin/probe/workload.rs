@@ -1,7 +1,7 @@
 //! What a kernel is for: processes, pipes and signals, all at once. Every kernel lab ends with it.
 
+use core::hint::black_box;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use core::{arch::asm, hint::black_box};
 use user::*;
 
 use crate::{check, check_ending, edge, fresh_pages, number, raw, shared_word, unknown};
@@ -38,8 +38,8 @@ fn pipeline(first: u8) {
     let stages: [isize; STAGES] = core::array::from_fn(|_| {
         let [next, output] = pipe();
         let stage = spawn(|| {
-            raw(__NR_dup2, &[input as usize, 0]);
-            raw(__NR_dup2, &[output as usize, 1]);
+            raw(__NR_dup3, &[input as usize, 0]);
+            raw(__NR_dup3, &[output as usize, 1]);
             let program = start::argument(0).unwrap_or_default().as_ptr() as usize;
             let arguments = [program, c"workload".as_ptr() as usize, c"stage".as_ptr() as usize, 0];
             raw(__NR_execve, &[program, arguments.as_ptr() as usize, 0]);
@@ -78,7 +78,7 @@ struct Spinner {
 
 impl Spinner {
     fn start() -> Spinner {
-        extern "C" fn handler(_: u32, _: &[usize; 3], _: &mut [usize; 38]) {
+        extern "C" fn handler(_: u32, _: &[usize; 3], _: &mut Context) {
             CAUGHT.fetch_add(1, Relaxed);
         }
         let (count, read_clock) = (shared_word(), vdso::clock_gettime());
@@ -121,14 +121,18 @@ fn accidents() {
         dies("a load from PROT_NONE", "killed by SIGSEGV", &|| _ = page(PROT_NONE).read_volatile());
         dies("a jump to data", "killed by SIGSEGV", &|| {
             let code = page(PROT_READ | PROT_WRITE);
-            code.write_volatile(0xc3); // ret
-            asm!("call {}", in(reg) code);
+            code.cast::<u32>().write_volatile(if cfg!(target_arch = "x86_64") {
+                0xc3
+            } else {
+                0xd65f_03c0
+            }); // ret
+            core::mem::transmute::<*mut u8, extern "C" fn()>(code)();
         });
         dies("a store to a constant", "killed by SIGSEGV", &|| {
             let constant = page(PROT_READ);
             constant.write_volatile(constant.read_volatile());
         });
-        dies("ud2", "killed by SIGILL", &|| asm!("ud2"));
+        dies("an undefined instruction", "killed by SIGILL", &|| machine::undefined(0));
     }
     let [_, to] = pipe();
     check("a write from nothing", raw(__NR_write, &[to as usize, edge(), 9]), -(EFAULT as isize));

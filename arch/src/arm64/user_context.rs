@@ -1,0 +1,136 @@
+//! A program's registers, while it is in the kernel. entry.s will load them back from here, so changing
+//! them changes what the program sees next.
+//!
+//! The frame inside is private. Nothing here sets PSTATE's level or its masks, so whatever the kernel does
+//! with one of these, it leads back to EL0.
+
+use abi::arm64::{TrapFrame, class, pstate};
+use abi::errno::{EINVAL, ENOSYS, Errno};
+use linux_raw_sys::general::{SIGILL, SIGTRAP};
+
+use super::{CALL_LENGTH, Context, USER_END, exception, fpu, switch};
+use crate::signal::SigInfo;
+
+/// The bits of PSTATE that name the level, 32-bit mode, and which exceptions are masked.
+const PRIVILEGED: u64 = 0x3df;
+/// In a frame's `number`: there is no system call here to restart.
+pub(super) const NO_CALL: u64 = u64::MAX;
+
+#[derive(Clone)]
+#[repr(transparent)]
+pub struct UserContext(pub(super) TrapFrame);
+
+impl UserContext {
+    /// The frame from which a new program "returns" to its first instruction. A PSTATE of 0 is EL0,
+    /// with interrupts on.
+    pub fn new(pc: u64, sp: u64) -> UserContext {
+        UserContext(TrapFrame { pc, sp, ..TrapFrame::default() })
+    }
+
+    pub(super) fn of(frame: &mut TrapFrame) -> &mut UserContext {
+        assert!(frame.pstate & PRIVILEGED == 0, "the frame's pstate is not a program's");
+        // SAFETY: the two types have one layout.
+        unsafe { &mut *(&raw mut *frame).cast() }
+    }
+
+    pub(crate) fn for_new_thread(&self) -> UserContext {
+        self.clone()
+    }
+
+    /// For execve. Not all of the old program's registers are in the frame.
+    pub fn start_program(&mut self, pc: u64, sp: u64) {
+        *self = UserContext::new(pc, sp);
+        fpu::reset();
+        switch::set_tls(0);
+    }
+
+    /// The number of the call that the program made.
+    pub fn number(&self) -> u64 {
+        self.0.number
+    }
+
+    /// Until the call has its result.
+    pub fn arguments(&self) -> [u64; 6] {
+        self.0.arguments()
+    }
+
+    pub fn result(&self) -> u64 {
+        self.0.x[0]
+    }
+
+    pub fn set_result(&mut self, result: u64) {
+        self.0.x[0] = result;
+    }
+
+    /// Did the program come in by a call, which could still be run again?
+    pub fn is_in_call(&self) -> bool {
+        self.0.class() == class::SYSTEM_CALL && self.0.number != NO_CALL
+    }
+
+    pub fn end_call(&mut self) {
+        self.0.number = NO_CALL;
+    }
+
+    /// A tracer is about to see the call. One numbered -1 is skipped, so it needs its answer now.
+    pub fn announce_call(&mut self) {
+        if self.number() as i32 == -1 {
+            self.set_result(ENOSYS.to_register());
+        }
+    }
+
+    /// Winds the program back, so that its next instruction makes call `number`.
+    pub fn restart_call(&mut self, number: u64) {
+        (self.0.x[8], self.0.x[0]) = (number, self.0.old_x0);
+        self.0.pc = self.0.pc.wrapping_sub(CALL_LENGTH);
+        self.end_call();
+    }
+
+    /// The program counter.
+    pub fn pc(&self) -> u64 {
+        self.0.pc
+    }
+
+    pub fn set_pc(&mut self, pc: u64) {
+        self.0.pc = pc;
+    }
+
+    /// The stack pointer.
+    pub fn sp(&self) -> u64 {
+        self.0.sp
+    }
+
+    pub fn set_sp(&mut self, sp: u64) {
+        self.0.sp = sp;
+    }
+
+    /// Takes the condition flags, and keeps the rest. Asking for another level, or for interrupts to be
+    /// off, is refused.
+    pub(super) fn set_pstate(&mut self, wanted: u64) -> Result<(), Errno> {
+        self.0.pstate = self.0.pstate & pstate::STEP | wanted & pstate::CONDITIONS;
+        if wanted & PRIVILEGED == 0 { Ok(()) } else { Err(EINVAL) }
+    }
+
+    /// For a debugger: the running thread will trap after its next instruction.
+    pub fn set_stepping(&mut self, is_stepping: bool) {
+        switch::set_stepping(is_stepping);
+        self.0.pstate = self.0.pstate & !pstate::STEP | if is_stepping { pstate::STEP } else { 0 };
+    }
+
+    /// Unlike x86's, this CPU returns to any address, and only then faults: at EL0, where that is harmless.
+    pub fn check_pc(&self) -> Result<(), SigInfo> {
+        Ok(())
+    }
+
+    /// The exception that brought the program here has become this signal. Its handler gets the details.
+    pub fn note_fault(&self, info: &SigInfo) {
+        const ABSENT: u64 = 4;
+        const KIND_OF_ACCESS: u64 = 0xfe00_0140;
+        Context::running().state.lock().last_fault = match exception::page_fault(&self.0) {
+            // The true syndrome would tell the program which of the kernel's pages are mapped.
+            Some((address @ USER_END.., _)) => [address, self.0.esr & KIND_OF_ACCESS | ABSENT],
+            Some((address, _)) => [address, self.0.esr],
+            None if matches!(info.number, SIGILL | SIGTRAP) => [0, 0],
+            None => [0, self.0.esr],
+        };
+    }
+}

@@ -1,0 +1,94 @@
+//! The context switch: leave one thread's kernel stack, and carry on from another's.
+//!
+//! A thread's user registers are already on its stack, in the trap frame. What is left to swap is what a
+//! crossing does not touch: the page table, and the registers that each machine's switch.rs names.
+
+use abi::errno::Errno;
+use alloc::rc::Rc;
+use core::cell::Cell;
+
+use crate::kernel::KERNEL;
+use crate::machine::switch::{self, ThreadState};
+use crate::sync::{Global, Lock};
+use crate::{PageTable, UserContext, cpu, stack::KernelStack};
+
+/// A thread, as the CPU sees it.
+pub struct Context {
+    pub(crate) stack: KernelStack,
+    sp: Cell<u64>,
+    /// Without one it runs under whichever is loaded, since the kernel is there under all of them.
+    page_table: Lock<Option<Rc<PageTable>>>,
+    pub(crate) state: Lock<ThreadState>,
+    start: fn(&mut UserContext),
+}
+
+/// The stack that we are on, and the one that we were on last. Holding them here means that a
+/// thread that has ended is freed only when the CPU has left it.
+static RUNNING: Lock<Option<Rc<Context>>> = Lock::new(None);
+static PREVIOUS: Global<Option<Rc<Context>>> = Global::new(None);
+
+impl Context {
+    /// A thread that will call `start` and then go to user mode with `user`. It inherits the vector
+    /// registers that the CPU has now, and unless it is given its own, the thread-local storage.
+    pub fn new(
+        user: &UserContext,
+        tls: Option<u64>,
+        start: fn(&mut UserContext),
+    ) -> Result<Rc<Context>, Errno> {
+        let (state, stack) = (ThreadState::inherit(tls)?, KernelStack::new()?);
+        let saved = switch::as_if_switched_out();
+        let frame_at = stack.top - size_of::<UserContext>() as u64;
+        let sp = frame_at - size_of_val(&saved) as u64;
+        // SAFETY: both lie at the top of a stack that is ours alone.
+        unsafe {
+            (frame_at as *mut UserContext).write(user.for_new_thread());
+            (sp as *mut u64).copy_from(saved.as_ptr(), saved.len());
+        }
+        let (sp, page_table, state) = (Cell::new(sp), Lock::new(None), Lock::new(state));
+        Ok(Rc::new(Context { stack, sp, page_table, state, start }))
+    }
+
+    pub(crate) fn running() -> Rc<Context> {
+        RUNNING.lock().clone().expect("only a thread has a user's context")
+    }
+
+    /// It takes effect at the next switch to this thread, or with `PageTable::activate`.
+    pub fn set_page_table(&self, table: Option<Rc<PageTable>>) {
+        *self.page_table.lock() = table;
+    }
+
+    /// The physical address of the page table that a switch to this thread would leave in use.
+    pub fn page_table_address(&self) -> u64 {
+        self.page_table.lock().as_ref().map_or_else(cpu::page_table, |table| table.address())
+    }
+
+    /// Runs `next`. Returns when some other thread switches back to this one.
+    pub fn switch_to(next: Rc<Context>) {
+        let mut boot_sp = 0;
+        let mut save_sp_here = &raw mut boot_sp;
+        let running = RUNNING.lock().take();
+        if let Some(running) = &running {
+            assert!(!Rc::ptr_eq(running, &next));
+            running.state.lock().save();
+            save_sp_here = running.sp.as_ptr();
+        }
+
+        if let Some(table) = &*next.page_table.lock() {
+            table.activate();
+        }
+        next.state.lock().load(next.stack.top);
+        let load_sp = next.sp.get();
+        *RUNNING.lock() = Some(next);
+        PREVIOUS.set(running);
+        // SAFETY: `next` is not running, so its stack pointer is from `Context::new` or from this very
+        // call. The two statics keep both stacks alive.
+        unsafe { switch::switch_stacks(save_sp_here, load_sp) };
+    }
+}
+
+/// What a new thread does before it first leaves the kernel.
+pub fn begin(user: &mut UserContext) {
+    let start = Context::running().start;
+    start(user);
+    (KERNEL.first_return)(user);
+}

@@ -1,0 +1,92 @@
+//! One entry of a page table, and the walk that visits them.
+
+use abi::PAGE_SIZE;
+use core::{mem::ManuallyDrop, ops::Range};
+
+use crate::frames::{Frame, counts};
+use crate::machine::{USER_END, direct, mmu, mmu::ADDRESS};
+
+/// Visits the pages in `range` that have a frame, and frees each table that ends up empty.
+pub fn walk(table: u64, level: u32, range: Range<u64>, visit: &mut impl FnMut(u64, Slot)) {
+    assert!(range.end <= USER_END);
+    let span = PAGE_SIZE << (9 * (level - 1));
+    let mut address = range.start;
+    while address < range.end {
+        let (slot, next) = (Slot::of(table, level, address), (address | (span - 1)) + 1);
+        let (below, part) = (slot.get() & ADDRESS, address..next.min(range.end));
+        if slot.get() != 0 {
+            if level == 2 {
+                visit_pages(below, part, visit)
+            } else {
+                walk(below, level - 1, part, visit)
+            }
+            if Slot(below).count_entries(0) == 0 {
+                slot.take();
+            }
+        }
+        address = next;
+    }
+}
+
+fn visit_pages(table: u64, range: Range<u64>, visit: &mut impl FnMut(u64, Slot)) {
+    for page in range.start / PAGE_SIZE..range.end.div_ceil(PAGE_SIZE) {
+        let slot = Slot::of(table, 1, page * PAGE_SIZE);
+        if slot.get() != 0 {
+            visit(page * PAGE_SIZE, slot);
+        }
+    }
+}
+
+/// The physical address of one entry in a live page table.
+#[derive(Clone, Copy)]
+pub struct Slot(pub u64);
+
+impl Slot {
+    pub fn of(table: u64, level: u32, address: u64) -> Slot {
+        Slot(table + (address >> (12 + 9 * (level - 1)) & 511) * 8)
+    }
+
+    pub fn get(self) -> u64 {
+        // SAFETY: slots are made only in this crate, from tables that are still owned.
+        unsafe { *direct::<u64>(self.0) }
+    }
+
+    pub fn set(self, entry: u64) {
+        // SAFETY: likewise.
+        unsafe { *direct::<u64>(self.0) = entry };
+    }
+
+    pub fn fill(self, frame: Frame, flags: u64) {
+        // The CPU's walker must see what is in the frame before the entry, and the entry before we go on.
+        mmu::finish_stores();
+        self.set(frame.into_address() | flags);
+        mmu::finish_stores();
+        self.count_entries(1);
+    }
+
+    pub fn share(self) -> Option<Frame> {
+        (self.get() != 0).then(|| {
+            // SAFETY: the entry's own share is only borrowed, to make another.
+            Frame::clone(&ManuallyDrop::new(unsafe { Frame::from_address(self.get() & ADDRESS) }))
+        })
+    }
+
+    pub fn take(self) -> Option<Frame> {
+        let entry = self.get();
+        if entry == 0 {
+            return None;
+        }
+        self.set(0);
+        self.count_entries(-1);
+        // SAFETY: `fill` left this share in the entry, which no longer has it.
+        Some(unsafe { Frame::from_address(entry & ADDRESS) })
+    }
+
+    /// Keeping count tells us that a table is empty without reading all 512 entries.
+    pub fn count_entries(self, change: i32) -> u32 {
+        // SAFETY: a table is a frame, so it has counts, and no other reference to them is live.
+        let entries = unsafe { &mut (*counts(self.0)).entries };
+        *entries = entries.wrapping_add_signed(change);
+        *entries
+    }
+}

@@ -1,0 +1,15 @@
+
+set confirm off
+set pagination off
+set language c
+set substitute-path "@BUILT_IN@" "@FOLDER@"
+file "@FOLDER@/kernel.elf"
+set disassembly-flavor intel
+target remote @SOCKET@
+
+pipe tbreak *return_by_iret if (((unsigned long *)$sp)[18] & 3) == 3 | cat >/dev/null
+commands
+  silent
+end
+continue
+set $word = *(unsigned long **)($rsp + 160)

@@ -1,0 +1,58 @@
+//! The way in and out. These can't count on a system call to come back, so they report by an exception,
+//! with a word in X0.
+
+use core::arch::{asm, naked_asm};
+use user::*;
+
+use crate::{exit_with_six_arguments, handler_runs, number, raw, unknown, verdict};
+
+pub fn run(which: &str) {
+    match which {
+        "quiet" => verdict("ok"),
+        "exit" => exit_with_six_arguments(),
+        "round-trip" => round_trip(),
+        "returns" => verdict(if getpid() == 2 && raw(9999, &[]) == -38 { "ok" } else { "x0" }),
+        "stack" => verdict(if survives_a_bad_stack() { "ok" } else { "sp" }),
+        "flags" => verdict(if keeps_flags_across_a_sleep() { "ok" } else { "pstate" }),
+        "signal" => verdict(if handler_runs() { "ok" } else { "pc" }),
+        "many" => verdict(if (0..500).all(|_| getpid() == 2) { "ok" } else { "x0" }),
+        _ => unknown(),
+    }
+}
+
+/// Gives each register but X0 and X8 the value 0x1000 plus its number, and sets the flags N and C. Then it
+/// crosses twice, with no instruction between.
+#[unsafe(naked)]
+extern "C" fn round_trip() -> ! {
+    naked_asm!(
+        "mov x0, #0xa0000000; msr nzcv, x0",
+        ".irp n, 0,1,2,3,4,5,6,7,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30",
+        "mov x\\n, #0x1000 + \\n",
+        ".endr",
+        "mov x8, {getuid}; svc #0; udf #0",
+        getuid = const __NR_getuid,
+    )
+}
+
+/// SP is the program's own business, and may hold anything. Another process has one too.
+fn survives_a_bad_stack() -> bool {
+    let (bad, mut after) = (16 * number(3), 0);
+    spawn(|| ());
+    // SAFETY: nothing uses the stack while SP is away from it.
+    unsafe {
+        asm!("mov x9, sp; mov sp, {bad}; svc #0; mov {after}, sp; mov sp, x9", bad = in(reg) bad, after = inout(reg) after,
+             in("x8") __NR_sched_yield as usize, out("x0") _, out("x9") _);
+    }
+    after == bad
+}
+
+/// While it sleeps, other exceptions overwrite SPSR_EL1.
+fn keeps_flags_across_a_sleep() -> bool {
+    let (time, mut flags) = ([0usize, 1_000_000], 0xb000_0000u64);
+    // SAFETY: the call only reads `time`.
+    unsafe {
+        asm!("msr nzcv, {0}; svc #0; mrs {0}, nzcv", inout(reg) flags, in("x8") __NR_nanosleep as usize,
+             inout("x0") time.as_ptr() => _, in("x1") 0);
+    }
+    flags == 0xb000_0000
+}
