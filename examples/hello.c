@@ -1,6 +1,6 @@
 #include <stdio.h>
 
 int main(void) {
-    puts("hello from ring 3");
+    puts("hello from user mode");
     return 0;
 }

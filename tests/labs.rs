@@ -220,6 +220,7 @@ fn a_wrong_vector_entry_is_explained_from_the_run() {
         || student.0.write(&format!("my lab/{stub}"), std::fs::read(project(stub)).unwrap());
     for (old, new, cause) in [
         ("    msr sp_el0, x2\n", "", "the frame's `sp` held 0x0, and should hold 0xffff"),
+        ("    msr spsr_el1, x4\n", "", "stayed at EL1"),
         ("    add sp, sp, #{FRAME_SIZE}   ", "    ", "must be back at the top of the stack"),
         (
             "enter_from_program:",

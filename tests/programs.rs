@@ -11,7 +11,7 @@ fn a_c_file_is_compiled_and_run() {
     assert_eq!(
         run(&["run", &sample("examples/hello.c")])
             .succeeded()
-            .printed("hello from ring 3\n")
+            .printed("hello from user mode\n")
             .stderr,
         ""
     );
@@ -54,7 +54,7 @@ mod from_the_host {
             [("gcc", "-static-pie"), ("gcc", "-pie"), ("gcc", "-no-pie"), ("musl-gcc", "-pie")]
         {
             let program = scratch.compile(compiler, sample("examples/hello.c").as_ref(), &[flag]);
-            run(&["run", &program]).succeeded().printed("hello from ring 3\n");
+            run(&["run", &program]).succeeded().printed("hello from user mode\n");
         }
         let threads = scratch.compile("gcc", &project("tests/cases/threads.c"), &[]);
         run(&["run", &threads]).succeeded().said("the last thread");

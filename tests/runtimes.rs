@@ -67,7 +67,7 @@ fn the_classic_experiments_with_dotnet() {
 fn an_asp_net_minimal_api() {
     get(&dotnet("examples/aspnet"), &["trace", "-f", "-e", "trace=%network", "out/api.dll"], 5000)
         .succeeded()
-        .said("hello from ring 3")
+        .said("hello from user mode")
         .said("sin_port=htons(5000)")
         .said(r#""HTTP/1.1 200 OK"#);
 }

@@ -60,7 +60,8 @@ impl PageTable {
     }
 
     fn put(&self, address: u64, frame: Frame, flags: u64) -> Result<(), Errno> {
-        let slot = self.make_slot(address)?;
+        // The tables that were made on the way to a failure are empty, and a walk frees them.
+        let slot = self.make_slot(address).inspect_err(|_| self.unmap(address..address + 1))?;
         let old = slot.take();
         if old.is_some() {
             // "Break before make": a TLB that held both the old frame and the new could use either.

@@ -164,6 +164,7 @@ impl UserContext {
         fn end_call(&mut self);
         fn announce_call(&mut self);
         fn restart_call(&mut self, number: u64);
+        fn stop_at_signal(&mut self, stop: &mut dyn FnMut(&mut UserContext));
         fn pc(&self) -> u64;
         fn set_pc(&mut self, pc: u64);
         fn sp(&self) -> u64;

@@ -30,7 +30,7 @@ mod trace;
 
 use abi::Arch;
 use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
@@ -52,8 +52,10 @@ struct Cli {
 }
 
 fn machines() -> impl TypedValueParser<Value = Arch> {
-    PossibleValuesParser::new(cpu::ALL.map(|cpu| cpu.option)).try_map(|word| {
-        cpu::ALL.iter().find(|cpu| cpu.option == word).map(|cpu| cpu.arch).ok_or("no such machine")
+    let names = cpu::ALL.map(|cpu| PossibleValue::new(cpu.option).alias(cpu.tools.rust_name));
+    PossibleValuesParser::new(names).try_map(|word| {
+        let is_it = |cpu: &&cpu::Cpu| [cpu.option, cpu.tools.rust_name].contains(&word.as_str());
+        cpu::ALL.into_iter().find(is_it).map(|cpu| cpu.arch).ok_or("no such machine")
     })
 }
 

@@ -138,11 +138,14 @@ impl RunOptions {
         self.machine.unwrap_or(cpu::chosen().arch)
     }
 
+    /// The one that `--root` names.
+    pub fn tree(&self) -> Option<Root> {
+        Root::of_folder(self.root.as_deref().filter(|folder| folder.as_os_str() != "none")?).ok()
+    }
+
     /// Unless one has been chosen, the program picks the machine.
     pub fn for_program(&self, name: &Path) -> RunOptions {
-        let tree = self.root.as_deref().filter(|folder| folder.as_os_str() != "none");
-        let tree = tree.and_then(|folder| Root::of_folder(folder).ok());
-        let machine = cpu::choice().or_else(|| program::machine_of(name, tree.as_ref()));
+        let machine = cpu::choice().or_else(|| program::machine_of(name, self.tree().as_ref()));
         RunOptions { machine, ..self.clone() }
     }
 

@@ -12,9 +12,15 @@ use crate::program::{self, libraries};
 use crate::recording::{self, Script};
 use crate::{cpu, embedded, failure};
 
+const BUSYBOX: &str = "/bin/busybox";
+
 pub fn shell(options: &RunOptions, arguments: &[OsString]) -> Result<u8> {
-    let mut options = options.for_program(Path::new("sh"));
-    options.machine = options.machine.or(options.for_program(Path::new("busybox")).machine);
+    // A tree's own shell picks the machine, before the host's does.
+    let tree = options.tree();
+    let in_tree =
+        |name: &&str| tree.as_ref().is_some_and(|tree| tree.find(name.as_ref()).is_some());
+    let mut options = options
+        .for_program(["/bin/sh", BUSYBOX].into_iter().find(in_tree).unwrap_or("sh").as_ref());
     options.environment.insert(0, r"PS1=ringside:\w\$ ".into());
     failure::exit_status(boot::stdio::run(
         options.job(install, arguments)?,
@@ -41,12 +47,15 @@ pub fn find_busybox(arch: Arch) -> Result<PathBuf> {
 }
 
 fn install(files: &mut Files) -> Result<Vec<OsString>> {
-    let guest = Path::new("/bin/busybox");
-    if !files.root.is_host() && files.root.find(Path::new("/bin/sh")).is_some() {
+    let guest = Path::new(BUSYBOX);
+    if let Some(own) = files.root.find(Path::new("/bin/sh")).filter(|_| !files.root.is_host()) {
+        program::check_executable(files.arch, &own)?;
         return install_lessons(files).map(|()| vec!["/bin/sh".into()]);
     }
     let in_tree = files.root.find(guest).filter(|_| !files.root.is_host());
-    if in_tree.is_none() {
+    if let Some(own) = in_tree {
+        program::check_executable(files.arch, &own)?;
+    } else {
         let host = find_busybox(files.arch)?;
         program::check_executable(files.arch, &host)?;
         if files.root.find(guest) != Some(fs::canonicalize(&host)?) {
@@ -79,7 +88,12 @@ fn list_commands(files: &Files, busybox: &Path) -> Result<String> {
     let mut job = options.job(|_| Ok(vec![busybox.into(), "--list".into()]), &[])?;
     job.files = files.clone();
     let run = recording::record(&job, Script::default())?;
-    ensure!(run.ending == Ending::Exited(0), "busybox does not run: {}", run.output.trim_end());
+    ensure!(
+        run.ending == Ending::Exited(0),
+        "busybox --list ended with {:?}. {}",
+        run.ending,
+        run.output.trim_end()
+    );
     Ok(run.output)
 }
 

@@ -6,7 +6,7 @@
 #include <sys/user.h>
 
 void target(void), handler(int);
-__asm__(".text; target: nop; mov x8, #172; svc #0; mrs x1, midr_el1; nop; nop; fmov x0, d3; mov x8, #93; svc #0; handler: nop; ret");
+__asm__(".text; .global target, handler; target: nop; mov x8, #172; svc #0; mrs x1, midr_el1; nop; nop; fmov x0, d3; mov x8, #93; svc #0; handler: nop; ret");
 
 static int forgery;
 static pid_t child;
@@ -90,4 +90,12 @@ int main(void) {
     go("a call", PTRACE_SYSCALL, 0), set(PTRACE_GETREGSET, NT_ARM_SYSTEM_CALL, &number, 4); TRY(number); TRY(registers.regs[0]);
     number = SYS_exit_group; TRY(set(PTRACE_SETREGSET, NT_ARM_SYSTEM_CALL, &number, 4));
     ptrace(PTRACE_CONT, child, 0, 0), reap("it exits with D3", child);
+
+    /* A call that a signal has cut short is wound back before the tracer sees it, and may yet fail. */
+    int ends[2];
+    pipe(ends);
+    if (!(child = fork())) on(SIGUSR1, handler), ptrace(PTRACE_TRACEME, 0, 0, 0), _exit(syscall(SYS_read, ends[0], &tls, 1) < 0 ? errno : 0);
+    nap(300), kill(child, SIGUSR1), waitpid(child, 0, 0), set(PTRACE_GETREGSET, NT_PRSTATUS, &registers, sizeof registers);
+    TRY(registers.regs[0] == ends[0]); TRY((unsigned)ptrace(PTRACE_PEEKTEXT, child, registers.pc, 0));
+    ptrace(PTRACE_CONT, child, 0, SIGUSR1), reap("read fails", child);
 }

@@ -27,6 +27,12 @@ turn_the_mmu_on:
     msr sctlr_el1, x1
     isb
 
+    ldr x1, =bss_start                  // the file has no bytes for statics that start as 0
+    ldr x2, =kernel_end
+1:  stp xzr, xzr, [x1], #16
+    cmp x1, x2
+    b.lo 1b
+
     ldr x1, =boot_stack_top
     mov sp, x1
     mov x29, #0                         // a backtrace ends here

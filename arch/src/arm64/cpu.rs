@@ -24,13 +24,17 @@ const FEATURES: [(&str, u32, usize, u32, i64); 16] = [
 
 pub(super) fn init() {
     assert!(read_register!("id_aa64mmfr1_el1") >> 20 & 15 != 0, "this CPU has no PAN");
+    let has_counters = (1..8).contains(&(read_register!("id_aa64dfr0_el1") >> 8 & 15));
+    super::switch::set_stepping(false);
     // SAFETY: the kernel does nothing that these forbid, and they give EL0 nothing of the kernel's.
     unsafe {
         write_register!("s3_0_c4_c2_3", abi::arm64::pstate::PAN);
         write_register!("cpacr_el1", 3 << 20); // the vector registers
         write_register!("cntkctl_el1", 1 << 1); // EL0 may read the counter, for the vDSO
         write_register!("tpidrro_el0", 0);
-        write_register!("mdscr_el1", 0);
+        if has_counters {
+            write_register!("pmuserenr_el0", 0); // the performance counters would show it others' work
+        }
         write_register!("oslar_el1", 0); // or there would be no single steps
         asm!("isb");
     }

@@ -19,6 +19,7 @@ pub fn set_timer(nanos: u64) {
     unsafe {
         write_register!("cntv_cval_el0", cpu::ticks() + ticks + 1);
         write_register!("cntv_ctl_el0", 1);
+        asm!("isb", options(nostack));
     }
 }
 

@@ -27,7 +27,7 @@ SECTIONS {
     . = ALIGN(4K);
     data_start = .;
     .data : { *(.entry.data .data .data.*) } :data
-    .bss : { *(.bss .bss.*) } :data
+    .bss : { bss_start = .; *(.bss .bss.*) } :data
 
     . = ALIGN(4K);
     kernel_end = .;

@@ -52,7 +52,7 @@ pub fn kernel_code() -> Range<u64> {
     kernel_image().start..&raw const rodata_start as u64
 }
 
-/// Replaces boot.s's page tables with ones in which nothing is both writable and executable.
+/// Replaces boot.s's page tables with ones in which no address is both writable and executable.
 pub(super) fn init(ram: Range<u64>) {
     for table in [&KERNEL_TABLE, &EMPTY_TABLE] {
         table.set(Frame::zeroed().expect("too little memory to boot").into_address());

@@ -102,6 +102,11 @@ pub fn finish_stores() {
     unsafe { asm!("dsb nshst", "isb", options(nostack)) };
 }
 
+pub fn finish_stores_for_devices() {
+    // SAFETY: it only orders stores.
+    unsafe { asm!("dmb oshst", options(nostack)) };
+}
+
 /// New code may still be in the data cache, and old code in the instruction cache.
 pub fn prepare_to_run(frame: &Frame) {
     let line = 4 << (read_register!("ctr_el0") >> 16 & 15);

@@ -6,6 +6,10 @@ use core::arch::global_asm;
 use super::{UserContext, fpu::FpuState};
 use crate::context;
 
+/// Bits of MDSCR_EL1. The debug channel is a register that all processes would share.
+const STEPPING: u64 = 1;
+const NO_DEBUG_CHANNEL: u64 = 1 << 12;
+
 // SAFETY: to its caller, switch_stacks is a C function that returns much later, so it need only
 // keep the registers that a C function must.
 global_asm!(
@@ -59,7 +63,7 @@ impl ThreadState {
     pub fn save(&mut self) {
         self.fpu.save();
         self.tls = read_register!("tpidr_el0");
-        self.is_stepping = read_register!("mdscr_el1") != 0;
+        self.is_stepping = read_register!("mdscr_el1") & STEPPING != 0;
     }
 
     /// The CPU needs no note of the kernel stack: SP stays where `eret` leaves it.
@@ -76,6 +80,7 @@ pub(super) fn set_tls(address: u64) {
 }
 
 pub(super) fn set_stepping(is_stepping: bool) {
-    // SAFETY: this bit alone has no effect at EL1.
-    unsafe { write_register!("mdscr_el1", is_stepping as u64) };
+    let bits = NO_DEBUG_CHANNEL | if is_stepping { STEPPING } else { 0 };
+    // SAFETY: these bits have no effect at EL1.
+    unsafe { write_register!("mdscr_el1", bits) };
 }

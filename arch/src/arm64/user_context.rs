@@ -13,6 +13,8 @@ use crate::signal::SigInfo;
 
 /// The bits of PSTATE that name the level, 32-bit mode, and which exceptions are masked.
 const PRIVILEGED: u64 = 0x3df;
+/// SSBS and DIT, with which a program gives up speed to leak less through timing.
+const SPECULATION: u64 = 1 << 12 | 1 << 24;
 /// In a frame's `number`: there is no system call here to restart.
 pub(super) const NO_CALL: u64 = u64::MAX;
 
@@ -85,6 +87,21 @@ impl UserContext {
         self.end_call();
     }
 
+    /// At a signal, this machine's debuggers expect a call that was cut short to be wound back already.
+    /// It can still fail with EINTR afterwards, unless the debugger has moved the program elsewhere.
+    pub fn stop_at_signal(&mut self, stop: &mut dyn FnMut(&mut UserContext)) {
+        let (number, result, after_call) = (self.number(), self.result(), self.pc());
+        if !self.is_in_call() || !Errno::from_register(result).is_some_and(Errno::is_restart) {
+            return stop(self);
+        }
+        self.restart_call(number);
+        stop(self);
+        if self.pc().wrapping_add(CALL_LENGTH) == after_call {
+            (self.0.number, self.0.old_x0) = (self.0.x[8], self.0.x[0]);
+            (self.0.x[0], self.0.pc) = (result, after_call);
+        }
+    }
+
     /// The program counter.
     pub fn pc(&self) -> u64 {
         self.0.pc
@@ -103,10 +120,10 @@ impl UserContext {
         self.0.sp = sp;
     }
 
-    /// Takes the condition flags, and keeps the rest. Asking for another level, or for interrupts to be
-    /// off, is refused.
+    /// Takes only the bits that a program could set itself. Asking for another level, or for interrupts
+    /// to be off, is refused.
     pub(super) fn set_pstate(&mut self, wanted: u64) -> Result<(), Errno> {
-        self.0.pstate = self.0.pstate & pstate::STEP | wanted & pstate::CONDITIONS;
+        self.0.pstate = self.0.pstate & pstate::STEP | wanted & (pstate::CONDITIONS | SPECULATION);
         if wanted & PRIVILEGED == 0 { Ok(()) } else { Err(EINVAL) }
     }
 

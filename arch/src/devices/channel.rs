@@ -51,7 +51,7 @@ impl Channel {
             let message = [*port as u8, 0, 0, 0, 6, 0, 1, 0];
             control.add_notify_wait_pop(&[&message], &mut [], &mut transport).ok()?;
             (0..BUFFERS).for_each(|_| wire.lend(vec![0; 4096].into_boxed_slice()));
-            transport.notify(receive_queue(*port));
+            virtio::notify(&mut transport, receive_queue(*port));
         }
         Some(Channel { transport, _control: control, wires })
     }
@@ -74,7 +74,7 @@ impl Channel {
             wire.lend(buffer);
         }
         if into.len() > before {
-            self.transport.notify(receive_queue(port));
+            virtio::notify(&mut self.transport, receive_queue(port));
         }
     }
 

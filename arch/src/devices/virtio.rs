@@ -3,12 +3,12 @@
 use alloc::alloc::{Layout, alloc_zeroed, dealloc};
 use alloc::boxed::Box;
 use core::ptr::{self, NonNull};
-use virtio_drivers::transport::DeviceType;
 use virtio_drivers::transport::pci::bus::{Command, PciRoot};
 use virtio_drivers::transport::pci::{PciTransport, virtio_device_type};
+use virtio_drivers::transport::{DeviceType, Transport};
 use virtio_drivers::{BufferDirection, Hal, PhysAddr};
 
-use crate::machine::{DIRECT_MAP, KERNEL_STACKS, direct, map_device, pci};
+use crate::machine::{DIRECT_MAP, KERNEL_STACKS, direct, map_device, mmu, pci};
 
 /// The first device of this type. Without an interrupt's number it is polled.
 pub(crate) fn find(kind: DeviceType, interrupt: Option<u64>) -> Option<PciTransport> {
@@ -21,6 +21,12 @@ pub(crate) fn find(kind: DeviceType, interrupt: Option<u64>) -> Option<PciTransp
     command.set(Command::INTERRUPT_DISABLE, interrupt.is_none());
     bus.set_command(device, command);
     Some(transport)
+}
+
+/// Tells a device that a queue has more for it. The device must see the queue's new entries first.
+pub(crate) fn notify(transport: &mut PciTransport, queue: u16) {
+    mmu::finish_stores_for_devices();
+    transport.notify(queue);
 }
 
 /// A device uses physical addresses. The heap is in the direct map, so its addresses convert by

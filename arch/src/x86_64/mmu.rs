@@ -82,6 +82,9 @@ pub fn flush_all() {
 /// x86's walker sees stores in the order that they were made.
 pub fn finish_stores() {}
 
+/// So does a device.
+pub fn finish_stores_for_devices() {}
+
 /// So does its fetching of instructions.
 pub fn prepare_to_run(_: &Frame) {}
 

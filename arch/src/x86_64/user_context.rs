@@ -93,6 +93,11 @@ impl UserContext {
         self.end_call();
     }
 
+    /// This machine's debuggers see a call that was cut short just as it is.
+    pub fn stop_at_signal(&mut self, stop: &mut dyn FnMut(&mut UserContext)) {
+        stop(self)
+    }
+
     /// The program counter.
     pub fn pc(&self) -> u64 {
         self.0.rip

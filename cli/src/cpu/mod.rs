@@ -132,6 +132,11 @@ pub fn chosen() -> &'static Cpu {
     named(choice().unwrap_or_default())
 }
 
+/// For a command that we suggest, with a space after it.
+pub fn chosen_option() -> String {
+    choice().map_or(String::new(), |arch| format!("--arch {} ", named(arch).option))
+}
+
 pub fn named(arch: Arch) -> &'static Cpu {
     match arch {
         Arch::X86_64 => &x86_64::CPU,

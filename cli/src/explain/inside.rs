@@ -204,6 +204,7 @@ impl Story<'_> {
         let register = cpu.words.result;
         self.machine((cpu.way_back)(entry, back));
         self.program(match (self.crossing.way(), Errno::from_register(back.result)) {
+            _ if self.crossing.events().any(|event| matches!(event, Event::Emulated)) => format!("Goes on at {:#x}, as if the CPU had run the instruction.", back.pc),
             _ if back.pc != entry.pc => format!("Goes on at {:#x}, which is not where it left off.", back.pc),
             (Way::SystemCall, Some(errno)) => format!("{register} is -{0}, between -4095 and -1, so a C wrapper will return -1 and set errno to {0} ({1}).", errno.0, errno.describe().0),
             (Way::SystemCall, None) => format!("{register} is {}, not between -4095 and -1, so a C wrapper will return it as it is.", number(back.result)),

@@ -1,5 +1,7 @@
 //! From the program's instruction to the kernel's handler.
 
+use abi::trace::{Access, Cause};
+
 use super::Story;
 use crate::crossing::Way;
 use crate::strace::Call;
@@ -53,6 +55,9 @@ impl Story<'_> {
                 "kernel/src/trap.rs idle",
                 "No thread can run, so the CPU is halted, until an interrupt comes.".into(),
             );
+        } else if matches!(entry.cause, Cause::PageFault { access: Access::Execute, .. }) {
+            let function = self.explainer.places.function(crossing, entry.pc);
+            self.program(format!("Needs its next instruction, from {:#x}{function}.", entry.pc));
         } else if crossing.way() == Way::Exception {
             self.program(format!("Runs {instruction}."));
         } else {

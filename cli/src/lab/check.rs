@@ -12,6 +12,9 @@ use crate::data_file::{self, Tree};
 use crate::embedded::{self, Build};
 use crate::experiment::{Observation, Setup};
 
+/// Of a panic whose cause is known.
+const MOST_LINES: usize = 6;
+
 pub struct Checker<'a> {
     lab: &'a Lab,
     starter: Tree,
@@ -76,7 +79,10 @@ impl<'a> Checker<'a> {
         for (wanted, got) in &complaints {
             // With the cause known, a panic's registers would only be in the way.
             let lines = got.lines().filter(|line| cause.is_none() || !is_register_dump(line));
-            let mut got = lines.collect::<Vec<&str>>().join("\n");
+            let mut got = lines
+                .take(if cause.is_some() { MOST_LINES } else { usize::MAX })
+                .collect::<Vec<&str>>()
+                .join("\n");
             if got.lines().count() > 2 {
                 got = self.unless_repeated(check, &got);
             }

@@ -86,7 +86,7 @@ fn elf_problem(arch: Arch, bytes: &[u8], size: u64) -> Option<String> {
         }
         (Some(own), _) if own != arch => {
             return Some(format!(
-                "is an {} program, and the machine is {}",
+                "is an {} program, and the machine is {}. Choose the other with --arch, or give --root a tree of this one's programs",
                 cpu::named(own).name,
                 cpu::named(arch).name
             ));

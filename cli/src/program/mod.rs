@@ -59,7 +59,7 @@ pub fn install(
     } else if let Some(Found::InRoot(path)) =
         find_command(files, name)?.filter(|_| is_bare || name.is_absolute())
     {
-        vec![path.into()]
+        vec![check_in_root(files, path)?.into()]
     } else {
         let path = if is_bare { on_hosts_path(name)?.unwrap_or(name.into()) } else { name.into() };
         check_is_file(&path)?;
@@ -198,10 +198,18 @@ fn check_is_marked(path: &Path) -> Result<()> {
     Ok(())
 }
 
+fn check_in_root(files: &Files, path: PathBuf) -> Result<PathBuf> {
+    files
+        .root
+        .find(&path)
+        .map_or(Ok(()), |host| executable::check_file(files.arch, &host))
+        .map(|()| path)
+}
+
 /// Returns its path in the guest.
 fn install_executable(files: &mut Files, found: Found, uid: u32) -> Result<PathBuf> {
     let path = match found {
-        Found::InRoot(path) => return Ok(path),
+        Found::InRoot(path) => return check_in_root(files, path),
         Found::OnHost(path) => path,
     };
     executable::check_file(files.arch, &path)?;

@@ -273,8 +273,9 @@ impl Score {
             style::line(PLAIN, "To revisit:")?;
         }
         self.missed.iter().try_for_each(|(title, (lesson, count))| {
-            let lesson =
-                lesson.as_ref().map_or(String::new(), |name| format!(": ringside tour {name}"));
+            let lesson = lesson.as_ref().map_or(String::new(), |name| {
+                format!(": ringside tour {}{name}", cpu::chosen_option())
+            });
             style::line(PLAIN, &format!("  {title} ({count} missed){lesson}"))
         })
     }

@@ -39,7 +39,7 @@ pub fn info(words: &[u64; 6]) -> String {
             (general, format!("{sender}, si_int={}, si_ptr={}", words[3] as i32, address(words[3])))
         }
         _ if reason as i32 <= 0 => (general, sender),
-        SIGILL => (names!(ILL_ILLOPN SI_KERNEL), fault),
+        SIGILL => (names!(ILL_ILLOPC ILL_ILLOPN SI_KERNEL), fault),
         SIGFPE => {
             (names!(FPE_INTDIV FPE_FLTDIV FPE_FLTOVF FPE_FLTUND FPE_FLTRES FPE_FLTINV), fault)
         }

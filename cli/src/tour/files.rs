@@ -38,7 +38,7 @@ pub fn buffering(stage: &mut Stage) -> Result<()> {
             && run.output.contains("equal, with 55000 bytes"),
         "8,000 calls against 14, and equal files",
     )?;
-    stage.say(&format!("The same file, for one crossing in {}. The kernel charges by the call more than by the byte, so this is what C's stdio and every logging library do. Try other sizes: `ringside trace -c buffering 5000 512`.", reopening / buffered.len()))
+    stage.say(&format!("The same file, for one crossing in {}. The kernel charges by the call more than by the byte, so this is what C's stdio and every logging library do. Try other sizes: `ringside trace {}-c buffering 5000 512`.", reopening / buffered.len(), crate::cpu::chosen_option()))
 }
 
 pub fn system_time(stage: &mut Stage) -> Result<()> {

@@ -117,7 +117,10 @@ pub fn tour(options: &TourOptions) -> Result<u8> {
     if options.lessons.is_empty() {
         style::paragraph(
             "",
-            "That is the tour. Now try a program of your own: `ringside run hello.c`, then `ringside trace --explain hello.c`.",
+            &format!(
+                "That is the tour. Now try a program of your own: `ringside run {0}hello.c`, then `ringside trace {0}--explain hello.c`.",
+                cpu::chosen_option()
+            ),
         )?;
     }
     Ok(!all_went_right as u8)

@@ -44,8 +44,8 @@ pub fn cost(stage: &mut Stage) -> Result<()> {
         format!(" On your real CPU, under Linux, it was {}.", ratio(&real, "getppid"))
     });
     stage.say(&format!(
-        "The cheapest system call took as long as {} function calls, at an emulator's prices, which are not a CPU's.{on_host} Don't be misled by the {} instructions: two of them are `{}` and `{}`, and on a real CPU each takes many tens of cycles, because it drains the pipeline. Defences against speculation add more, and the kernel's work pushes the program's data out of the caches. `ringside bench` has the full table.",
-        ratio(&times, "getppid"), grouped(counts["getppid"].least), words().call, words().way_back
+        "The cheapest system call took as long as {} function calls, at an emulator's prices, which are not a CPU's.{on_host} Don't be misled by the {} instructions: two of them are `{}` and `{}`, and on a real CPU each takes many tens of cycles, because it drains the pipeline. Defences against speculation add more, and the kernel's work pushes the program's data out of the caches. `ringside {}bench` has the full table.",
+        ratio(&times, "getppid"), grouped(counts["getppid"].least), words().call, words().way_back, cpu::chosen_option()
     ))
 }
 

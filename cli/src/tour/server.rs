@@ -63,7 +63,7 @@ pub fn server(stage: &mut Stage) -> Result<()> {
         row("one epoll loop", one_loop)
     ))?;
     expect(one_loop[0] == 1 && 4 * one_loop[2] < threads[2], "the loop to block far less often")?;
-    stage.say(&format!("epoll saves few crossings: each request is still a read and a write. It saves sleeping. The threads blocked {} times, each a context switch, and each thread needs two stacks. The loop blocked {} times, since one call tells it of every client that is ready. To see it all: `ringside trace -f server epoll 3`.", threads[2], one_loop[2]))
+    stage.say(&format!("epoll saves few crossings: each request is still a read and a write. It saves sleeping. The threads blocked {} times, each a context switch, and each thread needs two stacks. The loop blocked {} times, since one call tells it of every client that is ready. To see it all: `ringside trace {}-f server epoll 3`.", threads[2], one_loop[2], crate::cpu::chosen_option()))
 }
 
 fn call_of(run: &Recording, crossing: &Crossing) -> String {

@@ -72,6 +72,7 @@ fn never_arrived(panic: &str) -> String {
         _ if panic.contains("pstate is not a program's") => {
             "from_program was called, but the frame's `pstate` did not say EL0"
         }
+        _ if panic.contains(": Execute") => "`eret` went to the program's address, but stayed at EL1. It takes the level from SPSR_EL1",
         _ if panic.contains("return_to_program") => {
             "the kernel went down in return_to_program, before the program had run"
         }

@@ -178,14 +178,16 @@ pub fn before_return(thread: &Thread, user: &mut UserContext) {
     if let Some(tracee) = living().filter(|_| thread.task.must_stop.take()) {
         let number = if thread.process.signals.is_stopped.get() { SIGSTOP } else { SIGTRAP };
         let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
-        tracee.stop_for(user, event << 8 | number, 0);
+        user.stop_at_signal(&mut |user| tracee.stop_for(user, event << 8 | number, 0));
     }
 }
 
 /// The tracer sees each signal first, and may change it or keep it back.
 pub fn filter_signal(thread: &Thread, user: &mut UserContext, info: SigInfo) -> Option<SigInfo> {
     let tracee = Tracee::of(thread)?;
-    let info = match tracee.stop(user, info.number, info, 0) {
+    let mut answer = (0, info);
+    user.stop_at_signal(&mut |user| answer = tracee.stop(user, info.number, info, 0));
+    let info = match answer {
         (0, _) => return None,
         (number, info) if number == info.number => info,
         (number, _) => SigInfo::sent_by(number, SI_USER as i32, thread.tracer.get(), 0),
@@ -207,7 +209,7 @@ pub fn filter_signal(thread: &Thread, user: &mut UserContext, info: SigInfo) -> 
 pub fn stop_by_signal(thread: &Thread, user: &mut UserContext, number: u32) {
     if let Some(tracee) = Tracee::of(thread) {
         let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
-        tracee.stop_for(user, event << 8 | number, 0);
+        user.stop_at_signal(&mut |user| tracee.stop_for(user, event << 8 | number, 0));
     }
 }
 
