@@ -224,9 +224,10 @@ fn a_wrong_vector_entry_is_explained_from_the_run() {
         ("    add sp, sp, #{FRAME_SIZE}   ", "    ", "must be back at the top of the stack"),
         (
             "enter_from_program:",
-            "enter_from_program: mov x9, x10",
-            "`x9` held 0x100a, which belongs in `x10`",
+            "enter_from_program: mov x17, x16",
+            "`x17` held 0x1010, which belongs in `x16`",
         ),
+        ("enter_from_program:", "enter_from_program: mov x9, x10", "went astray before its `svc`"),
     ] {
         restore();
         student.edit(stub, old, new);

@@ -12,22 +12,25 @@ use crate::style::{self, GOOD};
 pub fn verify(catalogue: &Catalogue, word: &str, workshop: &Workshop) -> Result<()> {
     let name = catalogue.find(word, "")?.name;
     let variants = catalogue.variants(&name)?;
+    let mut untrue: Vec<String> = Vec::new();
     for (index, (id, _)) in variants.iter().enumerate() {
         let lab = catalogue.open(&name, &Variant { id: id.clone(), digit: (index % 10) as u8 })?;
         let title =
             if index == 0 { name.clone() } else { format!("{name} (variant {})", index + 1) };
-        let prove = |claim: &str, files: Tree, holds: &dyn Fn(&[&str]) -> bool| -> Result<()> {
+        let mut prove = |claim: &str, files: Tree, holds: &dyn Fn(&[&str]) -> bool| -> Result<()> {
             let checks: Vec<&Check> = lab.definition.check.iter().collect();
             let refuted = || format!("{title}: it is not so that {claim}");
             let verdict = match judge(&lab, &files, workshop, &checks) {
                 Ok(marks) => Verdict { marks, note: String::new() },
                 Err(error) => return Err(error).with_context(refuted),
             };
-            if !holds(&verdict.failed()) {
-                super::reports::print(&verdict)?;
-                anyhow::bail!(refuted());
+            let failed = verdict.failed();
+            if holds(&failed) {
+                return style::line(GOOD, &format!("{title}: {claim}"));
             }
-            style::line(GOOD, &format!("{title}: {claim}"))
+            let lost = if failed.is_empty() { "nothing".into() } else { failed.join(", ") };
+            untrue.push(format!("{}. It loses {lost}", refuted()));
+            super::reports::print(&verdict)
         };
 
         prove("the starter builds and fails", lab.starter()?, &|failed| !failed.is_empty())?;
@@ -45,6 +48,7 @@ pub fn verify(catalogue: &Catalogue, word: &str, workshop: &Workshop) -> Result<
         }
         warn_of_answer(&lab, &title)?;
     }
+    anyhow::ensure!(untrue.is_empty(), untrue.join("\n"));
     Ok(())
 }
 

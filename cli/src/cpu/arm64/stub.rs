@@ -40,7 +40,7 @@ pub fn diagnose(events: &[&Event], _: Option<&CpuSetup>, panic: &str) -> Option<
     let Some(index) =
         entries.iter().position(|entry| matches!(entry.cause, Cause::Call { number: GETUID, .. }))
     else {
-        return Some("the program started, but its `svc` never came with the call's number in the frame's `x8`".into());
+        return Some("the program started, but went astray before its `svc`. It had only had page faults, which it can't notice unless a register or the flags change across them".into());
     };
     let mut right = TrapFrame {
         x: std::array::from_fn(|n| 0x1000 + n as u64),

@@ -28,12 +28,13 @@ pub fn run(which: &str) {
         "monotonic" => compare_clocks(CLOCK_MONOTONIC, count),
         "realtime" => compare_clocks(CLOCK_REALTIME, count),
         "cpu" => compare_clocks(CLOCK_PROCESS_CPUTIME_ID, 1),
+        #[cfg(target_arch = "x86_64")]
         "seconds" => {
             let address = vdso::find(c"__vdso_time").unwrap_or_else(|| unknown());
             // SAFETY: that is this function's type.
             let time: extern "C" fn(Option<&mut isize>) -> isize =
                 unsafe { core::mem::transmute(address) };
-            let (mut copy, kernels) = (0, clock_gettime(CLOCK_REALTIME).tv_sec as isize);
+            let (mut copy, kernels) = (0, crate::raw(__NR_time, &[]));
             let seconds = time(Some(&mut copy));
             check("what time() stored", copy, seconds);
             check(
