@@ -71,6 +71,20 @@ fn check_on_arm64(name: &str) {
     );
 }
 
+/// With ext3 for the folder that it starts in, and blocks of 1 and of 4 KiB.
+fn check_on_a_disk(name: &str) {
+    let file = |end: &str| project(&format!("tests/cases/{name}.{end}"));
+    for (compiler, mib) in [(compilers()[0], 16), (arm64_compiler(), 32)] {
+        let (scratch, built) = (Scratch::with_disk(mib), Scratch::named("case"));
+        let program = built.compile(compiler, &file("c"), &["-static"]);
+        let ours = transcript(name, &program, &|words| {
+            scratch.ringside(&[&["run", "--mount", "disk:."], words].concat())
+        });
+        assert_same_lines(&ours, &fs::read_to_string(file("linux")).unwrap(), name);
+        scratch.assert_disk_is_clean();
+    }
+}
+
 const OPTIONS: &[&[&str]] = &[&["run"], &["run", "--pti"]];
 
 macro_rules! cases {
@@ -100,7 +114,12 @@ macro_rules! cases {
 }
 
 cases!(
-    both: efault start table clocks pipes files names mappings family usage signals threads polling corners sockets waiting options;
+    both: efault start table clocks pipes files names mappings family usage signals threads polling corners sockets waiting options contents;
     x86_64: faults registers fault_info preemption signal_state segments tracers stepping;
     arm64: arm64
 );
+
+mod on_a_disk {
+    use super::*;
+    cases!(check_on_a_disk: efault files names mappings corners sockets waiting options contents);
+}

@@ -3,7 +3,9 @@
 mod arm64;
 mod bench;
 mod cases;
+mod crash;
 mod debug;
+mod disks;
 mod docs;
 mod endings;
 mod exhaustion;

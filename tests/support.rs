@@ -85,6 +85,25 @@ impl Scratch {
         finish(&mut self.command(words))
     }
 
+    /// Makes `disk`, with `ringside disk new`.
+    pub fn with_disk(mib: u32) -> Scratch {
+        let scratch = Scratch::new();
+        scratch.ringside(&["disk", "new", "disk", "--size", &mib.to_string()]).succeeded();
+        scratch
+    }
+
+    /// A line for the host's shell, which finds e2fsprogs.
+    pub fn sh(&self, line: &str) -> Ran {
+        let line = format!("PATH=$PATH:/sbin; ulimit -t 100; {line}");
+        finish(Command::new("sh").args(["-c", &line]).current_dir(&self.0))
+    }
+
+    #[track_caller]
+    pub fn assert_disk_is_clean(&self) {
+        let ran = self.sh("e2fsck -fn disk").succeeded();
+        assert!(!ran.stdout.contains("? no") && !ran.stdout.contains("journal"), "{}", ran.stdout);
+    }
+
     /// Runs on the host as the guest would: an ordinary user, with the guest's environment.
     pub fn on_host(&self, words: &[&str]) -> Ran {
         let mut command = Command::new("timeout");
@@ -114,7 +133,7 @@ pub fn arm64_compiler() -> &'static str {
 pub fn ringside(words: &[&str]) -> Command {
     let mut command = Command::new(RINGSIDE);
     command.args(words.first()).stdin(Stdio::null()).env_remove("CC");
-    if matches!(words.first(), Some(&("run" | "trace" | "shell" | "debug")))
+    if matches!(words.first(), Some(&("run" | "trace" | "shell" | "debug" | "crash")))
         && !words.contains(&"--timeout")
     {
         command.args(["--timeout", &PATIENCE.as_secs().to_string()]);

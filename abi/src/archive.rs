@@ -6,7 +6,7 @@
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
-use crate::{channel::WindowSize, trace};
+use crate::{channel::WindowSize, disk::Mount, trace};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
@@ -26,6 +26,7 @@ pub struct Launch {
     pub has_root: bool,
     /// The TCP ports that the host wants to hear of, when something listens there.
     pub published: Vec<u16>,
+    pub mount: Option<Mount>,
     /// Page-table isolation.
     pub pti: bool,
     /// Paths to send back when the program ends.

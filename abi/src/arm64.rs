@@ -97,6 +97,7 @@ pub mod pstate {
 /// The interrupt controller's numbers, as QEMU's board wires them.
 pub mod interrupt {
     pub const TIMER: u64 = 27;
+    pub const DISK: u64 = 35;
     pub const CHANNEL: u64 = 36;
     pub const SPURIOUS: u64 = 1023;
 }

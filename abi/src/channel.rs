@@ -1,10 +1,10 @@
 //! The one channel between kernel and host. A frame is its length in four bytes, a message, and
 //! then a payload of raw bytes.
 
-use alloc::vec::Vec;
+use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::errno::Errno;
+use crate::{disk::Note, errno::Errno};
 
 pub const MAX_PAYLOAD: usize = 64 * 1024;
 /// Leaves room for the largest message, which has two paths.
@@ -47,6 +47,10 @@ pub enum ToHost {
     /// The payload belongs at this offset of the last entry.
     SaveData(u64),
     SaveEnd(Result<(), Errno>),
+    Disk(Note),
+    /// With `Mount::only_recovers`, the run goes on after either of these.
+    Recovered,
+    CannotMount(String),
     CannotExecute(Errno),
     /// Every process has ended. The last message.
     Ended {
@@ -104,6 +108,8 @@ pub enum ToGuest {
         port: u16,
     },
     Link(u32, LinkNews),
+    /// The disk holds another state.
+    RecoverAgain,
     /// Kill every process, and shut down in good order.
     Stop,
 }

@@ -83,6 +83,7 @@ errnos! {
     ENOSPC "No space left on device",
     ESPIPE "Illegal seek",
     EROFS "Read-only file system",
+    EMLINK "Too many links",
     EPIPE "Broken pipe",
     EDOM "Numerical argument out of domain",
     ERANGE "Numerical result out of range",
@@ -114,6 +115,7 @@ errnos! {
     ENOTCONN "Transport endpoint is not connected",
     ETOOMANYREFS "Too many references: cannot splice",
     ECONNREFUSED "Connection refused",
+    EUCLEAN "Structure needs cleaning",
     EALREADY "Operation already in progress",
     EINPROGRESS "Operation now in progress",
 }

@@ -4,6 +4,7 @@ use alloc::{boxed::Box, vec::Vec};
 use core::ops::Range;
 use serde::{Deserialize, Serialize};
 
+use crate::disk::{Holding, Request};
 use crate::{arm64, call::Description, x86_64};
 
 /// The most of one buffer that a trace can keep.
@@ -90,6 +91,13 @@ pub enum Event {
         resume_at: u64,
     },
     PageServed(Served),
+    /// The file system has asked this of the disk. `block` and `count` are in its own blocks.
+    Disk {
+        request: Request,
+        holding: Holding,
+        block: u32,
+        count: u32,
+    },
     /// The kernel did an instruction's work itself, because the CPU refused to.
     Emulated,
     /// A signal was acted on. `info` is the start of its siginfo_t.

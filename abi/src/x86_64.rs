@@ -68,6 +68,7 @@ pub mod vector {
     pub const FIRST_INTERRUPT: u64 = 32;
     pub const TIMER: u64 = 32;
     pub const CHANNEL: u64 = 33;
+    pub const DISK: u64 = 34;
     pub const SPURIOUS: u64 = 255;
     /// Past the end of the IDT, which `syscall` does not use.
     pub const SYSTEM_CALL: u64 = 256;

@@ -94,7 +94,26 @@ impl FreeMemory {
 }
 
 /// One share in a frame. Files, pipes and page tables hold shares; the last to go frees the frame.
+#[derive(PartialEq)]
 pub struct Frame(u64);
+
+/// Part of a frame, for a device to read or write.
+pub struct Piece {
+    pub frame: Frame,
+    pub bytes: Range<usize>,
+}
+
+impl Piece {
+    pub(crate) fn are_apart(pieces: &[Piece]) -> bool {
+        let overlap = |one: &Piece, other: &Piece| {
+            one.frame == other.frame
+                && one.bytes.start < other.bytes.end
+                && other.bytes.start < one.bytes.end
+        };
+        (0..pieces.len())
+            .all(|at| !pieces[..at].iter().any(|earlier| overlap(earlier, &pieces[at])))
+    }
+}
 
 impl Frame {
     /// Still holds what its last owner left, so the kernel can't ask for one.

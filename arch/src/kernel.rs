@@ -40,7 +40,9 @@ pub struct Boot {
     pub archive: Archive,
     /// None on a machine that was booted from a disk image.
     pub channel: Option<Channel>,
+    /// The one to mount, and /dev/vda.
     pub disk: Option<Disk>,
+    pub raw_disk: Option<Disk>,
 }
 
 /// The channel's two wires.

@@ -1,18 +1,18 @@
 //! A pretend machine, so that the kernel compiles for the host, and its logic can be tested there.
 //!
-//! It has memory, but no registers, no threads and no devices. So it is also the list of what a
+//! It has memory and a disk, but no registers and no threads. So it is also the list of what a
 //! machine must have, and the proof that the kernel asks for nothing more.
 
 #![allow(unused_variables, clippy::missing_safety_doc, clippy::ptr_arg)]
 
 use abi::trace::{Entry, Event, Return};
-use abi::{PAGE_SIZE, clock::Clock, errno::Errno};
+use abi::{PAGE_SIZE, clock::Clock, disk::Request, errno::Errno};
 use std::alloc::{Layout, alloc_zeroed};
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 use std::{cell::RefCell, ops::Range, rc::Rc};
 
-use crate::frames::{self, Frame};
+use crate::frames::{self, Frame, Piece};
 use crate::signal::{Action, AltStack, SigInfo, SigSet};
 use crate::{Port, Rights, Trap, clock, heap};
 
@@ -37,7 +37,7 @@ pub fn boot() -> MutexGuard<'static, ()> {
     BOOT.call_once(|| {
         frames::init(std::iter::once(PAGE_SIZE..RAM_SIZE), 0, 0..RAM_SIZE);
         heap::init();
-        clock::init(Clock { ticks_at_boot: 0, scale: 0, date_at_boot: 0 });
+        clock::init(Clock { ticks_at_boot: 0, scale: 0, date_at_boot: 1 << 60 });
     });
     guard
 }
@@ -214,20 +214,56 @@ impl Channel {
     }
 }
 
-pub struct Disk;
+/// It is done at once, and remembers what it was asked.
+#[derive(Clone, Default)]
+pub struct Disk {
+    pub bytes: Rc<RefCell<Vec<u8>>>,
+    /// Each write's offset and bytes. None is a flush.
+    pub log: Rc<RefCell<Vec<Option<Written>>>>,
+    outcome: Option<Result<(), Errno>>,
+}
+
+pub type Written = (usize, Vec<u8>);
 
 impl Disk {
+    pub const MOST_PIECES: usize = 32;
+
+    pub fn size(&self) -> u64 {
+        self.bytes.borrow().len() as u64
+    }
+
+    pub fn start(&mut self, request: Request, offset: u64, pieces: Vec<Piece>) {
+        let (mut all, mut log, mut at) =
+            (self.bytes.borrow_mut(), self.log.borrow_mut(), offset as usize);
+        log.extend((request == Request::Flush).then_some(None));
+        self.outcome = Some(pieces.into_iter().try_for_each(|Piece { frame, bytes }| {
+            let part = all.get_mut(at..at + bytes.len()).ok_or(abi::errno::EIO)?;
+            if request == Request::Read {
+                frame.write(bytes.start, part);
+            } else {
+                frame.read(bytes.start, part);
+                log.push(Some((at, part.to_vec())));
+            }
+            at += bytes.len();
+            Ok(())
+        }));
+    }
+
+    pub fn finish(&mut self) -> Option<Result<(), Errno>> {
+        self.outcome.take()
+    }
+
     lacks! {
-        fn size(&self) -> u64;
-        fn read(&mut self, offset: u64, to: &Frame, length: usize) -> Result<(), Errno>;
-        fn write(&mut self, offset: u64, from: &Frame, length: usize) -> Result<(), Errno>;
-        fn flush(&mut self) -> Result<(), Errno>;
+        fn acknowledge_interrupt(&mut self);
     }
 }
 
 pub mod console {
+    pub fn log(line: std::fmt::Arguments) {
+        eprintln!("{line}");
+    }
+
     lacks! {
-        fn log(line: std::fmt::Arguments);
         fn write(bytes: &[u8]);
     }
 }
@@ -251,6 +287,7 @@ pub mod cpu {
 pub mod irq {
     pub const TIMER: u64 = 0;
     pub const CHANNEL: u64 = 1;
+    pub const DISK: u64 = 2;
 
     lacks! {
         fn set_timer(nanos: u64);

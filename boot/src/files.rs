@@ -128,6 +128,17 @@ impl Files {
         )
     }
 
+    /// Makes an empty folder for a disk to cover. Returns its real path.
+    pub fn add_mount_point(&mut self, guest: &Path) -> Result<PathBuf> {
+        let guest = self.root.resolve(&normalize(guest), true).unwrap_or_else(|| self.place(guest));
+        if let Some(hidden) =
+            self.nodes.keys().find(|path| **path != guest && path.starts_with(&guest))
+        {
+            bail!("a disk at {} would hide {}", guest.display(), hidden.display());
+        }
+        self.add_directory(&guest, 0o755, 0).map(|()| guest)
+    }
+
     pub fn add_symlink(&mut self, guest: &Path, target: &Path) -> Result<()> {
         let source = Source::Symlink(target.into());
         self.insert(

@@ -9,9 +9,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::{Files, Publish, Save, TempFolder, private_folder};
+use crate::{Files, Image, Publish, Save, TempFolder, private_folder};
 
 /// Everything about one run.
+#[derive(Clone)]
 pub struct Job {
     /// The kernel's ELF file.
     pub kernel: Cow<'static, [u8]>,
@@ -19,7 +20,10 @@ pub struct Job {
     pub launch: Launch,
     pub saves: Vec<Save>,
     pub published: Vec<Publish>,
+    /// /dev/vda.
     pub disk: Option<PathBuf>,
+    /// What `Launch::mount` is about.
+    pub image: Option<Image>,
     pub memory_mib: u64,
     pub timeout: Option<Duration>,
     pub icount: bool,
@@ -36,6 +40,10 @@ pub struct Job {
 impl Job {
     pub fn arch(&self) -> Arch {
         self.files.arch
+    }
+
+    pub(crate) fn has_disk(&self) -> bool {
+        self.disk.is_some() || self.image.is_some()
     }
 
     /// Is there a trace for someone to read?

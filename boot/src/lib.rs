@@ -3,6 +3,7 @@
 
 mod files;
 mod gdb;
+mod image;
 mod input;
 mod job;
 mod kernel_log;
@@ -22,6 +23,7 @@ mod watchdog;
 mod writer;
 
 pub use files::Files;
+pub use image::Image;
 pub use job::{Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB};
 pub use machine::{Ending, Event, Machine, Reset};
 pub use monitor::Stuck;

@@ -1,17 +1,20 @@
 //! One run of the kernel in QEMU, as a series of events.
 
 use abi::channel::{self, MAX_FRAME, TerminalMode, ToHost};
-use abi::{errno::Errno, trace::Record};
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use abi::errno::{EUCLEAN, Errno};
+use abi::{disk::Note, trace::Record};
+use anyhow::{Context, Result, bail, ensure};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
-use std::{borrow::Cow, fmt, thread};
+use std::{borrow::Cow, fmt, fs::File, path::PathBuf, thread};
 
 use crate::kernel_log::KernelLog;
 use crate::publish::Publisher;
 use crate::qemu::{self, Qemu};
 use crate::remote::{Reason, Remote};
-use crate::{Job, Stuck, TempFolder, gdb::Relay, monitor::Monitor, root, save::Saver, watchdog};
+use crate::{
+    Image, Job, Stuck, TempFolder, gdb::Relay, monitor::Monitor, root, save::Saver, watchdog,
+};
 
 const LARGEST_RECORD: usize = 1 << 20;
 
@@ -26,6 +29,10 @@ pub enum Event {
     Trace(Vec<Record>),
     /// The program has ended, and these others have not.
     WaitingFor(String),
+    /// With `Mount::is_recorded`.
+    Disk(Note, Vec<u8>),
+    /// With `Mount::only_recovers`: that it has, or why not.
+    Recovered(Result<(), String>),
     Ended(Ending),
 }
 
@@ -68,11 +75,14 @@ pub struct Machine {
     kernel: Cow<'static, [u8]>,
     arch: abi::Arch,
     has_disk: bool,
+    image: PathBuf,
+    only_recovers: bool,
     /// How much of its stdin the program had read when it ended.
     pub input_used: Option<u64>,
     /// What the user has to be told of how the run ended.
     pub notes: Vec<String>,
     _folder: TempFolder,
+    _claim: Option<File>,
 }
 
 impl Machine {
@@ -85,6 +95,8 @@ impl Machine {
         );
         let (saver, publisher) = (Saver::new(job)?, Publisher::new(&job.published)?);
 
+        let image = job.image.as_ref().filter(|image| !image.is_scratch);
+        let claim = image.map(|image| Image::claim(&image.path, true)).transpose()?;
         let folder = job.write_out()?;
         let (qemu, connections) = Qemu::start(job.arch(), qemu::command(job, folder.path())?)?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
@@ -104,10 +116,13 @@ impl Machine {
             unacknowledged: [0; 3],
             kernel: job.kernel.clone(),
             arch: job.arch(),
-            has_disk: job.disk.is_some(),
+            has_disk: job.has_disk(),
+            image: job.image.as_ref().map_or("the disk".into(), |image| image.name.clone()),
+            only_recovers: job.launch.mount.as_ref().is_some_and(|mount| mount.only_recovers),
             input_used: None,
             notes: Vec::new(),
             _folder: folder,
+            _claim: claim,
         })
     }
 
@@ -193,13 +208,27 @@ impl Machine {
                     Event::Trace(take_records(&mut self.trace)?)
                 }
                 ToHost::WaitingFor { count, first } => Event::WaitingFor(name_all(count, &first)),
+                ToHost::Disk(note) => Event::Disk(note, payload.to_vec()),
+                ToHost::Recovered => Event::Recovered(Ok(())),
+                ToHost::CannotMount(reason) if self.only_recovers => Event::Recovered(Err(reason)),
+                ToHost::CannotMount(reason) => {
+                    self.has_disk = false;
+                    bail!(Image::refusal(&self.image, &reason))
+                }
                 ToHost::CannotExecute(errno) => Event::Ended(Ending::CannotExecute(errno)),
                 ToHost::Ended { wait_status, out_of_memory, others_ended_by, input_used, disk } => {
                     (self.input_used, self.has_disk) = (Some(input_used), false);
                     self.qemu.kill();
                     self.log.finish();
                     self.saver.finish()?;
-                    disk.map_err(|errno| anyhow!("cannot write the disk: {}", errno.describe().1))?;
+                    match disk {
+                        Err(EUCLEAN) => self.notes.push(format!(
+                            "{} is damaged, and calls that met the damage failed. It won't mount again until `e2fsck -f` has mended it",
+                            self.image.display()
+                        )),
+                        Err(errno) => bail!("cannot write the disk: {}", errno.describe().1),
+                        Ok(()) => {}
+                    }
                     Event::Ended(self.ending(others_ended_by.unwrap_or(wait_status), out_of_memory))
                 }
                 other => {

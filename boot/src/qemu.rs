@@ -12,7 +12,7 @@ use std::path::{self, Path};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::{env, fs, thread, time::Duration};
 
-use crate::{Job, temporary};
+use crate::{Image, Job, temporary};
 
 /// It is the first to have all that the kernel needs of the board and its CPU.
 fn oldest_version(arch: Arch) -> (u32, u32) {
@@ -149,7 +149,8 @@ impl Drop for Qemu {
     }
 }
 
-/// Runs a Linux kernel with the `initrd` in `folder`, until it prints `last_line`. Returns all it printed.
+/// Runs a Linux kernel with the `initrd` in `folder`, and the `disk` if one is there, until it prints
+/// `last_line`. Returns all it printed.
 pub fn run_linux(
     arch: Arch,
     kernel: &Path,
@@ -166,6 +167,9 @@ pub fn run_linux(
         .arg("-initrd")
         .arg(folder.join("initrd"))
         .args(["-append", command_line]);
+    if folder.join("disk").exists() {
+        attach(&mut command, &Image::new(&folder.join("disk")))?;
+    }
     let (_qemu, Connections { log, lifeline, .. }) = Qemu::start(arch, command)?;
     thread::spawn(move || {
         thread::sleep(time_limit);
@@ -236,7 +240,18 @@ pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
             .arg(option("driver=file,node-name=disk,filename=", &path::absolute(disk)?));
         command.args(["-device", "virtio-blk-pci,drive=disk"]);
     }
+    job.image.iter().try_for_each(|image| attach(&mut command, image))?;
     Ok(command)
+}
+
+fn attach(command: &mut Command, image: &Image) -> Result<()> {
+    let no_flush = if image.is_scratch { "on" } else { "off" };
+    let options = format!("driver=file,node-name=image,cache.no-flush={no_flush},filename=");
+    command.arg("-blockdev").arg(option(&options, &path::absolute(&image.path)?));
+    // When the host's disk is full, QEMU would rather pause the machine for ever than tell it.
+    let device = format!("virtio-blk-pci,drive=image,addr={},werror=report", abi::disk::SLOT);
+    command.args(["-device", &device]);
+    Ok(())
 }
 
 fn check_disk(disk: &Path) -> Result<()> {

@@ -3,7 +3,8 @@
 use abi::channel::ToGuest;
 use anyhow::Result;
 use signal_hook::consts::*;
-use signal_hook::iterator::Signals;
+use signal_hook::{iterator::Signals, low_level::emulate_default_handler};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{mem, ptr, thread};
 
 use crate::remote::{Reason, Remote};
@@ -35,6 +36,13 @@ pub(crate) enum Receiver {
     BesideGdb,
 }
 
+static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+
+/// For a command that has much to do after its run, and that Ctrl-C should end as it does any other.
+pub fn stop_forwarding() {
+    IS_STOPPED.store(true, SeqCst);
+}
+
 pub(crate) fn forward(remote: Remote, to: Receiver) -> Result<()> {
     let mut numbers: Vec<(i32, u32)> =
         FORWARDED.into_iter().chain((to == Receiver::Shell).then_some(TERMINAL_STOP)).collect();
@@ -43,6 +51,10 @@ pub(crate) fn forward(remote: Remote, to: Receiver) -> Result<()> {
 
     thread::spawn(move || {
         for signal in signals.forever() {
+            if IS_STOPPED.load(SeqCst) {
+                _ = emulate_default_handler(signal);
+                continue;
+            }
             let Some(&(_, number)) = numbers.iter().find(|(host, _)| *host == signal) else {
                 remote.send(ToGuest::Resize(terminal::window()), &[]);
                 continue;

@@ -10,6 +10,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::{fs::File, process::Command, thread, time::Duration};
 
 use crate::remote::Reason;
+pub use crate::signals::stop_forwarding;
 use crate::signals::{self, Receiver};
 use crate::writer::{Writer, write_all};
 use crate::{Ending, Event, Job, Machine, Remote, input::Stdin, terminal};
@@ -26,6 +27,11 @@ const TRACE_ALLOWANCE: usize = 64 << 20;
 /// Turns a trace into text, which is kept in order with the program's own output.
 pub trait Tracer {
     fn feed(&mut self, records: Vec<Record>) -> Result<Vec<u8>>;
+
+    /// For one that keeps more than the trace: every other event, before it is acted on.
+    fn watch(&mut self, _event: &Event) -> Result<()> {
+        Ok(())
+    }
 
     /// The machine has gone.
     fn finish(&mut self) -> Result<Vec<u8>> {
@@ -64,7 +70,9 @@ pub fn run(mut job: Job, is_shell: bool, tracer: &mut dyn Tracer) -> Result<Endi
     let (mut input, mut traced) = (Stdin::new(remote.clone()), Ok(()));
 
     let ending = loop {
-        match machine.next_event() {
+        let event = machine.next_event();
+        traced = traced.and_then(|()| event.as_ref().map_or(Ok(()), |event| tracer.watch(event)));
+        match event {
             Ok(Event::Output(1, bytes)) => output.write(1, bytes),
             Ok(Event::Output(_, bytes)) => errors.write(2, bytes),
             Ok(Event::WantInput(count)) => input.answer(count),
@@ -83,7 +91,7 @@ pub fn run(mut job: Job, is_shell: bool, tracer: &mut dyn Tracer) -> Result<Endi
                 terminal::allow_signal_keys();
                 say(&format!("the program has ended; waiting for {others}. Ctrl-C ends the run"));
             }
-            Ok(Event::WaitingFor(_)) => {}
+            Ok(Event::WaitingFor(_) | Event::Disk(..) | Event::Recovered(_)) => {}
             Ok(Event::Ended(ending)) => break Ok(ending),
             Err(error) => break Err(error),
         }
@@ -150,7 +158,7 @@ pub fn run_beside(mut job: Job, gdb: &mut Command) -> Result<Ending> {
         }
         thread::sleep(LOOK_AGAIN);
     };
-    if job.saves.is_empty() && job.disk.is_none() {
+    if job.saves.is_empty() && !job.has_disk() {
         remote.kill(Reason::Dismissed);
     } else {
         remote.stop(Reason::Dismissed);

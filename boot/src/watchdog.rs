@@ -11,6 +11,8 @@ use crate::{Job, qemu};
 /// Time is counted in looks and not by the clock, so that none passes while the host is suspended.
 const INTERVAL: Duration = Duration::from_millis(100);
 const LOOKS_UNTIL_HUNG: u32 = 30;
+/// A CPU that has halted may be waiting for its disk, and the host's own may be very slow.
+const LOOKS_FOR_A_DISK: u32 = 1200;
 const LOOKS_FOR_BOOT: u64 = 80;
 
 pub(crate) fn start(job: &Job, remote: &Remote, mut monitor: Monitor) {
@@ -24,11 +26,12 @@ pub(crate) fn start(job: &Job, remote: &Remote, mut monitor: Monitor) {
     let (remote, limit, is_debugged) =
         (remote.clone(), job.instruction_limit, job.gdb_socket.is_some());
     let arch = job.arch();
+    let may_halt_for = if job.image.is_some() { LOOKS_FOR_A_DISK } else { LOOKS_UNTIL_HUNG };
     let looks_for_boot = LOOKS_FOR_BOOT + job.files.memory_needed_mib() / 10;
     thread::spawn(move || match limit {
-        Some(limit) => _ = watch_instructions(&remote, &mut monitor, limit),
+        Some(limit) => _ = watch_instructions(&remote, &mut monitor, limit, may_halt_for),
         None if is_debugged || has_booted(arch, &remote, looks_for_boot) => {
-            watch_answers(&remote, &mut monitor)
+            watch_answers(&remote, &mut monitor, may_halt_for)
         }
         None => remote.kill(Reason::Silent),
     });
@@ -49,7 +52,7 @@ fn has_booted(arch: Arch, remote: &Remote, looks: u64) -> bool {
 }
 
 /// A kernel is hung if it owes an answer and shows no sign of life, while QEMU itself is running.
-fn watch_answers(remote: &Remote, monitor: &mut Monitor) {
+fn watch_answers(remote: &Remote, monitor: &mut Monitor, may_halt_for: u32) {
     let (mut heard, mut silent_looks) = (0, 0);
     while !remote.is_over() {
         thread::sleep(INTERVAL);
@@ -57,16 +60,21 @@ fn watch_answers(remote: &Remote, monitor: &mut Monitor) {
             (heard, silent_looks) = (remote.signs_of_life(), 0);
             continue;
         }
-        let cpu = monitor.cpu();
+        let cpu = monitor.cpu().unwrap_or_default();
         silent_looks += 1;
-        if silent_looks == LOOKS_UNTIL_HUNG {
-            return remote.kill_as_hung(cpu.unwrap_or_default());
+        if silent_looks >= if cpu.is_halted { may_halt_for } else { LOOKS_UNTIL_HUNG } {
+            return remote.kill_as_hung(cpu);
         }
     }
 }
 
 /// A limit in the guest's own instructions, so that a slow host fails nobody.
-fn watch_instructions(remote: &Remote, monitor: &mut Monitor, limit: u64) -> Option<()> {
+fn watch_instructions(
+    remote: &Remote,
+    monitor: &mut Monitor,
+    limit: u64,
+    may_halt_for: u32,
+) -> Option<()> {
     let (mut last_count, mut still_looks) = (0, 0);
     loop {
         thread::sleep(INTERVAL);
@@ -74,7 +82,7 @@ fn watch_instructions(remote: &Remote, monitor: &mut Monitor, limit: u64) -> Opt
         let is_still = count == last_count && !remote.is_excused();
         (last_count, still_looks) = (count, if is_still { still_looks + 1 } else { 0 });
         // One that is not halted may only be waiting for the host's CPU.
-        let most_looks = if cpu.is_halted { LOOKS_UNTIL_HUNG } else { 10 * LOOKS_UNTIL_HUNG };
+        let most_looks = if cpu.is_halted { may_halt_for } else { 10 * LOOKS_UNTIL_HUNG };
         if count > limit || still_looks >= most_looks {
             remote.kill(Reason::Stuck(cpu));
             return Some(());

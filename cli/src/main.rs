@@ -2,9 +2,11 @@
 
 mod bench;
 mod cpu;
+mod crash;
 mod crossing;
 mod data_file;
 mod debug;
+mod disk;
 mod doctor;
 mod embedded;
 mod experiment;
@@ -92,6 +94,14 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARG")]
         arguments: Vec<OsString>,
     },
+    /// Make a disk for --mount
+    #[command(subcommand, after_help = "Examples:\n  ringside disk new disk.img --size 64")]
+    Disk(disk::DiskCommand),
+    /// Show every way in which a power cut could leave a program's files
+    #[command(
+        after_help = "Examples:\n  ringside crash --mount disk.img save.c\n  ringside crash --mount disk.img --then check.py save.py"
+    )]
+    Crash(crash::CrashOptions),
     /// Measure what each kind of crossing costs
     #[command(
         after_help = "Examples:\n  ringside bench\n  ringside bench getppid pipe --linux /boot/vmlinuz\n  ringside bench --icount --json growth"
@@ -157,7 +167,13 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
     }
     if matches!(
         command,
-        Some(Command::Run(_) | Command::Trace(_) | Command::Debug(_) | Command::Shell { .. })
+        Some(
+            Command::Run(_)
+                | Command::Trace(_)
+                | Command::Debug(_)
+                | Command::Shell { .. }
+                | Command::Crash(_)
+        )
     ) {
         lab::use_students_kernel()?;
     }
@@ -170,6 +186,8 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
         Command::Trace(options) => trace::trace(&options),
         Command::Debug(options) => debug::debug(&options),
         Command::Shell { options, arguments } => shell::shell(&options, &arguments),
+        Command::Disk(command) => disk::disk(&command),
+        Command::Crash(options) => crash::crash(&options),
         Command::Bench(options) => bench::bench(&options),
         Command::Lab(options) => lab::lab(&options),
         Command::Quiz(options) => quiz::quiz(&options),

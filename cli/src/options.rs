@@ -1,8 +1,8 @@
 //! The options of whatever starts a program, and the job that they describe.
 
-use abi::{Arch, archive::Launch};
+use abi::{Arch, archive::Launch, disk::Mount};
 use anyhow::{Context, Result, ensure};
-use boot::{Files, Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB, Publish, Root, Save};
+use boot::{Files, Image, Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB, Publish, Root, Save};
 use clap::{Args, value_parser};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
@@ -15,7 +15,8 @@ use crate::{cpu, embedded};
 
 pub const HOME: &str = "/home/ringside";
 pub const HOSTS: &[u8] = b"127.0.0.1 localhost ringside\n";
-const ORDINARY_USER: u32 = 1000;
+const MOUNT_POINT: &str = "/mnt";
+pub const ORDINARY_USER: u32 = 1000;
 const DEFAULT_MEMORY_MIB: u64 = 512;
 
 #[derive(Args, Clone)]
@@ -32,7 +33,10 @@ pub struct RunOptions {
     /// Let programs on the host reach a TCP server in the guest, at 127.0.0.1:PORT
     #[arg(long = "publish", value_name = "PORT[:GUEST]", value_parser = ports)]
     pub published: Vec<Publish>,
-    /// Attach a file as the disk /dev/vda
+    /// Mount an ext3 disk, whose files outlive the run, at /mnt or at FOLDER
+    #[arg(long, value_name = "FILE[:FOLDER]")]
+    pub mount: Option<OsString>,
+    /// Attach a file as the raw disk /dev/vda
     #[arg(long, value_name = "FILE")]
     pub disk: Option<PathBuf>,
     /// Set an environment variable
@@ -93,6 +97,7 @@ impl Default for RunOptions {
             saves: Vec::new(),
             root: Some("none".into()),
             published: Vec::new(),
+            mount: None,
             disk: None,
             environment: Vec::new(),
             uid: ORDINARY_USER,
@@ -145,7 +150,10 @@ impl RunOptions {
 
     /// Unless one has been chosen, the program picks the machine.
     pub fn for_program(&self, name: &Path) -> RunOptions {
-        let machine = cpu::choice().or_else(|| program::machine_of(name, self.tree().as_ref()));
+        let machine = self
+            .machine
+            .or(cpu::choice())
+            .or_else(|| program::machine_of(name, self.tree().as_ref()));
         RunOptions { machine, ..self.clone() }
     }
 
@@ -165,7 +173,9 @@ impl RunOptions {
         for text in &self.files {
             self.add_file(&mut files, text)?;
         }
+        let (image, mount) = self.mount(&mut files)?.unzip();
         let launch = Launch {
+            mount,
             arguments: start
                 .into_iter()
                 .chain(arguments.to_vec())
@@ -184,6 +194,7 @@ impl RunOptions {
             saves,
             published: self.published.clone(),
             disk: self.disk.clone(),
+            image,
             memory_mib: self.memory,
             timeout: self.timeout.filter(|time| !time.is_zero()),
             icount: self.icount,
@@ -205,6 +216,7 @@ impl RunOptions {
             self.pti.then(|| "--pti ".into()),
             self.icount.then(|| "--icount ".into()),
             self.disk.as_ref().map(|_| "--disk FILE ".into()),
+            self.mount.as_ref().map(|_| "--mount FILE ".into()),
         ]
         .into_iter()
         .flatten()
@@ -215,6 +227,30 @@ impl RunOptions {
     pub fn lesson_job(&self, name: &str, arguments: &[&str]) -> Result<Job> {
         let arguments: Vec<OsString> = arguments.iter().map(OsString::from).collect();
         self.job(|files| program::install_lesson(files, name), &arguments)
+    }
+
+    fn mount(&self, files: &mut Files) -> Result<Option<(Image, Mount)>> {
+        let Some(text) = &self.mount else { return Ok(None) };
+        let (path, folder) = split_file(text);
+        let folder = if path == Path::new(text) { Path::new(MOUNT_POINT) } else { folder };
+        ensure!(
+            !path.as_os_str().is_empty() && !folder.as_os_str().is_empty(),
+            "--mount takes FILE or FILE:FOLDER, not {text:?}"
+        );
+        let real = |path: &Path| fs::canonicalize(path).ok();
+        let mut others = self
+            .disk
+            .iter()
+            .cloned()
+            .chain(self.saves.iter().filter_map(|text| Some(parse_save(text).ok()?.host)));
+        ensure!(
+            !others.any(|other| real(path).is_some() && real(&other) == real(path)),
+            "{} is mounted, so --disk and --save can't write to it too",
+            path.display()
+        );
+        let folder =
+            files.add_mount_point(&Path::new(HOME).join(folder))?.into_os_string().into_vec();
+        Ok(Some((Image::new(path), Mount { folder, ..Mount::default() })))
     }
 
     fn basic_files(&self) -> Result<Files> {

@@ -1,6 +1,7 @@
 //! Runs a job with nothing attached to it, and keeps all that happened.
 
 use abi::channel::{Input, ToGuest};
+use abi::disk::Note;
 use abi::trace::{Level, Record, Settings};
 use anyhow::{Result, ensure};
 use boot::{Ending, Event, Job, Machine};
@@ -22,6 +23,8 @@ pub struct Script<'a> {
 pub enum Item {
     Output(String),
     Trace(Record),
+    /// If the disk was recorded.
+    Disk(Note, Vec<u8>),
 }
 
 pub struct Recording {
@@ -92,7 +95,11 @@ fn listen(job: &Job, script: Script, items: &mut Vec<Item>, output: &mut String)
                 machine.remote().send(ToGuest::Input(Input::Read), now);
             }
             Event::Trace(records) => items.extend(records.into_iter().map(Item::Trace)),
-            Event::SetTerminal(_) | Event::DiscardInput | Event::WaitingFor(_) => {}
+            Event::Disk(note, bytes) => items.push(Item::Disk(note, bytes)),
+            Event::SetTerminal(_)
+            | Event::DiscardInput
+            | Event::WaitingFor(_)
+            | Event::Recovered(_) => {}
             Event::Ended(ending) => return Ok(ending),
         }
     }

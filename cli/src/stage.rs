@@ -96,15 +96,26 @@ impl Stage {
     pub fn run(&mut self, scene: &Scene) -> Result<Recording> {
         let job = scene.job()?;
         let run = recording::record(&job, scene.script)?;
-        let words = if scene.show.is_empty() { "run" } else { "trace -f" };
+        self.present(if scene.show.is_empty() { "run" } else { "trace -f" }, scene, &job, &run)?;
+        Ok(run)
+    }
+
+    /// Shows a run as that of `ringside WORDS`, and checks how it ended.
+    pub fn present(
+        &mut self,
+        words: &str,
+        scene: &Scene,
+        job: &Job,
+        run: &Recording,
+    ) -> Result<()> {
         style::line(
             QUIET,
             &format!("  $ ringside {words} {}{}", scene.options.as_words(), scene.command),
         )?;
-        replay(&run, scene)?;
+        replay(run, scene)?;
         if let Some(page) = &mut self.page {
             page.begin_scene(&format!("{}{}", scene.options.as_words(), scene.command))?;
-            let mut explainer = Explainer::new(&job, Style::default());
+            let mut explainer = Explainer::new(job, Style::default());
             run.crossings
                 .iter()
                 .try_for_each(|crossing| page.add(&mut explainer, &run.kernel, crossing))?;
@@ -114,8 +125,7 @@ impl Stage {
         } else {
             Ending::Exited(0)
         };
-        expect(run.ending == wanted, &format!("the ending {wanted:?}, not {:?}", run.ending))?;
-        Ok(run)
+        expect(run.ending == wanted, &format!("the ending {wanted:?}, not {:?}", run.ending))
     }
 }
 
@@ -133,6 +143,7 @@ pub fn replay(run: &Recording, scene: &Scene) -> Result<()> {
     {
         match item {
             Item::Output(text) => output += text,
+            Item::Disk(..) => {}
             Item::Trace(record) => {
                 tracker.feed(record);
                 printer.feed(&tracker, record);

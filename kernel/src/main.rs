@@ -53,7 +53,7 @@ link_kernel!(Kernel {
 });
 
 /// arch has set up the CPU, memory and the clock. Set up the rest, from the bottom layer up.
-fn boot(Boot { manifest, archive, channel, disk }: Boot) -> ! {
+fn boot(Boot { manifest, archive, channel, disk, raw_disk }: Boot) -> ! {
     let Manifest { launch, entries } = manifest;
     host::init(channel);
     memory::init();
@@ -64,7 +64,8 @@ fn boot(Boot { manifest, archive, channel, disk }: Boot) -> ! {
     });
     net::publish::init(&launch.published);
     init::unpack(entries, archive);
-    fs::device::init(launch.random_seed, disk);
+    fs::device::init(launch.random_seed, raw_disk);
+    fs::ext3::attach(disk);
     linux::init(&launch, table::describe);
     log!("ringside: booted, with {} MiB free", frames::free_pages() / 256);
     task::scheduler::start(init::first_task(launch), trap::idle)

@@ -138,7 +138,7 @@ const CALLS: &[Call] = &[
     call!(__NR_fcntl, fcntl::sys_fcntl, [Fd, FcntlCode, Pointer]),
     call!(__NR_flock, locks::sys_flock, [Fd, FlockCode]),
     call!(__NR_fsync, io::sys_fsync, [Fd]),
-    call!(__NR_fdatasync, io::sys_fsync, [Fd]),
+    call!(__NR_fdatasync, io::sys_fdatasync, [Fd]),
     call!(__NR_truncate, attributes::sys_truncate, [Path, Size]),
     call!(__NR_ftruncate, attributes::sys_ftruncate, [Fd, Size]),
     call!(__NR_getcwd, status::sys_getcwd, [PathOut, Size]),

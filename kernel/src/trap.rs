@@ -15,7 +15,7 @@ use arch::{Trap, UserContext, irq, sync::Global};
 use crate::process::{self, Thread, current, exit, hooks};
 use crate::task::scheduler::{self, request_work};
 use crate::task::timer;
-use crate::{fault, host, init, signal, table, trace, watch};
+use crate::{fault, fs::ext3, host, init, signal, table, trace, watch};
 
 static TIMER_RANG: Global<bool> = Global::new(false);
 static HOST_SPOKE: Global<bool> = Global::new(false);
@@ -62,6 +62,7 @@ fn interrupt(number: u64) {
             host::acknowledge_interrupt();
             HOST_SPOKE.set(true);
         }
+        irq::DISK => ext3::disk_interrupt(),
         _ => return, // spurious: the interrupt controller expects no answer
     }
     irq::end_of_interrupt();

@@ -64,6 +64,18 @@ pub fn unlink(path: &CStr) -> isize {
     call(__NR_unlinkat, &[AT_FDCWD as usize, address(path), 0])
 }
 
+pub fn rename(old: &CStr, new: &CStr) -> isize {
+    call(__NR_renameat, &[AT_FDCWD as usize, address(old), AT_FDCWD as usize, address(new)])
+}
+
+pub fn mkdir(path: &CStr) -> isize {
+    call(__NR_mkdirat, &[AT_FDCWD as usize, address(path), 0o755])
+}
+
+pub fn chdir(path: &CStr) -> isize {
+    call(__NR_chdir, &[address(path)])
+}
+
 /// Makes a call whose second argument is a structure for the kernel to fill in.
 fn ask<T>(number: u32, first: usize) -> T {
     // SAFETY: used only for Linux's structures of integers.
@@ -209,4 +221,14 @@ pub fn catch(signal: u32, handler: Handler) {
         0,
     ];
     call(__NR_rt_sigaction, &[signal as usize, address(&action), 0, 8]);
+}
+
+/// Is one mounted at /mnt?
+pub fn has_a_disk() -> bool {
+    let folder = open(c"/mnt", O_RDONLY, 0);
+    let is_mounted = folder >= 0
+        && fstat(folder).st_ino == 2
+        && fstatfs(folder).f_type == EXT3_SUPER_MAGIC as i64;
+    close(folder);
+    is_mounted
 }

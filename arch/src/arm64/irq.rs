@@ -8,7 +8,7 @@ use super::cpu;
 use crate::sync::Global;
 
 pub use super::gic::end_of_interrupt;
-pub use abi::arm64::interrupt::{CHANNEL, TIMER};
+pub use abi::arm64::interrupt::{CHANNEL, DISK, TIMER};
 
 static WOKEN_BY: Global<u64> = Global::new(SPURIOUS);
 

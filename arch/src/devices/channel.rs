@@ -3,14 +3,13 @@
 
 use alloc::{boxed::Box, collections::VecDeque, vec, vec::Vec};
 use virtio_drivers::queue::VirtQueue;
-use virtio_drivers::transport::{DeviceStatus, DeviceType, Transport, pci::PciTransport};
+use virtio_drivers::transport::{DeviceType, Transport, pci::PciTransport};
 
 use super::virtio::{self, Memory};
 use crate::{Port, irq};
 
 const CONTROL_QUEUE: u16 = 3;
 const MULTIPORT: u64 = 1 << 1;
-const VERSION_1: u64 = 1 << 32;
 const BUFFERS: usize = 32;
 
 pub struct Channel {
@@ -34,12 +33,9 @@ fn receive_queue(port: Port) -> u16 {
 
 impl Channel {
     pub(crate) fn open(ports: &[Port]) -> Option<Channel> {
-        let mut transport = virtio::find(DeviceType::Console, Some(irq::CHANNEL))?;
-        let greeted = DeviceStatus::ACKNOWLEDGE | DeviceStatus::DRIVER;
-        transport.set_status(DeviceStatus::empty());
-        transport.set_status(greeted);
-        transport.write_driver_features(VERSION_1 | MULTIPORT);
-        transport.set_status(greeted | DeviceStatus::FEATURES_OK);
+        let mut transport =
+            virtio::find(DeviceType::Console, virtio::ANY_SLOT, Some(irq::CHANNEL))?;
+        virtio::greet(&mut transport, MULTIPORT);
         let mut control = VirtQueue::new(&mut transport, CONTROL_QUEUE, false, false).ok()?;
         control.set_dev_notify(false);
         let wires = ports.iter().map(|port| Wire::new(&mut transport, *port));

@@ -2,25 +2,43 @@
 
 use alloc::alloc::{Layout, alloc_zeroed, dealloc};
 use alloc::boxed::Box;
+use core::ops::Range;
 use core::ptr::{self, NonNull};
 use virtio_drivers::transport::pci::bus::{Command, PciRoot};
 use virtio_drivers::transport::pci::{PciTransport, virtio_device_type};
-use virtio_drivers::transport::{DeviceType, Transport};
+use virtio_drivers::transport::{DeviceStatus, DeviceType, Transport};
 use virtio_drivers::{BufferDirection, Hal, PhysAddr};
 
 use crate::machine::{DIRECT_MAP, KERNEL_STACKS, direct, map_device, mmu, pci};
 
+pub(crate) const ANY_SLOT: Range<u8> = 0..32;
+
 /// The first device of this type. Without an interrupt's number it is polled.
-pub(crate) fn find(kind: DeviceType, interrupt: Option<u64>) -> Option<PciTransport> {
+pub(crate) fn find(
+    kind: DeviceType,
+    slots: Range<u8>,
+    interrupt: Option<u64>,
+) -> Option<PciTransport> {
     let mut bus = PciRoot::new(pci::Settings);
-    let (device, _) =
-        bus.enumerate_bus(0).find(|(_, info)| virtio_device_type(info) == Some(kind))?;
+    let (device, _) = bus
+        .enumerate_bus(0)
+        .find(|(at, info)| slots.contains(&at.device) && virtio_device_type(info) == Some(kind))?;
     pci::connect(&mut bus, device, interrupt);
     let transport = PciTransport::new::<Memory, _>(&mut bus, device).expect("a bad virtio device");
     let mut command = Command::MEMORY_SPACE | Command::BUS_MASTER;
     command.set(Command::INTERRUPT_DISABLE, interrupt.is_none());
     bus.set_command(device, command);
     Some(transport)
+}
+
+/// Resets a device, and says which of its features will be used.
+pub(crate) fn greet(transport: &mut PciTransport, features: u64) {
+    const VERSION_1: u64 = 1 << 32;
+    let greeted = DeviceStatus::ACKNOWLEDGE | DeviceStatus::DRIVER;
+    transport.set_status(DeviceStatus::empty());
+    transport.set_status(greeted);
+    transport.write_driver_features(VERSION_1 | features);
+    transport.set_status(greeted | DeviceStatus::FEATURES_OK);
 }
 
 /// Tells a device that a queue has more for it. The device must see the queue's new entries first.

@@ -7,7 +7,7 @@ use x86_64::registers::rflags::RFlags;
 use super::apic;
 use crate::sync::Global;
 
-pub use abi::x86_64::vector::{CHANNEL, TIMER};
+pub use abi::x86_64::vector::{CHANNEL, DISK, TIMER};
 pub use apic::end_of_interrupt;
 
 /// Times 2^32.

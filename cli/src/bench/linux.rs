@@ -6,17 +6,48 @@ use cpio::newc::{Builder, trailer};
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::{ffi::OsStringExt, fs::MetadataExt};
-use std::{collections::BTreeSet, path::Path, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use crate::{cpu, embedded, options::HOSTS};
+use crate::{cpu, data_file, disk, embedded, options::HOSTS};
 
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
+/// What Linux may need to mount the disk.
+const MODULES: [&str; 11] = [
+    "virtio",
+    "virtio_ring",
+    "virtio_pci_modern_dev",
+    "virtio_pci_legacy_dev",
+    "virtio_pci",
+    "virtio_blk",
+    "crc16",
+    "crc32c_generic",
+    "mbcache",
+    "jbd2",
+    "ext4",
+];
+
 /// Returns what it printed.
-pub fn run(kernel: &Path, root: &Root, arguments: &str, pti: bool, icount: bool) -> Result<String> {
+pub fn run(
+    kernel: &Path,
+    root: &Root,
+    disk_mib: Option<u32>,
+    arguments: &str,
+    pti: bool,
+    icount: bool,
+) -> Result<String> {
     let folder = boot::private_folder()?;
     let archive = folder.path().join("initrd");
-    write_archive(File::create(&archive)?, root)?;
+    disk_mib.iter().try_for_each(|mib| disk::new(&folder.path().join("disk"), *mib))?;
+    write_archive(
+        File::create(&archive)?,
+        root,
+        &disk_mib.map_or(Vec::new(), |_| modules(kernel)),
+    )?;
     let isolation = if pti { "pti=on" } else { "pti=off" };
     let command_line = format!(
         "{} loglevel=0 panic=-1 mitigations=off {isolation} -- {arguments}",
@@ -33,7 +64,26 @@ pub fn run(kernel: &Path, root: &Root, arguments: &str, pti: bool, icount: bool)
     )
 }
 
-fn write_archive(mut file: File, root: &Root) -> Result<()> {
+/// Those of boot/vmlinuz-VERSION are in lib/modules/VERSION, whether it is installed or only unpacked.
+fn modules(kernel: &Path) -> Vec<PathBuf> {
+    let kernel = fs::canonicalize(kernel).unwrap_or_default();
+    let version = kernel.file_name().unwrap_or_default().to_string_lossy().replace("vmlinuz-", "");
+    let folders = ["../lib/modules", "../usr/lib/modules"]
+        .map(|place| kernel.with_file_name(place).join(&version));
+    let all = folders
+        .iter()
+        .find_map(|folder| data_file::paths_below(folder).ok().filter(|all| !all.is_empty()))
+        .unwrap_or_default();
+    let find = |name: &&str| {
+        all.iter().find(|path| path.file_prefix().is_some_and(|prefix| prefix == *name))
+    };
+    MODULES.iter().filter_map(find).cloned().collect()
+}
+
+fn write_archive(mut file: File, root: &Root, modules: &[PathBuf]) -> Result<()> {
+    for (index, module) in modules.iter().enumerate() {
+        file = add(file, &format!("{index:05}"), &fs::read(module)?, 0o100644, 0)?;
+    }
     file = Builder::new("dev").mode(0o040755).write(file, 0).finish()?;
     for (name, major, minor) in [("dev/console", 5, 1), ("dev/null", 1, 3), ("dev/zero", 1, 5)] {
         file = Builder::new(name)

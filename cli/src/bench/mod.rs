@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, os::unix::fs::PermissionsExt};
 
+use crate::disk::Blank;
 use crate::options::RunOptions;
 use crate::recording::{Script, record};
 use crate::stage::Scene;
@@ -21,7 +22,7 @@ use crate::{cpu, embedded, style};
 
 #[derive(Args)]
 pub struct BenchOptions {
-    /// The rows to measure; without any, the usual ones. `growth`, `programs` and `outside` name more groups
+    /// The rows to measure; without any, the usual ones. `growth`, `disk`, `programs` and `outside` name more groups
     #[arg(value_name = "ROW")]
     rows: Vec<String>,
     /// Only count instructions, which does not depend on the host
@@ -67,6 +68,14 @@ const PROGRAMS: [(&str, &str); 3] = [
     ("http", "an HTTP request"),
 ];
 
+/// On ext3. They are only timed, since a count would be mostly of waiting.
+#[rustfmt::skip]
+const DISK: [(&str, &str); 4] = [
+    ("disk-files@1000", "1,000 files, synced"), ("disk-files@10000", "10,000 files, synced"),
+    ("disk-100mb", "100 MB, fsynced"), ("disk-append", "append and fsync"),
+];
+const DISK_MIB: u32 = 1024;
+
 /// Of one operation, in nanoseconds or in instructions.
 #[derive(Clone, Copy)]
 pub struct Figure {
@@ -94,6 +103,13 @@ pub fn bench(options: &BenchOptions) -> Result<u8> {
             .with_context(|| format!("cannot read the Linux kernel {}", kernel.display()))?;
     }
     let has_programs = cpu::chosen().is_host() && Path::new("/usr/bin/python3").exists();
+    if options.rows.is_empty() && options.linux.is_some() && !options.icount {
+        rows.extend(DISK);
+    }
+    ensure!(
+        !options.icount || !rows.iter().any(|row| DISK.contains(row)),
+        "the disk's rows are only timed, so they don't go with --icount"
+    );
     if options.rows.is_empty() && options.linux.is_some() && has_programs {
         rows.extend(PROGRAMS);
     }
@@ -124,13 +140,20 @@ pub fn bench(options: &BenchOptions) -> Result<u8> {
 fn choose(words: &[String]) -> Result<Vec<(&'static str, &'static str)>> {
     let mut rows = if words.is_empty() { USUAL.to_vec() } else { Vec::new() };
     for word in words {
-        match USUAL.iter().chain(&GROWTH).chain(&PROGRAMS).find(|(name, _)| name == word) {
+        match USUAL
+            .iter()
+            .chain(&GROWTH)
+            .chain(&DISK)
+            .chain(&PROGRAMS)
+            .find(|(name, _)| name == word)
+        {
             Some(row) => rows.push(*row),
             None if word == "growth" => rows.extend(GROWTH),
+            None if word == "disk" => rows.extend(DISK),
             None if word == "programs" => rows.extend(PROGRAMS),
             None if word == "outside" => {}
             None => bail!(
-                "there is no row called {word:?}. There are {}, growth, programs and outside",
+                "there is no row called {word:?}. There are {}, growth, disk, programs and outside",
                 USUAL.map(|(name, _)| name).join(", ")
             ),
         }
@@ -159,7 +182,8 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
         add("ringside", &|icount| with_root(&root, rows, pti, icount))?;
         if let Some(kernel) = &options.linux {
             add("Linux", &|icount| {
-                parse(&linux::run(kernel, &root, &arguments(icount, "-", rows), pti, icount)?)
+                let disk = needs_disk(rows, icount).then_some(DISK_MIB);
+                parse(&linux::run(kernel, &root, disk, &arguments(icount, "-", rows), pti, icount)?)
             })?;
         }
     }
@@ -175,6 +199,10 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
     Ok(columns)
 }
 
+fn needs_disk(rows: &[&str], icount: bool) -> bool {
+    !icount && DISK.iter().any(|(name, _)| rows.contains(name))
+}
+
 fn arguments(icount: bool, fsync_path: &str, rows: &[&str]) -> String {
     format!("{} {fsync_path} {}", if icount { "count" } else { "time" }, rows.join(" "))
 }
@@ -184,10 +212,11 @@ pub fn on_ringside(rows: &[&str], pti: bool, icount: bool) -> Result<Figures> {
 }
 
 fn with_root(root: &Root, rows: &[&str], pti: bool, icount: bool) -> Result<Figures> {
-    let disk = tempfile::NamedTempFile::new()?;
-    disk.as_file().set_len(1 << 20)?;
-    let options =
-        RunOptions { pti, icount, disk: Some(disk.path().into()), ..RunOptions::default() };
+    let raw = tempfile::NamedTempFile::new()?;
+    raw.as_file().set_len(1 << 20)?;
+    let ext3 = needs_disk(rows, icount).then(|| Blank::of_size(DISK_MIB)).transpose()?;
+    let (disk, mount) = (Some(raw.path().into()), ext3.as_ref().map(|blank| blank.path().into()));
+    let options = RunOptions { pti, icount, disk, mount, ..RunOptions::default() };
     let command = format!("bench {}", arguments(icount, "/dev/vda", rows));
     let mut job = Scene { options, ..Scene::new(&command, "") }.job()?;
     job.files.root = root.clone();
@@ -208,7 +237,9 @@ pub fn on_host(rows: &[&str]) -> Result<Figures> {
     fs::write(&program, embedded::program(host.arch, "bench").context("it is built in")?)?;
     fs::set_permissions(&program, fs::Permissions::from_mode(0o700))?;
     let output = Command::new(program)
-        .args(arguments(false, "synced", rows).split(' '))
+        .args(
+            arguments(false, "synced", rows).split(' ').filter(|word| !needs_disk(&[word], false)),
+        )
         .current_dir(&folder)
         .stdin(Stdio::null())
         .output();

@@ -34,7 +34,7 @@ pub fn measure(linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> 
         linux_kernel
             .map(|kernel| {
                 time("the same, by booting Linux", 3, &|| {
-                    linux::run(kernel, &Root::none(), "time -", false, false).map(drop)
+                    linux::run(kernel, &Root::none(), None, "time -", false, false).map(drop)
                 })
             })
             .transpose()?,

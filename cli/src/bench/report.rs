@@ -56,8 +56,8 @@ pub fn tables(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result
     let note = format!(
         "{}Every time but the host's is emulation ({}), so compare times only within one run. A time is the median of five batches, and the \
          spread is half their range. x call is the time over a function call's, which the bar shows on a log scale; sys is the share spent in \
-         the kernel, and the rest is user time. Instructions are QEMU's count, with the loop's own few. The fsync row counts the wait for the disk, \
-         so it varies. The Linux guest has no disk to fsync.{}",
+         the kernel, and the rest is user time. Instructions are QEMU's count, with the loop's own few. Rows that sync wait for the host's disk, \
+         so they vary. Linux has the ext3 rows only if its modules are in ../lib/modules, seen from its file.{}",
         if outside.is_empty() { "" } else { "\n" },
         machine()?,
         if has_pti {

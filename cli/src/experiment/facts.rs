@@ -1,7 +1,7 @@
 //! The facts that can be read off a run. docs/own-labs.md lists them.
 
-use abi::errno::Errno;
 use abi::trace::{Event, Served};
+use abi::{disk::Request, errno::Errno};
 use anyhow::{Context, Result, bail};
 use boot::Ending;
 
@@ -70,6 +70,15 @@ impl Observation {
             }
             ["disk", "lines"] => disk_lines().count().to_string(),
             ["disk", "line", line] => disk_lines().nth(nth(line)?).unwrap_or(NOTHING).into(),
+            ["cut", "can", "leave", path, ref text @ ..]
+            | ["late", "cut", "can", "leave", path, ref text @ ..] => {
+                let cuts =
+                    self.cuts.as_ref().context("that fact needs `with = { crash = true }`")?;
+                yes_no(
+                    cuts.can_leave(path.as_bytes(), words[0] == "late")
+                        .contains(&text.join(" ").as_str()),
+                )
+            }
             ["stub"] => {
                 let panic = self.failure.as_ref().map_or(String::new(), |error| error.to_string());
                 (run.kernel.machine().diagnose)(
@@ -116,6 +125,12 @@ fn of_crossing(crossing: &Crossing, what: &[&str]) -> Result<String> {
         ["raw", "result"] => crossing.result().map(|result| (result as i64).to_string()),
         ["signal"] => crossing.signal().map(signals::name),
         ["fixups"] => Some(count(&|event| matches!(event, Event::Fixup { .. }))),
+        ["disk", "writes"] => {
+            Some(count(&|event| matches!(event, Event::Disk { request: Request::Write, .. })))
+        }
+        ["flushes"] => {
+            Some(count(&|event| matches!(event, Event::Disk { request: Request::Flush, .. })))
+        }
         ["waits"] => Some(count(
             &|event| matches!(event, Event::Switch { to, preempted: false, .. } if *to != crossing.tid),
         )),

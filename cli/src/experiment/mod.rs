@@ -5,11 +5,13 @@ mod facts;
 
 use abi::{Arch, trace::Level};
 use anyhow::{Context, Result};
-use boot::Job;
+use boot::{Image, Job};
 use serde::Deserialize;
 use std::ffi::OsString;
 use std::{fs, time::Duration};
 
+use crate::crash::{self, Exploration};
+use crate::disk::Blank;
 use crate::options::RunOptions;
 use crate::program;
 use crate::recording::{self, Recording, Script};
@@ -28,8 +30,13 @@ pub struct Setup {
     pub uid: Option<u32>,
     pub pti: bool,
     pub input: String,
-    /// Attach a blank disk.
+    /// Attach a blank /dev/vda.
     pub disk: bool,
+    /// Mount an empty file system, and perhaps first run the program on it with these other arguments.
+    pub mount: bool,
+    pub first: Option<String>,
+    /// Work out what a power cut could leave of that.
+    pub crash: bool,
     pub cut_power_after: Option<String>,
     /// A traced kernel takes the slow way out every time, which can hide a mistake.
     pub untraced: bool,
@@ -43,6 +50,7 @@ pub struct Observation {
     pub failure: Option<anyhow::Error>,
     pub kernel: Vec<u8>,
     pub disk: String,
+    pub cuts: Option<Exploration>,
 }
 
 impl Setup {
@@ -52,6 +60,7 @@ impl Setup {
             uid: self.uid.unwrap_or(usual.uid),
             machine: self.arch,
             pti: self.pti,
+            mount: (self.mount || self.crash).then(|| "FILE".into()),
             timeout: Some(TIME_LIMIT),
             ..usual
         }
@@ -78,12 +87,24 @@ impl Setup {
             disk.as_file().set_len(DISK_SIZE as u64)?;
             job.disk = Some(disk.path().into());
         }
-        let (run, outcome) = recording::record_as_far_as_it_goes(
-            job,
-            Script { input: &self.input, cut_power_after: self.cut_power_after.as_deref() },
-        );
+        let mounted = job.image.is_some().then(Blank::new).transpose()?;
+        job.image =
+            mounted.as_ref().map(|blank| Image { is_scratch: true, ..Image::new(&blank.path()) });
+        if let Some(arguments) = &self.first {
+            let mut first = job.clone();
+            first.launch.arguments.splice(1.., arguments.split_whitespace().map(Vec::from));
+            recording::record(&first, Script::default())?;
+        }
+        let script =
+            Script { input: &self.input, cut_power_after: self.cut_power_after.as_deref() };
+        let ((run, outcome), cuts) = if self.crash {
+            crash::record(job).map(|(run, cuts)| ((run, Ok(())), Some(cuts)))?
+        } else {
+            (recording::record_as_far_as_it_goes(job, script), None)
+        };
         Ok(Observation {
             run,
+            cuts,
             failure: outcome.err(),
             kernel: job.kernel.to_vec(),
             disk: String::from_utf8_lossy(&fs::read(&disk)?).into_owned(),

@@ -16,7 +16,7 @@ impl Story<'_> {
     pub(super) fn inside(&mut self) {
         let crossing = self.crossing;
         let mut fault = &crossing.entry;
-        let mut left_out = 0;
+        let (mut left_out, mut last_request, mut requests) = (0, None, 0);
         let is_emulated = crossing.events().any(|event| matches!(event, Event::Emulated));
         if crossing.way() == Way::Exception && !crossing.is_routine() && !is_emulated {
             let is_about_a_page = crossing.fault_address().is_some();
@@ -28,9 +28,19 @@ impl Story<'_> {
             self.kernel(&handler, format!("This can't be mended: {}.", cause::of(crossing, fault)));
         }
         for record in &crossing.steps {
+            // The first wait for the disk stands for the others.
+            if requests > 1
+                && matches!(record.event, Event::Switch { to, .. } if to == IDLE || record.tid == IDLE)
+            {
+                continue;
+            }
             let is_detail = matches!(
                 record.event,
-                Event::Enter(_) | Event::PageServed(_) | Event::Switch { .. } | Event::Woke(_)
+                Event::Enter(_)
+                    | Event::PageServed(_)
+                    | Event::Switch { .. }
+                    | Event::Woke(_)
+                    | Event::Disk { .. }
             ) || matches!(record.event, Event::Copy { wanted, copied, .. } if wanted == copied);
             if let Event::Enter(entry) = &record.event {
                 fault = entry;
@@ -46,6 +56,10 @@ impl Story<'_> {
                 );
             }
             self.tell(record, fault);
+            if matches!(record.event, Event::Disk { .. }) {
+                self.disk(&record.event, last_request.replace(&record.event));
+                requests += 1;
+            }
         }
     }
 

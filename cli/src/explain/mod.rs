@@ -1,6 +1,7 @@
 //! Tells a crossing step by step. The words are fixed; every value in them is from the run.
 
 mod cause;
+mod disk;
 mod inside;
 pub mod places;
 mod way_in;

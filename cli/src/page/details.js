@@ -28,7 +28,7 @@ function showSteps(steps, sources) {
   });
   byId("steps").replaceChildren(...items);
   // The handler says most about a crossing, so its source shows first.
-  const handler = steps.findIndex(([, , span]) => span && !/(entry|pti)\.s$|syscall\/mod\.rs$/.test(span[0]));
+  const handler = steps.findIndex(([, text, span]) => span && !span[0].endsWith(".s") && !text.includes("the table's size"));
   (items[handler] ?? items.findLast((item) => item.onclick))?.click();
 }
 

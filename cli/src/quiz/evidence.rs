@@ -36,6 +36,12 @@ pub fn of(observation: &Observation, fact: &str) -> Result<Option<String>> {
             "afterwards the disk holds {:?}",
             observation.disk.trim_end_matches('\0').chars().take(200).collect::<String>()
         ),
+        ["cut" | "late", ..] => {
+            return Ok(observation
+                .cuts
+                .as_ref()
+                .map(|cuts| cuts.report(false, false).trim_end().into()));
+        }
         ["cpu", ..] => (run.kernel.machine().setup_evidence)(run.kernel.cpu.as_ref()),
         _ => format!("in the whole run, {fact}: {value}"),
     }))
@@ -44,6 +50,9 @@ pub fn of(observation: &Observation, fact: &str) -> Result<Option<String>> {
 fn of_crossing(crossing: &Crossing, what: &[&str], value: &str) -> String {
     match what {
         ["waits"] => format!("times that it gave up the CPU to wait: {value}"),
+        ["flushes"] | ["disk", "writes"] => {
+            format!("{} that it asked for: {value}", what.join(" "))
+        }
         ["fixups"] if crossing.events().any(|event| matches!(event, Event::Refused { .. })) => {
             format!("the range check refused the pointer; faults that were fixed up: {value}")
         }

@@ -233,17 +233,18 @@ impl Score {
         style::line(
             QUIET,
             &format!(
-                "  $ ringside trace -f {}{}",
+                "  $ ringside {} {}{}",
+                if question.with.crash { "crash" } else { "trace -f" },
                 question.with.options().as_words(),
                 question.run
             ),
         )?;
         replay(&observation.run, &Scene::new(&question.run, &question.show).with_refusals())?;
         if let Some(evidence) = evidence::of(&observation, &question.fact)? {
-            style::line(
-                CROSSING,
-                &format!("{}\n", style::wrap(&evidence, style::WIDE, "  ", "        ")),
-            )?;
+            let lines = evidence
+                .lines()
+                .map(|line| style::wrap(line, style::WIDE + 2, "  ", "        ") + "\n");
+            style::line(CROSSING, &lines.collect::<String>())?;
         }
         self.asked += 1;
         let typed = typed.trim_start_matches('\u{feff}');

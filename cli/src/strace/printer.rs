@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::selection::{Selection, Verdict};
 use super::{Call, Style, other_ways, signals};
+use crate::cpu;
 use crate::crossing::{Tracker, Way};
 
 /// A call's line is interrupted rather than hold back more than this.
@@ -96,6 +97,7 @@ impl Printer {
         self.alive.extend((tid != IDLE).then_some(tid));
         match Way::of(entry) {
             Way::Exception => _ = self.unanswered.insert(tid, entry.clone()),
+            Way::Interrupt if self.is_for_lesson && cpu::trap_name(entry).0 == "disk" => {}
             Way::Interrupt => {
                 self.other(tid, "irq", entry.cause == Cause::Timer, || other_ways::interrupt(entry))
             }

@@ -1,9 +1,7 @@
 //! Lessons on how often a program crosses, and what that buys it.
 
 use anyhow::Result;
-use std::fs;
 
-use crate::options::RunOptions;
 use crate::recording::{self, Script};
 use crate::stage::{Scene, Stage, expect};
 
@@ -57,27 +55,4 @@ pub fn system_time(stage: &mut Stage) -> Result<()> {
         writes[0], writes[1], writes[2]
     ))?;
     stage.say("A logger that writes each piece as it comes spends its time in the kernel: `top` shows that as sy, and `strace -c` shows which call. writev hands over several pieces in one crossing, and a buffer, several lines. These times are an emulator's, so compare them only with each other.")
-}
-
-pub fn power_cut(stage: &mut Stage) -> Result<()> {
-    stage.say("A logger puts one line on the disk with write and fsync, gives one to the kernel with write alone, and keeps one in its buffer. Then it crashes. Then we kill the whole machine, and read its disk from outside.")?;
-    let folder = tempfile::tempdir()?;
-    let disk = folder.path().join("disk");
-    fs::write(&disk, [0; 8192])?;
-    let options = RunOptions { disk: Some(disk.clone()), ..RunOptions::default() };
-    let script = Script { cut_power_after: Some("ready for the power cut"), ..Script::default() };
-    let run = stage.run(&Scene {
-        options,
-        script,
-        ..Scene::new("power-cut", "write,fsync").with_refusals()
-    })?;
-
-    let left = String::from_utf8_lossy(&fs::read(disk)?).trim_end_matches('\0').to_owned();
-    stage.show(&format!("after the power cut, the disk holds {left:?}"))?;
-    expect(
-        run.output.contains(r#""written and fsynced\nwritten\n""#)
-            && left == "written and fsynced\n",
-        "two lines after the crash, and one after the cut",
-    )?;
-    stage.say("The buffer is in the process, and died with it. write reaches the kernel's page cache, which outlives the process but not the machine. Only fsync waits for the disk. Each step is slower than the last, so choose by what you can afford to lose.")
 }

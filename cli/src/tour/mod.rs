@@ -2,6 +2,7 @@
 //! and checks that they are the ones it is about to explain.
 
 mod boundary;
+mod disks;
 mod files;
 mod prices;
 mod protection;
@@ -60,7 +61,8 @@ pub const LESSONS: &[Lesson] = &[
     Lesson { name: "read-file", title: "What one line of a runtime costs", teach: files::read_file },
     Lesson { name: "buffering", title: "Crossing less often", teach: files::buffering },
     Lesson { name: "system-time", title: "Stuck in system time", teach: files::system_time },
-    Lesson { name: "power-cut", title: "Written is not saved", teach: files::power_cut },
+    Lesson { name: "power-cut", title: "Written is not saved", teach: disks::power_cut },
+    Lesson { name: "atomic-save", title: "Every way that a save can be cut", teach: disks::atomic_save },
     Lesson { name: "server", title: "Who blocks, and who wakes whom", teach: server::server },
     Lesson { name: "cost", title: "What a crossing costs", teach: prices::cost },
     Lesson { name: "ptrace", title: "Why strace is slow", teach: prices::ptrace },

@@ -1,10 +1,12 @@
 //! /dev/vda. write reaches only the page cache, which a crash of the program does not harm but a power
 //! cut does. fsync reaches the disk.
 
-use abi::PAGE_SIZE;
 use abi::errno::{EINVAL, ENOSPC, ENOTTY, ENXIO, Errno};
-use alloc::{boxed::Box, rc::Rc};
-use arch::{Disk, frames::Frame, sync::Lock, uaccess::UserPtr};
+use abi::{PAGE_SIZE, disk::Request};
+use alloc::{boxed::Box, rc::Rc, vec::Vec};
+use arch::frames::{Frame, Piece};
+use arch::{Disk, sync::Lock, uaccess::UserPtr};
+use core::hint;
 use linux_raw_sys::{general::O_DSYNC, ioctl};
 
 use super::{File, FileOps};
@@ -29,24 +31,37 @@ pub fn write_back() -> Result<(), Errno> {
 
 struct DiskStore(Lock<Disk>);
 
-/// The disk may end in the middle of a page.
-fn length_of(disk: &Disk, index: u64) -> usize {
-    PAGE_SIZE.min(disk.size() - index * PAGE_SIZE) as usize
+impl DiskStore {
+    /// This polls, where ext3 sleeps: the last close writes back, and that may not sleep.
+    fn ask(&self, request: Request, index: u64, page: Option<&Frame>) -> Result<(), Errno> {
+        let mut disk = self.0.lock();
+        // The disk may end in the middle of a page.
+        let bytes = 0..PAGE_SIZE.min(disk.size() - index * PAGE_SIZE) as usize;
+        let pieces = Vec::from_iter(page.map(|frame| Piece { frame: frame.clone(), bytes }));
+        host::wait_for_disk(|| {
+            disk.start(request, index * PAGE_SIZE, pieces);
+            loop {
+                if let Some(outcome) = disk.finish() {
+                    return outcome;
+                }
+                hint::spin_loop();
+            }
+        })
+    }
 }
 
 impl Store for DiskStore {
     fn read_pages(&self, index: u64, to: &[Frame]) -> Result<(), Errno> {
-        let length = length_of(&self.0.lock(), index);
-        host::wait_for_disk(|| self.0.lock().read(index * PAGE_SIZE, &to[0], length))
+        self.ask(Request::Read, index, to.first())
     }
 
-    fn write_page(&self, index: u64, from: &Frame) -> Result<(), Errno> {
-        let length = length_of(&self.0.lock(), index);
-        host::wait_for_disk(|| self.0.lock().write(index * PAGE_SIZE, from, length))
-    }
-
-    fn flush(&self) -> Result<(), Errno> {
-        host::wait_for_disk(|| self.0.lock().flush())
+    /// What fails to be written stays dirty, for the next try to report.
+    fn write_back(&self, pages: &PageCache) -> Result<(), Errno> {
+        while let Some((index, frame)) = pages.take_dirty_page() {
+            self.ask(Request::Write, index, Some(&frame))
+                .inspect_err(|_| _ = pages.mark_dirty(index))?;
+        }
+        self.ask(Request::Flush, 0, None)
     }
 }
 
@@ -74,7 +89,7 @@ impl FileOps for OpenDisk {
         if position > self.0.size() { Err(EINVAL) } else { Ok(position) }
     }
 
-    fn sync(&self, _: &File) -> Result<(), Errno> {
+    fn sync(&self, _: &File, _: bool) -> Result<(), Errno> {
         self.0.write_back()
     }
 

@@ -38,8 +38,9 @@ pub trait FileOps: Any {
         None
     }
 
-    fn sync(&self, _file: &File) -> Result<(), Errno> {
-        Err(EINVAL)
+    fn sync(&self, file: &File, only_data: bool) -> Result<(), Errno> {
+        let is_stored = file.inode.pages.is_some() || file.inode.is(S_IFDIR);
+        if is_stored { file.inode.ops.sync(only_data) } else { Err(EINVAL) }
     }
 
     fn ioctl(&self, _file: &File, _request: u32, _argument: UserPtr) -> Result<(), Errno> {
@@ -155,9 +156,5 @@ pub struct Listing;
 impl FileOps for Listing {
     fn read(&self, _: &File, _: u64, _: &mut UserBuffer) -> Result<(), Errno> {
         Err(EISDIR)
-    }
-
-    fn sync(&self, _: &File) -> Result<(), Errno> {
-        Ok(())
     }
 }

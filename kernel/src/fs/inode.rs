@@ -1,24 +1,42 @@
 //! A file, apart from its names and from who has it open.
 
-use abi::errno::*;
+use abi::{PAGE_SIZE, errno::*};
 use alloc::{boxed::Box, rc::Rc, vec::Vec};
 use arch::{clock, sync::Global};
-use core::cell::Cell;
+use core::{any::Any, cell::Cell};
 use linux_raw_sys::general::*;
 
 use super::{FileOps, Name, file::Listing, locks::Locks};
-use crate::memory::PageCache;
+use crate::{memory::PageCache, task::SleepLock};
 
-/// What one kind of inode does. Any of these may fail and may sleep, so no lock is held across one.
+/// What one kind of inode does. Any that can fail may also sleep, so no `Lock` is held across one.
 /// Dropping one may not sleep. The caller has checked permissions, and for a directory, that names
 /// are there or not as they must be.
-pub trait InodeOps {
+pub trait InodeOps: Any {
     fn open(&self, _flags: u32) -> Result<Box<dyn FileOps>, Errno> {
         Ok(Box::new(Listing))
     }
 
     fn size(&self, _inode: &Inode) -> u64 {
         0
+    }
+
+    /// How much room it takes, in units of 512 bytes.
+    fn sectors(&self, inode: &Inode) -> u64 {
+        inode.pages.as_ref().map_or(0, |pages| pages.page_count() * PAGE_SIZE / 512)
+    }
+
+    /// Its mode, owner or times have been set.
+    fn note_change(&self) {}
+
+    /// fsync, or with `only_data`, fdatasync. What lives in memory has nowhere further to go.
+    fn sync(&self, _only_data: bool) -> Result<(), Errno> {
+        Ok(())
+    }
+
+    /// For statfs, from a file system that has a disk.
+    fn room(&self) -> Result<Option<Room>, Errno> {
+        Ok(None)
     }
 
     fn truncate(&self, _inode: &Inode, _size: u64) -> Result<(), Errno> {
@@ -81,11 +99,19 @@ pub struct Inode {
     /// For a file whose bytes can be mapped.
     pub pages: Option<Rc<PageCache>>,
     pub locks: Locks,
+    /// For a file on a disk. A read or a write may sleep half way, so they take turns.
+    pub turns: Option<Box<SleepLock<()>>>,
     /// How many `File`s may write it, and how many programs are running from it. One must be 0.
     pub writers: Cell<u32>,
     pub runners: Cell<u32>,
     /// Its bytes may have changed since it was made.
     pub is_rewritten: Cell<bool>,
+}
+
+impl PartialEq for Inode {
+    fn eq(&self, other: &Inode) -> bool {
+        core::ptr::eq(self, other)
+    }
 }
 
 /// One file system. A file can't be linked or renamed from one to another.
@@ -103,6 +129,14 @@ impl Volume {
     pub const fn new(number: u64, magic: u32) -> Volume {
         Volume { number, magic, is_made_up: false, is_read_only: false }
     }
+}
+
+pub struct Room {
+    pub block_size: u64,
+    pub blocks: u64,
+    pub free_blocks: u64,
+    pub files: u64,
+    pub free_files: u64,
 }
 
 /// Whom a call acts as.
@@ -160,6 +194,7 @@ impl Inode {
             device: (0, 0),
             pages: None,
             locks: Locks::default(),
+            turns: None,
             writers: Cell::new(0),
             runners: Cell::new(0),
             is_rewritten: Cell::new(false),
@@ -212,11 +247,13 @@ impl Inode {
     pub fn mark_accessed(&self) {
         if self.accessed.get() <= self.modified.get() {
             self.accessed.set(clock::date() as i64);
+            self.ops.note_change();
         }
     }
 
     pub fn mark_changed(&self) {
         self.changed.set(clock::date() as i64);
+        self.ops.note_change();
     }
 
     pub fn mark_modified(&self) {

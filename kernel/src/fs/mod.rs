@@ -1,12 +1,13 @@
 //! Files. An `Inode` is a file, a `Name` is where a path finds it, and a `File` is one opening of it.
 //!
 //! Each kind of file fills in two small traits: `InodeOps` in inode.rs, and `FileOps` in file.rs. The
-//! kinds are in ramfs.rs, pipe.rs, device.rs, disk.rs and stream.rs; net/ has sockets, and linux/ the rest.
+//! kinds are in ramfs.rs, ext3/, pipe.rs, device.rs, disk.rs and stream.rs; net/ has sockets, and linux/ the rest.
 
 pub mod device;
 pub mod directory;
 pub mod disk;
 pub mod events;
+pub mod ext3;
 mod file;
 mod inode;
 pub mod input;
@@ -24,7 +25,7 @@ mod tests;
 use alloc::boxed::Box;
 
 pub use file::{File, FileOps, with_synonyms};
-pub use inode::{DirEntry, Inode, InodeOps, Link, NewFile, User, Volume};
+pub use inode::{DirEntry, Inode, InodeOps, Link, NewFile, Room, User, Volume};
 pub use name::{Name, root};
 
 pub fn init(root_directory: Box<dyn InodeOps>) {

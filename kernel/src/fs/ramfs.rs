@@ -84,11 +84,6 @@ impl FileOps for Regular {
         pages(&file.inode).write(offset, buffer)
     }
 
-    /// Memory is where it lives, so there is nowhere further for it to go.
-    fn sync(&self, _: &File) -> Result<(), Errno> {
-        Ok(())
-    }
-
     fn ioctl(&self, file: &File, request: u32, argument: UserPtr) -> Result<(), Errno> {
         match request {
             FIONREAD => argument.write(&(file.inode.size().wrapping_sub(file.offset.get()) as u32)),

@@ -1,6 +1,7 @@
 //! Process 1, which serves the host. It never goes to user mode: it starts the program, collects the
 //! orphans, and hands back what is to be kept.
 
+mod mount;
 mod save;
 mod shutdown;
 mod unpack;
@@ -14,7 +15,7 @@ use arch::{Context, UserContext, cpu};
 use linux_raw_sys::general::{AT_FDCWD, O_RDWR, SIGCHLD, WEXITED};
 use spin::Once;
 
-use crate::fs::{File, input, stream::Stream};
+use crate::fs::{File, ext3, input, stream::Stream};
 use crate::linux::{job_control, terminal};
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
@@ -30,6 +31,9 @@ pub fn first_task(launch: Launch) -> Rc<Task> {
 
 fn run(user: &mut UserContext) {
     let launch = LAUNCH.wait();
+    if let Some(mount) = launch.mount.as_ref().filter(|mount| mount.only_recovers) {
+        mount::recover_on_request(mount);
+    }
     start_program(user, launch).expect("too little memory to boot");
     let program = loop {
         match wait::wait_for_child(Children::Any, WEXITED) {
@@ -41,8 +45,6 @@ fn run(user: &mut UserContext) {
 }
 
 fn start_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
-    let directory = caller::find(AT_FDCWD, &launch.directory, true)?;
-    *current().process.directory.lock() = directory;
     for (number, is_terminal) in (0..).zip(launch.terminals) {
         let file = if is_terminal {
             File::open(caller::find(AT_FDCWD, b"/dev/tty", true)?, O_RDWR)?
@@ -56,12 +58,17 @@ fn start_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
 
 fn run_program(user: &mut UserContext) {
     if let Err(errno) = load_program(user, LAUNCH.wait()) {
+        _ = ext3::unmount();
         host::send(&ToHost::CannotExecute(errno), &[]);
         cpu::power_off();
     }
 }
 
 fn load_program(user: &mut UserContext, launch: &Launch) -> Result<(), Errno> {
+    // Here and not in process 1, since it may take a while, and a signal needs a program to wait in.
+    mount::mount(launch)?;
+    let directory = caller::find(AT_FDCWD, &launch.directory, true)?;
+    *current().process.directory.lock() = directory;
     current().process.credentials.set(Credentials::of_user(launch.uid));
     let (arguments, environment) =
         (Strings::of(&launch.arguments)?, Strings::of(&launch.environment)?);
@@ -88,6 +95,7 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
         ToGuest::Resize(size) => terminal::resize(size),
         ToGuest::Connect { link, port } => publish::connect(link, port),
         ToGuest::Link(link, news) => publish::hear(link, news, payload),
+        ToGuest::RecoverAgain => mount::recover_again(),
         ToGuest::Stop => shutdown::kill_everyone(),
     }
 }

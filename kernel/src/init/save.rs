@@ -4,7 +4,7 @@ use abi::PAGE_SIZE;
 use abi::channel::{Saved, SavedKind, ToHost};
 use abi::errno::{EINVAL, ENAMETOOLONG, ENOENT, Errno};
 use alloc::{collections::BTreeSet, rc::Rc, vec, vec::Vec};
-use linux_raw_sys::general::{AT_FDCWD, PATH_MAX, S_IFDIR};
+use linux_raw_sys::general::{AT_FDCWD, PATH_MAX, S_IFDIR, S_IFLNK};
 
 use super::unpack;
 use crate::fs::{DirEntry, Inode, Link};
@@ -22,7 +22,7 @@ pub fn send_all(paths: &[Vec<u8>]) {
 /// Keeps its own stack of directories, since they can nest deeper than the kernel's stack allows.
 fn send_tree(top: Rc<Inode>) -> Result<(), Errno> {
     let mut sent = BTreeSet::new();
-    if !send_one(&top, &[], &mut sent) {
+    if !send_one(&top, &[], &mut sent)? {
         return Err(EINVAL);
     }
     let (mut path, mut result) = (Vec::new(), Ok(()));
@@ -41,7 +41,7 @@ fn send_tree(top: Rc<Inode>) -> Result<(), Errno> {
         path.extend(name);
         if path.len() >= PATH_MAX as usize {
             result = Err(ENAMETOOLONG); // the rest is still worth having
-        } else if send_one(&child, &path, &mut sent) {
+        } else if send_one(&child, &path, &mut sent)? {
             open.push((child, 0, path.len()));
         }
     }
@@ -50,18 +50,22 @@ fn send_tree(top: Rc<Inode>) -> Result<(), Errno> {
 
 /// Returns false for a device, a pipe, or what is in /proc or is the host's: there is nothing to keep.
 /// `sent` has the files with several names whose data has gone already.
-fn send_one(inode: &Inode, path: &[u8], sent: &mut BTreeSet<u64>) -> bool {
+fn send_one(inode: &Inode, path: &[u8], sent: &mut BTreeSet<u64>) -> Result<bool, Errno> {
     let kind = match &inode.pages {
-        _ if inode.volume.is_made_up || inode.volume.is_read_only => return false,
+        _ if inode.volume.is_made_up || inode.volume.is_read_only => return Ok(false),
         Some(pages) => SavedKind::File { size: pages.size() },
         None if inode.is(S_IFDIR) => SavedKind::Directory,
-        None if let Ok(Link::Text(text)) = inode.ops.read_link() => SavedKind::Symlink(text),
-        None => return false,
+        None if inode.is(S_IFLNK)
+            && let Link::Text(text) = inode.ops.read_link()? =>
+        {
+            SavedKind::Symlink(text)
+        }
+        None => return Ok(false),
     };
     let saved = Saved {
         path: path.to_vec(),
         kind,
-        inode: inode.number,
+        inode: identity(inode),
         links: inode.links.get(),
         permissions: inode.mode.get() & 0o777,
         modified: inode.modified.get(),
@@ -70,20 +74,26 @@ fn send_one(inode: &Inode, path: &[u8], sent: &mut BTreeSet<u64>) -> bool {
     };
     send(&ToHost::SaveEntry(saved), &[]);
     if let Some(pages) = &inode.pages
-        && (inode.links.get() == 1 || sent.insert(inode.number))
+        && (inode.links.get() == 1 || sent.insert(identity(inode)))
     {
-        send_pages(pages);
+        send_pages(pages)?;
     }
-    true
+    Ok(true)
 }
 
 /// Holes are left out.
-fn send_pages(pages: &PageCache) {
+fn send_pages(pages: &PageCache) -> Result<(), Errno> {
     let (mut bytes, mut next) = (vec![0; PAGE_SIZE as usize], 0);
-    while let Some((index, frame)) = pages.next_page(next) {
+    while let Some((index, frame)) = pages.next_data(next)? {
         let offset = index * PAGE_SIZE;
         frame.read(0, &mut bytes);
         send(&ToHost::SaveData(offset), &bytes[..PAGE_SIZE.min(pages.size() - offset) as usize]);
         next = index + 1;
     }
+    Ok(())
+}
+
+/// Each volume has its own numbers.
+fn identity(inode: &Inode) -> u64 {
+    inode.volume.number << 48 | inode.number
 }

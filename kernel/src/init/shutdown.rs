@@ -7,7 +7,7 @@ use arch::{clock, cpu, sync::Global};
 use linux_raw_sys::general::*;
 
 use super::save;
-use crate::fs::{disk, input};
+use crate::fs::{disk, ext3, input};
 use crate::linux::job_control;
 use crate::process::wait::{self, Children};
 use crate::process::{self, INIT, PROGRAM, Process, current, exit};
@@ -45,8 +45,9 @@ pub fn finish(launch: &Launch, wait_status: u32, out_of_memory: bool) -> ! {
     let others_ended_by = wait_for_others(wait_status, launch.linger.map(clock::after));
     trace::flush();
     publish::send_the_rest();
-    let disk = disk::write_back();
+    let raw_disk = disk::write_back();
     save::send_all(&launch.saves);
+    let disk = ext3::unmount().and(raw_disk);
     let input_used = input::used() as u64;
     host::send(
         &ToHost::Ended { wait_status, out_of_memory, others_ended_by, input_used, disk },

@@ -7,7 +7,7 @@ use alloc::{rc::Rc, vec::Vec};
 use arch::{frames::Archive, sync::Lock};
 use linux_raw_sys::general::{S_IFDIR, S_IFLNK, S_IFREG};
 
-use crate::fs::{self, Inode, NewFile, User};
+use crate::fs::{self, Inode, NewFile, User, ramfs};
 use crate::{host, linux::host_files};
 
 /// The inode that each entry became, or for a hard link, the last that any did. So they are in order.
@@ -17,7 +17,8 @@ static INODE_NUMBERS: Lock<Vec<u64>> = Lock::new(Vec::new());
 pub(super) fn origin(inode: &Inode) -> Option<u32> {
     let numbers = INODE_NUMBERS.lock();
     let index = numbers.partition_point(|number| *number < inode.number);
-    (numbers.get(index) == Some(&inode.number)).then_some(index as u32)
+    (*inode.volume == ramfs::VOLUME && numbers.get(index) == Some(&inode.number))
+        .then_some(index as u32)
 }
 
 pub fn unpack(entries: Vec<Entry>, mut archive: Archive) {

@@ -79,7 +79,7 @@ pub fn sys_madvise(address: u64, length: u64, advice: u32) -> SysResult {
 fn punch_hole(part: &Mapping) -> Result<(), Errno> {
     match &part.source {
         Source::SharedFile { file, offset, may_write: true } => {
-            file.pages.punch_hole(*offset..offset + part.size());
+            file.pages.punch_hole(*offset..offset + part.size())?;
             unmap_everywhere(&file.pages, *offset..offset + part.size());
             Ok(())
         }
@@ -88,15 +88,17 @@ fn punch_hole(part: &Mapping) -> Result<(), Errno> {
     }
 }
 
-/// A shared mapping is the file's own pages, so there is never anything to write back.
+/// A shared mapping is the file's own pages, so every reader sees a store at once. This is fsync.
 pub fn sys_msync(address: u64, length: u64, flags: u32) -> SysResult {
     if flags & !(MS_ASYNC | MS_SYNC | MS_INVALIDATE) != 0
         || flags & (MS_ASYNC | MS_SYNC) == MS_ASYNC | MS_SYNC
     {
         return Err(EINVAL);
     }
-    each_mapping(pages(address, length)?, |part| {
-        if flags & MS_INVALIDATE != 0 && part.marks.is_locked { Err(EBUSY) } else { Ok(()) }
+    each_mapping(pages(address, length)?, |part| match &part.source {
+        _ if flags & MS_INVALIDATE != 0 && part.marks.is_locked => Err(EBUSY),
+        Source::SharedFile { file, .. } if flags & MS_SYNC != 0 => file.pages.write_back(),
+        _ => Ok(()),
     })
 }
 
@@ -121,7 +123,7 @@ pub fn sys_mlock(address: u64, length: u64) -> SysResult {
     sys_mlock2(address, length, 0)
 }
 
-/// No page that is mapped is ever taken away, so locking one is supplying it.
+/// Locking a page is supplying it, and marking its mapping so that it is not taken away.
 pub fn sys_mlock2(address: u64, length: u64, flags: u32) -> SysResult {
     if flags & !MLOCK_ONFAULT != 0 {
         return Err(EINVAL);

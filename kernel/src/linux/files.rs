@@ -8,13 +8,13 @@ use linux_raw_sys::{general::*, ioctl};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::fcntl::{set_flags, sys_fcntl};
-use crate::fs::{File, Name, NewFile, Volume, ramfs};
-use crate::host;
+use crate::fs::{File, Inode, Name, NewFile, Room, ramfs};
 use crate::memory::user_string::{self, read_path};
 use crate::memory::{PageCache, page_down, page_up};
 use crate::process::{caller, current};
 use crate::syscall::attributes::{change_size, note_rewrite, unmap_everywhere};
 use crate::syscall::{SysResult, io, layouts::Stat, process::execute, timespec::Timespec};
+use crate::{host, task};
 
 #[repr(C)]
 #[derive(Default, IntoBytes, Immutable)]
@@ -83,32 +83,41 @@ struct Statfs {
 
 pub fn sys_statfs(path: UserPtr, result: UserPtr) -> SysResult {
     let name = caller::find(AT_FDCWD, &read_path(path)?, true)?;
-    result.write(&describe(name.inode.volume)).map(|()| 0)
+    result.write(&describe(&name.inode)?).map(|()| 0)
 }
 
 pub fn sys_fstatfs(fd: i32, result: UserPtr) -> SysResult {
-    result.write(&describe(caller::file_even_path(fd)?.inode.volume)).map(|()| 0)
+    result.write(&describe(&caller::file_even_path(fd)?.inode)?).map(|()| 0)
 }
 
-fn describe(volume: &Volume) -> Statfs {
+fn describe(inode: &Inode) -> Result<Statfs, Errno> {
     const FLAGS_ARE_VALID: u64 = 0x20;
-    let (total, free) = match volume.magic {
+    let (total, free) = match inode.volume.magic {
         TMPFS_MAGIC => (frames::total_pages(), PageCache::free_pages()),
         _ => (0, 0),
     };
-    Statfs {
-        magic: volume.magic as u64,
+    let in_memory = Room {
         block_size: PAGE_SIZE,
-        fragment_size: PAGE_SIZE,
         blocks: total,
         free_blocks: free,
-        available_blocks: free,
         files: total,
         free_files: free,
+    };
+    let Room { block_size, blocks, free_blocks, files, free_files } =
+        inode.ops.room()?.unwrap_or(in_memory);
+    Ok(Statfs {
+        magic: inode.volume.magic as u64,
+        block_size,
+        fragment_size: block_size,
+        blocks,
+        free_blocks,
+        available_blocks: free_blocks,
+        files,
+        free_files,
         longest_name: NAME_MAX as u64,
-        flags: FLAGS_ARE_VALID | volume.is_read_only as u64,
+        flags: FLAGS_ARE_VALID | inode.volume.is_read_only as u64,
         ..Statfs::default()
-    }
+    })
 }
 
 /// Only a hint, which a kernel is free to pass over.
@@ -180,9 +189,19 @@ pub fn sys_fallocate(fd: i32, mode: u32, offset: i64, length: i64) -> SysResult 
     };
     let (start, end) = (offset as u64, (offset + length) as u64);
     if mode == PUNCH {
-        pages.punch_hole(start..end);
+        pages.punch_hole(start..end)?;
         unmap_everywhere(pages, page_up(start)..page_down(end).max(page_up(start)));
         note_rewrite(&file.name);
+        return Ok(0);
+    }
+    if let Some(store) = &pages.store {
+        // ext3 has no way to keep blocks past the end of a file.
+        if end > pages.size() {
+            if mode == 0 { change_size(&file.name, end) } else { Err(EOPNOTSUPP) }?;
+        }
+        for index in start / PAGE_SIZE..end.div_ceil(PAGE_SIZE) {
+            store.reserve(index).and_then(|()| task::let_others_run())?;
+        }
         return Ok(0);
     }
     if (length as u64) / PAGE_SIZE > PageCache::free_pages() + pages.page_count() {
@@ -200,7 +219,7 @@ pub fn sys_fallocate(fd: i32, mode: u32, offset: i64, length: i64) -> SysResult 
 }
 
 pub fn sys_syncfs(fd: i32) -> SysResult {
-    caller::file(fd).and_then(|_| io::sys_sync())
+    caller::file(fd)?.inode.ops.sync(false).and_then(|()| io::sys_sync())
 }
 
 /// As on Linux, a script's interpreter is given a path in /dev/fd.

@@ -1,7 +1,7 @@
 //! The host's installed software: a read-only file system whose names and pages are fetched when they
 //! are first used. The host decides what is in it.
 
-use abi::errno::{EIO, ENOENT, EROFS, Errno};
+use abi::errno::{EIO, ENOENT, Errno};
 use abi::root::{Answer, Listed, Node, Question};
 use abi::{PAGE_SIZE, channel::MAX_PAYLOAD};
 use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
@@ -125,14 +125,6 @@ impl Store for Contents {
                 .for_each(|(frame, part)| frame.write(0, part));
             if answer == Answer::Bytes { Ok(()) } else { Err(errno_of(answer)) }
         })
-    }
-
-    fn write_page(&self, _: u64, _: &Frame) -> Result<(), Errno> {
-        Err(EROFS)
-    }
-
-    fn flush(&self) -> Result<(), Errno> {
-        Ok(())
     }
 }
 

@@ -7,7 +7,9 @@ use arch::{Rights, USER_END};
 use core::ops::Range;
 use spin::Once;
 
-use super::{Access, AddressSpace, LOWEST_ADDRESS, Mapping, Memory, Source, evict, page_down};
+use super::{
+    Access, AddressSpace, LOWEST_ADDRESS, Mapping, Memory, Source, evict, page_down, stored,
+};
 use crate::task;
 
 /// A stack stops this far short of the mapping below it, so that a large frame can't jump the gap.
@@ -47,17 +49,17 @@ pub fn resolve_fault(memory: &Memory, address: u64, access: Access) -> Result<Se
 /// `serve_fault` uses only the pages that a file has in memory. Getting another may mean waiting for a
 /// disk, so that is done here, with the address space unlocked.
 pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Served, Refusal> {
-    let outcome = memory.lock().serve_fault(address, access);
-    if outcome != Err(Refusal::NoSuchPage) {
-        return outcome;
+    let mut outcome = memory.lock().serve_fault(address, access);
+    if outcome == Err(Refusal::NoSuchPage) {
+        let _held = stored::fetch(memory, address)?;
+        outcome = memory.lock().serve_fault(address, access);
     }
-    let mapping = memory.lock().find(address).cloned().ok_or(Refusal::NoMapping)?;
-    let (file, offset) = mapping.file_at(page_down(address)).ok_or(Refusal::NoSuchPage)?;
-    if offset >= file.pages.size() {
-        return Err(Refusal::NoSuchPage);
+    if matches!(outcome, Ok(Served::FilePage | Served::MadeWritable))
+        && stored::catch_first_write(memory, page_down(address), access)?
+    {
+        return touch(memory, address, access).and(outcome);
     }
-    let _held = file.pages.page(offset / PAGE_SIZE)?;
-    memory.lock().serve_fault(address, access)
+    outcome
 }
 
 /// Supplies these pages now, as a first touch of each would.

@@ -2,7 +2,8 @@
 //! goes first. A page that is mapped or dirty goes to the back of the queue instead.
 
 use alloc::{collections::VecDeque, rc::Weak};
-use arch::{frames, sync::Lock};
+use arch::frames;
+use arch::sync::{Global, Lock};
 use core::ops::Range;
 
 use super::PageCache;
@@ -10,12 +11,23 @@ use super::PageCache;
 /// In the order in which they were fetched.
 static QUEUE: Lock<VecDeque<(Weak<PageCache>, Range<u64>)>> = Lock::new(VecDeque::new());
 
-pub(super) fn note(cache: Weak<PageCache>, pages: Range<u64>) {
+/// Makes dirty pages clean. It may sleep.
+pub static WRITE_BACK: Global<fn()> = Global::new(|| ());
+
+pub(super) fn note(cache: &Weak<PageCache>, index: u64) {
+    if let Some((last, pages)) = QUEUE.lock().back_mut()
+        && last.ptr_eq(cache)
+        && pages.end == index
+        && pages.end - pages.start < 16
+    {
+        pages.end += 1;
+        return;
+    }
     // The queue takes heap, and some of it may be about files that have gone.
     if QUEUE.lock().len() as u64 > frames::total_pages() / 8 {
         look_at(2);
     }
-    QUEUE.lock().push_back((cache, pages));
+    QUEUE.lock().push_back((cache.clone(), index..index + 1));
 }
 
 /// A little at a time, and before anything is refused for want of memory.
@@ -25,9 +37,11 @@ pub fn keep_some_free() {
     }
 }
 
-/// Returns whether any memory came free.
+/// Returns whether any memory came free. It may sleep.
 pub fn all() -> bool {
-    let (free, count) = (frames::free_pages(), QUEUE.lock().len());
+    let free = frames::free_pages();
+    WRITE_BACK.get()();
+    let count = QUEUE.lock().len();
     look_at(count);
     frames::free_pages() > free
 }

@@ -8,6 +8,7 @@ mod inspect;
 mod layout;
 mod mapping;
 mod page_cache;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod user_buffer;

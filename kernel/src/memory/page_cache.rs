@@ -5,7 +5,7 @@
 //! `Store` behind it. The lock is never held while that works, or during a user copy.
 
 use abi::PAGE_SIZE;
-use abi::errno::{ENOMEM, ENOSPC, Errno};
+use abi::errno::{ENOMEM, ENOSPC, EROFS, Errno};
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::rc::{Rc, Weak};
 use alloc::{boxed::Box, vec::Vec};
@@ -22,10 +22,28 @@ pub trait Store {
     fn batch(&self) -> u64 {
         1
     }
+
     fn read_pages(&self, first: u64, to: &[Frame]) -> Result<(), Errno>;
-    fn write_page(&self, index: u64, from: &Frame) -> Result<(), Errno>;
-    /// Waits until what has been written would survive a power cut.
-    fn flush(&self) -> Result<(), Errno>;
+
+    /// Returns when the dirty pages would survive a power cut.
+    fn write_back(&self, _pages: &PageCache) -> Result<(), Errno> {
+        Ok(())
+    }
+
+    /// Finds room for a page, and has it written whatever becomes of it. A store into a mapping has no
+    /// way to fail, so this comes first.
+    fn reserve(&self, _index: u64) -> Result<(), Errno> {
+        Err(EROFS)
+    }
+
+    fn punch_hole(&self, _bytes: Range<u64>) -> Result<(), Errno> {
+        Err(EROFS)
+    }
+
+    /// How many pages from `index` on are sure to be a hole.
+    fn hole_at(&self, _index: u64) -> Result<u64, Errno> {
+        Ok(0)
+    }
 }
 
 #[derive(Default)]
@@ -34,7 +52,9 @@ pub struct PageCache {
     pages: Lock<BTreeMap<u64, Frame>>,
     /// Those that are newer than what the store has.
     dirty: Lock<BTreeSet<u64>>,
-    store: Option<Box<dyn Store>>,
+    /// Those that a program has mapped for writing, and so may change at any time without a word.
+    lent: Lock<BTreeSet<u64>>,
+    pub store: Option<Box<dyn Store>>,
     /// With a store, for the list of what may be evicted.
     me: Weak<PageCache>,
     /// It is shared memory, which goes when its processes do.
@@ -75,7 +95,7 @@ impl PageCache {
     pub fn page_count(&self) -> u64 {
         match self.store {
             Some(_) => self.size().div_ceil(PAGE_SIZE),
-            None => self.pages.lock().len() as u64,
+            None => self.pages_in_memory(),
         }
     }
 
@@ -86,6 +106,18 @@ impl PageCache {
     /// The first page in memory, from `index` on.
     pub fn next_page(&self, index: u64) -> Option<(u64, Frame)> {
         self.pages.lock().range(index..).next().map(|(index, frame)| (*index, frame.clone()))
+    }
+
+    /// The same, but wherever it is.
+    pub fn next_data(&self, mut index: u64) -> Result<Option<(u64, Frame)>, Errno> {
+        let Some(store) = &self.store else { return Ok(self.next_page(index)) };
+        while index * PAGE_SIZE < self.size() {
+            match store.hole_at(index)? {
+                0 => return Ok(Some((index, self.page(index)?))),
+                pages => index += pages,
+            }
+        }
+        Ok(None)
     }
 
     /// Fetches the page, or fills the hole, if it has to.
@@ -110,28 +142,45 @@ impl PageCache {
 
     /// Its neighbours come too, unless memory is short.
     fn fetch(&self, store: &dyn Store, index: u64) -> Result<Frame, Errno> {
-        let is_short = PageCache::free_pages() == 0;
-        if is_short || self.dirty.lock().len() as u64 >= frames::total_pages() / 8 {
+        let (is_short, dirty) = (PageCache::free_pages() == 0, self.dirty.lock().len() as u64);
+        if (is_short && dirty > 0) || dirty >= frames::total_pages() / 8 {
             self.write_back()?;
         }
-        let batch = if is_short { 1 } else { store.batch() };
-        let first = index - index % batch;
-        let end = (first + batch).min(self.size().div_ceil(PAGE_SIZE)).max(index + 1);
         heap::check_room(0)?;
+        if index * PAGE_SIZE >= self.size() {
+            return Frame::zeroed(); // it joins the others when the file grows
+        }
+        let batch = if is_short { 1 } else { store.batch() };
+        let mut first = index - index % batch;
+        let mut end = (first + batch).min(self.size().div_ceil(PAGE_SIZE));
+        for (&known, _) in self.pages.lock().range(first..end) {
+            if known < index { first = known + 1 } else { end = end.min(known.max(index + 1)) }
+        }
         let frames: Vec<Frame> = (first..end).map(|_| Frame::zeroed()).collect::<Result<_, _>>()?;
         store.read_pages(first, &frames)?;
-        evict::note(self.me.clone(), first..end);
-        // Another thread may have fetched some of them meanwhile.
-        let mut pages = self.pages.lock();
-        (first..).zip(frames).for_each(|(index, frame)| _ = pages.entry(index).or_insert(frame));
-        Ok(pages[&index].clone())
+        let wanted = frames[(index - first) as usize].clone();
+        // Meanwhile another thread may have fetched some of them, or cut the file short.
+        for (index, frame) in (first..self.size().div_ceil(PAGE_SIZE)).zip(frames) {
+            self.add_page(index, frame);
+        }
+        Ok(self.page_in_memory(index).unwrap_or(wanted))
+    }
+
+    /// For a store. If the page is there already, that one stays. Returns whichever is.
+    pub fn add_page(&self, index: u64, frame: Frame) -> Frame {
+        self.page_in_memory(index).unwrap_or_else(|| {
+            evict::note(&self.me, index);
+            self.pages.lock().insert(index, frame.clone());
+            frame
+        })
     }
 
     /// Lets go of those pages that the store has too, and that nobody is using. Returns whether that was all.
     pub(super) fn evict(&self, range: Range<u64>) -> bool {
-        let (mut pages, dirty) = (self.pages.lock(), self.dirty.lock());
-        let is_idle =
-            |index: &u64, frame: &mut Frame| frame.owners() == 1 && !dirty.contains(index);
+        let (mut pages, dirty, lent) = (self.pages.lock(), self.dirty.lock(), self.lent.lock());
+        let is_idle = |index: &u64, frame: &mut Frame| {
+            frame.owners() == 1 && !dirty.contains(index) && !lent.contains(index)
+        };
         pages.extract_if(range.clone(), is_idle).for_each(drop);
         pages.range(range).next().is_none()
     }
@@ -182,7 +231,7 @@ impl PageCache {
             if index * PAGE_SIZE >= self.size() {
                 self.pages.lock().remove(&index); // the copy failed before its first byte
             } else if self.store.is_some() {
-                self.dirty.lock().insert(index);
+                self.mark_dirty(index);
             }
             copied?;
         }
@@ -195,16 +244,31 @@ impl PageCache {
         if let Some(frame) = self.page_in_memory(index) {
             frame.zero(start..PAGE_SIZE as usize);
         }
-        self.pages.lock().split_off(&size.div_ceil(PAGE_SIZE));
-        self.dirty.lock().split_off(&size.div_ceil(PAGE_SIZE));
+        self.forget(size.div_ceil(PAGE_SIZE)..u64::MAX);
         self.size.set(size);
     }
 
+    fn forget(&self, pages: Range<u64>) {
+        self.pages.lock().extract_if(pages.clone(), |_, _| true).for_each(drop);
+        for set in [&self.dirty, &self.lent] {
+            set.lock().extract_if(pages.clone(), |_| true).for_each(drop);
+        }
+    }
+
     /// Makes these bytes read as zeros, and frees the pages that they cover.
-    pub fn punch_hole(&self, bytes: Range<u64>) {
+    pub fn punch_hole(&self, bytes: Range<u64>) -> Result<(), Errno> {
+        match &self.store {
+            Some(store) => return store.punch_hole(bytes),
+            None => self.clear(bytes),
+        }
+        Ok(())
+    }
+
+    /// That, in memory alone.
+    pub fn clear(&self, bytes: Range<u64>) {
         let whole = bytes.start.div_ceil(PAGE_SIZE)..bytes.end / PAGE_SIZE;
         if !whole.is_empty() {
-            self.pages.lock().extract_if(whole, |_, _| true).for_each(drop);
+            self.forget(whole);
         }
         for (index, frame) in
             self.pages.lock().range(bytes.start / PAGE_SIZE..=bytes.end / PAGE_SIZE)
@@ -215,17 +279,37 @@ impl PageCache {
         }
     }
 
-    /// What fails to be written stays dirty, for the next try to report.
     pub fn write_back(&self) -> Result<(), Errno> {
-        let Some(store) = &self.store else { return Ok(()) };
-        while let Some((index, frame)) = self.take_dirty_page() {
-            store.write_page(index, &frame).inspect_err(|_| _ = self.dirty.lock().insert(index))?;
-        }
-        store.flush()
+        self.store.as_ref().map_or(Ok(()), |store| store.write_back(self))
     }
 
-    fn take_dirty_page(&self) -> Option<(u64, Frame)> {
+    /// Returns whether it was clean.
+    pub fn mark_dirty(&self, index: u64) -> bool {
+        self.dirty.lock().insert(index)
+    }
+
+    pub fn take_dirty_page(&self) -> Option<(u64, Frame)> {
         let index = self.dirty.lock().pop_first()?;
         Some((index, self.page_in_memory(index)?))
+    }
+
+    pub fn lend(&self, index: u64) {
+        self.lent.lock().insert(index);
+    }
+
+    pub fn is_lent(&self, index: u64) -> bool {
+        self.lent.lock().contains(&index)
+    }
+
+    /// Any page that was lent may have changed. Returns whether some are still mapped, and may again.
+    pub fn mark_lent_pages_dirty(&self) -> bool {
+        let (pages, mut lent) = (self.pages.lock(), self.lent.lock());
+        self.dirty.lock().extend(lent.iter());
+        lent.retain(|index| pages.get(index).is_some_and(|frame| frame.owners() > 1));
+        !lent.is_empty()
+    }
+
+    pub fn pages_in_memory(&self) -> u64 {
+        self.pages.lock().len() as u64
     }
 }

@@ -8,6 +8,7 @@ use arch::sync::{Global, Lock};
 use core::{net::Ipv4Addr, ops::RangeInclusive, ptr};
 
 use super::{Kind, Socket, State};
+use crate::fs::Inode;
 
 /// Where a port comes from when the program names none. Those below the first are root's.
 const SPARE_PORTS: RangeInclusive<u16> = 32768..=60999;
@@ -19,8 +20,8 @@ pub enum Address {
     /// A Unix socket's: none, a name that starts with a NUL, or a path.
     Unnamed,
     Abstract(Rc<[u8]>),
-    /// With the numbers of its volume and inode, since the file may be renamed.
-    Path(Rc<[u8]>, (u64, u64)),
+    /// With its file, which may be renamed.
+    Path(Rc<[u8]>, Rc<Inode>),
 }
 
 /// What no two sockets may share, unless they have agreed to.
@@ -28,7 +29,7 @@ pub enum Address {
 enum Key {
     Port(Kind, u16),
     Name(Kind, Rc<[u8]>),
-    File((u64, u64)),
+    File(*const Inode),
 }
 
 static BOUND: Lock<BTreeMap<Key, Vec<Weak<Socket>>>> = Lock::new(BTreeMap::new());
@@ -46,7 +47,7 @@ impl Address {
             Address::Inet(_, 0) | Address::Unnamed => None,
             Address::Inet(_, port) => Some(Key::Port(kind, *port)),
             Address::Abstract(name) => Some(Key::Name(kind, name.clone())),
-            Address::Path(_, file) => Some(Key::File(*file)),
+            Address::Path(_, file) => Some(Key::File(Rc::as_ptr(file))),
         }
     }
 

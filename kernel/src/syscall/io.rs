@@ -7,12 +7,15 @@ use core::cell::Cell;
 use linux_raw_sys::general::*;
 
 use super::SysResult;
-use crate::fs::{File, disk};
+use crate::fs::{File, disk, ext3};
 use crate::memory::{Iovec, UserBuffer};
 use crate::{process::caller, signal};
 
 pub fn sys_read(fd: i32, buffer: UserPtr, count: usize) -> SysResult {
     let file = caller::file_if(fd, |file| file.can_read)?;
+    if file.inode.turns.is_some() {
+        return transfer(Direction::Read, fd, None, Memory::One(buffer, count));
+    }
     let mut buffer = UserBuffer::new(buffer, count)?;
     let outcome = file.ops.read(&file, file.offset.get(), &mut buffer);
     finish(&file.offset, &buffer, outcome)
@@ -20,6 +23,9 @@ pub fn sys_read(fd: i32, buffer: UserPtr, count: usize) -> SysResult {
 
 pub fn sys_write(fd: i32, buffer: UserPtr, count: usize) -> SysResult {
     let file = caller::file_if(fd, |file| file.can_write)?;
+    if file.inode.turns.is_some() {
+        return transfer(Direction::Write, fd, None, Memory::One(buffer, count));
+    }
     let mut buffer = UserBuffer::new(buffer, count)?;
     if file.inode.is(S_IFREG) {
         prepare_to_grow(&file, &file.offset, &mut buffer)?;
@@ -63,7 +69,7 @@ enum Memory {
     Pieces(UserPtr, u32),
 }
 
-/// read and write, with their two twists: a position of the call's own, and memory in pieces.
+/// read and write, with their twists: a position of the call's own, memory in pieces, and taking turns.
 fn transfer(direction: Direction, fd: i32, offset: Option<i64>, memory: Memory) -> SysResult {
     let own_position = offset.map(u64::try_from).transpose().map_err(|_| EINVAL)?.map(Cell::new);
     let file = caller::file(fd)?;
@@ -84,6 +90,7 @@ fn transfer(direction: Direction, fd: i32, offset: Option<i64>, memory: Memory) 
     if offset.is_some_and(|offset| offset.checked_add(buffer.remaining() as i64).is_none()) {
         return Err(EINVAL);
     }
+    let _turn = file.inode.turns.as_ref().map(|turns| turns.lock());
     let position = own_position.as_ref().unwrap_or(&file.offset);
     if direction == Direction::Write && file.inode.is(S_IFREG) {
         prepare_to_grow(&file, position, &mut buffer)?;
@@ -166,10 +173,16 @@ pub fn sys_lseek(fd: i32, offset: i64, whence: u32) -> SysResult {
 
 pub fn sys_fsync(fd: i32) -> SysResult {
     let file = caller::file(fd)?;
-    file.ops.sync(&file).map(|()| 0)
+    file.ops.sync(&file, false).map(|()| 0)
+}
+
+/// It may leave out what is not needed to read the data back, such as the times.
+pub fn sys_fdatasync(fd: i32) -> SysResult {
+    let file = caller::file(fd)?;
+    file.ops.sync(&file, true).map(|()| 0)
 }
 
 pub fn sys_sync() -> SysResult {
-    _ = disk::write_back(); // sync has no way to fail
+    _ = (disk::write_back(), ext3::sync(false)); // sync has no way to fail
     Ok(0)
 }

@@ -9,6 +9,11 @@ use super::SysResult;
 use crate::fs::{Name, directory, path::Place};
 use crate::memory::user_string::read_path;
 use crate::process::{caller, current};
+use crate::task::SleepLock;
+
+/// Between finding that a name is free and taking it, a call may sleep. So a call that changes names
+/// holds this from before it looks.
+pub static CHANGING: SleepLock<()> = SleepLock::new(());
 
 /// These calls are about the name itself, so they never follow a symlink at the end.
 fn place(start: i32, path: UserPtr) -> Result<Place, Errno> {
@@ -26,6 +31,7 @@ pub fn sys_mkdir(path: UserPtr, mode: u32) -> SysResult {
 }
 
 pub fn sys_mkdirat(start: i32, path: UserPtr, mode: u32) -> SysResult {
+    let _alone = CHANGING.lock();
     create(&place(start, path)?, S_IFDIR, mode & 0o1777).map(|_| 0)
 }
 
@@ -40,6 +46,7 @@ pub fn sys_mknodat(start: i32, path: UserPtr, mode: u32, _device: u32) -> SysRes
         S_IFCHR | S_IFBLK | S_IFDIR => return Err(EPERM),
         _ => return Err(EINVAL),
     };
+    let _alone = CHANGING.lock();
     create(&place(start, path)?, kind, mode).map(|_| 0)
 }
 
@@ -52,6 +59,7 @@ pub fn sys_symlinkat(target: UserPtr, start: i32, path: UserPtr) -> SysResult {
     if target.is_empty() {
         return Err(ENOENT);
     }
+    let _alone = CHANGING.lock();
     directory::create(caller::user(), &place(start, path)?, S_IFLNK | 0o777, &target).map(|_| 0)
 }
 
@@ -71,6 +79,7 @@ pub fn sys_linkat(
     }
     let follow = if flags & AT_SYMLINK_FOLLOW != 0 { 0 } else { AT_SYMLINK_NOFOLLOW };
     let empty = if caller::user().is_root() { flags & AT_EMPTY_PATH } else { 0 };
+    let _alone = CHANGING.lock();
     let old = caller::find_with_flags(old_start, &read_path(old)?, follow | empty)?;
     directory::link(caller::user(), &old, &place(new_start, new)?).map(|()| 0)
 }
@@ -87,6 +96,7 @@ pub fn sys_unlinkat(start: i32, path: UserPtr, flags: u32) -> SysResult {
     if flags & !AT_REMOVEDIR != 0 {
         return Err(EINVAL);
     }
+    let _alone = CHANGING.lock();
     directory::remove(caller::user(), &place(start, path)?, flags != 0).map(|()| 0)
 }
 
@@ -108,6 +118,7 @@ pub fn sys_renameat2(
     if !matches!(flags, 0 | RENAME_NOREPLACE | RENAME_EXCHANGE) {
         return Err(EINVAL);
     }
+    let _alone = CHANGING.lock();
     let (old, new) = (place(old_start, old)?, place(new_start, new)?);
     match flags {
         RENAME_EXCHANGE => directory::exchange(caller::user(), &old, &new).map(|()| 0),

@@ -37,6 +37,7 @@ pub fn sys_openat(start: i32, path: UserPtr, mut flags: u32, mode: u32) -> SysRe
     caller::free_fd(0)?;
 
     let follow = !has(O_NOFOLLOW) && !has(O_CREAT | O_EXCL);
+    let alone = has(O_CREAT).then(|| names::CHANGING.lock());
     let place = caller::resolve(start, &path, follow || path.ends_with(b"/"))?;
     let name = if has(O_CREAT) && place.ends_in_slash {
         return Err(EISDIR);
@@ -47,6 +48,7 @@ pub fn sys_openat(start: i32, path: UserPtr, mut flags: u32, mode: u32) -> SysRe
         prepare_existing(&name, flags)?;
         name
     };
+    drop(alone); // opening a pipe may wait for ever
     let file = File::open(name, flags & KEPT | if has(O_PATH) { 0 } else { O_LARGEFILE })?;
     caller::add_file(file, has(O_CLOEXEC))
 }

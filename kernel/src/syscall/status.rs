@@ -23,7 +23,7 @@ impl Stat {
             device: (inode.device.0 << 8 | inode.device.1) as u64,
             size: inode.size(),
             block_size: PAGE_SIZE,
-            blocks: inode.pages.as_ref().map_or(0, |pages| pages.page_count() * PAGE_SIZE / 512),
+            blocks: inode.ops.sectors(inode),
             times: [&inode.accessed, &inode.modified, &inode.changed]
                 .map(|time| Timespec::of_date(time.get())),
             ..Stat::default()

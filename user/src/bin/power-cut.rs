@@ -1,4 +1,5 @@
-//! Three log lines, each a different distance from safety. It overwrites the start of the disk.
+//! Three log lines, each a different distance from safety. They go in /mnt/log, or with no disk
+//! mounted there, at the start of /dev/vda.
 //! usage: power-cut [SECONDS_TO_WAIT_FOR_THE_CUT]
 
 #![no_std]
@@ -9,15 +10,17 @@ use user::*;
 #[unsafe(no_mangle)]
 fn main() {
     let seconds = number_argument(1, "the seconds to wait", 30, 3600);
-    // On another kernel that would be a real disk, so insist on a small, blank one.
-    let disk = open(c"/dev/vda", O_RDWR, 0);
-    let mut start = [1; 512];
-    pread(disk, &mut start, 0);
-    if start != [0; 512] || lseek(disk, 0, SEEK_END) > 1 << 20 {
-        print(2, format_args!("this lesson needs a blank --disk of at most 1 MiB\n"));
+    let disk =
+        if has_a_disk() { open(c"/mnt/log", O_RDWR | O_CREAT | O_EXCL, 0o644) } else { raw_disk() };
+    if disk < 0 {
+        print(
+            2,
+            format_args!(
+                "this lesson needs a --mount with no file called log, or a blank --disk of at most 1 MiB\n"
+            ),
+        );
         exit(2);
     }
-    lseek(disk, 0, SEEK_SET);
 
     let ending = wait(spawn(|| {
         let mut log = Buffer::new(disk, PAGE);
@@ -30,9 +33,19 @@ fn main() {
         machine::undefined(0);
     }));
 
+    let mut start = [0; 512];
     pread(disk, &mut start, 0);
     let text = str::from_utf8(&start).unwrap_or_default().trim_end_matches('\0');
     println!("the logger was {ending}, and the log now reads {text:?}");
     println!("ready for the power cut");
     sleep(1000 * seconds);
+}
+
+/// On another kernel that would be a real disk, so insist on a small, blank one.
+fn raw_disk() -> i32 {
+    let (disk, mut start) = (open(c"/dev/vda", O_RDWR, 0), [1; 512]);
+    pread(disk, &mut start, 0);
+    let is_safe = start == [0; 512] && lseek(disk, 0, SEEK_END) <= 1 << 20;
+    lseek(disk, 0, SEEK_SET);
+    if is_safe { disk } else { -1 }
 }

@@ -30,6 +30,7 @@ pub fn name(entry: &Entry) -> (&'static str, &'static str) {
             return match frame.number {
                 interrupt::TIMER => ("timer", "the timer"),
                 interrupt::CHANNEL => ("device", "the device that carries input and output"),
+                interrupt::DISK => ("disk", "the disk"),
                 _ => ("spurious", "no device"),
             };
         }

@@ -37,6 +37,7 @@ pub fn vector_name(number: u64) -> (&'static str, &'static str) {
         vector::ALIGNMENT_CHECK => ("#AC", "alignment check"),
         vector::SIMD_ERROR => ("#XM", "SIMD error"),
         vector::TIMER => ("timer", "the timer"),
+        vector::DISK => ("disk", "the disk"),
         vector::CHANNEL => ("device", "the device that carries input and output"),
         _ if number >= vector::FIRST_INTERRUPT => ("spurious", "no device"),
         _ => ("#??", "exception"),

@@ -44,7 +44,12 @@ fn filesystems(text: &mut Text) -> Result {
 }
 
 pub fn mounts(text: &mut Text) -> Result {
-    text.write_str("tmpfs / tmpfs rw,relatime 0 0\nproc /proc proc rw,relatime 0 0\n")
+    text.write_str("tmpfs / tmpfs rw,relatime 0 0\nproc /proc proc rw,relatime 0 0\n")?;
+    let Some(folder) = crate::fs::ext3::folder() else { return Ok(()) };
+    let escaped = alloc::string::String::from_utf8_lossy(&folder)
+        .replace('\\', "\\134")
+        .replace(' ', "\\040");
+    writeln!(text, "disk {escaped} ext3 rw,nodev,relatime,data=ordered 0 0")
 }
 
 fn meminfo(text: &mut Text) -> Result {

@@ -7,7 +7,7 @@ use linux_raw_sys::general::{AT_FDCWD, W_OK};
 use linux_raw_sys::net::{AF_INET, AF_UNIX, AF_UNSPEC, sockaddr_un};
 
 use crate::net::{Address, Socket};
-use crate::{fs::Inode, process::caller};
+use crate::process::caller;
 
 pub enum Given {
     /// AF_UNSPEC.
@@ -51,13 +51,9 @@ pub fn find(given: Given) -> Result<Address, Errno> {
         Given::Path(path) => {
             let name = caller::find(AT_FDCWD, &path, true)?;
             name.inode.check_access(caller::user(), W_OK)?;
-            Ok(of_file(path, &name.inode))
+            Ok(Address::Path(path, name.inode.clone()))
         }
     }
-}
-
-pub fn of_file(path: Rc<[u8]>, inode: &Inode) -> Address {
-    Address::Path(path, (inode.volume.number, inode.number))
 }
 
 /// `length` says how much room there is, and is set to how much there should have been.

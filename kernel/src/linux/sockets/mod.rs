@@ -79,11 +79,10 @@ pub fn sys_bind(fd: i32, address: UserPtr, length: u32) -> SysResult {
         _ if socket.has_address() => return Err(EINVAL),
         Given::Plain(address) => address,
         Given::Path(path) => {
+            let _alone = names::CHANGING.lock();
             let name = names::create(&caller::resolve(AT_FDCWD, &path, false)?, S_IFSOCK, 0o777);
-            address::of_file(
-                path,
-                &name.map_err(|errno| if errno == EEXIST { EADDRINUSE } else { errno })?.inode,
-            )
+            let name = name.map_err(|errno| if errno == EEXIST { EADDRINUSE } else { errno })?;
+            Address::Path(path, name.inode.clone())
         }
     };
     socket.bind(address).map(|()| 0)

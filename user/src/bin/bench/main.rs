@@ -7,6 +7,7 @@
 #![no_std]
 #![no_main]
 
+mod disk;
 mod files;
 mod programs;
 mod rows;
@@ -37,6 +38,7 @@ fn main() {
     let (fsync_path, read_clock) = (start::argument(2).unwrap_or(c"-"), vdso::clock_gettime());
     if getpid() == 1 {
         bring_up_loopback();
+        disk::mount();
     }
     for name in (3..).map_while(word) {
         // In a child, so that one row's memory and descriptors don't weigh on the next.

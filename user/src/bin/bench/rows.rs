@@ -4,7 +4,7 @@ use core::hint::black_box;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use user::*;
 
-use crate::{BATCHES, Bench, files, programs, threads};
+use crate::{BATCHES, Bench, disk, files, programs, threads};
 
 static CAUGHT: AtomicBool = AtomicBool::new(false);
 
@@ -42,6 +42,7 @@ pub fn run(bench: &Bench) {
         "exec" => bench.measure(20, || wait(spawn(execute_self)) == "exited"),
         "bytes" | "chunks" => files::a_million_bytes(bench, name == "bytes"),
         "log-reopened" | "log-buffered" | "log-fsynced" => files::log(bench, name),
+        "disk-files" | "disk-100mb" | "disk-append" => disk::run(bench, name, load),
         "mmap" => map_and_unmap(bench, load),
         "open" => files::open_one_of(bench, load),
         _ => panic!("there is no row called {name}"),

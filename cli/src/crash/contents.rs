@@ -1,0 +1,99 @@
+//! What the files of a recovered state hold, in a form that is quick to compare and short enough to show.
+
+use abi::ext3::DiskInode;
+use anyhow::Result;
+use linux_raw_sys::general::{S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK};
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use super::scratch::Scratch;
+use crate::{disk::read::Reader, strace::quote};
+
+/// A file that is no longer is shown whole.
+const SHORT: usize = 48;
+/// One that is longer than this is not looked through for stretches of one byte.
+const LONG: u64 = 1 << 20;
+const MOST_STRETCHES: usize = 6;
+
+/// By path. Two files are described alike only if they hold the same.
+pub type Files = BTreeMap<Vec<u8>, Rc<str>>;
+
+/// Most blocks are the same in most states, so each is read once.
+#[derive(Default)]
+pub struct Describer {
+    /// By a block's offset, its version, and how much of it is in the file. None is for zeros.
+    blocks: HashMap<(u64, Option<usize>, u64), Option<u64>>,
+    texts: HashMap<u64, Rc<str>>,
+}
+
+impl Describer {
+    pub fn files(&mut self, scratch: &Scratch) -> Result<Files> {
+        let (disk, mut files) = (Reader::new(&scratch.file)?, Files::new());
+        for (path, inode) in disk.tree()? {
+            let text: Rc<str> = match inode.kind() {
+                S_IFREG => self.file(scratch, &disk, &inode)?,
+                S_IFDIR => "a folder".into(),
+                S_IFLNK => format!("a symlink to {}", quote(&disk.bytes(&inode, LONG)?)).into(),
+                S_IFIFO => "a named pipe".into(),
+                S_IFSOCK => "a socket".into(),
+                _ => "a device".into(),
+            };
+            files.insert(path, text);
+        }
+        Ok(files)
+    }
+
+    fn file(&mut self, scratch: &Scratch, disk: &Reader, inode: &DiskInode) -> Result<Rc<str>> {
+        let mut hasher = DefaultHasher::new();
+        inode.size().hash(&mut hasher);
+        for (offset, block) in disk.blocks(inode)? {
+            let length = (inode.size() - offset).min(disk.superblock.block_size() as u64);
+            let key = scratch
+                .version(disk.start_of(block))
+                .map(|version| (disk.start_of(block), version, length));
+            let digest = match key.and_then(|key| self.blocks.get(&key)) {
+                Some(digest) => *digest,
+                None => digest_of(&disk.block(block)?[..length as usize]),
+            };
+            self.blocks.extend(key.map(|key| (key, digest)));
+            digest.iter().for_each(|digest| (offset, digest).hash(&mut hasher));
+        }
+        let digest = hasher.finish();
+        if let Some(text) = self.texts.get(&digest) {
+            return Ok(text.clone());
+        }
+        let text: Rc<str> = describe(&disk.bytes(inode, LONG)?, inode.size(), digest).into();
+        self.texts.insert(digest, text.clone());
+        Ok(text)
+    }
+}
+
+fn digest_of(bytes: &[u8]) -> Option<u64> {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(bytes);
+    bytes.iter().any(|byte| *byte != 0).then(|| hasher.finish())
+}
+
+fn describe(bytes: &[u8], size: u64, digest: u64) -> String {
+    let stretches: Vec<&[u8]> =
+        bytes.chunk_by(|one, next| one == next).take(MOST_STRETCHES + 1).collect();
+    match bytes.len() {
+        0 => "empty".into(),
+        1..=SHORT => quote(bytes),
+        _ if size <= LONG && stretches.len() <= MOST_STRETCHES => {
+            let each = |same: &&[u8]| {
+                if same.len() > 3 {
+                    format!("{} x {}", quote(&same[..1]), same.len())
+                } else {
+                    quote(same)
+                }
+            };
+            stretches.iter().map(each).collect::<Vec<String>>().join(", ")
+        }
+        _ => {
+            let end = if size <= LONG { quote(&bytes[bytes.len() - 12..]) } else { String::new() };
+            format!("{size} bytes, {}...{end}, hash {:012x}", quote(&bytes[..12]), digest >> 16)
+        }
+    }
+}

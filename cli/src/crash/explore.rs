@@ -1,0 +1,225 @@
+//! Has the kernel recover each state, and gathers the states by what their files hold.
+
+use abi::channel::ToGuest;
+use abi::disk::{Mount, Note};
+use abi::trace::Settings;
+use anyhow::{Result, bail};
+use boot::{Ending, Event, Files, Job, Machine};
+use std::collections::{BTreeMap, HashMap};
+use std::{rc::Rc, time::Duration};
+
+use super::contents::{self, Describer};
+use super::states::{self, State};
+use super::{log::Log, scratch::Scratch};
+use crate::recording::{self, Item, Script};
+use crate::style::Progress;
+
+/// After so many, the recorded run commits only when any run would.
+pub const EARLY_COMMITS: u32 = 2000;
+const TIME_FOR_A_STATE: Duration = Duration::from_secs(10);
+
+/// How the files differ from what they were at the start, where None is a file that has gone. Or, what is
+/// wrong with the file system.
+pub type Changes = Result<BTreeMap<Vec<u8>, Option<Rc<str>>>, String>;
+
+pub struct Outcome {
+    pub changes: Changes,
+    /// Each with its `span`.
+    pub states: Vec<(State, Option<usize>, Option<usize>)>,
+    /// Why the judge failed one of them.
+    pub verdict: Option<Failure>,
+}
+
+pub struct Failure {
+    pub ending: Ending,
+    pub said: String,
+    /// How much the program had printed.
+    pub printed: usize,
+}
+
+pub struct Exploration {
+    pub log: Log,
+    pub before: contents::Files,
+    /// In the order in which they first become possible.
+    pub outcomes: Vec<Outcome>,
+    pub tried: usize,
+    pub out_of: usize,
+    pub has_gaps: bool,
+}
+
+/// Makes the job run on the copy, and say all that it asks of it.
+pub fn prepare(job: &mut Job, scratch: &Scratch, early_commits: u32) {
+    job.image = Some(scratch.image.clone());
+    job.launch
+        .mount
+        .iter_mut()
+        .for_each(|mount| (mount.is_recorded, mount.early_commits) = (true, early_commits));
+}
+
+pub fn explore(
+    job: &Job,
+    log: Log,
+    scratch: &mut Scratch,
+    most: usize,
+    progress: &Progress,
+) -> Result<Exploration> {
+    log.writes.iter().for_each(|write| scratch.note_write(write.offset));
+    let states::Chosen { states, out_of, has_gaps } = states::choose(&log, most);
+    let (mut machine, mut describer) = (start_recoverer(job, states.len())?, Describer::default());
+    let (mut before, mut found) =
+        (None, HashMap::<Changes, Vec<(State, Option<usize>, Option<usize>)>>::new());
+    for (index, state) in states.iter().enumerate() {
+        progress.show(&format!("recovering state {} of {}", index + 1, states.len()));
+        scratch.set(&log, state)?;
+        let files = recover(&mut machine, scratch)?
+            .and_then(|()| describer.files(scratch).map_err(|error| error.to_string()));
+        let before: &contents::Files = match (&mut before, &files) {
+            (None, Err(reason)) => {
+                bail!("the disk is damaged, before the program has touched it: {reason}")
+            }
+            (before, _) => before.get_or_insert_with(|| files.clone().unwrap_or_default()),
+        };
+        let (from, until) = state.span(&log);
+        found.entry(files.map(|files| differences(before, files))).or_default().push((
+            state.clone(),
+            from,
+            until,
+        ));
+    }
+    let mut outcomes: Vec<Outcome> = found
+        .into_iter()
+        .map(|(changes, states)| Outcome { changes, states, verdict: None })
+        .collect();
+    outcomes.sort_by_cached_key(|outcome| {
+        (
+            outcome.states.iter().map(|(state, ..)| state.writes().last().copied()).min(),
+            outcome.changes.clone(),
+        )
+    });
+    Ok(Exploration {
+        log,
+        before: before.unwrap_or_default(),
+        outcomes,
+        tried: states.len(),
+        out_of,
+        has_gaps,
+    })
+}
+
+/// One boot serves for all the states.
+fn start_recoverer(job: &Job, states: usize) -> Result<Machine> {
+    let mut files = Files::default();
+    files.arch = job.arch();
+    let mut job =
+        Job { files, timeout: Some(TIME_FOR_A_STATE * (states as u32 + 1)), ..job.clone() };
+    (job.launch.trace, job.icount, job.instruction_limit, job.disk) =
+        (Settings::OFF, false, None, None);
+    job.launch.mount = Some(Mount { is_recorded: true, only_recovers: true, ..Mount::default() });
+    Machine::start(&job)
+}
+
+fn recover(machine: &mut Machine, scratch: &mut Scratch) -> Result<Result<(), String>> {
+    machine.remote().send(ToGuest::RecoverAgain, &[]);
+    loop {
+        match machine.next_event()? {
+            Event::Disk(Note::Write { offset, .. }, _) => scratch.note_write(offset),
+            Event::Recovered(outcome) => return Ok(outcome),
+            Event::Ended(_) => bail!("the kernel never finished recovering a state"),
+            _ => {}
+        }
+    }
+}
+
+fn differences(
+    before: &contents::Files,
+    mut after: contents::Files,
+) -> BTreeMap<Vec<u8>, Option<Rc<str>>> {
+    let mut changes = BTreeMap::new();
+    for (path, was) in before {
+        let is = after.remove(path);
+        if is.as_ref() != Some(was) {
+            changes.insert(path.clone(), is);
+        }
+    }
+    changes.extend(after.into_iter().map(|(path, is)| (path, Some(is))));
+    changes
+}
+
+impl Exploration {
+    /// The judge reads what the program had printed by the last moment at which the cut could have fallen:
+    /// all that it had promised. States with the same files and the same promises need one run between them.
+    pub fn judge(
+        &mut self,
+        judge: &mut Job,
+        scratch: &mut Scratch,
+        progress: &Progress,
+    ) -> Result<()> {
+        prepare(judge, scratch, 0);
+        let count = self.outcomes.len();
+        for (index, outcome) in
+            self.outcomes.iter_mut().enumerate().filter(|(_, outcome)| outcome.changes.is_ok())
+        {
+            progress.show(&format!("judging outcome {} of {count}", index + 1));
+            let printed = |until: &Option<usize>| {
+                until.map_or(self.log.output.len(), |moment| self.log.moments[moment].printed)
+            };
+            let cases: BTreeMap<usize, &State> =
+                outcome.states.iter().map(|(state, _, until)| (printed(until), state)).collect();
+            for (printed, state) in cases {
+                scratch.set(&self.log, state)?;
+                let input = String::from_utf8_lossy(&self.log.output[..printed]);
+                let run = recording::record(judge, Script { input: &input, ..Script::default() })?;
+                for item in &run.items {
+                    if let Item::Disk(Note::Write { offset, .. }, _) = item {
+                        scratch.note_write(*offset);
+                    }
+                }
+                if matches!(run.ending, Ending::CannotExecute(_)) {
+                    crate::failure::exit_status(run.ending)?;
+                }
+                if run.ending != Ending::Exited(0) {
+                    outcome.verdict =
+                        Some(Failure { ending: run.ending, said: run.output, printed });
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn failures(&self) -> usize {
+        self.outcomes.iter().filter(|outcome| outcome.is_bad()).count()
+    }
+
+    /// What the file at `path` holds in this outcome.
+    pub fn held<'a>(&'a self, outcome: &'a Outcome, path: &[u8]) -> &'a str {
+        let Ok(changes) = &outcome.changes else { return "broken" };
+        changes
+            .get(path)
+            .map_or(self.before.get(path), Option::as_ref)
+            .map_or("not there", |text| text)
+    }
+
+    /// All that it can hold: after a cut at any time, or only after one that comes when the program has ended.
+    pub fn can_leave(&self, path: &[u8], after_the_end: bool) -> Vec<&str> {
+        let is_late = |until: &Option<usize>| {
+            until.is_none_or(|moment| self.log.moments[moment].call.is_none())
+        };
+        let mut texts: Vec<&str> = Vec::new();
+        for outcome in &self.outcomes {
+            let text = self.held(outcome, path);
+            if !texts.contains(&text)
+                && (!after_the_end || outcome.states.iter().any(|(_, _, until)| is_late(until)))
+            {
+                texts.push(text);
+            }
+        }
+        texts
+    }
+}
+
+impl Outcome {
+    pub fn is_bad(&self) -> bool {
+        self.changes.is_err() || self.verdict.is_some()
+    }
+}

@@ -1,0 +1,124 @@
+//! `ringside crash`: runs a program once, and works out what a power cut at any moment would have left.
+
+mod contents;
+mod explore;
+mod log;
+mod report;
+mod scratch;
+mod states;
+
+use abi::trace::{Level, Settings};
+use anyhow::{Context, Result, ensure};
+use boot::{Ending, Job};
+use clap::{Args, value_parser};
+use linux_raw_sys::general::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use std::ffi::{OsStr, OsString};
+use std::{os::unix::ffi::OsStrExt, path::Path};
+
+pub use explore::Exploration;
+
+use crate::failure::exit_status;
+use crate::options::{ProgramOptions, RunOptions};
+use crate::recording::{self, Item, Recording, Script};
+use crate::style::{self, PLAIN, Progress};
+use explore::EARLY_COMMITS;
+use {log::Log, scratch::Scratch};
+
+const USUAL_STATES: u32 = 1000;
+/// Nobody is there to end what a judge leaves running.
+const LINGER_NANOS: u64 = 2_000_000_000;
+
+#[derive(Args)]
+pub struct CrashOptions {
+    /// Run this on each state, with what PROGRAM had printed by then as its stdin. It passes by exiting with 0
+    #[arg(long, value_name = "JUDGE")]
+    then: Option<OsString>,
+    /// Try no more states than this
+    #[arg(long, value_name = "N", default_value_t = USUAL_STATES, value_parser = value_parser!(u32).range(2..=1_000_000))]
+    states: u32,
+    /// Show every outcome, and every file that differs
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    program: ProgramOptions,
+}
+
+pub fn crash(options: &CrashOptions) -> Result<u8> {
+    let run = &options.program.run;
+    ensure!(
+        run.mount.is_some(),
+        "`crash` needs a disk: --mount FILE. To make one: ringside disk new FILE --size 64"
+    );
+    ensure!(
+        run.saves.is_empty() && run.disk.is_none() && run.published.is_empty(),
+        "`crash` changes nothing outside its own copy of the disk, so it takes no --save, --disk or --publish"
+    );
+    let mut job = options.program.job()?;
+    let judge = options
+        .then
+        .as_deref()
+        .map(|words| judge_job(words, &RunOptions { machine: Some(job.arch()), ..run.clone() }))
+        .transpose()?;
+    let (mut scratch, mut log) = (prepare(&mut job)?, Log::new()?);
+    let ending = boot::stdio::run(job.clone(), false, &mut log)?;
+    boot::stdio::stop_forwarding();
+    let status = exit_status(ending)?;
+    if matches!(ending, Ending::Killed(SIGHUP | SIGINT | SIGQUIT | SIGTERM)) {
+        return Ok(status);
+    }
+
+    let progress = Progress::new();
+    let mut found = explore::explore(&job, log, &mut scratch, options.states as usize, &progress)?;
+    if let Some(mut judge) = judge {
+        found.judge(&mut judge, &mut scratch, &progress)?;
+    }
+    drop(progress);
+    let gap = if found.log.output.is_empty() { "" } else { "\n" };
+    let remark = if status == 0 {
+        String::new()
+    } else {
+        format!("The program {}.\n", report::ending(ending))
+    };
+    style::line(
+        PLAIN,
+        &format!("{gap}{remark}{}", found.report(options.then.is_some(), options.all).trim_end()),
+    )?;
+    Ok(if found.failures() > 0 { 1 } else { status })
+}
+
+fn prepare(job: &mut Job) -> Result<Scratch> {
+    let scratch = Scratch::copy_of(&job.image.as_ref().context("no disk is mounted")?.path)?;
+    explore::prepare(job, &scratch, EARLY_COMMITS);
+    let level = job.launch.trace.level.max(Level::Arguments);
+    job.launch.trace = Settings { level, string_limit: 32, file_names: true, ..Settings::OFF };
+    Ok(scratch)
+}
+
+/// The words are split at spaces, unless together they name a file.
+fn judge_job(words: &OsStr, run: &RunOptions) -> Result<Job> {
+    let split = words.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let command: Vec<OsString> = if Path::new(words).is_file() {
+        vec![words.into()]
+    } else {
+        split.map(|word| OsStr::from_bytes(word).into()).collect()
+    };
+    ensure!(!command.is_empty(), "--then needs a program");
+    let mut job = ProgramOptions { run: run.clone(), command }.job()?;
+    job.launch.linger = Some(LINGER_NANOS);
+    Ok(job)
+}
+
+/// The same with nothing attached, for a lesson or a question.
+pub fn record(job: &Job) -> Result<(Recording, Exploration)> {
+    let mut job = job.clone();
+    let (mut scratch, mut log) = (prepare(&mut job)?, Log::new()?);
+    let run = recording::record(&job, Script::default())?;
+    for item in &run.items {
+        match item {
+            Item::Output(text) => log.add_output(text.as_bytes()),
+            Item::Trace(record) => log.add_record(record),
+            Item::Disk(note, bytes) => log.add_note(*note, bytes)?,
+        }
+    }
+    Ok((run, explore::explore(&job, log, &mut scratch, USUAL_STATES as usize, &Progress::new())?))
+}

@@ -1,0 +1,182 @@
+//! The outcomes, in words.
+
+use abi::disk::Note;
+use boot::Ending;
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use super::explore::{EARLY_COMMITS, Exploration, Failure, Outcome};
+use crate::strace::{quote, signals};
+use crate::style;
+
+const MOST_OUTCOMES: usize = 20;
+const MOST_FILES: usize = 8;
+const MOST_SPANS: usize = 3;
+const MOST_LINES: usize = 6;
+
+pub fn plural(count: usize, word: &str) -> String {
+    format!("{count} {word}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn ending(ending: Ending) -> String {
+    match ending {
+        Ending::Exited(code) => format!("exited with {code}"),
+        Ending::Killed(signal) => format!("was killed by {}", signals::name(signal)),
+        Ending::OutOfMemory => "ran out of memory".into(),
+        _ => "ran out of time".into(),
+    }
+}
+
+impl Exploration {
+    pub fn report(&self, is_judged: bool, shows_all: bool) -> String {
+        let (states, outcomes) =
+            (plural(self.tried, "state"), plural(self.outcomes.len(), "outcome"));
+        let mut heading = if self.tried < self.out_of {
+            format!(
+                "A power cut could leave {} states, so this is a sample of {}; --states takes more. Recovered, they come to {outcomes}.",
+                self.out_of, self.tried
+            )
+        } else {
+            format!("A power cut could leave {states}. Recovered, they come to {outcomes}.")
+        };
+        if self.has_gaps {
+            heading += " Many blocks were written over with no fsync between, so the choices among those are a sample.";
+        }
+        if self.log.count(Note::CommittedEarly) == EARLY_COMMITS as usize {
+            heading += &format!(
+                " After the first {EARLY_COMMITS} changes, only a sample of the calls was cut."
+            );
+        }
+        let mut text = style::wrap(&heading, style::WIDE, "", "") + "\n";
+
+        // The failures are never among those left out.
+        let mut order: Vec<usize> = (0..self.outcomes.len()).collect();
+        order.sort_by_key(|index| {
+            (!self.outcomes[*index].is_bad(), *index + 1 != self.outcomes.len())
+        });
+        order.truncate(if shows_all { usize::MAX } else { MOST_OUTCOMES });
+        order.sort_unstable();
+        let varying: BTreeSet<&[u8]> = self.outcomes.iter().flat_map(changed_paths).collect();
+        for index in &order {
+            text += &self.tell(*index, &varying, is_judged, shows_all);
+        }
+        if order.len() < self.outcomes.len() {
+            _ = writeln!(text, "\n--all shows the other {}.", self.outcomes.len() - order.len());
+        }
+        match self.failures() {
+            0 if is_judged => text += "\nEvery state passed.\n",
+            0 => {}
+            count => _ = writeln!(text, "\n{count} of {outcomes} failed."),
+        }
+        text
+    }
+
+    fn tell(
+        &self,
+        index: usize,
+        varying: &BTreeSet<&[u8]>,
+        is_judged: bool,
+        shows_all: bool,
+    ) -> String {
+        let outcome = &self.outcomes[index];
+        let mark = if outcome.is_bad() {
+            ": FAILS"
+        } else if is_judged {
+            ": passes"
+        } else {
+            ""
+        };
+        let mut lines: Vec<String> = Vec::new();
+        let most = if shows_all { usize::MAX } else { MOST_FILES };
+        // With many files, those that are as they were at the start go without saying.
+        let paths: Vec<&[u8]> = if varying.len() <= MOST_FILES {
+            varying.iter().copied().collect()
+        } else {
+            changed_paths(outcome).collect()
+        };
+        match &outcome.changes {
+            Err(reason) => lines.push(format!("the file system is broken: {reason}")),
+            Ok(_) if paths.is_empty() => lines.push("every file is as it was".into()),
+            Ok(_) => {
+                let file = |path: &&[u8]| format!("{}: {}", name(path), self.held(outcome, path));
+                lines.extend(paths.iter().take(most).map(file));
+                lines.extend(
+                    (paths.len() > most)
+                        .then(|| format!("and {} more that have changed", paths.len() - most)),
+                );
+            }
+        }
+        let spans = merged(outcome);
+        lines.extend(spans.iter().take(MOST_SPANS).map(|(from, until)| self.when(*from, *until)));
+        lines.extend(
+            (spans.len() > MOST_SPANS)
+                .then(|| format!("and at {}", plural(spans.len() - MOST_SPANS, "other time"))),
+        );
+        lines.extend(outcome.verdict.iter().flat_map(|failure| self.complaint(failure)));
+        let body: String = lines
+            .iter()
+            .map(|line| style::wrap(line, style::WIDE, "    ", "        ") + "\n")
+            .collect();
+        format!("\nOutcome {}{mark}\n{body}", index + 1)
+    }
+
+    fn when(&self, from: Option<usize>, until: Option<usize>) -> String {
+        let call = |moment: usize| self.log.moments[moment].call.as_deref();
+        let start = from.map_or("the start", |moment| call(moment).unwrap_or("the program's end"));
+        match until.map(call) {
+            None => format!("if cut at any time from {start} on"),
+            Some(Some(_)) if from == until => format!("if cut during {start}"),
+            Some(Some(end)) => format!("if cut between {start} and the end of {end}"),
+            Some(None) => format!(
+                "if cut at any time from {start} until some seconds after the program has ended"
+            ),
+        }
+    }
+
+    fn complaint(&self, Failure { ending: how, said, printed }: &Failure) -> Vec<String> {
+        let last = self.log.output[..*printed]
+            .trim_ascii_end()
+            .rsplit(|byte| *byte == b'\n')
+            .next()
+            .unwrap_or_default();
+        let after = if last.is_empty() {
+            String::new()
+        } else {
+            format!("after the program had printed {}, ", quote(&last[..last.len().min(60)]))
+        };
+        let said: Vec<&str> = said.lines().collect();
+        let quoted = said[said.len().saturating_sub(MOST_LINES)..]
+            .iter()
+            .map(|line| format!("> {}", line.replace(char::is_control, " ")));
+        [format!("{after}the judge {}", ending(*how))].into_iter().chain(quoted).collect()
+    }
+}
+
+fn changed_paths(outcome: &Outcome) -> impl Iterator<Item = &[u8]> {
+    outcome.changes.iter().flat_map(|changes| changes.keys().map(Vec::as_slice))
+}
+
+/// A name is the program's to choose, so it may hold anything.
+fn name(path: &[u8]) -> String {
+    str::from_utf8(path)
+        .ok()
+        .filter(|text| !text.contains(char::is_control))
+        .map_or_else(|| quote(path), String::from)
+}
+
+/// Spans that meet become one.
+fn merged(outcome: &Outcome) -> Vec<(Option<usize>, Option<usize>)> {
+    let spans: BTreeSet<(Option<usize>, usize)> = outcome
+        .states
+        .iter()
+        .map(|(_, from, until)| (*from, until.unwrap_or(usize::MAX)))
+        .collect();
+    let mut merged: Vec<(Option<usize>, usize)> = Vec::new();
+    for (from, until) in spans {
+        match merged.last_mut() {
+            Some((_, end)) if from <= Some(*end) => *end = until.max(*end),
+            _ => merged.push((from, until)),
+        }
+    }
+    merged.into_iter().map(|(from, until)| (from, (until != usize::MAX).then_some(until))).collect()
+}

@@ -1,0 +1,149 @@
+//! Which of a run's writes a power cut could leave on the disk.
+//!
+//! A flush is a wall: all before it is there if anything after it is. Between two walls, any write may be lost.
+//!
+//! The recorded run commits after every call, as some run might. Another might not have committed at all,
+//! and then what the calls wrote over could reach the disk in any order. So those writes are tried by
+//! themselves too, on top of the last commit that every run has.
+
+use abi::disk::{Holding, Note};
+use std::rc::Rc;
+
+use super::log::Log;
+
+/// With no more writes than these between two walls, every choice of them is tried.
+const ALL_CHOICES_UP_TO: usize = 4;
+const ALL_CHOICES_OF_OVERWRITES_UP_TO: usize = 6;
+
+#[derive(Clone)]
+pub struct State {
+    /// All writes before this one are there.
+    prefix: usize,
+    /// And so are some of these.
+    doubtful: Rc<[usize]>,
+    choice: Choice,
+}
+
+#[derive(Clone, Copy)]
+enum Choice {
+    Bits(u64),
+    First(usize),
+    AllBut(usize),
+    Only(usize),
+    Random(u64),
+}
+
+impl State {
+    pub fn after(prefix: usize) -> State {
+        State { prefix, doubtful: Rc::new([]), choice: Choice::Bits(0) }
+    }
+
+    /// In order.
+    pub fn writes(&self) -> Vec<usize> {
+        let mut dice =
+            fastrand::Rng::with_seed(if let Choice::Random(seed) = self.choice { seed } else { 0 });
+        let chosen = self.doubtful.iter().enumerate().filter(|(index, _)| match self.choice {
+            Choice::Bits(bits) => bits >> index & 1 == 1,
+            Choice::First(count) => *index < count,
+            Choice::AllBut(lost) => *index != lost,
+            Choice::Only(kept) => *index == kept,
+            Choice::Random(_) => dice.bool(),
+        });
+        (0..self.prefix).chain(chosen.map(|(_, write)| *write)).collect()
+    }
+
+    /// The first and last moments at which a cut could leave it. None is before the program, or for good.
+    pub fn span(&self, log: &Log) -> (Option<usize>, Option<usize>) {
+        let writes = self.writes();
+        let first_lost = (0..).zip(&writes).take_while(|(index, write)| index == *write).count();
+        let from =
+            writes.last().filter(|last| **last >= start(log)).map(|last| log.writes[*last].moment);
+        let settled = log
+            .marks
+            .iter()
+            .find(|(note, before, _)| *note == Note::Settled && *before > first_lost);
+        (from, settled.map(|(_, _, moment)| *moment))
+    }
+}
+
+/// What comes before this is the mount's own work.
+pub fn start(log: &Log) -> usize {
+    log.marks.iter().find(|mark| mark.0 == Note::Settled).map_or(0, |mark| mark.1)
+}
+
+pub struct Chosen {
+    pub states: Vec<State>,
+    /// How many there were to choose from.
+    pub out_of: usize,
+    /// A stretch had too many overwrites to list every choice of them.
+    pub has_gaps: bool,
+}
+
+pub fn choose(log: &Log, most: usize) -> Chosen {
+    // Where all that has been written is there; overwrites by themselves; and the middles of commits.
+    let (mut whole, mut overwritten, mut torn) = (vec![start(log)], Vec::new(), Vec::new());
+    let (mut flushed, mut settled, mut has_gaps) = (start(log), start(log), false);
+    for &(note, before, _) in log.marks.iter().filter(|mark| mark.1 > start(log)) {
+        if note == Note::Flush {
+            torn.extend(choices(flushed, (flushed..before).collect(), ALL_CHOICES_UP_TO, 0));
+            torn.push(State::after(before));
+            flushed = before;
+            continue;
+        }
+        if whole.last() != Some(&before) {
+            whole.push(before);
+            torn.pop_if(|state: &mut State| state.prefix == before);
+        }
+        if note == Note::Settled {
+            let writes: Rc<[usize]> = (settled..before)
+                .filter(|write| log.writes[*write].holding == Holding::Overwrite)
+                .collect();
+            has_gaps |= writes.len() > ALL_CHOICES_OF_OVERWRITES_UP_TO;
+            if !writes.is_empty() {
+                overwritten.push(State {
+                    prefix: settled,
+                    doubtful: writes.clone(),
+                    choice: Choice::First(writes.len()),
+                });
+            }
+            overwritten.extend(choices(settled, writes, ALL_CHOICES_OF_OVERWRITES_UP_TO, 2));
+            settled = before;
+        }
+    }
+
+    // A sample takes from the three kinds in turn, and always has the first state and the last.
+    let mut kinds = [whole.into_iter().map(State::after).collect(), overwritten, torn];
+    let (out_of, mut dice) = (kinds.iter().map(Vec::len).sum(), fastrand::Rng::with_seed(0));
+    let mut states: Vec<State> = vec![kinds[0].remove(0)];
+    states.extend(kinds[0].pop());
+    kinds.iter_mut().for_each(|kind| dice.shuffle(kind));
+    for turn in 0.. {
+        if states.len() >= most.min(out_of) {
+            break;
+        }
+        states.extend(kinds[turn % 3].pop());
+    }
+    states.sort_by_key(|state| state.prefix);
+    Chosen { states, out_of, has_gaps }
+}
+
+/// Some of them, but neither none nor all. Of many, each prefix, each one lost, each one alone, and so many
+/// random choices for each.
+fn choices(
+    prefix: usize,
+    doubtful: Rc<[usize]>,
+    all_up_to: usize,
+    random_each: usize,
+) -> Vec<State> {
+    let count = doubtful.len();
+    let choices: Vec<Choice> = if count <= all_up_to {
+        (1..(1 << count) - 1).map(Choice::Bits).collect()
+    } else {
+        let singles = (0..count).flat_map(|index| [Choice::AllBut(index), Choice::Only(index)]);
+        singles
+            .chain((2..count - 1).map(Choice::First))
+            .chain((0..(random_each * count) as u64).map(Choice::Random))
+            .collect()
+    };
+    choices.into_iter().map(|choice| State { prefix, doubtful: doubtful.clone(), choice }).collect()
+}

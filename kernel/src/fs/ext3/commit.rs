@@ -1,0 +1,126 @@
+//! When changes go to the disk. They gather in memory, as one transaction, until somebody asks for them,
+//! five seconds pass, or there are too many.
+
+use abi::clock::NANOS_PER_SECOND;
+use abi::disk::Note;
+use abi::errno::Errno;
+use abi::trace::INIT;
+use alloc::rc::Rc;
+use arch::sync::Global;
+use arch::{Context, UserContext, clock, frames};
+
+use super::data::BLOCKS_FOR_A_PAGE;
+use super::{FileSystem, cache, journal, look};
+use crate::memory::evict;
+use crate::task::{self, Task, WaitQueue, scheduler};
+
+const DELAY: u64 = 5 * NANOS_PER_SECOND;
+/// No one step of a call changes more blocks.
+const BLOCKS_FOR_A_STEP: usize = 40;
+
+static HAS_CHANGED: Global<bool> = Global::new(false);
+static WRITER_WAITS: WaitQueue = WaitQueue::new();
+
+/// fsync. There is only one transaction, so it takes every file's changes with it.
+pub fn sync(only_data: bool) -> Result<(), Errno> {
+    look(|fs| {
+        if only_data && !fs.cache.has_news {
+            // Bytes were only written over, and no more than times have changed.
+            fs.write_pages()?;
+            fs.device.flush()?;
+        } else {
+            fs.commit()?;
+        }
+        fs.settle();
+        Ok(())
+    })
+}
+
+impl FileSystem {
+    /// The data goes first, and is not in the journal. So no committed inode points at a block that has yet
+    /// to be written. That is what Linux calls "ordered".
+    pub fn commit(&mut self) -> Result<(), Errno> {
+        self.write_pages()?;
+        let blocks = self.cache.take_changed();
+        if blocks.is_empty() {
+            return self.device.flush();
+        }
+        self.journal.commit(&blocks)?;
+        // Only now does the cache hold just what is committed. A stale copy has to be out of the log before
+        // its block is used again, or recovery would write it over the new owner's bytes.
+        if self.cache.has_stale_copy
+            || self.cache.logged.len() > cache::FRAMES / 2
+            || !self.journal.has_room()
+        {
+            self.journal.checkpoint(&self.cache.take_logged())?;
+        }
+        Ok(())
+    }
+
+    /// After a commit, the blocks that it freed can be given out.
+    pub fn settle(&mut self) {
+        self.next_block = self.next_block.min(self.freed.first().copied().unwrap_or(u32::MAX));
+        self.freed.clear();
+        self.fresh.clear();
+        self.device.note(Note::Settled, &[]);
+    }
+
+    /// Comes before each step that changes anything, at a moment when the file system is whole.
+    pub fn make_room(&mut self) -> Result<(), Errno> {
+        self.device.check()?;
+        wake_writer();
+        let needs_the_freed =
+            !self.freed.is_empty() && self.blocks_to_give() < 2 * BLOCKS_FOR_A_PAGE;
+        if self.cache.changed.len() + BLOCKS_FOR_A_STEP > journal::MOST_BLOCKS
+            || (self.fresh.len() + self.freed.len()) as u64 > frames::total_pages()
+            || needs_the_freed
+        {
+            self.commit()?;
+            self.settle();
+        } else if self.dirty_pages > frames::total_pages() / 16 {
+            self.write_pages()?;
+        }
+        Ok(())
+    }
+
+    /// The five seconds could be up after any call. `ringside crash` needs to see what each would leave.
+    pub fn commit_early(&mut self) -> Result<(), Errno> {
+        if self.early_commits > 0 && (self.cache.has_news || self.dirty_pages > 0) {
+            self.early_commits -= 1;
+            self.commit()?;
+            self.device.note(Note::CommittedEarly, &[]);
+        }
+        Ok(())
+    }
+}
+
+pub fn wake_writer() {
+    if !HAS_CHANGED.replace(true) {
+        WRITER_WAITS.wake_all();
+    }
+}
+
+/// A second task of process 1, which never goes to user mode either.
+pub fn start_writer() -> Result<(), Errno> {
+    evict::WRITE_BACK.set(|| _ = look(FileSystem::write_pages));
+    if look(|fs| Ok(fs.early_commits))? == 0 {
+        let context = Context::new(&UserContext::new(0, 0), None, write_now_and_then)?;
+        scheduler::wake(&Task::new(INIT, context, Rc::default()));
+    }
+    Ok(())
+}
+
+fn write_now_and_then(_: &mut UserContext) {
+    loop {
+        while !HAS_CHANGED.get() {
+            WRITER_WAITS.wait_through_signals();
+        }
+        let time = clock::after(DELAY);
+        while task::sleep(Some(time)).is_ok() {}
+        _ = sync(false); // a failure lasts, so the next fsync reports it
+        // A page that is still mapped may change again without a word.
+        HAS_CHANGED.set(
+            look(|fs| Ok(!fs.dirty.is_empty() || !fs.cache.changed.is_empty())).unwrap_or(false),
+        );
+    }
+}
