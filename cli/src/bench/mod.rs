@@ -71,8 +71,8 @@ const PROGRAMS: [(&str, &str); 3] = [
 /// On ext3. They are only timed, since a count would be mostly of waiting.
 #[rustfmt::skip]
 const DISK: [(&str, &str); 4] = [
-    ("disk-files@1000", "1,000 files, synced"), ("disk-files@10000", "10,000 files, synced"),
     ("disk-100mb", "100 MB, fsynced"), ("disk-append", "append and fsync"),
+    ("disk-files@1000", "1,000 files, synced"), ("disk-files@10000", "10,000 files, synced"),
 ];
 const DISK_MIB: u32 = 1024;
 
@@ -104,7 +104,7 @@ pub fn bench(options: &BenchOptions) -> Result<u8> {
     }
     let has_programs = cpu::chosen().is_host() && Path::new("/usr/bin/python3").exists();
     if options.rows.is_empty() && options.linux.is_some() && !options.icount {
-        rows.extend(DISK);
+        rows.extend(&DISK[..3]);
     }
     ensure!(
         !options.icount || !rows.iter().any(|row| DISK.contains(row)),

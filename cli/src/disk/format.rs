@@ -58,7 +58,11 @@ fn plan(mib: u32, now: u32) -> Superblock {
         revision: 1,
         first_inode: LOST_AND_FOUND,
         inode_size: INODE_SIZE as u16,
-        compatible: HAS_JOURNAL,
+        compatible: HAS_JOURNAL | ATTRIBUTES | MAY_INDEX,
+        // For Linux's index of a large folder: half of MD4, over unsigned bytes.
+        hash_seed: fastrand::u128(..).to_le_bytes(),
+        hash_kind: 1,
+        flags: 2,
         incompatible: TYPED_ENTRIES,
         read_only_compatible: FEW_SPARES | LARGE_FILES,
         uuid: fastrand::u128(..).to_le_bytes(),
@@ -162,7 +166,11 @@ impl Formatter<'_> {
     }
 
     fn add_journal(&mut self) -> Result<()> {
-        let blocks: u32 = if self.superblock.blocks < 32768 { 1024 } else { 4096 };
+        let blocks: u32 = match self.superblock.blocks {
+            ..32768 => 1024,
+            32768..262_144 => 4096,
+            _ => 8192,
+        };
         let inode = DiskInode { mode: (S_IFREG | 0o600) as u16, links: 1, ..DiskInode::default() };
         let header = journal::Superblock {
             header: journal::Header::new(journal::SUPERBLOCK, 0),
