@@ -39,6 +39,25 @@ fn overwrites_reach_the_disk_in_any_order_unless_an_fsync_is_between() {
 }
 
 #[test]
+fn so_do_overwrites_of_what_was_never_synced_and_stores_through_a_mapping() {
+    let fresh = r#"fd = creat("/mnt/g", 0644), write(fd, page, PAGE), write(fd, page, PAGE), pwrite(fd, "R", 1, PAGE), pwrite(fd, "H", 1, 0)"#;
+    crash(fresh, &[]).said(r#"g: "H", "b" x 8191"#);
+    let stores = "char *map = mmap(0, PAGE, 3, MAP_SHARED, fd, 0); map[0] = 'X', getppid(), map[1] = 'Y', msync(map, PAGE, MS_SYNC)";
+    crash(stores, &[])
+        .said("3 outcomes")
+        .said(r#""X", "a" x 8191 if cut between getppid() and the end of msync("#);
+}
+
+#[test]
+fn calls_that_look_alike_are_numbered_and_the_outcome_that_lasts_comes_last() {
+    let ran = crash(
+        r#"write(fd, page, 1), write(fd, page, 1), close(creat("/mnt/lock", 0644)), unlink("/mnt/lock")"#,
+        &[],
+    );
+    assert!(ran.said(r#""b", 1) #2"#).stdout.trim_end().ends_with(" on"));
+}
+
+#[test]
 fn an_append_is_never_seen_with_bytes_that_were_not_written() {
     let ran = crash("lseek(fd, 0, SEEK_END), write(fd, page, 100), write(fd, page, 2000)", &[]);
     ran.succeeded()
@@ -99,5 +118,5 @@ fn sqlite_keeps_every_committed_transaction_in_every_state() {
     let states = if std::env::var_os("RINGSIDE_EFFORT").is_some() { "1000" } else { "16" };
     let words =
         ["crash", "--mount", "disk", "--states", states, "--then", "bank.py check", "bank.py"];
-    scratch.ringside(&words).succeeded().said("1 2 3").said("Every state passed");
+    scratch.ringside(&words).succeeded().said("1 2 3").said("Every state").said("passed.");
 }

@@ -132,3 +132,52 @@ fn a_run_that_is_cut_short_at_a_breakpoint_is_saved() {
         assert!(scratch.path(name).exists() && ran.status == status, "{ran:?}");
     }
 }
+
+const BUG: &str = "#include <assert.h>\n#include <stdio.h>\nint main(int count, char **words) {\n  int answer = 42, *nowhere = 0;\n  puts(\"hi\"), fflush(stdout);\n  assert(count == 1);\n  *nowhere = answer;\n}\n";
+
+fn debug_bug(option: &str, commands: &[&str], arguments: &[&str]) -> Ran {
+    let scratch = Scratch::new();
+    scratch.write("bug.c", BUG);
+    let commands: Vec<&str> = commands.iter().flat_map(|command| ["--ex", command]).collect();
+    scratch
+        .ringside(&[&["debug", option], &commands[..], &["bug.c"], arguments].concat())
+        .succeeded()
+}
+
+#[test]
+fn a_crash_stops_at_its_line_and_then_kills() {
+    for option in ["--arch=x86-64", "--pti", "--arch=arm64"] {
+        debug_bug(option, &["continue", "print answer", "continue"], &[])
+            .said("Program received signal SIGSEGV")
+            .said("*nowhere = answer; $1 = 42")
+            .said("terminated with signal SIGSEGV");
+        debug_bug(option, &["continue", "bt", "continue"], &["again"])
+            .said("received signal SIGABRT")
+            .said("bug.c:6")
+            .said("terminated with signal SIGABRT");
+    }
+}
+
+#[test]
+fn a_backtrace_goes_through_the_trap_frame_and_the_advice_leads_to_one() {
+    for option in ["--arch=x86-64", "--pti", "--arch=arm64"] {
+        let commands = [
+            "crossing",
+            "trapframe",
+            "finish-stub",
+            "trapframe",
+            "break sys_write",
+            "break sys_writev",
+            "continue",
+            "bt",
+            "frame function main",
+            "print answer",
+        ];
+        let ran = debug_bug(option, &commands, &[])
+            .said("`finish-stub`")
+            .said("trap frame at 0x")
+            .said("bug.c:5")
+            .said("$1 = 42");
+        assert!(!ran.stdout.contains("corrupt") && !ran.stderr.contains("corrupt"), "{ran:?}");
+    }
+}

@@ -37,6 +37,7 @@ fn a_new_disk_of_any_size_is_clean_and_replaces_nothing() {
     scratch.ringside(&["disk", "new", "notes", "--size", "8"]).exited(125).said("already exists");
     assert_eq!(scratch.read("notes"), "mine");
     scratch.ringside(&["disk", "new", "tiny", "--size", "1"]).exited(125);
+    scratch.ringside(&["run", "--mount", "notes:/etc", "write"]).exited(125).said("would hide");
     scratch.ringside(&["run", "--mount", "none", "write"]).exited(125).said("ringside disk new");
 }
 
@@ -239,6 +240,21 @@ fn threads_that_wait_for_the_disk_in_turn_lose_nothing() {
                     == scratch.read(&format!("copies/file{file}"))
             )
         });
+    }
+}
+
+#[test]
+fn a_call_that_sleeps_for_its_buffer_is_still_one_step() {
+    if !ON_X86_LINUX {
+        return;
+    }
+    let scratch = Scratch::with_disk(32);
+    let program = scratch.compile("gcc", &project("tests/programs/races.c"), &["-static"]);
+    scratch.ringside(&["run", "--mount", "disk", &program, "prepare"]).succeeded();
+    for command in ["run", "trace"] {
+        scratch.ringside(&[command, "--mount", "disk", &program]).exited(7).printed(
+            "two appends: 20\na write to a full pipe whose reader leaves: errno 32\none descriptor given twice: 0\na write and a fallocate: 1048576\n",
+        );
     }
 }
 

@@ -12,6 +12,7 @@ mod exhaustion;
 mod files;
 mod fuzz;
 mod grading;
+mod hangs;
 mod image;
 mod labs;
 mod layers;

@@ -19,7 +19,7 @@ fn every_lesson_goes_as_it_teaches() {
     tour.said("#GP (vector 13), `cli`")
         .said("reopening: 8000 calls")
         .said("buffered: 14 calls")
-        .said(r#"the disk holds "written and fsynced\n""#);
+        .said(r#"the file holds "written and fsynced\n""#);
 }
 
 #[test]

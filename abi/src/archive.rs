@@ -37,8 +37,8 @@ pub struct Launch {
     pub linger: Option<u64>,
     pub window: WindowSize,
     pub trace: trace::Settings,
-    /// Supply the program's pages before it starts, so that a debugger can read them.
-    pub populate: bool,
+    /// gdb is attached to the machine. It sees only the pages that are present, and wants to see a crash.
+    pub is_debugged: bool,
     /// Nanoseconds since 1970.
     pub date: u64,
     pub random_seed: [u8; 32],

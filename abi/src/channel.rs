@@ -51,6 +51,11 @@ pub enum ToHost {
     /// With `Mount::only_recovers`, the run goes on after either of these.
     Recovered,
     CannotMount(String),
+    /// Under a debugger: this signal will kill the program, which is about to go back to `pc` to be looked at.
+    Crashed {
+        signal: u32,
+        pc: u64,
+    },
     CannotExecute(Errno),
     /// Every process has ended. The last message.
     Ended {
@@ -110,6 +115,8 @@ pub enum ToGuest {
     Link(u32, LinkNews),
     /// The disk holds another state.
     RecoverAgain,
+    /// Answers `Crashed`.
+    DebuggerIsReady,
     /// Kill every process, and shut down in good order.
     Stop,
 }

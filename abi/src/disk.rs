@@ -30,6 +30,8 @@ pub enum Request {
 pub enum Holding {
     /// A file's bytes. A write of these goes to blocks that nothing on the disk points at yet.
     Data,
+    /// The block in which a file ends, with more in it than its size shows yet.
+    Append,
     /// A file's bytes, in place of its old ones.
     Overwrite,
     /// Inodes, bitmaps, directories and the like, in their own places.

@@ -2,10 +2,10 @@
 
 use alloc::{boxed::Box, vec::Vec};
 use core::ops::Range;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::disk::{Holding, Request};
-use crate::{arm64, call::Description, x86_64};
+use crate::{arm64, call::Description, snapshot::Snapshot, x86_64};
 
 /// The most of one buffer that a trace can keep.
 pub const MAX_STRING: u32 = 64 * 1024;
@@ -19,7 +19,7 @@ pub const INIT: i32 = 1;
 pub enum Level {
     #[default]
     Off,
-    /// Only a fault that kills, so that it can be explained.
+    /// Only a fault that kills, and a hang, so that they can be explained.
     Deaths,
     /// Each crossing, but of a system call only its number and result.
     Counts,
@@ -38,11 +38,18 @@ pub struct Settings {
     pub file_names: bool,
     /// For an entry stub that may be wrong: record what it pushed, and send each record at once.
     pub doubts_stub: bool,
+    /// Record the top of the program's stack at this many calls, so that the host can name their callers.
+    pub stacks: u32,
 }
 
 impl Settings {
-    pub const OFF: Settings =
-        Settings { level: Level::Off, string_limit: 0, file_names: false, doubts_stub: false };
+    pub const OFF: Settings = Settings {
+        level: Level::Off,
+        string_limit: 0,
+        file_names: false,
+        doubts_stub: false,
+        stacks: 0,
+    };
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +77,8 @@ pub enum Event {
         stack_top: u64,
         words: Vec<u64>,
     },
+    /// The program's stack, from its stack pointer up.
+    Stack(#[serde(serialize_with = "in_one_piece")] Vec<u8>),
     /// A system call's handler returned.
     Result(Outcome),
     /// A user copy. It moved fewer bytes than `wanted` if it faulted.
@@ -135,6 +144,12 @@ pub enum Event {
         space: i32,
         region: Region,
     },
+    Snapshot(Box<Snapshot>),
+}
+
+/// serde would otherwise take a byte at a time.
+fn in_one_piece<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_bytes(bytes)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -62,6 +62,13 @@ impl Context {
         self.page_table.lock().as_ref().map_or_else(cpu::page_table, |table| table.address())
     }
 
+    /// A copy of the registers that its program will go on with.
+    pub fn user(&self) -> UserContext {
+        // SAFETY: `new` put one at the top of the stack, every way in puts it there again, and any bits are
+        // a valid one. Volatile, since the thread's own functions may have it borrowed.
+        unsafe { (self.stack.top as *const UserContext).sub(1).read_volatile() }
+    }
+
     /// Runs `next`. Returns when some other thread switches back to this one.
     pub fn switch_to(next: Rc<Context>) {
         let mut boot_sp = 0;

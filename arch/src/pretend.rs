@@ -200,6 +200,7 @@ impl Context {
         fn new(user: &UserContext, tls: Option<u64>, start: fn(&mut UserContext)) -> Result<Rc<Context>, Errno>;
         fn set_page_table(&self, table: Option<Rc<PageTable>>);
         fn page_table_address(&self) -> u64;
+        fn user(&self) -> UserContext;
         fn switch_to(next: Rc<Context>);
     }
 }

@@ -136,6 +136,15 @@ impl Files {
         {
             bail!("a disk at {} would hide {}", guest.display(), hidden.display());
         }
+        let is_software = self
+            .root
+            .find(&guest)
+            .is_some_and(|host| fs::read_dir(host).is_ok_and(|mut all| all.next().is_some()));
+        ensure!(
+            !is_software,
+            "a disk at {} would hide the software that is there",
+            guest.display()
+        );
         self.add_directory(&guest, 0o755, 0).map(|()| guest)
     }
 

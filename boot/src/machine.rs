@@ -103,7 +103,9 @@ impl Machine {
         watchdog::start(job, &remote, Monitor::new(job.arch(), connections.monitor));
         let (software, handle) = (job.files.root.clone(), remote.clone());
         thread::spawn(move || root::serve(software, connections.files, &handle));
-        let relay = |socket: &_| Relay::start(socket, folder.path().join("gdb"), remote.clone());
+        let relay = |socket: &_| {
+            Relay::start(job.arch(), socket, folder.path().join("gdb"), remote.clone())
+        };
         Ok(Machine {
             qemu,
             channel: BufReader::with_capacity(MAX_FRAME, connections.channel),
@@ -208,6 +210,10 @@ impl Machine {
                     Event::Trace(take_records(&mut self.trace)?)
                 }
                 ToHost::WaitingFor { count, first } => Event::WaitingFor(name_all(count, &first)),
+                ToHost::Crashed { signal, pc } => {
+                    self.gdb.iter().for_each(|gdb| gdb.crashed(signal, pc, &self.remote));
+                    continue;
+                }
                 ToHost::Disk(note) => Event::Disk(note, payload.to_vec()),
                 ToHost::Recovered => Event::Recovered(Ok(())),
                 ToHost::CannotMount(reason) if self.only_recovers => Event::Recovered(Err(reason)),

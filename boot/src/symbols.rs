@@ -3,6 +3,8 @@
 use addr2line::Loader;
 use std::{fmt, io::Write};
 
+pub use addr2line::gimli;
+
 pub struct Symbols(Loader);
 
 #[derive(Clone, Debug)]

@@ -42,6 +42,33 @@ pub struct Crossing {
     pub regions: Rc<Regions>,
     /// With the switch that brought the thread back, if it went away.
     pub steps: Vec<Record>,
+    pub wakes: Vec<Wake>,
+}
+
+/// Something has woken the thread.
+#[derive(Clone)]
+pub struct Wake {
+    pub time: u64,
+    /// The thread that was running, and such as "thread 3's write" or "the timer".
+    pub tid: i32,
+    pub by: String,
+}
+
+/// A time for which the thread was off the CPU.
+pub struct Wait<'a> {
+    pub from: u64,
+    pub until: Option<u64>,
+    /// If not, it could have run all the while.
+    pub is_blocked: bool,
+    pub wake: Option<&'a Wake>,
+}
+
+pub fn region_at(regions: &Regions, address: u64) -> Option<&Region> {
+    regions
+        .range(..=address)
+        .next_back()
+        .map(|(_, region)| region)
+        .filter(|region| region.range.contains(&address))
 }
 
 impl Crossing {
@@ -107,16 +134,60 @@ impl Crossing {
 
     /// A fault on a lazy page, or a tick of the timer.
     pub fn is_routine(&self) -> bool {
-        self.entry.cause == Cause::Timer
-            || matches!(self.events().next(), Some(Event::PageServed(_)))
+        self.entry.cause == Cause::Timer || (self.way() == Way::Exception && self.is_served())
+    }
+
+    /// It may have had to wait for the disk first.
+    fn is_served(&self) -> bool {
+        self.events()
+            .take_while(|event| !matches!(event, Event::Signal { .. }))
+            .any(|event| matches!(event, Event::PageServed(_)))
     }
 
     pub fn region_at(&self, address: u64) -> Option<&Region> {
-        self.regions
-            .range(..=address)
-            .next_back()
-            .map(|(_, region)| region)
-            .filter(|region| region.range.contains(&address))
+        region_at(&self.regions, address)
+    }
+
+    /// The most that was recorded of the program's stack.
+    pub fn stack(&self) -> &[u8] {
+        let stacks = self.events().filter_map(|event| {
+            if let Event::Stack(bytes) = event { Some(&bytes[..]) } else { None }
+        });
+        stacks.max_by_key(|bytes| bytes.len()).unwrap_or_default()
+    }
+
+    /// The signal that killed its process here.
+    pub fn fatal_signal(&self) -> Option<u32> {
+        let Some(Event::Exit { wait_status, .. }) = self.events().next_back() else { return None };
+        self.events().find_map(|event| match event {
+            Event::Signal { info, handler: 0 } if info[0] as u32 == wait_status & 0x7f => {
+                Some(info[0] as u32)
+            }
+            _ => None,
+        })
+    }
+
+    pub fn waits(&self) -> Vec<Wait<'_>> {
+        let mut waits: Vec<Wait> = Vec::new();
+        for step in &self.steps {
+            match (&step.event, waits.last_mut()) {
+                (Event::Switch { to, preempted, .. }, _) if *to != self.tid => waits.push(Wait {
+                    from: step.time,
+                    until: None,
+                    is_blocked: !preempted,
+                    wake: None,
+                }),
+                (Event::Switch { .. }, Some(wait)) if step.tid != self.tid => {
+                    let first = self.wakes.partition_point(|wake| wake.time < wait.from);
+                    (wait.until, wait.wake) = (
+                        Some(step.time),
+                        self.wakes.get(first).filter(|wake| wake.time <= step.time),
+                    );
+                }
+                _ => {}
+            }
+        }
+        waits
     }
 }
 
@@ -153,6 +224,8 @@ pub struct Tracker {
     open: HashMap<i32, Crossing>,
     last_calls: HashMap<i32, u32>,
     spaces: HashMap<i32, Rc<Regions>>,
+    /// The interrupt that the kernel is serving, if it is.
+    interrupt: Option<&'static str>,
 }
 
 impl Tracker {
@@ -175,8 +248,11 @@ impl Tracker {
             Event::Mapped { space, region } => {
                 _ = self.regions(*space).insert(region.range.start, region.clone())
             }
+            Event::Snapshot(_) => {}
             Event::Enter(entry) if entry.from_user || tid == IDLE => {
-                let regions = self.spaces.get(&entry.space).cloned().unwrap_or_default();
+                self.interrupt =
+                    (Way::of(entry) == Way::Interrupt).then(|| cpu::trap_name(entry).1);
+                let regions = self.regions_of(entry.space);
                 let crossing = Crossing {
                     tid,
                     start: record.time,
@@ -184,6 +260,7 @@ impl Tracker {
                     previous_call: self.last_calls.get(&tid).copied(),
                     regions,
                     steps: Vec::new(),
+                    wakes: Vec::new(),
                 };
                 if let Some((number, _)) = crossing.call() {
                     self.last_calls.insert(tid, number as u32);
@@ -191,6 +268,11 @@ impl Tracker {
                 return if tid == IDLE { Some(crossing) } else { self.open.insert(tid, crossing) };
             }
             event => {
+                match event {
+                    Event::Woke(woken) => self.note_wake(record, *woken),
+                    Event::Switch { .. } | Event::Signal { .. } => self.interrupt = None,
+                    _ => {}
+                }
                 let arrives = if let Event::Switch { to, .. } = event { Some(*to) } else { None };
                 for tid in [Some(tid), arrives].into_iter().flatten() {
                     self.open.entry(tid).and_modify(|crossing| crossing.add(record));
@@ -201,6 +283,28 @@ impl Tracker {
             }
         }
         None
+    }
+
+    fn note_wake(&mut self, &Record { time, tid, .. }: &Record, woken: i32) {
+        let call = self
+            .open
+            .get(&tid)
+            .and_then(Crossing::call)
+            .map(|(number, _)| self.kernel.call_name(number as u32));
+        let by = match (self.interrupt, call) {
+            (Some(source), _) => source.into(),
+            (None, Some(call)) => format!("thread {tid}'s {call}"),
+            (None, None) => format!("thread {tid}"),
+        };
+        if let Some(crossing) =
+            self.open.get_mut(&woken).filter(|crossing| crossing.wakes.len() < MOST_STEPS)
+        {
+            crossing.wakes.push(Wake { time, tid, by });
+        }
+    }
+
+    pub fn regions_of(&self, space: i32) -> Rc<Regions> {
+        self.spaces.get(&space).cloned().unwrap_or_default()
     }
 
     /// The crossings that were still going on when the run ended.

@@ -39,6 +39,17 @@ pub fn status_of(error: &anyhow::Error) -> u8 {
     error.downcast_ref::<BadProgram>().map_or(OWN_FAILURE, |bad| bad.status)
 }
 
+/// What follows "the program".
+pub fn describe(ending: Ending) -> String {
+    match ending {
+        Ending::Exited(code) => format!("exited with {code}"),
+        Ending::Killed(signal) => format!("was killed by {}", crate::strace::signals::name(signal)),
+        Ending::OutOfMemory => "ran out of memory".into(),
+        Ending::CannotExecute(_) => "could not be started".into(),
+        _ => "ran out of time".into(),
+    }
+}
+
 pub fn exit_status(ending: Ending) -> Result<u8> {
     match ending {
         Ending::Exited(code) => Ok(code),

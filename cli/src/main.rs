@@ -12,6 +12,7 @@ mod embedded;
 mod experiment;
 mod explain;
 mod failure;
+mod hang;
 mod image;
 mod interview;
 mod lab;

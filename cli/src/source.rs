@@ -1,6 +1,7 @@
-//! Finds things in the kernel's source by name, so that no line number is written down anywhere.
+//! Finds things in the kernel's source by name, so that no line number is written down anywhere; and the
+//! program's own source.
 
-use std::ops::Range;
+use std::{borrow::Cow, env, fs, ops::Range, path::Path};
 
 use crate::embedded;
 
@@ -41,13 +42,52 @@ pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
 /// `handler` is as the table names it, such as `io::sys_read`.
 pub fn find_handler(handler: &str) -> Option<Span> {
     let (module, function) = handler.rsplit_once("::")?;
-    let file = format!("/{}.rs", module.rsplit("::").next()?);
+    let module = module.rsplit("::").next()?;
+    let files = [format!("/{module}.rs"), format!("/{module}/mod.rs")];
     embedded::sources()
         .keys()
         .filter(|name| {
-            ["kernel/", "arch/"].iter().any(|top| name.starts_with(top)) && name.ends_with(&file)
+            ["kernel/", "arch/"].iter().any(|top| name.starts_with(top))
+                && files.iter().any(|file| name.ends_with(file))
         })
         .find_map(|name| find(name, function))
+}
+
+/// Did the user write this file, which a program's debug information names? A lesson's counts as theirs.
+pub fn is_users(file: &str) -> bool {
+    const LIBRARIES: [&str; 3] = ["/usr/", "/.cargo/registry/", "/.rustup/"];
+    // The program chooses the name, and the file may be put on a page.
+    const SOURCE: [&str; 11] = ["c", "h", "cc", "cpp", "cxx", "c++", "hpp", "rs", "s", "go", "zig"];
+    let path = Path::new(file);
+    let is_source = path
+        .extension()
+        .is_some_and(|end| SOURCE.iter().any(|known| end.eq_ignore_ascii_case(known)));
+    file.starts_with("user/src/bin/")
+        || (is_source
+            && path.is_absolute()
+            && path.is_file()
+            && !file.starts_with(LIBRARIES[0])
+            && !LIBRARIES[1..].iter().any(|part| file.contains(part)))
+}
+
+/// From the current folder, if it is in that.
+pub fn short_name(file: &str) -> &str {
+    let inside = env::current_dir().ok().and_then(|here| Path::new(file).strip_prefix(here).ok());
+    inside.and_then(Path::to_str).unwrap_or(file).trim_start_matches("./")
+}
+
+/// A file of the kernel's, or one of the user's that is not huge.
+pub fn text(file: &str) -> Option<Cow<'static, str>> {
+    let is_fit = || is_users(file) && fs::metadata(file).is_ok_and(|about| about.len() <= 1 << 20);
+    let users = || {
+        Some(
+            String::from_utf8_lossy(&fs::read(file).ok()?)
+                .trim_start_matches('\u{feff}')
+                .to_owned()
+                .into(),
+        )
+    };
+    embedded::source(file).map(Cow::from).or_else(|| is_fit().then(users)?)
 }
 
 impl std::fmt::Display for Span {

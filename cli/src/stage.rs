@@ -4,14 +4,16 @@ use anyhow::Result;
 use boot::{Ending, Job};
 use std::{fmt, time::Duration};
 
-use crate::crossing::Tracker;
+use crate::crossing::{Crossing, Tracker};
 use crate::explain::Explainer;
 use crate::options::RunOptions;
-use crate::page::Page;
+use crate::page::{Form, Page};
 use crate::recording::{self, Item, Recording, Script};
-use crate::strace::{Style, printer::Printer, selection::Selection};
+use crate::strace::{Style, printer::Printer, selection::Selection, selection::Verdict};
 use crate::style::{self, CROSSING, PLAIN, QUIET};
 
+/// So many calls are told with the line that made them.
+const STACKS: u32 = 100;
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
@@ -65,12 +67,21 @@ impl<'a> Scene<'a> {
         Scene { show_refusals: true, ..self }
     }
 
+    fn selection(&self) -> Result<Selection> {
+        let mut selection =
+            Selection::parse(if self.show.is_empty() { "none" } else { self.show })?;
+        (selection.follow, selection.hide_output, selection.show_refusals) =
+            (true, !self.show_output_calls, self.show_refusals);
+        Ok(selection)
+    }
+
     pub fn job(&self) -> Result<Job> {
         let words: Vec<&str> = self.command.split(' ').collect();
         let mut job = RunOptions { timeout: Some(TIME_LIMIT), ..self.options.clone() }
             .lesson_job(words[0], &words[1..])?;
         if !self.show.is_empty() {
             recording::trace_in_full(&mut job);
+            (job.launch.trace.stacks, job.launch.trace.file_names) = (STACKS, true);
         }
         Ok(job)
     }
@@ -78,19 +89,27 @@ impl<'a> Scene<'a> {
 
 impl Stage {
     pub fn say(&mut self, text: &str) -> Result<()> {
-        if let Some(page) = &mut self.page {
-            page.add_note(text)?;
-        }
+        self.add_to_page(Form::Prose, text)?;
         style::paragraph("", text)?;
         style::line(PLAIN, "")
     }
 
     /// Values from the run, as they are.
     pub fn show(&mut self, text: &str) -> Result<()> {
+        self.add_to_page(Form::Values, text)?;
         text.lines().try_for_each(|line| {
             style::line(CROSSING, style::wrap(line, style::WIDE + 2, "  ", "        ").trim_end())
         })?;
         style::line(PLAIN, "")
+    }
+
+    pub fn add_to_page(&mut self, form: Form, text: &str) -> Result<()> {
+        self.page.as_mut().map_or(Ok(()), |page| page.add_text(form, text))
+    }
+
+    /// On a page, the last run opens on this crossing. Otherwise it is the first that the lesson shows.
+    pub fn point_at(&mut self, crossing: &Crossing) -> Result<()> {
+        self.page.as_mut().map_or(Ok(()), |page| page.open_on(crossing))
     }
 
     pub fn run(&mut self, scene: &Scene) -> Result<Recording> {
@@ -108,17 +127,22 @@ impl Stage {
         job: &Job,
         run: &Recording,
     ) -> Result<()> {
-        style::line(
-            QUIET,
-            &format!("  $ ringside {words} {}{}", scene.options.as_words(), scene.command),
-        )?;
-        replay(run, scene)?;
-        if let Some(page) = &mut self.page {
-            page.begin_scene(&format!("{}{}", scene.options.as_words(), scene.command))?;
-            let mut explainer = Explainer::new(job, Style::default());
-            run.crossings
-                .iter()
-                .try_for_each(|crossing| page.add(&mut explainer, &run.kernel, crossing))?;
+        let command = format!("{}{}", scene.options.as_words(), scene.command);
+        style::line(QUIET, &format!("  $ ringside {words} {command}"))?;
+        let transcript = replay(run, scene)?;
+        self.add_to_page(Form::Transcript, &format!("$ ringside {words} {command}\n{transcript}"))?;
+        if let Some(page) = self.page.as_mut().filter(|_| !run.crossings.is_empty()) {
+            page.begin_run(&command, run.kernel.machine())?;
+            let (mut explainer, selection) =
+                (Explainer::new(job, Style::default()), scene.selection()?);
+            for crossing in &run.crossings {
+                page.add(&mut explainer, &run.kernel, crossing.clone(), true)?;
+            }
+            page.end_run(&mut explainer, &run.kernel)?;
+            let is_shown = |crossing: &&Crossing| {
+                crossing.entry.from_user && selection.judge(&run.kernel, crossing) == Verdict::Show
+            };
+            run.crossings.iter().find(is_shown).map(|first| page.open_on(first)).transpose()?;
         }
         let wanted = if scene.script.cut_power_after.is_some() {
             Ending::PowerCut
@@ -129,11 +153,9 @@ impl Stage {
     }
 }
 
-/// Shows the chosen crossings among the program's output, whose lines start with `>`.
-pub fn replay(run: &Recording, scene: &Scene) -> Result<()> {
-    let mut selection = Selection::parse(if scene.show.is_empty() { "none" } else { scene.show })?;
-    (selection.follow, selection.hide_output, selection.show_refusals) =
-        (true, !scene.show_output_calls, scene.show_refusals);
+/// Shows the chosen crossings among the program's output, whose lines start with `>`. Returns that as text.
+pub fn replay(run: &Recording, scene: &Scene) -> Result<String> {
+    let (selection, mut transcript) = (scene.selection()?, String::new());
     let (mut tracker, mut printer, mut output) =
         (Tracker::default(), Printer::new(selection, Style::default()), String::new());
     printer.is_for_lesson = true;
@@ -154,9 +176,12 @@ pub fn replay(run: &Recording, scene: &Scene) -> Result<()> {
         {
             let whole: String = text.drain(..text.rfind('\n').map_or(0, |end| end + 1)).collect();
             whole.lines().try_for_each(|line| {
+                transcript +=
+                    &format!("{}\n", style::wrap(line, style::WIDE, &mark[2..], "      "));
                 style::line(style, &style::wrap(line, style::WIDE, mark, "        "))
             })?;
         }
     }
-    style::line(PLAIN, &if output.is_empty() { output } else { format!("  > {output}\n") })
+    let rest = if output.is_empty() { output } else { format!("  > {output}\n") };
+    style::line(PLAIN, &rest).map(|()| transcript + rest.trim_start())
 }

@@ -3,6 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use std::io::{self, IsTerminal, Write};
+use std::{sync::Mutex, time::Instant};
 
 pub const HEADING: Style = Style::new().bold();
 pub const CROSSING: Style = AnsiColor::Cyan.on_default();
@@ -32,22 +33,44 @@ pub fn wrap(text: &str, width: usize, first: &str, later: &str) -> String {
     textwrap::fill(text, options.initial_indent(first).subsequent_indent(later))
 }
 
+pub fn duration(nanos: f64) -> String {
+    let (value, unit) = [(1e9, "s "), (1e6, "ms"), (1e3, "µs")]
+        .into_iter()
+        .find(|(size, _)| nanos >= *size)
+        .map_or((nanos, "ns"), |(size, unit)| (nanos / size, unit));
+    format!("{value:.*} {unit}", if value < 10.0 { 1 } else { 0 })
+}
+
 /// One line on a terminal's stderr that says what is taking so long, and goes away afterwards.
 pub struct Progress {
     is_shown: bool,
+    /// When a log last had a line.
+    logged_at: Option<Mutex<Instant>>,
 }
 
 impl Progress {
     pub fn new() -> Progress {
-        Progress { is_shown: io::stderr().is_terminal() }
+        Progress { is_shown: io::stderr().is_terminal(), logged_at: None }
+    }
+
+    /// With no terminal, it prints a line now and then.
+    pub fn even_in_a_log() -> Progress {
+        let is_shown = io::stderr().is_terminal();
+        Progress { is_shown, logged_at: (!is_shown).then(|| Mutex::new(Instant::now())) }
     }
 
     pub fn silent() -> Progress {
-        Progress { is_shown: false }
+        Progress { is_shown: false, logged_at: None }
     }
 
     pub fn show(&self, doing: &str) {
         self.rewrite(&format!("{doing:.57}..."));
+        if let Some(Ok(mut then)) = self.logged_at.as_ref().map(Mutex::lock)
+            && then.elapsed().as_secs() >= 15
+        {
+            *then = Instant::now();
+            _ = writeln!(io::stderr(), "ringside: {doing}");
+        }
     }
 
     fn rewrite(&self, text: &str) {

@@ -7,7 +7,7 @@ use linux_raw_sys::general::*;
 use crate::memory::{self, Access, Refusal, evict};
 use crate::process::{caller, current, exit};
 use crate::signal::{self, SigInfo};
-use crate::{task::scheduler, trace};
+use crate::{task::scheduler, trace, watch};
 
 pub fn page_fault(user: &UserContext, address: u64, access: Access) {
     match supply_page(address, access) {
@@ -49,6 +49,7 @@ fn signal_for_page(refusal: Refusal, address: u64) -> SigInfo {
 
 pub fn send_signal(user: &UserContext, info: SigInfo) {
     user.note_fault(&info);
+    watch::fault(user);
     signal::force(info);
 }
 

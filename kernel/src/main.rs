@@ -63,9 +63,9 @@ fn boot(Boot { manifest, archive, channel, disk, raw_disk }: Boot) -> ! {
         fs::ramfs::directory()
     });
     net::publish::init(&launch.published);
+    fs::ext3::attach(disk);
     init::unpack(entries, archive);
     fs::device::init(launch.random_seed, raw_disk);
-    fs::ext3::attach(disk);
     linux::init(&launch, table::describe);
     log!("ringside: booted, with {} MiB free", frames::free_pages() / 256);
     task::scheduler::start(init::first_task(launch), trap::idle)

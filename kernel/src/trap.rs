@@ -44,7 +44,14 @@ fn dispatch(user: &mut UserContext) -> u64 {
 pub fn exception_or_interrupt(user: &mut UserContext, trap: Trap) {
     watch::enter_by(user, trap);
     match trap {
-        Trap::PageFault { address, access } => fault::page_fault(user, address, access),
+        Trap::PageFault { address, access } => {
+            let wakeups = scheduler::with_current(|task| task.wakeups.get());
+            fault::page_fault(user, address, access);
+            // If it waited for a disk, others have run.
+            if scheduler::with_current(|task| task.wakeups.get()) != wakeups {
+                (hooks::get().interrupted)(&current(), user);
+            }
+        }
         Trap::Fault(info) => fault::send_signal(user, info),
         Trap::Emulate => fault::emulate(user),
         Trap::Interrupt(number) => interrupt(number),
@@ -130,9 +137,11 @@ pub fn idle(_: &mut UserContext) {
     loop {
         serve_interrupts();
         if scheduler::is_anyone_ready() {
+            watch::snapshot::no_longer_stuck();
             timer::start_turns();
             scheduler::block();
         } else {
+            watch::snapshot::if_stuck();
             trace::flush();
             interrupt(irq::wait());
         }
@@ -143,5 +152,6 @@ pub fn idle(_: &mut UserContext) {
 #[cold]
 fn tell_watchers(user: &mut UserContext) -> bool {
     watch::call_begins(user);
+    ext3::before_a_call();
     (hooks::get().call_begins)(user)
 }

@@ -1,9 +1,8 @@
 // Makes the README's picture.
-import { chosen, close, open } from "./browser.js";
+import { launch, open, pageOf, shows } from "./browser.js";
 
-const page = await open("trace", ["isolation"]);
-await page.locator("#routine").uncheck();
-await page.locator("#rows div", { hasText: "#PF" }).first().click();
-await chosen(page, "SIGSEGV");
+const browser = await launch("chromium");
+const page = await open(browser, `${pageOf("trace", "isolation")}#hide=routine&filter=%23PF`, { width: 1500, height: 900 });
+await shows(page, "#headline", "SIGSEGV");
 await page.screenshot({ path: "../../docs/timeline.png" });
-await close();
+await browser.close();

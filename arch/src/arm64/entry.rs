@@ -9,6 +9,7 @@ use crate::{clock, kernel::KERNEL};
 
 // SAFETY: each way in lays out a whole TrapFrame on a kernel stack before it calls Rust.
 global_asm!(
+    include_str!("unwind.s"),
     include_str!("entry.s"),
     entered_at = sym clock::ENTERED_AT,
     left_at = sym clock::LEFT_AT,

@@ -12,6 +12,7 @@
     stp x16, x17, [sp, #128];  stp x18, x19, [sp, #144];  stp x20, x21, [sp, #160]
     stp x22, x23, [sp, #176];  stp x24, x25, [sp, #192];  stp x26, x27, [sp, #208]
     stp x28, x29, [sp, #224];  str x30, [sp, #240]
+    DEBUG_NOTE_TRAP_FRAME               // for gdb, from unwind.s
 .endm
 
 .macro RESTORE_REGISTERS

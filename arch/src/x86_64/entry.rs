@@ -23,6 +23,7 @@ const HAS_ERROR_CODE: u32 = 1 << 8
 
 // SAFETY: each stub lays out a whole TrapFrame on a kernel stack before it calls Rust.
 global_asm!(
+    include_str!("unwind.s"),
     include_str!("entry.s"),
     include_str!("pti.s"),
     kernel_cr3 = sym pti::KERNEL_CR3,

@@ -9,6 +9,7 @@
     rdtsc; mov [rip + {entered_at}], eax
     push rsi; push rdi; push rbp
     push r8;  push r9;  push r10; push r11; push r12; push r13; push r14; push r15
+    DEBUG_NOTE_TRAP_FRAME               # for gdb, from unwind.s
 .endm
 
 .macro RESTORE_REGISTERS

@@ -58,7 +58,7 @@ pti_leave:
     ret
 
 .section .entry.data, "aw"
-.balign 16
+.balign 256
     .skip 256
 entry_stack_top:
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use std::env::consts::{ARCH, OS};
 
 use super::{Column, Figure};
-use crate::style::{WIDE, wrap};
+use crate::style::{WIDE, duration, wrap};
 
 type Rows<'a> = &'a [(&'a str, &'a str)];
 
@@ -104,14 +104,6 @@ fn line(label: &str, row: Option<&str>, ours: &Column, others: &[&Column]) -> St
         );
     }
     text + "\n"
-}
-
-pub fn duration(nanos: f64) -> String {
-    let (value, unit) = [(1e9, "s "), (1e6, "ms"), (1e3, "µs")]
-        .into_iter()
-        .find(|(size, _)| nanos >= *size)
-        .map_or((nanos, "ns"), |(size, unit)| (nanos / size, unit));
-    format!("{value:.*} {unit}", if value < 10.0 { 1 } else { 0 })
 }
 
 /// With commas between the thousands.

@@ -8,7 +8,7 @@ use abi::Arch;
 use abi::call::Kind;
 use abi::trace::{CpuSetup, Entry, Event, Registers, Return, UserAccess};
 use anyhow::Result;
-use std::{env, sync::OnceLock};
+use std::{collections::BTreeMap, env, sync::OnceLock};
 
 pub const ALL: [&Cpu; 2] = [&x86_64::CPU, &arm64::CPU];
 
@@ -21,6 +21,7 @@ pub struct Cpu {
     pub tools: Tools,
     pub words: Words,
     pub linux: Linux,
+    pub frames: Frames,
 
     /// An exception's or an interrupt's short name and long one; and its number, such as "vector 14".
     pub trap_name: fn(&Entry) -> (&'static str, &'static str),
@@ -109,6 +110,30 @@ pub struct Linux {
     pub clone_order: [usize; 2],
     /// The same flags, by the bits that strace/names.rs has for them.
     pub usual_bits: fn(Kind, u32) -> u32,
+}
+
+/// For finding a function's caller.
+pub struct Frames {
+    /// The stack pointer, the frame pointer and the return address, as debug information numbers them.
+    pub numbers: [u16; 3],
+    /// The frame pointer, and the return address if a register has it.
+    pub registers: fn(&Entry) -> (u64, Option<u64>),
+    /// At a function's first instruction.
+    pub on_entry: FrameRule,
+    /// From a function's code alone: the rule at each instruction, by its offset.
+    pub from_code: fn(&[u8]) -> BTreeMap<usize, FrameRule>,
+    /// If these bytes end in a direct call: how far from their end it goes.
+    pub call_distance: fn([u8; 5]) -> Option<i64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct FrameRule {
+    /// The caller's stack pointer is `size` above the frame pointer, or else above the stack pointer.
+    pub is_from_frame_pointer: bool,
+    pub size: i64,
+    /// From there. None is for one that is still in its register.
+    pub return_at: Option<i64>,
+    pub frame_pointer_at: Option<i64>,
 }
 
 pub enum Line {

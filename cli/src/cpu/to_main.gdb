@@ -17,4 +17,4 @@ add-symbol-file "@FOLDER@/kernel.elf"
 tbreak @STOP_AT@ if (unsigned long)@PAGE_TABLE@ == $program
 continue
 set language auto
-echo \nAs well as gdb's own commands: ring, trapframe, pagewalk ADDRESS, crossing. `help crossing` says more.\n
+echo \nAs well as gdb's own commands: ring, trapframe, pagewalk ADDRESS, crossing, finish-stub. `help crossing` says more.\n

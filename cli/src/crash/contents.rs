@@ -76,21 +76,24 @@ fn digest_of(bytes: &[u8]) -> Option<u64> {
 }
 
 fn describe(bytes: &[u8], size: u64, digest: u64) -> String {
-    let stretches: Vec<&[u8]> =
-        bytes.chunk_by(|one, next| one == next).take(MOST_STRETCHES + 1).collect();
+    // Long stretches of one byte, and whatever lies between them.
+    let (mut parts, mut between) = (Vec::new(), Vec::new());
+    for same in bytes.chunk_by(|one, next| one == next) {
+        if between.len() > SHORT || parts.len() > MOST_STRETCHES {
+            break;
+        } else if same.len() < 8 {
+            between.extend(same);
+        } else {
+            parts.extend((!between.is_empty()).then(|| quote(&std::mem::take(&mut between))));
+            parts.push(format!("{} x {}", quote(&same[..1]), same.len()));
+        }
+    }
+    let is_short = size <= LONG && between.len() <= SHORT && parts.len() <= MOST_STRETCHES;
+    parts.extend((!between.is_empty()).then(|| quote(&between)));
     match bytes.len() {
         0 => "empty".into(),
         1..=SHORT => quote(bytes),
-        _ if size <= LONG && stretches.len() <= MOST_STRETCHES => {
-            let each = |same: &&[u8]| {
-                if same.len() > 3 {
-                    format!("{} x {}", quote(&same[..1]), same.len())
-                } else {
-                    quote(same)
-                }
-            };
-            stretches.iter().map(each).collect::<Vec<String>>().join(", ")
-        }
+        _ if is_short => parts.join(", "),
         _ => {
             let end = if size <= LONG { quote(&bytes[bytes.len() - 12..]) } else { String::new() };
             format!("{size} bytes, {}...{end}, hash {:012x}", quote(&bytes[..12]), digest >> 16)

@@ -40,7 +40,7 @@ pub struct Failure {
 pub struct Exploration {
     pub log: Log,
     pub before: contents::Files,
-    /// In the order in which they first become possible.
+    /// In the order in which they first become possible, but with the one that lasts at the end.
     pub outcomes: Vec<Outcome>,
     pub tried: usize,
     pub out_of: usize,
@@ -92,7 +92,8 @@ pub fn explore(
         .collect();
     outcomes.sort_by_cached_key(|outcome| {
         (
-            outcome.states.iter().map(|(state, ..)| state.writes().last().copied()).min(),
+            outcome.states.iter().any(|(_, _, until)| until.is_none()),
+            outcome.states.iter().map(|(state, ..)| state.last_write()).min(),
             outcome.changes.clone(),
         )
     });

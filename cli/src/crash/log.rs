@@ -4,10 +4,10 @@ use abi::disk::{Holding, Note};
 use abi::trace::{self, INIT, Record};
 use anyhow::{Context, Result};
 use boot::{Event, stdio::Tracer};
-use std::{fs::File, os::unix::fs::FileExt};
+use std::{collections::HashMap, fs::File, os::unix::fs::FileExt};
 
 use crate::crossing::{Tracker, Way};
-use crate::strace::{Call, Style};
+use crate::strace::{Call, Style, selection::FIRST_TID};
 
 /// A judge is given no more of the program's output.
 const MOST_OUTPUT: usize = 16 << 20;
@@ -33,6 +33,9 @@ pub struct Log {
     pub marks: Vec<(Note, usize, usize)>,
     pub moments: Vec<Moment>,
     pub output: Vec<u8>,
+    /// How long the run took, in nanoseconds.
+    pub length: u64,
+    by_offset: HashMap<u64, Vec<usize>>,
     block_size: usize,
     /// The writes' bytes, which may be more than memory holds.
     bytes: File,
@@ -44,13 +47,15 @@ pub struct Log {
 
 impl Log {
     pub fn new() -> Result<Log> {
-        let (writes, marks, moments, output, tracker) = Default::default();
+        let (writes, marks, moments, output, length, by_offset, tracker) = Default::default();
         let bytes = tempfile::tempfile().context("cannot make a temporary file")?;
         Ok(Log {
             writes,
             marks,
             moments,
             output,
+            length,
+            by_offset,
             block_size: 0,
             bytes,
             tracker,
@@ -61,6 +66,7 @@ impl Log {
 
     pub fn add_record(&mut self, record: &Record) {
         self.tracker.feed(record);
+        self.length = record.time;
         let before = self.running;
         self.running =
             if let trace::Event::Switch { to, .. } = record.event { to } else { record.tid };
@@ -85,6 +91,7 @@ impl Log {
         self.bytes
             .write_all_at(bytes, (self.writes.len() * bytes.len()) as u64)
             .context("cannot write a temporary file")?;
+        self.by_offset.entry(offset).or_default().push(self.writes.len());
         self.writes.push(Write { offset, holding, moment });
         Ok(())
     }
@@ -99,7 +106,31 @@ impl Log {
             crossing,
             Style { string_limit: 16, file_names: true },
         );
-        Some(format!("{})", call.head().trim_end_matches(", ")))
+        let thread = if self.running == FIRST_TID {
+            String::new()
+        } else {
+            format!("thread {}'s ", self.running)
+        };
+        Some(format!("{thread}{})", call.head().trim_end_matches(", ")))
+    }
+
+    /// One of several calls that look alike gets its number among them.
+    pub fn call_at(&self, moment: usize) -> Option<String> {
+        let call = self.moments[moment].call.as_ref()?;
+        let alike = |moments: &[Moment]| {
+            moments.iter().filter(|other| other.call.as_ref() == Some(call)).count()
+        };
+        Some(if alike(&self.moments) == 1 {
+            call.clone()
+        } else {
+            format!("{call} #{}", alike(&self.moments[..=moment]))
+        })
+    }
+
+    /// Among those before `end`.
+    pub fn last_write_to(&self, offset: u64, end: usize) -> Option<usize> {
+        let writes = self.by_offset.get(&offset)?;
+        writes[..writes.partition_point(|write| *write < end)].last().copied()
     }
 
     pub fn block_size(&self) -> usize {

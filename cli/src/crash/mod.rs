@@ -13,7 +13,7 @@ use boot::{Ending, Job};
 use clap::{Args, value_parser};
 use linux_raw_sys::general::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use std::ffi::{OsStr, OsString};
-use std::{os::unix::ffi::OsStrExt, path::Path};
+use std::{os::unix::ffi::OsStrExt, os::unix::ffi::OsStringExt, path::Path};
 
 pub use explore::Exploration;
 
@@ -29,8 +29,15 @@ const USUAL_STATES: u32 = 1000;
 const LINGER_NANOS: u64 = 2_000_000_000;
 
 #[derive(Args)]
+#[command(
+    mut_arg("saves", |option| option.hide(true)),
+    mut_arg("disk", |option| option.hide(true)),
+    mut_arg("published", |option| option.hide(true)),
+    override_usage = "ringside crash --mount <FILE[:FOLDER]> [OPTIONS] <PROGRAM>..."
+)]
 pub struct CrashOptions {
-    /// Run this on each state, with what PROGRAM had printed by then as its stdin. It passes by exiting with 0
+    /// Run this on each state, with what PROGRAM had printed by then as its stdin. It passes by exiting with 0,
+    /// and has the same options
     #[arg(long, value_name = "JUDGE")]
     then: Option<OsString>,
     /// Try no more states than this
@@ -67,7 +74,7 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
         return Ok(status);
     }
 
-    let progress = Progress::new();
+    let progress = Progress::even_in_a_log();
     let mut found = explore::explore(&job, log, &mut scratch, options.states as usize, &progress)?;
     if let Some(mut judge) = judge {
         found.judge(&mut judge, &mut scratch, &progress)?;
@@ -77,7 +84,7 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
     let remark = if status == 0 {
         String::new()
     } else {
-        format!("The program {}.\n", report::ending(ending))
+        format!("The program {}.\n", crate::failure::describe(ending))
     };
     style::line(
         PLAIN,
@@ -90,17 +97,18 @@ fn prepare(job: &mut Job) -> Result<Scratch> {
     let scratch = Scratch::copy_of(&job.image.as_ref().context("no disk is mounted")?.path)?;
     explore::prepare(job, &scratch, EARLY_COMMITS);
     let level = job.launch.trace.level.max(Level::Arguments);
-    job.launch.trace = Settings { level, string_limit: 32, file_names: true, ..Settings::OFF };
+    job.launch.trace = Settings { level, string_limit: 32, file_names: true, ..job.launch.trace };
     Ok(scratch)
 }
 
-/// The words are split at spaces, unless together they name a file.
+/// The words are split as a shell would, unless together they name a file.
 fn judge_job(words: &OsStr, run: &RunOptions) -> Result<Job> {
-    let split = words.as_bytes().split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+    let split =
+        || shlex::bytes::split(words.as_bytes()).context("--then has a quote that is never closed");
     let command: Vec<OsString> = if Path::new(words).is_file() {
         vec![words.into()]
     } else {
-        split.map(|word| OsStr::from_bytes(word).into()).collect()
+        split()?.into_iter().map(OsString::from_vec).collect()
     };
     ensure!(!command.is_empty(), "--then needs a program");
     let mut job = ProgramOptions { run: run.clone(), command }.job()?;

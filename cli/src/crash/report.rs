@@ -1,13 +1,11 @@
 //! The outcomes, in words.
 
 use abi::disk::Note;
-use boot::Ending;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::explore::{EARLY_COMMITS, Exploration, Failure, Outcome};
-use crate::strace::{quote, signals};
-use crate::style;
+use crate::{failure, strace::quote, style};
 
 const MOST_OUTCOMES: usize = 20;
 const MOST_FILES: usize = 8;
@@ -18,27 +16,23 @@ pub fn plural(count: usize, word: &str) -> String {
     format!("{count} {word}{}", if count == 1 { "" } else { "s" })
 }
 
-pub fn ending(ending: Ending) -> String {
-    match ending {
-        Ending::Exited(code) => format!("exited with {code}"),
-        Ending::Killed(signal) => format!("was killed by {}", signals::name(signal)),
-        Ending::OutOfMemory => "ran out of memory".into(),
-        _ => "ran out of time".into(),
-    }
-}
-
 impl Exploration {
     pub fn report(&self, is_judged: bool, shows_all: bool) -> String {
         let (states, outcomes) =
             (plural(self.tried, "state"), plural(self.outcomes.len(), "outcome"));
         let mut heading = if self.tried < self.out_of {
             format!(
-                "A power cut could leave {} states, so this is a sample of {}; --states takes more. Recovered, they come to {outcomes}.",
+                "A power cut could leave the disk's blocks in {} states, so this is a sample of {}, and its times may be too narrow; --states takes more. Recovered, they come to {outcomes}.",
                 self.out_of, self.tried
             )
         } else {
-            format!("A power cut could leave {states}. Recovered, they come to {outcomes}.")
+            format!(
+                "A power cut could leave the disk's blocks in {states}. Recovered, they come to {outcomes}."
+            )
         };
+        if self.log.length > 5_000_000_000 && self.outcomes.len() > 1 {
+            heading += " Only a sync is counted on to make a change last, and not the kernel's five seconds.";
+        }
         if self.has_gaps {
             heading += " Many blocks were written over with no fsync between, so the choices among those are a sample.";
         }
@@ -49,12 +43,18 @@ impl Exploration {
         }
         let mut text = style::wrap(&heading, style::WIDE, "", "") + "\n";
 
-        // The failures are never among those left out.
+        // The failures are the last to be left out.
         let mut order: Vec<usize> = (0..self.outcomes.len()).collect();
         order.sort_by_key(|index| {
             (!self.outcomes[*index].is_bad(), *index + 1 != self.outcomes.len())
         });
-        order.truncate(if shows_all { usize::MAX } else { MOST_OUTCOMES });
+        // Of a great many that have passed, only the one that lasts is of interest.
+        let most = if is_judged && order.len() > MOST_OUTCOMES {
+            MOST_OUTCOMES.min(self.failures() + 1)
+        } else {
+            MOST_OUTCOMES
+        };
+        order.truncate(if shows_all { usize::MAX } else { most });
         order.sort_unstable();
         let varying: BTreeSet<&[u8]> = self.outcomes.iter().flat_map(changed_paths).collect();
         for index in &order {
@@ -63,8 +63,18 @@ impl Exploration {
         if order.len() < self.outcomes.len() {
             _ = writeln!(text, "\n--all shows the other {}.", self.outcomes.len() - order.len());
         }
+        if self.outcomes.len() == 1 {
+            text += "\nThe program changed no name and no byte on the disk. Does it use the folder that the disk is mounted at?\n";
+        }
+        let is_sample = self.tried < self.out_of
+            || self.has_gaps
+            || self.log.count(Note::CommittedEarly) == EARLY_COMMITS as usize;
         match self.failures() {
+            0 if is_judged && is_sample => text += "\nEvery state of the sample passed.\n",
             0 if is_judged => text += "\nEvery state passed.\n",
+            count if count == self.outcomes.len() && is_judged => {
+                text += "\nEvery outcome failed, even the one that lasts. Try the judge by itself, with `ringside run`.\n"
+            }
             0 => {}
             count => _ = writeln!(text, "\n{count} of {outcomes} failed."),
         }
@@ -121,8 +131,10 @@ impl Exploration {
     }
 
     fn when(&self, from: Option<usize>, until: Option<usize>) -> String {
-        let call = |moment: usize| self.log.moments[moment].call.as_deref();
-        let start = from.map_or("the start", |moment| call(moment).unwrap_or("the program's end"));
+        let call = |moment: usize| self.log.call_at(moment);
+        let start = from.map_or("the start".into(), |moment| {
+            call(moment).unwrap_or("the program's end".into())
+        });
         match until.map(call) {
             None => format!("if cut at any time from {start} on"),
             Some(Some(_)) if from == until => format!("if cut during {start}"),
@@ -134,21 +146,22 @@ impl Exploration {
     }
 
     fn complaint(&self, Failure { ending: how, said, printed }: &Failure) -> Vec<String> {
-        let last = self.log.output[..*printed]
-            .trim_ascii_end()
-            .rsplit(|byte| *byte == b'\n')
-            .next()
-            .unwrap_or_default();
+        let output = self.log.output[..*printed].trim_ascii_end();
+        let (before, last) = output.split_at(output.len().saturating_sub(60));
+        let dots = if before.is_empty() { "" } else { "..." };
         let after = if last.is_empty() {
             String::new()
         } else {
-            format!("after the program had printed {}, ", quote(&last[..last.len().min(60)]))
+            format!("after the program had printed {dots}{}, ", quote(last))
         };
         let said: Vec<&str> = said.lines().collect();
         let quoted = said[said.len().saturating_sub(MOST_LINES)..]
             .iter()
             .map(|line| format!("> {}", line.replace(char::is_control, " ")));
-        [format!("{after}the judge {}", ending(*how))].into_iter().chain(quoted).collect()
+        [format!("{after}the judge {}", failure::describe(*how))]
+            .into_iter()
+            .chain(quoted)
+            .collect()
     }
 }
 

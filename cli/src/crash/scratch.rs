@@ -13,8 +13,11 @@ pub struct Scratch {
     original: File,
     pub file: File,
     /// By offset, the blocks that hold one of the log's writes, and those that the kernel has written since.
-    holds: HashMap<u64, usize>,
+    holds: HashMap<u64, Option<usize>>,
     spoiled: HashSet<u64>,
+    /// Of the last state: its prefix, and where its other writes went.
+    prefix: usize,
+    more: Vec<u64>,
     pub image: Image,
     _folder: TempFolder,
 }
@@ -29,8 +32,8 @@ impl Scratch {
         let file = File::options().read(true).write(true).create_new(true).open(&image.path)?;
         copy_sparsely(&original, &file)
             .with_context(|| format!("cannot make a copy of {}", path.display()))?;
-        let (holds, spoiled) = Default::default();
-        Ok(Scratch { original, file, holds, spoiled, image, _folder: folder })
+        let (holds, spoiled, prefix, more) = Default::default();
+        Ok(Scratch { original, file, holds, spoiled, prefix, more, image, _folder: folder })
     }
 
     pub fn note_write(&mut self, offset: u64) {
@@ -39,25 +42,36 @@ impl Scratch {
 
     /// Says what a block holds, without reading it: one of the log's writes, or what it did at first.
     pub fn version(&self, offset: u64) -> Option<Option<usize>> {
-        (!self.spoiled.contains(&offset)).then(|| self.holds.get(&offset).copied())
+        (!self.spoiled.contains(&offset)).then(|| self.holds.get(&offset).copied().flatten())
     }
 
+    /// It writes only the blocks that differ from the last state's.
     pub fn set(&mut self, log: &Log, state: &State) -> Result<()> {
-        let wanted: HashMap<u64, usize> =
-            state.writes().into_iter().map(|write| (log.writes[write].offset, write)).collect();
-        let differing = wanted
-            .keys()
-            .chain(self.holds.keys())
-            .filter(|offset| wanted.get(offset) != self.holds.get(offset));
-        for offset in differing.chain(&self.spoiled) {
-            let mut bytes = vec![0; log.block_size()];
-            match wanted.get(offset) {
-                Some(write) => bytes = log.bytes_of(*write)?,
-                None => self.original.read_exact_at(&mut bytes, *offset)?,
+        let more: HashMap<u64, usize> = state
+            .more_writes()
+            .into_iter()
+            .map(|write| (log.writes[write].offset, write))
+            .collect();
+        let between = &log.writes[state.prefix.min(self.prefix)..state.prefix.max(self.prefix)];
+        let doubtful: HashSet<u64> = between
+            .iter()
+            .map(|write| write.offset)
+            .chain(more.keys().chain(&self.more).chain(&self.spoiled).copied())
+            .collect();
+        for offset in doubtful {
+            let wanted = more.get(&offset).copied().or(log.last_write_to(offset, state.prefix));
+            if self.version(offset) == Some(wanted) {
+                continue;
             }
-            self.file.write_all_at(&bytes, *offset).context("cannot write a temporary file")?;
+            let mut bytes = vec![0; log.block_size()];
+            match wanted {
+                Some(write) => bytes = log.bytes_of(write)?,
+                None => self.original.read_exact_at(&mut bytes, offset)?,
+            }
+            self.holds.insert(offset, wanted);
+            self.file.write_all_at(&bytes, offset).context("cannot write a temporary file")?;
         }
-        self.holds = wanted;
+        (self.prefix, self.more) = (state.prefix, more.into_keys().collect());
         self.spoiled.clear();
         Ok(())
     }

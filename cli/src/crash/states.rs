@@ -4,7 +4,7 @@
 //!
 //! The recorded run commits after every call, as some run might. Another might not have committed at all,
 //! and then what the calls wrote over could reach the disk in any order. So those writes are tried by
-//! themselves too, on top of the last commit that every run has.
+//! themselves too, on top of each earlier commit, as far back as the last that every run has.
 
 use abi::disk::{Holding, Note};
 use std::rc::Rc;
@@ -14,11 +14,13 @@ use super::log::Log;
 /// With no more writes than these between two walls, every choice of them is tried.
 const ALL_CHOICES_UP_TO: usize = 4;
 const ALL_CHOICES_OF_OVERWRITES_UP_TO: usize = 6;
+/// On top of a commit that not every run has, only the next so many are tried.
+const MOST_OVERWRITES_AHEAD: usize = 32;
 
 #[derive(Clone)]
 pub struct State {
     /// All writes before this one are there.
-    prefix: usize,
+    pub prefix: usize,
     /// And so are some of these.
     doubtful: Rc<[usize]>,
     choice: Choice,
@@ -38,8 +40,8 @@ impl State {
         State { prefix, doubtful: Rc::new([]), choice: Choice::Bits(0) }
     }
 
-    /// In order.
-    pub fn writes(&self) -> Vec<usize> {
+    /// Those past the prefix, in order.
+    pub fn more_writes(&self) -> Vec<usize> {
         let mut dice =
             fastrand::Rng::with_seed(if let Choice::Random(seed) = self.choice { seed } else { 0 });
         let chosen = self.doubtful.iter().enumerate().filter(|(index, _)| match self.choice {
@@ -49,15 +51,24 @@ impl State {
             Choice::Only(kept) => *index == kept,
             Choice::Random(_) => dice.bool(),
         });
-        (0..self.prefix).chain(chosen.map(|(_, write)| *write)).collect()
+        chosen.map(|(_, write)| *write).collect()
+    }
+
+    pub fn last_write(&self) -> Option<usize> {
+        self.more_writes().pop().or(self.prefix.checked_sub(1))
     }
 
     /// The first and last moments at which a cut could leave it. None is before the program, or for good.
     pub fn span(&self, log: &Log) -> (Option<usize>, Option<usize>) {
-        let writes = self.writes();
-        let first_lost = (0..).zip(&writes).take_while(|(index, write)| index == *write).count();
-        let from =
-            writes.last().filter(|last| **last >= start(log)).map(|last| log.writes[*last].moment);
+        let first_lost = self.prefix
+            + (self.prefix..)
+                .zip(self.more_writes())
+                .take_while(|(index, write)| index == write)
+                .count();
+        let from = self
+            .last_write()
+            .filter(|last| *last >= start(log))
+            .map(|last| log.writes[last].moment);
         let settled = log
             .marks
             .iter()
@@ -82,7 +93,7 @@ pub struct Chosen {
 pub fn choose(log: &Log, most: usize) -> Chosen {
     // Where all that has been written is there; overwrites by themselves; and the middles of commits.
     let (mut whole, mut overwritten, mut torn) = (vec![start(log)], Vec::new(), Vec::new());
-    let (mut flushed, mut settled, mut has_gaps) = (start(log), start(log), false);
+    let (mut flushed, mut commits, mut has_gaps) = (start(log), vec![start(log)], false);
     for &(note, before, _) in log.marks.iter().filter(|mark| mark.1 > start(log)) {
         if note == Note::Flush {
             torn.extend(choices(flushed, (flushed..before).collect(), ALL_CHOICES_UP_TO, 0));
@@ -90,24 +101,33 @@ pub fn choose(log: &Log, most: usize) -> Chosen {
             flushed = before;
             continue;
         }
-        if whole.last() != Some(&before) {
+        let last = whole[whole.len() - 1];
+        if log.writes[last..before].iter().any(|write| write.holding == Holding::Commit) {
+            commits.push(before);
+        }
+        if last != before {
             whole.push(before);
             torn.pop_if(|state: &mut State| state.prefix == before);
         }
         if note == Note::Settled {
-            let writes: Rc<[usize]> = (settled..before)
+            let all: Vec<usize> = (commits[0]..before)
                 .filter(|write| log.writes[*write].holding == Holding::Overwrite)
                 .collect();
-            has_gaps |= writes.len() > ALL_CHOICES_OF_OVERWRITES_UP_TO;
-            if !writes.is_empty() {
-                overwritten.push(State {
-                    prefix: settled,
+            has_gaps |= all.len() > ALL_CHOICES_OF_OVERWRITES_UP_TO;
+            for (index, &commit) in commits.iter().enumerate() {
+                let later = all[all.partition_point(|write| *write < commit)..].iter().copied();
+                let writes: Rc<[usize]> = later
+                    .take(if index == 0 { usize::MAX } else { MOST_OVERWRITES_AHEAD })
+                    .collect();
+                let every_one = State {
+                    prefix: commit,
                     doubtful: writes.clone(),
                     choice: Choice::First(writes.len()),
-                });
+                };
+                overwritten.extend((!writes.is_empty()).then_some(every_one));
+                overwritten.extend(choices(commit, writes, ALL_CHOICES_OF_OVERWRITES_UP_TO, 2));
             }
-            overwritten.extend(choices(settled, writes, ALL_CHOICES_OF_OVERWRITES_UP_TO, 2));
-            settled = before;
+            commits = vec![before];
         }
     }
 

@@ -26,6 +26,7 @@ impl Story<'_> {
             (Request::Read, Holding::Data) => ("kernel/src/fs/ext3/data.rs read_pages", format!("The page cache lacks this part of the file, so the disk is asked for {blocks}.")),
             (Request::Read, _) => ("kernel/src/fs/ext3/cache.rs frame", format!("The file system's own {blocks} is not in its cache, so the disk is asked for it.")),
             (Request::Write, Holding::Data) => ("kernel/src/fs/ext3/data.rs write_pages", format!("Dirty pages go from the page cache to {blocks}. No inode on the disk points there yet, so a power cut now would change no file.")),
+            (Request::Write, Holding::Append) => ("kernel/src/fs/ext3/data.rs write_pages", format!("Dirty pages go from the page cache to {blocks}. The size on the disk is still the old one, so a power cut now would not show the new bytes.")),
             (Request::Write, Holding::Overwrite) => ("kernel/src/fs/ext3/data.rs write_pages", format!("Dirty pages go from the page cache to {blocks}, over what the file had there. The journal does not guard data.")),
             (Request::Write, Holding::Copies) => (JOURNAL, format!("The inodes, bitmaps and folders that have changed are copied to the journal, at {blocks}, after a list of where each belongs.")),
             (Request::Write, Holding::Commit) => (JOURNAL, format!("Writes the commit block, {blocks}. Recovery replays the transaction if this is there, and ignores it if not.")),

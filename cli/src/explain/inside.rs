@@ -7,6 +7,7 @@ use super::{Story, cause};
 use crate::cpu::{self, Words};
 use crate::crossing::Way;
 use crate::strace::{other_ways, signals};
+use crate::style::duration;
 
 /// One read can take a hundred thousand faults.
 const MOST_STEPS: usize = 40;
@@ -114,7 +115,7 @@ impl Story<'_> {
             }
             Event::Result(outcome) => self.result(outcome),
             Event::Switch { to, preempted, old_table, new_table } => {
-                self.switch(record.tid, *to, *preempted, [*old_table, *new_table])
+                self.switch(record, *to, *preempted, [*old_table, *new_table])
             }
             Event::Signal { info, handler: 0 } => self.kernel(
                 "kernel/src/signal/deliver.rs survives",
@@ -124,7 +125,7 @@ impl Story<'_> {
                 ),
             ),
             Event::Signal { info, handler } => {
-                let function = self.explainer.places.function(self.crossing, *handler);
+                let function = self.explainer.places.function(&self.crossing.regions, *handler);
                 self.kernel(&cpu.source("signal_frame.rs enter_handler"), format!("Delivers {}: saves the trap frame on the program's own stack, and points {pc} at the handler, {handler:#x}{function}.", signals::name(info[0] as u32)));
             }
             Event::Exit { wait_status, .. } => {
@@ -190,7 +191,17 @@ impl Story<'_> {
         );
     }
 
-    fn switch(&mut self, from: i32, to: i32, preempted: bool, [old, new]: [u64; 2]) {
+    fn switch(&mut self, record: &Record, to: i32, preempted: bool, [old, new]: [u64; 2]) {
+        let (from, waits) = (record.tid, self.crossing.waits());
+        let wait =
+            waits.iter().find(|wait| wait.until == Some(record.time) && from != self.crossing.tid);
+        if let Some((wait, wake)) = wait.and_then(|wait| Some((wait, wait.wake?))) {
+            let length = duration((wake.time - wait.from) as f64);
+            self.kernel(
+                "kernel/src/task/scheduler.rs wake",
+                format!("After {}, {} wakes it.", length.trim(), wake.by),
+            );
+        }
         let table = self.crossing.machine().words.page_table;
         let memory = if old == new {
             format!("{table} stays {old:#x}")

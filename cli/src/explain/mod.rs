@@ -1,17 +1,17 @@
 //! Tells a crossing step by step. The words are fixed; every value in them is from the run.
 
+pub mod binary;
 mod cause;
 mod disk;
 mod inside;
 pub mod places;
 mod way_in;
 
-use abi::trace::Record;
 use boot::Job;
 use std::collections::HashMap;
 
 use crate::cpu::{self, Cpu, Line};
-use crate::crossing::{Crossing, Kernel, Tracker};
+use crate::crossing::{Crossing, Kernel, Way};
 use crate::source::{self, Span};
 use crate::strace::{Style, headline, other_ways, signals};
 use crate::style;
@@ -37,13 +37,13 @@ impl Actor {
 pub struct Step {
     pub actor: Actor,
     pub text: String,
-    /// The kernel source that did it.
+    /// The source that did it.
     pub source: Option<Span>,
 }
 
 pub struct Explainer {
     pub style: Style,
-    places: Places,
+    pub places: Places,
     spans: HashMap<String, Option<Span>>,
 }
 
@@ -66,6 +66,7 @@ impl Explainer {
             Some((number, _)) => story.system_call_in(number),
             None => story.trap_in(),
         }
+        story.show_own_line();
         story.inside();
         story.steps
     }
@@ -78,16 +79,30 @@ impl Explainer {
         );
         for Step { actor, text: words, source } in self.steps(kernel, crossing) {
             let label = format!("  {:<7} ", actor.name(crossing.machine()));
+            let source = source.filter(|_| actor == Actor::Kernel);
             let words = source.map_or(words.clone(), |span| format!("{words} [{span}]"));
             text += &(style::wrap(&words, style::WIDE, &label, "          ") + "\n");
         }
         text + "\n"
     }
 
-    /// The short form, for a fault that killed.
-    pub fn obituary(&mut self, crossing: &Crossing) -> Option<String> {
-        let (signal, (short, long)) =
-            (signals::name(crossing.signal()?), cpu::trap_name(&crossing.entry));
+    /// The short form, for a crossing in which a signal killed.
+    pub fn obituary(&mut self, crossing: &Crossing, signal: u32) -> String {
+        let (signal, (short, long)) = (signals::name(signal), cpu::trap_name(&crossing.entry));
+        let own = self.places.own_line(&crossing.regions, &crossing.entry, crossing.stack());
+        let quoted = own.as_ref().and_then(|own| {
+            let (file, number) = own.place.line.as_ref()?;
+            let line = source::text(file)?
+                .lines()
+                .nth((*number as usize).checked_sub(1)?)?
+                .trim()
+                .replace(char::is_control, " ");
+            Some(format!("\n  line {number}: {line:.200}"))
+        });
+        if crossing.way() != Way::Exception || crossing.is_routine() {
+            let place = own.map_or(String::new(), |own| format!(", {}", places::whereabouts(&own)));
+            return format!("{signal}{place}{}", quoted.unwrap_or_default());
+        }
         let instruction = self.places.instruction(crossing, crossing.entry.pc);
         let short = if short == long {
             (crossing.machine().trap_number)(&crossing.entry)
@@ -95,18 +110,10 @@ impl Explainer {
             short.into()
         };
         let article = if long.starts_with(['a', 'e', 'i', 'o', 'u']) { "an" } else { "a" };
-        Some(format!(
-            "{signal}, from {article} {long} ({short})\n  instruction: {instruction}\n  cause: {}",
-            cause::of(crossing, &crossing.entry)
-        ))
-    }
-
-    /// Finds the last fault that killed, in a trace of only such faults.
-    pub fn last_obituary(&mut self, records: &[Record], signal: u32) -> Option<String> {
-        let mut tracker = Tracker::default();
-        records.iter().for_each(|record| _ = tracker.feed(record));
-        self.obituary(
-            tracker.finish().iter().rev().find(|crossing| crossing.signal() == Some(signal))?,
+        format!(
+            "{signal}, from {article} {long} ({short})\n  instruction: {instruction}\n  cause: {}{}",
+            cause::of(crossing, &crossing.entry),
+            quoted.unwrap_or_default()
         )
     }
 }
@@ -114,6 +121,20 @@ impl Explainer {
 impl Story<'_> {
     fn program(&mut self, text: String) {
         self.steps.push(Step { actor: Actor::Program, text, source: None });
+    }
+
+    fn show_own_line(&mut self) {
+        let Crossing { regions, entry, .. } = self.crossing;
+        let own = entry
+            .from_user
+            .then(|| self.explainer.places.own_line(regions, entry, self.crossing.stack()))
+            .flatten();
+        if let (Some((file, line)), Some(first)) =
+            (own.and_then(|own| own.place.line), self.steps.first_mut())
+        {
+            first.source =
+                Some(Span { file, lines: (line as usize).saturating_sub(1)..line as usize });
+        }
     }
 
     fn cpu(&mut self, text: String) {

@@ -1,25 +1,39 @@
-//! Says where an address of the program is: in which function and line, or in which mapping.
+//! Says where an address of the program is: in which function and line, called from where, or in which mapping.
 
-use abi::trace::Region;
-use boot::{Files, symbols::Symbols};
-use goblin::elf::{Elf, ProgramHeader, program_header::PT_LOAD};
+use abi::trace::{Entry, Region};
+use boot::{Files, symbols::Place};
 use std::collections::HashMap;
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
-use crate::{crossing::Crossing, strace::quote};
+use super::binary::Binary;
+use crate::crossing::{Crossing, Regions, region_at};
+use crate::{cpu, source, strace::quote};
+
+const MOST_FRAMES: usize = 64;
 
 pub struct Places {
     files: Files,
-    programs: HashMap<Vec<u8>, Option<(Symbols, Vec<ProgramHeader>)>>,
-    known: HashMap<(Vec<u8>, u64), Option<String>>,
+    /// By path in the guest.
+    binaries: HashMap<Vec<u8>, Option<Binary>>,
+    /// By a source file's name.
+    is_own: HashMap<String, bool>,
+}
+
+/// The innermost line that the user wrote, on the way to where a thread is.
+pub struct OwnLine {
+    pub place: Place,
+    /// An address in that line's code.
+    pub pc: u64,
+    /// The library's functions below it, with the one that it called last.
+    pub below: Vec<String>,
 }
 
 impl Places {
     pub fn new(files: Files) -> Places {
-        Places { files, programs: HashMap::new(), known: HashMap::new() }
+        Places { files, binaries: HashMap::new(), is_own: HashMap::new() }
     }
 
-    /// Such as "`cli` at 0x401000, in main (hello.c:3)".
+    /// Such as "`syscall` at 0x401000, in write, called from main (hello.c:3)".
     pub fn instruction(&mut self, crossing: &Crossing, address: u64) -> String {
         let instruction = (crossing.machine().disassemble)(&crossing.entry, address);
         let (what, inside) = match instruction {
@@ -29,37 +43,111 @@ impl Places {
             Some(instruction) => (format!("`{instruction}` at"), address),
             None => ("the instruction at".into(), address),
         };
-        format!("{what} {address:#x}{}", self.function(crossing, inside))
+        format!(
+            "{what} {address:#x}{}{}",
+            self.function(&crossing.regions, inside),
+            self.called_from(crossing)
+        )
     }
 
     /// Empty, or such as ", in main (hello.c:3)".
-    pub fn function(&mut self, crossing: &Crossing, address: u64) -> String {
-        let Some(region) = crossing.region_at(address) else { return String::new() };
-        let offset = region.file_offset + (address - region.range.start);
-        let Places { files, programs, known } = self;
-        let name = known.entry((region.label.clone(), offset)).or_insert_with(|| {
-            let (symbols, segments) = programs
-                .entry(region.label.clone())
-                .or_insert_with(|| load(files, &region.label))
-                .as_ref()?;
-            let segment = segments.iter().find(|segment| {
-                segment.p_type == PT_LOAD && segment.file_range().contains(&(offset as usize))
-            })?;
-            Some(
-                symbols
-                    .places(offset - segment.p_offset + segment.p_vaddr)
-                    .first()?
-                    .to_string()
-                    .replace(char::is_control, "?"),
-            )
-        });
-        format!(", in {}", name.clone().unwrap_or_else(|| label(region)))
+    pub fn function(&mut self, regions: &Regions, address: u64) -> String {
+        let Some(region) = region_at(regions, address) else { return String::new() };
+        let place = self
+            .locate(regions, address)
+            .and_then(|(binary, address)| binary.places(address).first().map(shown));
+        format!(", in {}", place.unwrap_or_else(|| label(region)))
+    }
+
+    /// Empty unless the crossing began in a library.
+    pub fn called_from(&mut self, crossing: &Crossing) -> String {
+        let own = self.own_line(&crossing.regions, &crossing.entry, crossing.stack());
+        own.filter(|own| !own.below.is_empty())
+            .map_or(String::new(), |own| format!(", called from {}", shown(&own.place)))
+    }
+
+    /// Goes up through the callers, as a debugger's backtrace does.
+    pub fn own_line(&mut self, regions: &Regions, entry: &Entry, stack: &[u8]) -> Option<OwnLine> {
+        let cpu = cpu::of(entry);
+        let word = |address: u64| {
+            Some(u64::from_le_bytes(
+                *stack.get(address.checked_sub(entry.sp)? as usize..)?.first_chunk()?,
+            ))
+        };
+        let (mut frame_pointer, mut link) = (cpu.frames.registers)(entry);
+        let (mut next, mut sp, mut below) = (entry.pc, entry.sp, Vec::new());
+        let is_past = matches!(entry.cause, abi::trace::Cause::Call { .. }) || (cpu.is_past)(entry);
+        for depth in 0..MOST_FRAMES {
+            // A return address is that of the instruction after the call, which may be on another line.
+            let pc = next.wrapping_sub((depth > 0 || is_past) as u64);
+            let (places, rule, callee) = match self.locate(regions, pc) {
+                Some((binary, linked)) => (
+                    binary.places(linked),
+                    binary.rule(cpu, linked),
+                    binary.callee(cpu, linked + 1).filter(|_| depth > 0),
+                ),
+                None => ([].into(), None, None),
+            };
+            below.extend(
+                callee
+                    .map(|name| name.replace(char::is_control, "?"))
+                    .filter(|name| below.last() != Some(name)),
+            );
+            for place in places.iter() {
+                if place.line.as_ref().is_some_and(|(file, _)| {
+                    *self.is_own.entry(file.clone()).or_insert_with(|| source::is_users(file))
+                }) {
+                    return Some(OwnLine { place: place.clone(), pc, below });
+                }
+                below.push(place.function.replace(char::is_control, "?"));
+            }
+            below.extend(places.is_empty().then(|| "?".into()));
+            // After a call through a bad pointer, nothing has happened but the call.
+            let rule = rule.or((depth == 0).then_some(cpu.frames.on_entry))?;
+            sp = if rule.is_from_frame_pointer { frame_pointer } else { sp }
+                .wrapping_add_signed(rule.size);
+            next = rule
+                .return_at
+                .map_or(link.take(), |offset| word(sp.wrapping_add_signed(offset)))?;
+            frame_pointer = rule
+                .frame_pointer_at
+                .map_or(Some(frame_pointer), |offset| word(sp.wrapping_add_signed(offset)))?;
+            link = None;
+        }
+        None
+    }
+
+    /// The name and size of a global variable, in the file whose code is at `pc`.
+    pub fn variable(&mut self, regions: &Regions, pc: u64, address: u64) -> Option<(String, u64)> {
+        let (binary, linked_pc) = self.locate(regions, pc)?;
+        let (name, size) = binary.variable(address.wrapping_sub(pc).wrapping_add(linked_pc))?;
+        Some((name.replace(char::is_control, "?"), size))
+    }
+
+    fn locate(&mut self, regions: &Regions, address: u64) -> Option<(&mut Binary, u64)> {
+        let region = region_at(regions, address)?;
+        let load = || {
+            Binary::new(self.files.read(Path::new(OsStr::from_bytes(&region.label)))?.into_owned())
+        };
+        let binary = self.binaries.entry(region.label.clone()).or_insert_with(load).as_mut()?;
+        let linked = binary.address_of(region.file_offset + (address - region.range.start))?;
+        Some((binary, linked))
     }
 }
 
-fn load(files: &Files, label: &[u8]) -> Option<(Symbols, Vec<ProgramHeader>)> {
-    let bytes = files.read(Path::new(OsStr::from_bytes(label)))?;
-    Some((Symbols::new(&bytes)?, Elf::parse(&bytes).ok()?.program_headers))
+/// Such as "in read, called from main (pipe.c:9)".
+pub fn whereabouts(own: &OwnLine) -> String {
+    let called = own
+        .below
+        .last()
+        .map_or(String::new(), |name| format!("{}, called from ", name.trim_start_matches('_')));
+    format!("in {called}{}", shown(&own.place))
+}
+
+/// Its names are the program's to choose.
+pub fn shown(place: &Place) -> String {
+    let line = place.line.as_ref().map(|(file, line)| (source::short_name(file).into(), *line));
+    Place { function: place.function.clone(), line }.to_string().replace(char::is_control, "?")
 }
 
 pub fn label(region: &Region) -> String {

@@ -56,7 +56,9 @@ impl Story<'_> {
                 "No thread can run, so the CPU is halted, until an interrupt comes.".into(),
             );
         } else if matches!(entry.cause, Cause::PageFault { access: Access::Execute, .. }) {
-            let function = self.explainer.places.function(crossing, entry.pc);
+            let places = &mut self.explainer.places;
+            let function =
+                places.function(&crossing.regions, entry.pc) + &places.called_from(crossing);
             self.program(format!("Needs its next instruction, from {:#x}{function}.", entry.pc));
         } else if crossing.way() == Way::Exception {
             self.program(format!("Runs {instruction}."));

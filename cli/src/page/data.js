@@ -2,21 +2,27 @@
 
 /**
  * @typedef {object} Crossing
+ * @property {number} index In its run, which is in order of time.
  * @property {number} tid
  * @property {number} way 0 for a system call, 1 for an exception, 2 for an interrupt.
  * @property {number} start In nanoseconds.
  * @property {number} end
  * @property {string} name
  * @property {string} line
- * @property {number[]} switches When the thread left the CPU and came back, in turn.
- * @property {boolean} routine
+ * @property {string} words What the filter looks in.
+ * @property {Wait[]} waits
+ * @property {boolean} isRoutine
  * @property {boolean} returns
- * @property {string} packed The details of its batch.
+ * @property {boolean} isListed If not, `-e trace=` left it out.
+ * @property {boolean} isFatal
+ * @property {string} packed The details of its batch, or nothing if it has none.
  * @property {number} position In that batch.
  */
+/** @typedef {[from: number, until: number | null, isBlocked: boolean, wake: [time: number, tid: number, by: string] | null]} Wait */
+/** @typedef {[file: string, from: number, to: number]} Span */
 /**
  * @typedef {object} Details
- * @property {[string, string, [string, number, number] | null][]} steps
+ * @property {[actor: number, actorName: string, text: string, source: Span | null][]} steps
  * @property {string} names Of the registers.
  * @property {string} before
  * @property {string | null} after
@@ -25,38 +31,69 @@
  * @property {[string, string]} pointer
  * @property {([string, string, string, string] | null)[]} regions
  */
-/** @typedef {{title: string, notes: string[], modes: string[], crossings: Crossing[]}} Run */
+/**
+ * @typedef {object} Run
+ * @property {string} title
+ * @property {string[]} modes
+ * @property {Crossing[]} crossings
+ * @property {{tid: number, start: number}} [focus] The crossing that it is about.
+ * @property {{count: number, from: number, to: number}} [gap] What a very long run left out.
+ */
+/** @typedef {{form: string, text: string, run?: number}} Paragraph */
+/** @typedef {{name: string, title: string, paragraphs: Paragraph[], runs: Run[]}} Lesson */
 
-const SHAPES = ["●", "▲", "◆"];
+const { lessons, sources } = readPage();
 
-/** @returns {{runs: Run[], sources: Record<string, string>}} */
+/** @returns {{lessons: Lesson[], sources: Record<string, string | null>}} */
 function readPage() {
-  /** @type {Run[]} */
-  const runs = [];
-  /** @type {Record<string, string>} */
+  /** @type {Lesson[]} */
+  const lessons = [];
+  /** @type {Record<string, string | null>} */
   let sources = {};
   for (const script of document.querySelectorAll('script[type="application/json"]')) {
     const part = JSON.parse(script.textContent ?? "");
+    if (part.kind === "lesson") lessons.push({ name: part.name, title: part.title, paragraphs: [], runs: [] });
+    const { paragraphs, runs } = lessons[lessons.length - 1];
     const run = runs[runs.length - 1];
-    if (part.kind === "run") runs.push({ title: part.title, notes: [], modes: [], crossings: [] });
-    if (part.kind === "note") run.notes.push(part.text);
-    if (part.kind === "batch") run.modes = part.modes;
-    if (part.kind === "sources") sources = part.files;
-    for (const [position, row] of (part.rows ?? []).entries()) {
-      const [tid, way, start, end, name, line, switches, routine, returns] = row;
-      run.crossings.push({ tid, way, start, end, name, line, switches, routine, returns, packed: part.details, position });
+    if (part.kind === "text") paragraphs.push(part);
+    if (part.kind === "run") {
+      // A run comes straight after its transcript.
+      if (paragraphs.length > 0) paragraphs[paragraphs.length - 1].run = runs.length;
+      runs.push({ title: part.title, modes: part.modes, crossings: [] });
     }
+    if (part.kind === "batch") run.crossings.push(...readBatch(part));
+    if (part.kind === "focus") run.focus = part;
+    if (part.kind === "gap") run.gap = part;
+    if (part.kind === "sources") sources = part.files;
   }
   // They were written as they ended.
-  for (const run of runs) run.crossings.sort((a, b) => a.start - b.start);
-  return { runs, sources };
+  for (const { crossings } of lessons.flatMap((lesson) => lesson.runs)) {
+    crossings.sort((a, b) => a.start - b.start).forEach((crossing, index) => (crossing.index = index));
+  }
+  return { lessons, sources };
+}
+
+/**
+ * row.rs says what a row has.
+ * @param {{rows: [number, number, number, number, string, string, number, Wait[], string][], detailed: number[], details: string}} batch
+ * @returns {Crossing[]}
+ */
+function readBatch({ rows, detailed, details }) {
+  const hasDetails = new Set(detailed);
+  return rows.map(([tid, way, start, length, name, line, flags, waits, files], position) => ({
+    index: 0, tid, way, start, end: start + length, name, line, waits, position,
+    words: `${line} ${files}`.toLowerCase(),
+    isRoutine: (flags & 1) > 0, returns: (flags & 2) > 0, isListed: (flags & 4) === 0, isFatal: (flags & 8) > 0,
+    packed: hasDetails.has(position) ? details : "",
+  }));
 }
 
 /** @type {{packed: string, batch: Promise<Details[]>} | undefined} */
 let lastUnpacked;
 
-/** @param {Crossing} crossing @returns {Promise<Details>} */
+/** @param {Crossing} crossing @returns {Promise<Details | undefined>} */
 async function detailsOf({ packed, position }) {
+  if (!packed) return undefined;
   if (lastUnpacked?.packed !== packed) {
     const bytes = Uint8Array.from(atob(packed), (letter) => letter.charCodeAt(0));
     const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
@@ -79,9 +116,17 @@ function search(length, isBefore) {
   return low;
 }
 
-/** @param {string} id @returns {HTMLElement} */
+/** @param {number} nanos @returns {string} */
+function duration(nanos) {
+  /** @type {[number, string][]} */
+  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+  const [size, unit] = units.find(([size]) => nanos >= size) ?? [1, "ns"];
+  return `${(nanos / size).toFixed(nanos / size < 10 && size > 1 ? 1 : 0)} ${unit}`;
+}
+
+/** @param {string} id @returns {HTMLInputElement} */
 function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
+  return /** @type {HTMLInputElement} */ (document.getElementById(id));
 }
 
 /**
@@ -93,4 +138,9 @@ function make(tag, className, ...children) {
   element.className = className;
   element.append(...children);
   return element;
+}
+
+/** The ways in differ in shape, and not only in colour. @param {Crossing} crossing @returns {HTMLElement} */
+function shapeOf({ way, isFatal }) {
+  return isFatal ? make("span", "way1", "✖ ") : make("span", `way${way}`, `${"●▲◆"[way]} `);
 }

@@ -1,43 +1,72 @@
-// The panel about the chosen crossing.
+// The panels about the chosen crossing.
 
-/** @param {Crossing} crossing @param {Details} details @param {Record<string, string>} sources */
-function showDetails(crossing, details, sources) {
-  byId("headline").replaceChildren(make("span", `way${crossing.way}`, `${SHAPES[crossing.way]} `), crossing.line);
-  showSteps(details.steps, sources);
+/** @param {Crossing} crossing @param {Details | undefined} details @param {number} origin When the run began. */
+function showDetails(crossing, details, origin) {
+  byId("headline").replaceChildren(shapeOf(crossing), crossing.line);
+  byId("timing").textContent = timingOf(crossing, origin);
+  byId("told").hidden = byId("side").hidden = !details;
+  byId("leftOut").hidden = Boolean(details);
+  byId("story").scrollTop = 0;
+  if (!details) return;
+  showSteps(details.steps, crossing.isFatal);
   showRegisters(details);
   byId("stacks").replaceChildren(...details.stacks.map(([className, text]) => make("div", className, text)));
   showRegions(details);
 }
 
-/** @param {Details["steps"]} steps @param {Record<string, string>} sources */
-function showSteps(steps, sources) {
-  const items = steps.map(([actor, text, span]) => {
-    // The backticks stay, since some may be the program's own.
-    const words = text.split(/(`[^`]*`)/).map((part, index) => (index % 2 ? make("code", "", part) : part));
-    const item = make("li", "", make("b", "", actor), make("span", "", ...words));
-    item.dataset.actor = actor;
-    if (span) {
-      item.tabIndex = 0;
-      item.title = `Show ${span[0]}`;
-      item.onclick = item.onfocus = () => {
-        items.forEach((other) => other.classList.toggle("shown", other === item));
-        showSource(span, sources);
-      };
-    }
-    return item;
-  });
-  byId("steps").replaceChildren(...items);
-  // The handler says most about a crossing, so its source shows first.
-  const handler = steps.findIndex(([, text, span]) => span && !span[0].endsWith(".s") && !text.includes("the table's size"));
-  (items[handler] ?? items.findLast((item) => item.onclick))?.click();
+/** @param {Crossing} crossing @param {number} origin @returns {string} */
+function timingOf({ tid, start, end, waits, returns, isFatal }, origin) {
+  const parts = [`${tid ? `Thread ${tid}` : "While idle"}, at ${((start - origin) / 1e6).toFixed(3)} ms${tid ? `, for ${duration(end - start)}` : ""}.`];
+  const blocked = waits.filter(([, , isBlocked]) => isBlocked);
+  const total = blocked.reduce((sum, [from, until, , wake]) => sum + (wake?.[0] ?? until ?? end) - from, 0);
+  const waker = blocked[blocked.length - 1]?.[3]?.[2];
+  const times = blocked.length > 1 ? ` ${blocked.length} times,` : "";
+  if (blocked.length > 0) parts.push(`Blocked${times} for ${duration(total)}${waker && returns ? `, until ${waker} woke it` : ""}.`);
+  if (tid && !returns) parts.push(isFatal ? "A signal kills it here." : "It never returns.");
+  return parts.join(" ");
 }
 
-/** @param {[string, number, number]} span @param {Record<string, string>} sources */
-function showSource([file, from, to], sources) {
-  const lines = sources[file].split("\n").map((text, index) => make("div", index >= from && index < to ? "ran" : "", `${String(index + 1).padStart(3)}  ${text}`));
-  byId("sourceName").textContent = `${file}:${from + 1} (choose a step of the kernel's for its source)`;
+/** Backticks mark code. They stay, since some may be the program's own. @param {string} text @returns {(Node | string)[]} */
+function withCode(text) {
+  return text.split(/(`[^`]*`)/).map((part, index) => (index % 2 ? make("code", "", part) : part));
+}
+
+/** @param {Details["steps"]} steps @param {boolean} isFatal */
+function showSteps(steps, isFatal) {
+  const spans = steps.map(([, , , span]) => (span && sources[span[0]] ? span : undefined));
+  const items = steps.map(([actor, name, text], index) => make(spans[index] ? "button" : "div", `actor${actor}`, make("b", "", name), make("span", "", ...withCode(text))));
+  const pick = (/** @type {number} */ picked) => {
+    items.forEach((item, index) => spans[index] && (item.ariaPressed = String(index === picked)));
+    showSource(spans[picked]);
+  };
+  for (const [index, item] of items.entries()) {
+    if (!spans[index]) continue;
+    item.onclick = () => {
+      pick(index);
+      // On a narrow screen the source is further down.
+      byId("side").scrollIntoView({ block: "nearest" });
+    };
+  }
+  byId("steps").replaceChildren(...items.map((item) => make("li", "", item)));
+
+  const own = steps[0][0] === 0 ? spans[0] : undefined;
+  byId("ownLine").hidden = !own;
+  if (own) byId("ownLine").textContent = `${own[0]}:${own[1] + 1}\n${sources[own[0]]?.split("\n")[own[1]]?.trim() ?? ""}`;
+  // The handler says most about a crossing, so its source shows first. About a crash, the program's does.
+  const handler = steps.findIndex(([actor, , text, span]) => actor === 2 && span && !span[0].endsWith(".s") && !text.includes("the table's size"));
+  pick(isFatal && own ? 0 : handler >= 0 ? handler : spans.findLastIndex(Boolean));
+}
+
+/** @param {Span | undefined} span */
+function showSource(span) {
+  byId("side").hidden = !span;
+  if (!span) return;
+  const [file, from, to] = span;
+  const numbered = (/** @type {string} */ text, /** @type {number} */ index) => make("div", index >= from && index < to ? "ran" : "", `${String(index + 1).padStart(3)}  ${text}`);
+  const lines = (sources[file] ?? "").split(/\r?\n/).map(numbered);
+  byId("sourceName").textContent = `${file}:${from + 1}`;
   byId("source").replaceChildren(...lines);
-  byId("source").scrollTop = lines[Math.max(0, from - 2)].offsetTop;
+  byId("source").scrollTop = lines[Math.max(0, from - 3)]?.offsetTop ?? 0;
 }
 
 /** @param {string} className @param {string} tag @param {string[]} cells @returns {HTMLElement} */

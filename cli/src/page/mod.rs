@@ -3,33 +3,75 @@
 //! Crossings are written in batches as they come. What the timeline needs of each is plain JSON; the
 //! rest is compressed, and the script unpacks a batch when one of its crossings is chosen.
 
-use abi::trace::{Event, Region, Registers};
+mod details;
+mod row;
+
+use abi::errno::Errno;
 use anyhow::Result;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, write::GzEncoder};
+use serde::Serialize;
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::io::{BufWriter, Write};
 use std::{mem, path::Path};
 
-use crate::crossing::{Crossing, Kernel, Way};
-use crate::explain::{Explainer, places};
+use crate::crossing::{Crossing, Kernel};
+use crate::explain::Explainer;
 use crate::output_file::OutputFile;
-use crate::strace::{Call, headline};
-use crate::{cpu::Cpu, embedded};
+use crate::source;
+use row::Row;
 
 const BATCH: usize = 256;
-/// How many mappings are shown on each side of the pointer.
-const NEIGHBOURS: usize = 6;
+/// So many crossings of a run have their steps. After that, only the first few of each kind do.
+const ALL_DETAILED: usize = 2000;
+const DETAILED_OF_A_KIND: usize = 10;
+/// Past so many, a run keeps only its last few.
+const MOST_ROWS: usize = 200_000;
+const LAST_ROWS: usize = 1000;
+
+const SCRIPTS: [&str; 8] = [
+    include_str!("data.js"),
+    include_str!("view.js"),
+    include_str!("timeline.js"),
+    include_str!("list.js"),
+    include_str!("details.js"),
+    include_str!("lesson.js"),
+    include_str!("state.js"),
+    include_str!("main.js"),
+];
 
 pub struct Page {
     file: BufWriter<OutputFile>,
-    rows: Vec<Value>,
-    details: Vec<Value>,
     sources: BTreeSet<String>,
-    /// That of the current run, once it has had a crossing.
-    machine: Option<&'static Cpu>,
-    title: String,
+    batch: Vec<Row>,
+    /// One for each row, or null.
+    details: Vec<Value>,
+    run: Run,
+}
+
+#[derive(Default)]
+struct Run {
+    rows: usize,
+    listed: usize,
+    /// By a name, whether it failed, and whether it was routine.
+    kinds: HashMap<(String, bool, bool), usize>,
+    last: VecDeque<(Crossing, bool)>,
+    /// How many were left out, and between which times.
+    gap: Option<(usize, u64, u64)>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    Prose,
+    /// Values from a run.
+    Values,
+    /// What a terminal would show of a run.
+    Transcript,
+    /// How a run went wrong.
+    Trouble,
+    Output,
 }
 
 impl Page {
@@ -40,177 +82,132 @@ impl Page {
         )?;
         Ok(Page {
             file,
-            rows: Vec::new(),
-            details: Vec::new(),
             sources: BTreeSet::new(),
-            machine: None,
-            title: String::new(),
+            batch: Vec::new(),
+            details: Vec::new(),
+            run: Run::default(),
         })
     }
 
-    /// The crossings that follow belong to it.
-    pub fn begin_run(&mut self, title: &str) -> Result<()> {
-        self.end_batch()?;
-        (self.machine, self.title) = (None, title.into());
-        self.data(&json!({"kind": "run", "title": title}))
+    /// What follows belongs to it. A page with just one program has one, with no name.
+    pub fn begin_lesson(&mut self, name: &str, title: &str) -> Result<()> {
+        self.data(&json!({"kind": "lesson", "name": name, "title": title}))
     }
 
-    /// A lesson's second run has the same thread ids as its first, so it needs a timeline of its own.
-    pub fn begin_scene(&mut self, command: &str) -> Result<()> {
-        self.end_batch()?;
-        if self.machine.take().is_none() {
-            return Ok(());
-        }
-        self.data(&json!({"kind": "run", "title": format!("{} ({command})", self.title)}))
+    pub fn add_text(&mut self, form: Form, text: &str) -> Result<()> {
+        self.data(&json!({"kind": "text", "form": form, "text": text}))
     }
 
-    /// A paragraph about the current run.
-    pub fn add_note(&mut self, text: &str) -> Result<()> {
-        self.data(&json!({"kind": "note", "text": text}))
+    /// Each run has a timeline of its own, since two have the same thread ids.
+    pub fn begin_run(&mut self, command: &str, cpu: &crate::cpu::Cpu) -> Result<()> {
+        self.run = Run::default();
+        self.data(&json!({"kind": "run", "title": command, "modes": [cpu.words.user_mode, cpu.words.kernel_mode]}))
+    }
+
+    /// The run opens on this crossing.
+    pub fn open_on(&mut self, crossing: &Crossing) -> Result<()> {
+        self.data(&json!({"kind": "focus", "tid": crossing.tid, "start": crossing.start}))
     }
 
     pub fn add(
         &mut self,
         explainer: &mut Explainer,
         kernel: &Kernel,
-        crossing: &Crossing,
+        crossing: Crossing,
+        is_listed: bool,
     ) -> Result<()> {
-        let (name, line) = headline(kernel, crossing, explainer.style);
-        // The times at which the thread left the CPU and came back, in turn.
-        let switches: Vec<u64> = crossing
-            .steps
-            .iter()
-            .filter(|step| matches!(step.event, Event::Switch { .. }))
-            .map(|step| step.time)
-            .collect();
-        let returns = crossing.way_back().is_some();
-        self.rows.push(json!([
-            crossing.tid,
-            crossing.way() as u8,
-            crossing.start,
-            crossing.end(),
-            name,
-            line,
-            switches,
-            crossing.is_routine(),
-            returns
-        ]));
+        if self.run.rows < MOST_ROWS {
+            return self.add_row(explainer, kernel, &crossing, is_listed);
+        }
+        self.run.last.push_back((crossing, is_listed));
+        if self.run.last.len() > LAST_ROWS
+            && let Some((dropped, _)) = self.run.last.pop_front()
+        {
+            let (count, from, _) = self.run.gap.unwrap_or((0, u64::MAX, 0));
+            self.run.gap = Some((count + 1, from.min(dropped.start), dropped.end()));
+        }
+        Ok(())
+    }
 
-        let cpu = crossing.machine();
-        self.machine = Some(cpu);
-        let steps = explainer.steps(kernel, crossing);
-        self.sources
-            .extend(steps.iter().filter_map(|step| Some(step.source.as_ref()?.file.clone())));
-        let steps: Vec<Value> = steps
-            .iter()
-            .map(|step| {
-                json!([
-                    step.actor.name(cpu),
-                    step.text,
-                    step.source.as_ref().map(|span| json!([
-                        span.file,
-                        span.lines.start,
-                        span.lines.end
-                    ]))
-                ])
-            })
-            .collect();
-        let pointer = pointer(kernel, crossing, explainer);
-        let values = |registers: &Registers| {
-            Vec::from_iter((cpu.registers)(registers).iter().map(|(_, value)| hex(*value)))
-                .join(" ")
-        };
-        self.details.push(json!({
-            "steps": steps,
-            "names": Vec::from_iter((cpu.registers)(&crossing.entry.registers).iter().map(|(name, _)| *name)).join(" "),
-            "before": values(&crossing.entry.registers),
-            "after": crossing.way_back().map(|back| values(&back.registers)),
-            "stacks": (cpu.stacks)(&crossing.entry),
-            "upperHalf": hex(cpu.linux.upper_half),
-            "pointer": [pointer.0, hex(pointer.1)],
-            "regions": regions_near(crossing, pointer.1),
-        }));
-        if self.rows.len() == BATCH { self.end_batch() } else { Ok(()) }
+    pub fn end_run(&mut self, explainer: &mut Explainer, kernel: &Kernel) -> Result<()> {
+        self.run.kinds.clear();
+        for (crossing, is_listed) in mem::take(&mut self.run.last) {
+            self.add_row(explainer, kernel, &crossing, is_listed)?;
+        }
+        self.end_batch()?;
+        self.run.gap.map_or(Ok(()), |(count, from, to)| {
+            self.data(&json!({"kind": "gap", "count": count, "from": from, "to": to}))
+        })
+    }
+
+    fn add_row(
+        &mut self,
+        explainer: &mut Explainer,
+        kernel: &Kernel,
+        crossing: &Crossing,
+        is_listed: bool,
+    ) -> Result<()> {
+        let row = Row::new(kernel, crossing, explainer.style, is_listed);
+        self.run.rows += 1;
+        self.run.listed += is_listed as usize;
+        let is_detailed =
+            is_listed && (self.run.listed <= ALL_DETAILED || self.is_rare(&row, crossing));
+        self.details.push(if is_detailed {
+            details::of(explainer, kernel, crossing, &mut self.sources)
+        } else {
+            Value::Null
+        });
+        self.batch.push(row);
+        if self.batch.len() == BATCH { self.end_batch() } else { Ok(()) }
+    }
+
+    fn is_rare(&mut self, row: &Row, crossing: &Crossing) -> bool {
+        let has_failed =
+            crossing.result().is_none_or(|result| Errno::from_register(result).is_some());
+        let count =
+            self.run.kinds.entry((row.4.clone(), has_failed, crossing.is_routine())).or_default();
+        *count += 1;
+        *count <= DETAILED_OF_A_KIND || crossing.fatal_signal().is_some()
     }
 
     fn end_batch(&mut self) -> Result<()> {
-        if self.rows.is_empty() {
-            return Ok(());
+        #[derive(Serialize)]
+        struct Batch {
+            kind: &'static str,
+            rows: Vec<Row>,
+            detailed: Vec<usize>,
+            details: String,
         }
-        let mut packer = GzEncoder::new(Vec::new(), Compression::new(3));
-        packer.write_all(&serde_json::to_vec(&mem::take(&mut self.details))?)?;
-        let batch = json!({"kind": "batch", "modes": self.machine.map(|cpu| [cpu.words.user_mode, cpu.words.kernel_mode]), "rows": mem::take(&mut self.rows), "details": BASE64_STANDARD.encode(packer.finish()?)});
-        self.data(&batch)
+        let (rows, details) = (mem::take(&mut self.batch), mem::take(&mut self.details));
+        let detailed: Vec<usize> =
+            (0..details.len()).filter(|index| !details[*index].is_null()).collect();
+        let mut packed = Vec::new();
+        if !detailed.is_empty() {
+            let mut packer = GzEncoder::new(&mut packed, Compression::new(3));
+            packer.write_all(&serde_json::to_vec(&details)?)?;
+            packer.finish()?;
+        }
+        self.data(&Batch { kind: "batch", rows, detailed, details: BASE64_STANDARD.encode(packed) })
     }
 
     /// With no `<` in it, nothing that a program wrote can end the element or start another.
-    fn data(&mut self, value: &Value) -> Result<()> {
-        Ok(writeln!(
-            self.file,
-            "<script type=\"application/json\">{}</script>",
-            value.to_string().replace('<', "\\u003c")
-        )?)
+    fn data(&mut self, value: &impl Serialize) -> Result<()> {
+        let text = serde_json::to_string(value)?.replace('<', "\\u003c");
+        Ok(writeln!(self.file, "<script type=\"application/json\">{text}</script>")?)
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.end_batch()?;
-        let files: BTreeMap<&String, Option<&str>> =
-            self.sources.iter().map(|name| (name, embedded::source(name))).collect();
+        let files: BTreeMap<&str, _> = self
+            .sources
+            .iter()
+            .map(|name| (source::short_name(name), source::text(name)))
+            .collect();
         self.data(&json!({"kind": "sources", "files": files}))?;
-        let script = [
-            include_str!("data.js"),
-            include_str!("timeline.js"),
-            include_str!("details.js"),
-            include_str!("main.js"),
-        ]
-        .concat();
-        write!(self.file, "<script>\n\"use strict\";\n{script}</script>\n</body>\n</html>\n")?;
+        write!(
+            self.file,
+            "<script>\n\"use strict\";\n{}</script>\n</body>\n</html>\n",
+            SCRIPTS.concat()
+        )?;
         self.file.into_inner().map_err(|error| error.into_error())?.keep()
     }
-}
-
-/// JavaScript's numbers hold only 53 bits.
-fn hex(value: u64) -> String {
-    format!("{value:x}")
-}
-
-/// The address that the crossing is about, and what to call it.
-fn pointer(kernel: &Kernel, crossing: &Crossing, explainer: &Explainer) -> (&'static str, u64) {
-    if let Some(address) = crossing.fault_address() {
-        return ("the fault", address);
-    }
-    if crossing.way() == Way::SystemCall {
-        let call = Call::new(kernel, crossing, explainer.style);
-        if let Some((_, value)) = call
-            .kinds
-            .iter()
-            .zip(call.values)
-            .find(|(kind, value)| kind.is_pointer() && *value != 0)
-        {
-            return ("the pointer", value);
-        }
-    }
-    (crossing.machine().words.pc, crossing.entry.pc)
-}
-
-/// From low addresses to high, with `null` where some are left out.
-fn regions_near(crossing: &Crossing, address: u64) -> Vec<Value> {
-    let show = |(_, region): (_, &Region)| {
-        json!([
-            hex(region.range.start),
-            hex(region.range.end),
-            String::from_utf8_lossy(&region.rights),
-            places::label(region)
-        ])
-    };
-    let mut below: Vec<Value> =
-        crossing.regions.range(..address).rev().take(NEIGHBOURS + 1).map(show).collect();
-    let mut above: Vec<Value> =
-        crossing.regions.range(address..).take(NEIGHBOURS + 1).map(show).collect();
-    for side in [&mut below, &mut above] {
-        if let Some(last) = side.get_mut(NEIGHBOURS) {
-            *last = Value::Null;
-        }
-    }
-    below.into_iter().rev().chain(above).collect()
 }

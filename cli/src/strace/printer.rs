@@ -202,7 +202,7 @@ impl Printer {
         self.text += &format!("{}{text}\n", self.prefix(tid));
     }
 
-    fn interrupt_open_line(&mut self) {
+    pub fn interrupt_open_line(&mut self) {
         if let Some(open) = self.open_line.take() {
             self.text += if open.is_written { "" } else { &open.head };
             self.text += " <unfinished ...>\n";

@@ -42,6 +42,7 @@ pub fn power_cut(stage: &mut Stage) -> Result<()> {
     )?;
     stage.say("The buffer is in the process, and died with it. write reaches the kernel's page cache, which outlives the process but not the machine. Only fsync waits for the disk. This is what it did:")?;
     let fsync = *found(run.calls("fsync").first(), "a call of fsync")?;
+    stage.point_at(fsync)?;
     stage.show(
         Explainer::new(&scene.job()?, Style::default()).narrate(&run.kernel, fsync).trim_end(),
     )?;

@@ -3,11 +3,12 @@
 use anyhow::Result;
 
 use crate::recording::{self, Script};
-use crate::stage::{Scene, Stage, expect};
+use crate::stage::{Scene, Stage, expect, found};
 
 pub fn read_file(stage: &mut Stage) -> Result<()> {
     stage.say("In C#, File.ReadAllText is one line. This small program makes the calls that .NET makes to read a 460-byte file; the manual's experiments trace .NET itself. First it has to create the file.")?;
     let run = stage.run(&Scene::new("read-file 460", "syscall"))?;
+    stage.point_at(found(run.calls("pread64").first(), "a pread64")?)?;
     let wanted = ["openat", "fstat", "flock", "pread64", "pread64", "flock", "close"];
     expect(
         run.calls_between_lines().get(1).is_some_and(|calls| *calls == wanted)
@@ -20,6 +21,7 @@ pub fn read_file(stage: &mut Stage) -> Result<()> {
 pub fn buffering(stage: &mut Stage) -> Result<()> {
     stage.say("A thousand log lines, written two ways: with a convenient function that opens the file, appends and closes it, and through a buffer.")?;
     let run = stage.run(&Scene::new("buffering 1000", "none"))?;
+    stage.point_at(found(run.calls("pwrite64").first(), "a pwrite64")?)?;
     let parts = run.calls_between_lines();
     let [_, reopening, buffered, ..] = &parts[..] else {
         return expect(false, "both ways to be tried");

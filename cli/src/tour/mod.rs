@@ -17,7 +17,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use crate::cpu::{self, Words};
-use crate::page::Page;
+use crate::page::{Form, Page};
 use crate::stage::{Stage, WrongOutcome};
 use crate::style::{self, BAD, HEADING, PLAIN, QUIET};
 
@@ -133,15 +133,16 @@ impl Lesson {
     pub fn take(&self, stage: &mut Stage, number: &str) -> Result<bool> {
         style::line(HEADING, &format!("{number}  {}: {}\n", self.name, self.title))?;
         if let Some(page) = &mut stage.page {
-            page.begin_run(&format!("{}: {}", self.name, self.title))?;
+            page.begin_lesson(self.name, self.title)?;
         }
         match (self.teach)(stage) {
             Ok(()) => Ok(true),
-            Err(error) if error.is::<WrongOutcome>() => style::line(
-                BAD,
-                &format!("The run of {} did not go as the lesson teaches: {error}\n", self.name),
-            )
-            .map(|()| false),
+            Err(error) if error.is::<WrongOutcome>() => {
+                let complaint =
+                    format!("The run of {} did not go as the lesson teaches: {error}\n", self.name);
+                stage.add_to_page(Form::Trouble, &complaint)?;
+                style::line(BAD, &complaint).map(|()| false)
+            }
             Err(error) => Err(error),
         }
     }

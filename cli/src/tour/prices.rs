@@ -4,11 +4,12 @@ use abi::{Arch, trace::Event};
 use anyhow::Result;
 
 use super::words;
-use crate::bench::{self, Figures, report::duration, report::grouped};
+use crate::bench::{self, Figures, report::grouped};
 use crate::cpu;
 use crate::options::RunOptions;
 use crate::recording::{Recording, Script, record};
 use crate::stage::{Scene, Stage, expect, found};
+use crate::style::duration;
 
 pub fn cost(stage: &mut Stage) -> Result<()> {
     stage.say("How much dearer is a system call than a function call? We time a few things, and then count their instructions.")?;
@@ -53,6 +54,7 @@ pub fn ptrace(stage: &mut Stage) -> Result<()> {
     stage.say("strace is an ordinary program. It uses the ptrace call to have the kernel stop another at every system call. This program does the same to a child that calls getppid: first once, with the crossings shown, and then a thousand times for the clock.")?;
     let run = stage.run(&Scene::new("ptrace 1", "getppid,ptrace,switch"))?;
     let traced = *found(run.calls("getppid").last(), "a call of getppid")?;
+    stage.point_at(traced)?;
     let away = |event: &&Event| matches!(event, Event::Switch { to, preempted: false, .. } if *to != traced.tid);
     let stops = traced.events().filter(away).count();
     expect(stops == 2 && run.output.contains(": 3 stops"), "two stops in the one call")?;

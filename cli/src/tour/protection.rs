@@ -89,6 +89,7 @@ pub fn root(stage: &mut Stage) -> Result<()> {
     expect(errors == [None, None, Some(EACCES)], "only root to open the file")?;
     let refusal = on(("#GP", Some(SIGSEGV)), ("trapped system instruction", Some(SIGILL)));
     expect(vectors_and_signals(&run) == [refusal], "that to be refused")?;
+    stage.point_at(run.faults()[0])?;
     let entry = &run.faults()[0].entry;
     let mode = match cpu::chosen().arch {
         Arch::X86_64 => {
@@ -112,6 +113,7 @@ pub fn page_fault(stage: &mut Stage) -> Result<()> {
             fault.fault_address().is_some_and(|address| (start..start + 8192).contains(&address))
         })
         .collect();
+    stage.point_at(found(faults.first(), "a fault")?)?;
     let mut lines = String::new();
     for fault in &faults {
         let (answer, resumed) =

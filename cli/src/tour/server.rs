@@ -40,6 +40,9 @@ pub fn server(stage: &mut Stage) -> Result<()> {
             })
         };
         let waker = found(run.crossings.iter().find(wakes_it), "each sleeper to be woken")?;
+        if story.is_empty() {
+            stage.point_at(sleeper)?;
+        }
         story.push(format!(
             "{} blocks, and {} wakes it",
             call_of(&run, sleeper),

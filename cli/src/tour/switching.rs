@@ -28,6 +28,7 @@ pub fn timer(stage: &mut Stage) -> Result<()> {
         .iter()
         .filter(is_child)
         .filter(|crossing| crossing.entry.cause == Cause::Timer);
+    stage.point_at(found(ticks.clone().next(), "a tick in a child")?)?;
     let preempted: Vec<i32> = ticks
         .filter(|tick| switches(tick).any(|(_, preempted, ..)| preempted))
         .map(|tick| tick.tid)
@@ -47,6 +48,7 @@ pub fn mode_switch(stage: &mut Stage) -> Result<()> {
         *found(run.calls("getppid").first(), "a getppid")?,
         *found(run.calls("read").first(), "a read")?,
     );
+    stage.point_at(slow)?;
     // The timer may end the thread's turn on its way out, but that is not the call's doing.
     expect(switches(quick).all(|(_, preempted, ..)| preempted), "getppid not to wait")?;
     let child = found(
@@ -82,6 +84,7 @@ pub fn device_interrupt(stage: &mut Stage) -> Result<()> {
             .find(|crossing| crossing.entry.cause == Cause::Device && crossing.entry.from_user),
         "the device to interrupt the program",
     )?;
+    stage.point_at(interrupt)?;
     let back = found(interrupt.way_back(), "the program to go on")?;
     expect(
         cpu::changed_registers(&interrupt.entry, back).is_empty(),
@@ -100,6 +103,7 @@ pub fn signal(stage: &mut Stage) -> Result<()> {
             .filter(|fault| fault.fault_address().is_some() && fault.signal() == Some(SIGSEGV)),
         "a page fault and SIGSEGV",
     )?;
+    stage.point_at(fault)?;
     let (before, handler) = (&fault.entry, found(fault.way_back(), "the handler to run")?);
     let resumed =
         found(run.calls("rt_sigreturn").first().and_then(|call| call.way_back()), "a sigreturn")?;

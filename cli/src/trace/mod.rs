@@ -8,19 +8,26 @@ use anyhow::{Context, Result};
 use boot::{Ending, Job, stdio::Tracer};
 use clap::{Args, value_parser};
 use std::fs::File;
+use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use crate::crossing::{Crossing, Tracker, Way};
 use crate::explain::Explainer;
+use crate::hang::{Hangs, Report};
 use crate::options::{HOME, ProgramOptions};
 use crate::output_file::OutputFile;
-use crate::page::Page;
+use crate::page::{Form, Page};
 use crate::strace::selection::{Selection, Verdict};
 use crate::strace::{Style, printer::Printer, signals};
-use crate::{failure, program};
+use crate::{cpu, failure, program};
 use perfetto::Perfetto;
 use summary::Summary;
+
+/// So many calls are told with the line that made them.
+const STACKS: u32 = 2000;
+/// Of the program's output, a page has no more.
+const MOST_PRINTED: usize = 64 << 10;
 
 #[derive(Args)]
 #[command(next_help_heading = "Tracing")]
@@ -81,6 +88,14 @@ struct Outputs {
     text: String,
     /// Until its first call, the program that runs is only the launcher.
     has_begun: bool,
+    hangs: Hangs,
+    /// A hang is told on the terminal too, if the trace is not going there.
+    also_to_terminal: bool,
+    ending: Option<Ending>,
+    /// For the page: what the program printed, and the crossings that it may open on.
+    printed: Vec<u8>,
+    last_fatal: Option<Crossing>,
+    first_stuck: Option<Crossing>,
 }
 
 pub fn trace(options: &TraceOptions) -> Result<u8> {
@@ -98,7 +113,8 @@ pub fn trace(options: &TraceOptions) -> Result<u8> {
     job.launch.trace = Settings {
         level,
         string_limit: options.string_limit,
-        file_names: options.file_names || !options.paths.is_empty(),
+        file_names: options.file_names || !options.paths.is_empty() || options.html.is_some(),
+        stacks: if options.explain || options.html.is_some() { STACKS } else { 0 },
         ..Settings::OFF
     };
 
@@ -131,7 +147,8 @@ impl Outputs {
         if let Some(page) = &mut page {
             let words: Vec<_> =
                 options.program.command.iter().map(|word| word.to_string_lossy()).collect();
-            page.begin_run(&words.join(" "))?;
+            page.begin_lesson("", &words.join(" "))?;
+            page.begin_run("", cpu::named(job.arch()))?;
         }
         Ok(Outputs {
             selection,
@@ -157,6 +174,12 @@ impl Outputs {
                 .transpose()?,
             text: String::new(),
             has_begun: false,
+            hangs: Hangs::default(),
+            also_to_terminal: options.output.is_some() && io::stderr().is_terminal(),
+            ending: None,
+            printed: Vec::new(),
+            last_fatal: None,
+            first_stuck: None,
         })
     }
 
@@ -187,28 +210,76 @@ impl Outputs {
         if let Some(summary) = &mut self.summary {
             summary.feed(&self.selection, &self.tracker, record);
         }
-        finished.map_or(Ok(()), |crossing| self.add(&crossing))
+        if let Some(report) = self.hangs.feed(record, &self.tracker, &mut self.explainer.places) {
+            self.tell(&report);
+        }
+        finished.map_or(Ok(()), |crossing| self.add(crossing))
     }
 
-    fn add(&mut self, crossing: &Crossing) -> Result<()> {
+    fn tell(&mut self, report: &Report) {
+        if self.also_to_terminal {
+            eprint!("{}", report.text("ringside: ", ""));
+        }
+        self.lines.iter_mut().for_each(Printer::interrupt_open_line);
+        *self.lines.as_mut().map_or(&mut self.text, |printer| &mut printer.text) +=
+            &report.text("*** ", "*** ");
+    }
+
+    fn add(&mut self, crossing: Crossing) -> Result<()> {
         if !self.narrate && self.page.is_none() && self.perfetto.is_none() {
             return Ok(());
         }
         let kernel = &self.tracker.kernel;
-        let verdict = self.selection.judge(kernel, crossing);
+        let verdict = self.selection.judge(kernel, &crossing);
         if self.narrate && verdict == Verdict::Show {
-            self.text += &self.explainer.narrate(kernel, crossing);
+            self.text += &self.explainer.narrate(kernel, &crossing);
         }
         // A picture has room for the routine crossings too.
-        if verdict != Verdict::Hide {
-            if let Some(page) = &mut self.page {
-                page.add(&mut self.explainer, kernel, crossing)?;
-            }
-            if let Some(perfetto) = &mut self.perfetto {
-                perfetto.add(kernel, crossing, self.style)?;
-            }
+        if let Some(perfetto) = self.perfetto.as_mut().filter(|_| verdict != Verdict::Hide) {
+            perfetto.add(kernel, &crossing, self.style)?;
         }
-        Ok(())
+        let Some(page) = &mut self.page else { return Ok(()) };
+        let is_fatal = crossing.fatal_signal().is_some();
+        if is_fatal {
+            self.last_fatal = Some(crossing.clone());
+        }
+        if self.first_stuck.is_none()
+            && crossing.way_back().is_none()
+            && !crossing.waits().is_empty()
+        {
+            self.first_stuck = Some(crossing.clone());
+        }
+        page.add(&mut self.explainer, kernel, crossing, is_fatal || verdict != Verdict::Hide)
+    }
+
+    fn finish_page(&mut self, mut page: Page) -> Result<()> {
+        page.end_run(&mut self.explainer, &self.tracker.kernel)?;
+        let fatal = self
+            .last_fatal
+            .take()
+            .filter(|crossing| crossing.fatal_signal().map(Ending::Killed) == self.ending);
+        let trouble = match (self.ending, &fatal) {
+            (Some(Ending::Exited(0)), _) => String::new(),
+            (Some(Ending::Killed(signal)), Some(crossing)) => {
+                format!("The program was killed by {}\n", self.explainer.obituary(crossing, signal))
+            }
+            (Some(ending), _) => format!("The program {}.\n", failure::describe(ending)),
+            (None, _) => "The machine stopped before the program had ended.\n".into(),
+        };
+        let hang = self.ending.and_then(|ending| self.hangs.last_word(ending));
+        let stuck = self.first_stuck.as_ref().filter(|_| hang.is_some());
+        stuck.or(fatal.as_ref()).map(|crossing| page.open_on(crossing)).transpose()?;
+        let printed = String::from_utf8_lossy(&self.printed);
+        let more = if self.printed.len() == MOST_PRINTED { "\n(and so on)" } else { "" };
+        let texts = [
+            (Form::Trouble, trouble + &hang.map_or(String::new(), |report| report.text("", ""))),
+            (Form::Output, format!("{printed}{more}")),
+        ];
+        texts
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .try_for_each(|(form, text)| page.add_text(*form, text))?;
+        page.finish()
     }
 
     fn take_text(&mut self) -> Vec<u8> {
@@ -223,15 +294,30 @@ impl Tracer for Outputs {
         Ok(self.take_text())
     }
 
+    fn watch(&mut self, event: &boot::Event) -> Result<()> {
+        match event {
+            boot::Event::Output(_, bytes) => {
+                self.printed.extend(bytes.iter().take(MOST_PRINTED - self.printed.len()))
+            }
+            boot::Event::Ended(ending) => self.ending = Some(*ending),
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn finish(&mut self) -> Result<Vec<u8>> {
-        self.tracker.finish().iter().try_for_each(|crossing| self.add(crossing))?;
+        self.tracker.finish().into_iter().try_for_each(|crossing| self.add(crossing))?;
+        if let Some(report) = self.ending.and_then(|ending| self.hangs.at_the_end(ending)).cloned()
+        {
+            self.tell(&report);
+        }
         self.lines.iter_mut().for_each(Printer::finish);
         self.text.extend(
             self.summary
                 .as_ref()
                 .map(|summary| summary.report(&self.selection, &self.tracker.kernel)),
         );
-        self.page.take().map(Page::finish).transpose()?;
+        self.page.take().map(|page| self.finish_page(page)).transpose()?;
         self.perfetto.take().map(Perfetto::finish).transpose()?;
         Ok(self.take_text())
     }

@@ -7,7 +7,9 @@ use core::{any::Any, cell::Cell};
 use linux_raw_sys::general::*;
 
 use super::{FileOps, Name, file::Listing, locks::Locks};
-use crate::{memory::PageCache, task::SleepLock};
+use crate::{memory::PageCache, task::Guard, task::SleepLock};
+
+pub(super) static HAS_A_DISK: Global<bool> = Global::new(false);
 
 /// What one kind of inode does. Any that can fail may also sleep, so no `Lock` is held across one.
 /// Dropping one may not sleep. The caller has checked permissions, and for a directory, that names
@@ -99,7 +101,7 @@ pub struct Inode {
     /// For a file whose bytes can be mapped.
     pub pages: Option<Rc<PageCache>>,
     pub locks: Locks,
-    /// For a file on a disk. A read or a write may sleep half way, so they take turns.
+    /// With a disk, a read or a write may sleep half way, if only for its buffer. So they take turns.
     pub turns: Option<Box<SleepLock<()>>>,
     /// How many `File`s may write it, and how many programs are running from it. One must be 0.
     pub writers: Cell<u32>,
@@ -194,7 +196,8 @@ impl Inode {
             device: (0, 0),
             pages: None,
             locks: Locks::default(),
-            turns: None,
+            turns: (HAS_A_DISK.get() && matches!(mode & S_IFMT, S_IFREG | S_IFDIR))
+                .then(Box::default),
             writers: Cell::new(0),
             runners: Cell::new(0),
             is_rewritten: Cell::new(false),
@@ -204,6 +207,10 @@ impl Inode {
     /// `kind` is S_IFREG, S_IFDIR or the like.
     pub fn is(&self, kind: u32) -> bool {
         self.mode.get() & S_IFMT == kind
+    }
+
+    pub fn take_turn(&self) -> Option<Guard<'_, ()>> {
+        self.turns.as_ref().map(|turns| turns.lock())
     }
 
     pub fn size(&self) -> u64 {

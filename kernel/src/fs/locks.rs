@@ -50,6 +50,10 @@ impl Locks {
         self.held.lock().iter().filter(conflicts).min_by_key(|held| held.start).copied()
     }
 
+    pub fn is_held_by_any(&self, owners: &[Owner]) -> bool {
+        self.held.lock().iter().any(|held| owners.contains(&held.owner))
+    }
+
     /// It replaces what its owner held in that range.
     pub fn acquire(&self, lock: FileLock) -> Result<(), Errno> {
         if self.conflict(lock).is_some() {

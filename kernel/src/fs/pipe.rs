@@ -162,10 +162,12 @@ impl FileOps for End {
     fn write(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
         let pipe = &self.pipe;
         while buffer.remaining() > 0 {
+            let mut pages = pipe.pages.lock();
             if pipe.readers.open_now.get() == 0 {
                 return Err(EPIPE);
             }
-            let outcome = put(&mut pipe.pages.lock(), pipe.most_pages(), buffer);
+            let outcome = put(&mut pages, pipe.most_pages(), buffer);
+            drop(pages);
             match outcome {
                 Ok(()) => pipe.changed.wake(POLLIN),
                 Err(EAGAIN) => file.wait(&pipe.changed)?,

@@ -12,15 +12,15 @@ use abi::channel::{ToGuest, ToHost};
 use abi::{archive::Launch, errno::Errno};
 use alloc::rc::Rc;
 use arch::{Context, UserContext, cpu};
-use linux_raw_sys::general::{AT_FDCWD, O_RDWR, SIGCHLD, WEXITED};
+use linux_raw_sys::general::{AT_FDCWD, O_RDWR, SIGCHLD, SIGINT, SIGQUIT, SIGTERM, WEXITED};
 use spin::Once;
 
 use crate::fs::{File, ext3, input, stream::Stream};
 use crate::linux::{job_control, terminal};
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
-use crate::process::{Credentials, PROGRAM, caller, current, exit, fork};
-use crate::{host, memory, net::publish, task::Task, watch};
+use crate::process::{self, Credentials, PROGRAM, caller, current, exit, fork};
+use crate::{host, memory, net::publish, signal::debugger, task::Task, watch};
 
 static LAUNCH: Once<Launch> = Once::new();
 
@@ -68,13 +68,17 @@ fn load_program(user: &mut UserContext, launch: &Launch) -> Result<(), Errno> {
     // Here and not in process 1, since it may take a while, and a signal needs a program to wait in.
     mount::mount(launch)?;
     let directory = caller::find(AT_FDCWD, &launch.directory, true)?;
-    *current().process.directory.lock() = directory;
+    // Process 1 is there too, since the paths that it saves at the end start from it.
+    for process in process::all() {
+        *process.directory.lock() = directory.clone();
+    }
     current().process.credentials.set(Credentials::of_user(launch.uid));
     let (arguments, environment) =
         (Strings::of(&launch.arguments)?, Strings::of(&launch.environment)?);
     let path = &launch.arguments[0];
     exec::execute(user, Executable::open(path)?, path, arguments, environment)?;
-    if launch.populate {
+    if launch.is_debugged {
+        debugger::attach();
         memory::populate(&caller::memory());
     }
     watch::start(launch.trace);
@@ -88,6 +92,9 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
         ToGuest::Written { stream, count } => Stream(stream).written(count as usize),
         ToGuest::Closed(stream) => Stream(stream).closed(),
         ToGuest::Signal(number) => {
+            if matches!(number, SIGINT | SIGQUIT | SIGTERM) {
+                watch::snapshot::take(false);
+            }
             job_control::signal_foreground(number);
             shutdown::note_signal(number);
             host::send(&ToHost::SignalSent, &[]);
@@ -96,6 +103,10 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
         ToGuest::Connect { link, port } => publish::connect(link, port),
         ToGuest::Link(link, news) => publish::hear(link, news, payload),
         ToGuest::RecoverAgain => mount::recover_again(),
-        ToGuest::Stop => shutdown::kill_everyone(),
+        ToGuest::DebuggerIsReady => debugger::is_ready(),
+        ToGuest::Stop => {
+            watch::snapshot::take(false);
+            shutdown::kill_everyone()
+        }
     }
 }

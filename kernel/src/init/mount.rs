@@ -5,7 +5,7 @@ use arch::{cpu, sync::Global};
 use linux_raw_sys::general::AT_FDCWD;
 
 use crate::fs::{User, ext3};
-use crate::{host, process::caller, task::WaitQueue};
+use crate::{host, memory::stored, process, process::caller, task::WaitQueue};
 
 static IS_ASKED: Global<bool> = Global::new(false);
 static ASKED: WaitQueue = WaitQueue::new();
@@ -20,6 +20,8 @@ pub fn mount(launch: &Launch) -> Result<(), Errno> {
             cpu::power_off();
         }
     }
+    stored::ALL_MEMORIES
+        .set(|| process::all().iter().filter_map(|process| process.space.lock().clone()).collect());
     ext3::start_writer()
 }
 

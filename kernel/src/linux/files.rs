@@ -12,7 +12,7 @@ use crate::fs::{File, Inode, Name, NewFile, Room, ramfs};
 use crate::memory::user_string::{self, read_path};
 use crate::memory::{PageCache, page_down, page_up};
 use crate::process::{caller, current};
-use crate::syscall::attributes::{change_size, note_rewrite, unmap_everywhere};
+use crate::syscall::attributes::{grow_to, note_rewrite, unmap_everywhere};
 use crate::syscall::{SysResult, io, layouts::Stat, process::execute, timespec::Timespec};
 use crate::{host, task};
 
@@ -196,9 +196,10 @@ pub fn sys_fallocate(fd: i32, mode: u32, offset: i64, length: i64) -> SysResult 
     }
     if let Some(store) = &pages.store {
         // ext3 has no way to keep blocks past the end of a file.
-        if end > pages.size() {
-            if mode == 0 { change_size(&file.name, end) } else { Err(EOPNOTSUPP) }?;
+        if mode != 0 && end > pages.size() {
+            return Err(EOPNOTSUPP);
         }
+        grow_to(&file.name, end)?;
         for index in start / PAGE_SIZE..end.div_ceil(PAGE_SIZE) {
             store.reserve(index).and_then(|()| task::let_others_run())?;
         }
@@ -207,8 +208,8 @@ pub fn sys_fallocate(fd: i32, mode: u32, offset: i64, length: i64) -> SysResult 
     if (length as u64) / PAGE_SIZE > PageCache::free_pages() + pages.page_count() {
         return Err(ENOSPC);
     }
-    if mode == 0 && end > pages.size() {
-        change_size(&file.name, end)?;
+    if mode == 0 {
+        grow_to(&file.name, end)?;
     }
     // A page past the end would be thrown away, so there the room is only checked for.
     for index in start / PAGE_SIZE..end.min(pages.size()).div_ceil(PAGE_SIZE) {

@@ -73,7 +73,7 @@ fn change_and_compare(word: UserPtr, code: u32) -> Result<bool, Errno> {
     let (operand, against) = ((code as i32) << 8 >> 20, (code as i32) << 20 >> 20);
     let operand =
         if code >> 28 & FUTEX_OP_OPARG_SHIFT != 0 { 1 << (operand & 31) } else { operand };
-    let old: i32 = word.read()?;
+    let old = caller::read_to_update(word)? as i32;
     word.write(&match code >> 28 & 7 {
         FUTEX_OP_SET => operand,
         FUTEX_OP_ADD => old.wrapping_add(operand),
@@ -117,7 +117,7 @@ fn wait(key: Key, word: UserPtr, expected: u32, deadline: Option<u64>, bits: u32
 fn lock(key: Key, word: UserPtr, deadline: Option<u64>) -> SysResult {
     let me = current().tid() as u32;
     loop {
-        let value: u32 = word.read()?;
+        let value = caller::read_to_update(word)?;
         match value & FUTEX_TID_MASK {
             0 => {
                 let waiters = if futex::count_waiters(key) > 0 { FUTEX_WAITERS } else { 0 };
@@ -135,7 +135,7 @@ fn lock(key: Key, word: UserPtr, deadline: Option<u64>) -> SysResult {
 }
 
 fn unlock(key: Key, word: UserPtr) -> SysResult {
-    if word.read::<u32>()? & FUTEX_TID_MASK != current().tid() as u32 {
+    if caller::read_to_update(word)? & FUTEX_TID_MASK != current().tid() as u32 {
         return Err(EPERM);
     }
     // With the waiters' bit still set, the next locker has to come through the kernel too.

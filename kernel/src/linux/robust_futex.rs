@@ -50,7 +50,7 @@ pub fn release_all(thread: &Thread) {
 }
 
 fn release(word: UserPtr, tid: Pid) -> SysResult {
-    let value: u32 = word.read()?;
+    let value = crate::process::caller::read_to_update(word)?;
     if value & FUTEX_TID_MASK == tid as u32 {
         word.write(&(value & FUTEX_WAITERS | FUTEX_OWNER_DIED))?;
     }

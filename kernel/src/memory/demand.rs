@@ -50,8 +50,12 @@ pub fn resolve_fault(memory: &Memory, address: u64, access: Access) -> Result<Se
 /// disk, so that is done here, with the address space unlocked.
 pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Served, Refusal> {
     let mut outcome = memory.lock().serve_fault(address, access);
-    if outcome == Err(Refusal::NoSuchPage) {
+    // Meanwhile another thread may map the page, or map another in its place.
+    while outcome == Err(Refusal::NoSuchPage) {
         let _held = stored::fetch(memory, address)?;
+        if allows(memory.lock().table.rights_at(address), access) {
+            return Ok(Served::FilePage);
+        }
         outcome = memory.lock().serve_fault(address, access);
     }
     if matches!(outcome, Ok(Served::FilePage | Served::MadeWritable))
@@ -60,6 +64,14 @@ pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Served, Re
         return touch(memory, address, access).and(outcome);
     }
     outcome
+}
+
+/// After this, reading the word at `address` and then writing it won't sleep, so nothing can come between.
+/// If it is a bad address, they will say so.
+pub fn prepare_to_update(memory: &Memory, address: u64) {
+    if address < USER_END && !memory.lock().table.rights_at(address).write {
+        _ = touch(memory, address, Access::Write);
+    }
 }
 
 /// Supplies these pages now, as a first touch of each would.

@@ -11,12 +11,21 @@ const POPULATED: u64 = 8 << 20;
 
 /// Reads what the program would find at `address`, without a fault and without changing anything that
 /// it could see. Stops at the first byte that it could not read.
-pub fn peek(memory: &Memory, mut address: u64, length: usize) -> Vec<u8> {
+pub fn peek(memory: &Memory, address: u64, length: usize) -> Vec<u8> {
+    peek_pages(memory, address, length, true)
+}
+
+/// The same for one who may not sleep. It also stops at a page that would have to be fetched.
+pub fn peek_at_once(memory: &Memory, address: u64, length: usize) -> Vec<u8> {
+    peek_pages(memory, address, length, false)
+}
+
+fn peek_pages(memory: &Memory, mut address: u64, length: usize, may_fetch: bool) -> Vec<u8> {
     let mut bytes = Vec::new();
     while bytes.len() < length {
         let (start, room) = (bytes.len(), (PAGE_SIZE - address % PAGE_SIZE) as usize);
         bytes.resize(length.min(start + room), 0);
-        if peek_in_page(memory, address, &mut bytes[start..]).is_none() {
+        if peek_in_page(memory, address, &mut bytes[start..], may_fetch).is_none() {
             bytes.truncate(start);
             break;
         }
@@ -26,13 +35,16 @@ pub fn peek(memory: &Memory, mut address: u64, length: usize) -> Vec<u8> {
 }
 
 /// `to` starts out as zeros.
-fn peek_in_page(memory: &Memory, address: u64, to: &mut [u8]) -> Option<()> {
+fn peek_in_page(memory: &Memory, address: u64, to: &mut [u8], may_fetch: bool) -> Option<()> {
     let mapping = memory.lock().find(address).filter(|mapping| mapping.rights.any())?.clone();
     let frame = memory.lock().table.frame_at(address);
     match (frame, mapping.file_at(address)) {
         (Some(frame), _) => frame.read((address % PAGE_SIZE) as usize, to),
         (_, Some((file, offset))) if page_down(offset) >= file.pages.size() => return None,
-        (_, Some((file, offset))) => _ = file.pages.read_at(offset, to).ok()?,
+        (_, Some((file, offset))) if may_fetch => _ = file.pages.read_at(offset, to).ok()?,
+        (_, Some((file, offset))) => {
+            file.pages.page_in_memory(offset / PAGE_SIZE)?.read((offset % PAGE_SIZE) as usize, to)
+        }
         (None, None) => {}
     }
     Some(())

@@ -8,7 +8,7 @@ mod inspect;
 mod layout;
 mod mapping;
 mod page_cache;
-mod stored;
+pub mod stored;
 #[cfg(test)]
 mod tests;
 mod user_buffer;
@@ -17,8 +17,8 @@ pub mod vdso;
 
 pub use abi::trace::Access;
 pub use address_space::{AddressSpace, Memory};
-pub use demand::{Refusal, resolve_fault, supply, touch};
-pub use inspect::{peek, poke, populate};
+pub use demand::{Refusal, prepare_to_update, resolve_fault, supply, touch};
+pub use inspect::{peek, peek_at_once, poke, populate};
 pub use layout::{LOWEST_ADDRESS, MAX_MAPPINGS, STACK_TOP};
 pub use mapping::{FileName, MappedFile, Mapping, Marks, Source};
 pub use page_cache::{PageCache, Store};

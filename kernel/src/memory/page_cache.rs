@@ -13,7 +13,7 @@ use arch::frames::{self, Frame};
 use arch::{heap, sync::Lock};
 use core::{cell::Cell, ops::Range};
 
-use super::{UserBuffer, evict};
+use super::{UserBuffer, evict, stored};
 use crate::host;
 
 /// Where pages come from and go back to. Any of these may sleep.
@@ -52,7 +52,7 @@ pub struct PageCache {
     pages: Lock<BTreeMap<u64, Frame>>,
     /// Those that are newer than what the store has.
     dirty: Lock<BTreeSet<u64>>,
-    /// Those that a program has mapped for writing, and so may change at any time without a word.
+    /// Those dirty ones that a program has mapped for writing, and so may change without a word.
     lent: Lock<BTreeSet<u64>>,
     pub store: Option<Box<dyn Store>>,
     /// With a store, for the list of what may be evicted.
@@ -135,9 +135,9 @@ impl PageCache {
             return Err(errno);
         }
         heap::check_room_for_file(size_of::<Frame>()).map_err(|_| errno)?;
+        // If that slept, another thread may have filled the hole.
         let frame = Frame::zeroed()?;
-        self.pages.lock().insert(index, frame.clone());
-        Ok(frame)
+        Ok(self.pages.lock().entry(index).or_insert(frame).clone())
     }
 
     /// Its neighbours come too, unless memory is short.
@@ -177,10 +177,9 @@ impl PageCache {
 
     /// Lets go of those pages that the store has too, and that nobody is using. Returns whether that was all.
     pub(super) fn evict(&self, range: Range<u64>) -> bool {
-        let (mut pages, dirty, lent) = (self.pages.lock(), self.dirty.lock(), self.lent.lock());
-        let is_idle = |index: &u64, frame: &mut Frame| {
-            frame.owners() == 1 && !dirty.contains(index) && !lent.contains(index)
-        };
+        let (mut pages, dirty) = (self.pages.lock(), self.dirty.lock());
+        let is_idle =
+            |index: &u64, frame: &mut Frame| frame.owners() == 1 && !dirty.contains(index);
         pages.extract_if(range.clone(), is_idle).for_each(drop);
         pages.range(range).next().is_none()
     }
@@ -301,12 +300,11 @@ impl PageCache {
         self.lent.lock().contains(&index)
     }
 
-    /// Any page that was lent may have changed. Returns whether some are still mapped, and may again.
-    pub fn mark_lent_pages_dirty(&self) -> bool {
-        let (pages, mut lent) = (self.pages.lock(), self.lent.lock());
-        self.dirty.lock().extend(lent.iter());
-        lent.retain(|index| pages.get(index).is_some_and(|frame| frame.owners() > 1));
-        !lent.is_empty()
+    /// Before they are written back. The next store into any of them will fault, and make it dirty again.
+    pub fn recall_lent_pages(&self) {
+        if !core::mem::take(&mut *self.lent.lock()).is_empty() {
+            stored::write_protect(self);
+        }
     }
 
     pub fn pages_in_memory(&self) -> u64 {

@@ -1,11 +1,15 @@
 //! What a page fault has to do besides, when the mapping is of a file that has a `Store`.
 
 use abi::PAGE_SIZE;
+use alloc::vec::Vec;
 use arch::frames::{self, Frame};
-use arch::{PageTable, Rights};
+use arch::{PageTable, Rights, sync::Global};
 use core::ptr;
 
 use super::{Access, Mapping, Memory, PageCache, Refusal, evict, page_down};
+
+/// Every process's.
+pub static ALL_MEMORIES: Global<fn() -> Vec<Memory>> = Global::new(Vec::new);
 
 /// Brings the page into memory, where it stays for as long as the caller holds it.
 pub(super) fn fetch(memory: &Memory, address: u64) -> Result<Frame, Refusal> {
@@ -75,4 +79,20 @@ pub(super) fn catch_first_write(
     store.reserve(index)?;
     file.pages.lend(index);
     Ok(true)
+}
+
+/// Wherever these pages are mapped for writing.
+pub(super) fn write_protect(pages: &PageCache) {
+    for memory in ALL_MEMORIES.get()() {
+        let space = memory.lock();
+        for mapping in space.mappings_from(0).filter(|it| it.is_shared() && it.rights.write) {
+            if mapping.file_at(mapping.start).is_some_and(|(file, _)| ptr::eq(&*file.pages, pages))
+            {
+                space.table.protect(
+                    mapping.range(),
+                    Rights { read: true, write: false, ..mapping.rights },
+                );
+            }
+        }
+    }
 }

@@ -4,7 +4,7 @@
 use abi::channel::{LinkNews, ToHost};
 use alloc::rc::{Rc, Weak};
 use alloc::{collections::BTreeMap, vec::Vec};
-use arch::{heap, sync::Lock};
+use arch::{heap, sync::Global, sync::Lock};
 use core::{cell::Cell, net::Ipv4Addr};
 use linux_raw_sys::net::MSG_DONTWAIT;
 
@@ -13,6 +13,7 @@ use crate::{host, task::Watcher};
 
 /// Those on which nothing has listened yet.
 static PORTS: Lock<Vec<u16>> = Lock::new(Vec::new());
+static HAS_LISTENED: Global<bool> = Global::new(false);
 static LINKS: Lock<BTreeMap<u32, Rc<Link>>> = Lock::new(BTreeMap::new());
 
 struct Link {
@@ -28,10 +29,16 @@ pub fn init(ports: &[u16]) {
     PORTS.lock().extend(ports);
 }
 
+/// Could a connection come from the host?
+pub fn has_ports() -> bool {
+    HAS_LISTENED.get()
+}
+
 pub(super) fn note_listener(address: &Address) {
     if let &Address::Inet(_, port) = address
         && PORTS.lock().extract_if(.., |published| *published == port).count() > 0
     {
+        HAS_LISTENED.set(true);
         host::send(&ToHost::Listening(port), &[]);
     }
 }

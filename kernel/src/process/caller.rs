@@ -114,3 +114,9 @@ fn starting_point(start: i32) -> Result<Rc<Name>, Errno> {
     }
     Ok(file_even_path(start)?.name.clone())
 }
+
+/// For a word that is about to be written, with no sleep before that.
+pub fn read_to_update(word: UserPtr) -> Result<u32, Errno> {
+    crate::memory::prepare_to_update(&memory(), word.0);
+    word.read()
+}

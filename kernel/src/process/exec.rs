@@ -126,6 +126,10 @@ fn trim(text: &[u8]) -> &[u8] {
 
 fn end_other_threads(thread: &Rc<Thread>) -> Result<(), Errno> {
     let process = &thread.process;
+    // Another of them may have begun the same, while this one was reading the file.
+    if thread.task.is_dying() {
+        return Err(EINTR);
+    }
     for other in process.threads.lock().iter().filter(|other| !Rc::ptr_eq(other, thread)) {
         exit::end_thread(other, 0);
     }

@@ -6,7 +6,7 @@ use arch::UserContext;
 use linux_raw_sys::general::*;
 
 use super::{Action, AltStack, DEFAULT, SigInfo, SigSet};
-use super::{bit, force, ignores, send, set_mask, stops};
+use super::{bit, debugger, force, ignores, send, set_mask, stops};
 use crate::process::{Thread, current, exit, hooks};
 use crate::task::wait_while_stopped;
 use crate::trace;
@@ -51,12 +51,18 @@ fn survives(thread: &Thread, user: &mut UserContext, info: &SigInfo) -> bool {
     let (process, number) = (&thread.process, info.number);
     let action = process.signals.action(number);
     trace::signal(info, action.handler);
-    if stops(action, number) && thread.is_traced() {
+    if let Some(owed) = debugger::owed_death(thread) {
+        exit::end_process(process, owed);
+        return false;
+    } else if stops(action, number) && thread.is_traced() {
         (hooks::get().stops_by_signal)(thread, user, number);
     } else if stops(action, number) {
         send::stop(process, number);
     } else if ignores(action, number) {
         // It got this far because it was blocked, or for a tracer to see.
+    } else if action.handler == DEFAULT && debugger::wants(thread, number) {
+        finish_interrupted_call(user, None);
+        debugger::show(thread, user, info);
     } else if action.handler == DEFAULT {
         exit::end_process(process, number);
         return false;

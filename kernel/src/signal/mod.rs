@@ -2,6 +2,7 @@
 //! thread acts on it when it is next on its way back to its program.
 
 pub mod alarm;
+pub mod debugger;
 mod deliver;
 mod family;
 mod send;

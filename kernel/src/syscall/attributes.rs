@@ -112,6 +112,16 @@ pub fn sys_ftruncate(fd: i32, size: i64) -> SysResult {
 }
 
 pub fn change_size(name: &Name, size: u64) -> SysResult {
+    let _turn = name.inode.take_turn();
+    set_size(name, size)
+}
+
+pub fn grow_to(name: &Name, size: u64) -> SysResult {
+    let _turn = name.inode.take_turn();
+    if size > name.inode.size() { set_size(name, size) } else { Ok(0) }
+}
+
+fn set_size(name: &Name, size: u64) -> SysResult {
     let inode = &name.inode;
     let (pages, old_size) = (inode.pages.as_ref().ok_or(EINVAL)?, inode.size());
     if size > old_size {

@@ -90,7 +90,7 @@ fn transfer(direction: Direction, fd: i32, offset: Option<i64>, memory: Memory) 
     if offset.is_some_and(|offset| offset.checked_add(buffer.remaining() as i64).is_none()) {
         return Err(EINVAL);
     }
-    let _turn = file.inode.turns.as_ref().map(|turns| turns.lock());
+    let _turn = file.inode.take_turn();
     let position = own_position.as_ref().unwrap_or(&file.offset);
     if direction == Direction::Write && file.inode.is(S_IFREG) {
         prepare_to_grow(&file, position, &mut buffer)?;

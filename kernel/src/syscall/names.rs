@@ -119,7 +119,10 @@ pub fn sys_renameat2(
         return Err(EINVAL);
     }
     let _alone = CHANGING.lock();
-    let (old, new) = (place(old_start, old)?, place(new_start, new)?);
+    let old = place(old_start, old)?;
+    // Linux looks for the old name before it minds the new one's length.
+    let new = place(new_start, new)
+        .map_err(|errno| old.existing().err().filter(|_| errno == ENAMETOOLONG).unwrap_or(errno))?;
     match flags {
         RENAME_EXCHANGE => directory::exchange(caller::user(), &old, &new).map(|()| 0),
         _ => directory::rename(caller::user(), &old, &new, flags == 0).map(|()| 0),

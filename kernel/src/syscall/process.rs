@@ -68,6 +68,10 @@ pub fn sys_clone(
     if !is_thread && !is_process {
         return Err(EINVAL);
     }
+    // Once the child is there, a sleep would let it run before it is set up.
+    if has(CLONE_PARENT_SETTID) {
+        _ = crate::process::caller::read_to_update(parent_tid);
+    }
     fork::check_room()?;
     // This is how one call returns twice: the child's copy has 0 for a result.
     let mut copy = user.clone();

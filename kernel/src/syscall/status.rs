@@ -113,7 +113,7 @@ pub fn sys_getdents64(fd: i32, buffer: UserPtr, size: u32) -> SysResult {
     if !file.has(O_NOATIME) {
         file.inode.mark_accessed();
     }
-    let mut filled = 0;
+    let (_turn, mut filled) = (file.inode.take_turn(), 0);
     while let Some(DirEntry { position, name, number, mode }) =
         directory::next_entry(&file.name, file.offset.get())?
     {

@@ -9,7 +9,7 @@ pub mod usage;
 mod wait_queue;
 
 pub use per_task::PerTask;
-pub use sleep_lock::SleepLock;
+pub use sleep_lock::{Guard, SleepLock};
 pub use wait_queue::{WaitQueue, Watcher, let_others_run, sleep, wait_while_stopped};
 
 use alloc::rc::Rc;

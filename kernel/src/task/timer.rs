@@ -35,6 +35,10 @@ pub fn cancel(timer: Timer) {
     DUE.lock().remove(&timer);
 }
 
+pub fn is_anything_due() -> bool {
+    !DUE.lock().is_empty()
+}
+
 /// An idle CPU is not woken for turns, so they have to be started again when it has work.
 pub fn start_turns() {
     ring_by(clock::after(TURN_NANOS));

@@ -119,9 +119,13 @@ impl WaitQueue {
 
     /// Every task looks again, whatever the `events`.
     pub fn wake(&self, events: u32) {
-        if !self.tasks.lock().is_empty() || self.is_watched() {
+        if self.is_awaited() {
             self.wake_waiters(events);
         }
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        !self.tasks.lock().is_empty() || self.is_watched()
     }
 
     #[cold]

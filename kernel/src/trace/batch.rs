@@ -46,6 +46,18 @@ impl Flavor for &mut Batch {
         Ok(())
     }
 
+    fn try_extend(&mut self, mut bytes: &[u8]) -> postcard::Result<()> {
+        while let Some(part) = bytes.split_off(..bytes.len().min(MAX_PAYLOAD - self.used)) {
+            self.bytes[self.used..][..part.len()].copy_from_slice(part);
+            self.used += part.len();
+            if bytes.is_empty() {
+                break;
+            }
+            self.send();
+        }
+        Ok(())
+    }
+
     fn finalize(self) -> postcard::Result<()> {
         Ok(())
     }

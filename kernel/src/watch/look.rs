@@ -32,8 +32,11 @@ fn look(with: impl FnOnce(&mut Look)) -> Seen {
     look.seen
 }
 
+/// A fault has yet to be served, so no other thread may run first.
 pub fn at_instruction(address: u64) -> Seen {
-    look(|look| _ = look.bytes(address, LONGEST_INSTRUCTION))
+    look(|look| {
+        _ = look.keep(address, memory::peek_at_once(&look.memory, address, LONGEST_INSTRUCTION))
+    })
 }
 
 pub fn on_call(user: &UserContext) -> Seen {
@@ -193,8 +196,7 @@ fn words(bytes: &[u8]) -> Vec<u64> {
 }
 
 /// Tells the host of the mappings that have changed since it last heard.
-pub fn at_mappings() {
-    let memory = caller::memory();
+pub fn at_mappings(memory: &Memory) {
     let mut space = memory.lock();
     let Some(range) = space.changed.take() else { return };
     let start =
@@ -205,4 +207,10 @@ pub fn at_mappings() {
         host::show_life();
         record(Event::Mapped { space: space.number, region: space.describe(mapping) });
     }
+}
+
+/// Deep enough for a C library's own frames. `is_final` is for a thread that will make no other record.
+pub fn at_stack(memory: &Memory, user: &UserContext, is_final: bool) -> Vec<u8> {
+    let length = if is_final && heap::check_room(0).is_ok() { 32 << 10 } else { 4 << 10 };
+    memory::peek_at_once(memory, user.sp(), length)
 }

@@ -1,10 +1,11 @@
 //! Watches each crossing of a traced run: the way in, a call's result, and the way out.
 
 mod look;
+pub mod snapshot;
 
 use abi::trace::{Event, Level, Outcome, Seen, Settings};
 use alloc::boxed::Box;
-use arch::{Trap, UserContext, cpu, signal::SigInfo};
+use arch::{Trap, UserContext, cpu, signal::SigInfo, sync::Global};
 
 use crate::process::{caller, hooks};
 use crate::table;
@@ -20,6 +21,7 @@ struct Call {
 }
 
 static CALLS: PerTask<Call> = PerTask::new();
+static STACKS_RECORDED: Global<u32> = Global::new(0);
 
 pub fn start(settings: Settings) {
     trace::start(settings);
@@ -47,6 +49,10 @@ pub fn call_begins(user: &UserContext) {
     if wants(Level::Arguments) {
         record_entry(user, None, wants(Level::Full));
     }
+    if STACKS_RECORDED.get() < trace::settings().stacks {
+        STACKS_RECORDED.update(|count| count + 1);
+        record(Event::Stack(look::at_stack(&caller::memory(), user, false)));
+    }
     let (number, arguments) = (user.number(), user.arguments());
     CALLS.set(&scheduler::current(), Call { number, arguments, cpu_nanos_at_start: cpu_nanos() });
 }
@@ -67,7 +73,7 @@ fn record_entry(user: &UserContext, trap: Option<Trap>, with_mappings: bool) {
         Some(_) => look::at_instruction(user.pc()),
     };
     if with_mappings {
-        look::at_mappings();
+        look::at_mappings(&caller::memory());
     }
     record(Event::Enter(entry));
 }
@@ -93,13 +99,22 @@ fn cpu_nanos() -> u64 {
     scheduler::current().usage.lock().cpu_nanos()
 }
 
-/// A signal has killed. At this level nothing has been recorded yet, so tell how it came about.
+/// An exception has become a signal.
+pub fn fault(user: &UserContext) {
+    if trace::settings().stacks > 0 {
+        record(Event::Stack(look::at_stack(&caller::memory(), user, false)));
+    }
+}
+
+/// A signal has killed. At the lowest level nothing has been recorded yet, so tell how it came about.
 pub fn death(user: &UserContext, came_by: Option<&Trap>, info: &SigInfo) {
-    if let Some(Trap::PageFault { .. } | Trap::Fault(_) | Trap::Emulate) = came_by
-        && trace::settings().level == Level::Deaths
-    {
+    let is_first_word = trace::settings().level == Level::Deaths;
+    if is_first_word {
         record_entry(user, came_by.copied(), true);
         record(Event::Signal { info: info.words(), handler: 0 });
+    }
+    if is_first_word || wants(Level::Full) {
+        record(Event::Stack(look::at_stack(&caller::memory(), user, true)));
         trace::flush();
     }
 }

@@ -12,7 +12,7 @@ fn main() {
     let way = start::argument(1).unwrap_or(c"fsync").to_bytes();
     let text = start::argument(2).unwrap_or(c"new").to_bytes();
     if !has_a_disk() || chdir(c"/mnt") != 0 {
-        fail("this lesson needs a disk: --mount FILE");
+        fail("this lesson needs a disk at /mnt: --mount FILE");
     }
     match way {
         b"in-place" => _ = close(create(c"settings", text)),

@@ -15,7 +15,7 @@ end
 define ringside_trapframe
   set $saved = (unsigned long *)((((unsigned long)$sp - 1) | 0x7fff) + 1) - 38
   if (long)$sp > 0 || (unsigned long)$sp > (unsigned long)$saved || ((unsigned long)$pc >= (unsigned long)&vector_table && (unsigned long)$pc < (unsigned long)&return_to_program - 8)
-    echo There is no trap frame yet: entry.s builds it. Try `crossing`, and then `stepi @STUB_LENGTH@`.\n
+    echo There is no trap frame yet: entry.s builds it. Try `crossing` if you are at EL0, and then `finish-stub`.\n
   else
     # Rust puts the syndrome in the frame. Until then it is only in the CPU.
     set $syndrome = (unsigned long)$sp == (unsigned long)$saved ? $ESR_EL1 : $saved[34]
@@ -31,6 +31,21 @@ define ringside_trapframe
       set $index = $index + 1
     end
   end
+end
+
+define finish-stub
+  with language c -- ringside_finish_stub
+end
+document finish-stub
+After `crossing`, steps through entry.s until the trap frame is built.
+end
+
+define ringside_finish_stub
+  set $steps = 0
+  while (unsigned long)$pc >= (unsigned long)&vector_table && (unsigned long)$pc < (unsigned long)&return_to_program - 8 && $steps++ < 100
+    pipe stepi | cat >/dev/null
+  end
+  x/i $pc
 end
 
 define pagewalk

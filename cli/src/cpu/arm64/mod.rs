@@ -57,6 +57,22 @@ pub static CPU: Cpu = Cpu {
         clone_order: [4, 3],
         usual_bits,
     },
+    frames: super::Frames {
+        numbers: [31, 29, 30],
+        registers: |entry| (frame(entry).x[29], Some(frame(entry).x[30])),
+        on_entry: super::FrameRule {
+            is_from_frame_pointer: false,
+            size: 0,
+            return_at: None,
+            frame_pointer_at: None,
+        },
+        // Its compilers all leave notes.
+        from_code: |_| Default::default(),
+        call_distance: |[_, word @ ..]| {
+            let word = i32::from_le_bytes(word);
+            (word as u32 >> 26 == 0b10_0101).then_some((word << 6 >> 4) as i64 - 4)
+        },
+    },
     trap_name: traps::name,
     trap_number: traps::number,
     trap_details: traps::syndrome,

@@ -14,9 +14,13 @@ end
 
 define ringside_trapframe
   set $saved = *(unsigned long **)((char *)&TSS + 12) - 22
-  if ($cs & 3) == 3 || (unsigned long)$sp > (unsigned long)$saved || (long)$sp > 0
-    echo There is no trap frame yet: the entry stub builds it. Try `crossing`, and then `stepi @STUB_LENGTH@`.\n
-  else
+  if ($cs & 3) == 3
+    echo There is no trap frame yet: the entry stub builds it. Try `crossing`, and then `finish-stub`.\n
+  end
+  if ($cs & 3) == 0 && (unsigned long)$saved - (unsigned long)$sp > 0x8000
+    echo The entry stub has not built the trap frame yet. `finish-stub` lets it.\n
+  end
+  if ($cs & 3) == 0 && (unsigned long)$saved - (unsigned long)$sp <= 0x8000
     if $saved[15] == 256
       printf "trap frame at %#lx, for system call %ld\n", $saved, $saved[16]
     else
@@ -28,6 +32,22 @@ define ringside_trapframe
     printf "r11 %016lx  rbx %016lx  rbp %016lx  r12 %016lx\n", $saved[4], $saved[13], $saved[8], $saved[3]
     printf "r13 %016lx  r14 %016lx  r15 %016lx\n", $saved[2], $saved[1], $saved[0]
   end
+end
+
+define finish-stub
+  with language c -- ringside_finish_stub
+end
+document finish-stub
+After `crossing`, steps through the entry stub until the trap frame is built.
+end
+
+define ringside_finish_stub
+  set $saved = *(unsigned long **)((char *)&TSS + 12) - 22
+  set $steps = 0
+  while ($cs & 3) == 0 && (unsigned long)$saved - (unsigned long)$sp > 0x8000 && $steps++ < 100
+    pipe stepi | cat >/dev/null
+  end
+  x/i $pc
 end
 
 define pagewalk

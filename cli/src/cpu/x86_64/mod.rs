@@ -2,6 +2,7 @@
 
 mod cause;
 mod facts;
+mod frames;
 pub mod setup;
 mod story;
 mod stub;
@@ -57,6 +58,7 @@ pub static CPU: Cpu = Cpu {
         clone_order: [3, 4],
         usual_bits: |_, value| value,
     },
+    frames: frames::FRAMES,
     trap_name: traps::name,
     trap_number: |entry| format!("vector {}", frame(entry).vector),
     trap_details: traps::error_code,

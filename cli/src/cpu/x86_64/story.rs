@@ -62,7 +62,7 @@ pub fn trap_in(cpu: Option<&CpuSetup>, entry: &Entry) -> Vec<Line> {
     lines.extend(change_table(
         "pti_trap_entry",
         entry,
-        " Then it moves what the CPU pushed to that stack.",
+        " Then it moves what the CPU pushed to the kernel stack.",
     ));
     lines.push(kernel("entry.s trap_stubs", format!(
         "The stub pushes the vector and the other registers, which completes the trap frame at {:#x}.{}",
@@ -141,11 +141,17 @@ pub fn emulated(_: &Entry) -> Line {
 pub fn stacks(entry: &Entry) -> Vec<(&'static str, String)> {
     let TrapFrame { ss, rsp, rflags, cs, rip, .. } = *frame(entry);
     let who = if let Cause::Call { .. } = entry.cause { "the stub" } else { "the CPU" };
-    let mut boxes = if entry.from_user {
+    let is_isolated = state(&entry.registers).user_cr3.is_some() && who == "the CPU";
+    let program = ("user", format!("the program's stack\nRSP {rsp:x}"));
+    let mut boxes = if entry.from_user && is_isolated {
         vec![
-            ("user", format!("the program's stack\nRSP {rsp:x}")),
-            ("arrow", format!("↓ {who} loads RSP from the TSS")),
+            program,
+            ("arrow", "↓ the CPU loads RSP from the TSS".into()),
+            ("", "a small entry stack\nthe CPU pushes here".into()),
+            ("arrow", "↓ the stub moves that".into()),
         ]
+    } else if entry.from_user {
+        vec![program, ("arrow", format!("↓ {who} loads RSP from the TSS"))]
     } else {
         vec![("arrow", "already in ring 0: no switch".into())]
     };

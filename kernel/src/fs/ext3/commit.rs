@@ -10,7 +10,7 @@ use arch::sync::Global;
 use arch::{Context, UserContext, clock, frames};
 
 use super::data::BLOCKS_FOR_A_PAGE;
-use super::{FileSystem, cache, journal, look};
+use super::{FileSystem, cache, journal, look, node};
 use crate::memory::evict;
 use crate::task::{self, Task, WaitQueue, scheduler};
 
@@ -19,18 +19,13 @@ const DELAY: u64 = 5 * NANOS_PER_SECOND;
 const BLOCKS_FOR_A_STEP: usize = 40;
 
 static HAS_CHANGED: Global<bool> = Global::new(false);
+static COMMITS_EARLY: Global<bool> = Global::new(false);
 static WRITER_WAITS: WaitQueue = WaitQueue::new();
 
 /// fsync. There is only one transaction, so it takes every file's changes with it.
 pub fn sync(only_data: bool) -> Result<(), Errno> {
     look(|fs| {
-        if only_data && !fs.cache.has_news {
-            // Bytes were only written over, and no more than times have changed.
-            fs.write_pages()?;
-            fs.device.flush()?;
-        } else {
-            fs.commit()?;
-        }
+        if only_data { fs.commit_data() } else { fs.commit() }?;
         fs.settle();
         Ok(())
     })
@@ -41,6 +36,7 @@ impl FileSystem {
     /// to be written. That is what Linux calls "ordered".
     pub fn commit(&mut self) -> Result<(), Errno> {
         self.write_pages()?;
+        self.fresh.clear();
         let blocks = self.cache.take_changed();
         if blocks.is_empty() {
             return self.device.flush();
@@ -57,11 +53,19 @@ impl FileSystem {
         Ok(())
     }
 
+    /// If bytes were only written over, no more than times have changed, and those can wait.
+    fn commit_data(&mut self) -> Result<(), Errno> {
+        if self.cache.has_news {
+            self.commit()
+        } else {
+            self.write_pages().and_then(|()| self.device.flush())
+        }
+    }
+
     /// After a commit, the blocks that it freed can be given out.
     pub fn settle(&mut self) {
         self.next_block = self.next_block.min(self.freed.first().copied().unwrap_or(u32::MAX));
         self.freed.clear();
-        self.fresh.clear();
         self.device.note(Note::Settled, &[]);
     }
 
@@ -87,10 +91,17 @@ impl FileSystem {
     pub fn commit_early(&mut self) -> Result<(), Errno> {
         if self.early_commits > 0 && (self.cache.has_news || self.dirty_pages > 0) {
             self.early_commits -= 1;
-            self.commit()?;
+            self.commit_data()?;
             self.device.note(Note::CommittedEarly, &[]);
         }
         Ok(())
+    }
+}
+
+/// Likewise for stores through a mapping, which no call follows of its own accord.
+pub fn before_a_call() {
+    if COMMITS_EARLY.get() {
+        _ = look(FileSystem::commit_early);
     }
 }
 
@@ -103,7 +114,8 @@ pub fn wake_writer() {
 /// A second task of process 1, which never goes to user mode either.
 pub fn start_writer() -> Result<(), Errno> {
     evict::WRITE_BACK.set(|| _ = look(FileSystem::write_pages));
-    if look(|fs| Ok(fs.early_commits))? == 0 {
+    COMMITS_EARLY.set(look(|fs| Ok(fs.early_commits > 0))?);
+    if !COMMITS_EARLY.get() {
         let context = Context::new(&UserContext::new(0, 0), None, write_now_and_then)?;
         scheduler::wake(&Task::new(INIT, context, Rc::default()));
     }
@@ -118,9 +130,6 @@ fn write_now_and_then(_: &mut UserContext) {
         let time = clock::after(DELAY);
         while task::sleep(Some(time)).is_ok() {}
         _ = sync(false); // a failure lasts, so the next fsync reports it
-        // A page that is still mapped may change again without a word.
-        HAS_CHANGED.set(
-            look(|fs| Ok(!fs.dirty.is_empty() || !fs.cache.changed.is_empty())).unwrap_or(false),
-        );
+        HAS_CHANGED.set(node::has_notes());
     }
 }

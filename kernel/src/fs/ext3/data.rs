@@ -61,9 +61,7 @@ impl FileSystem {
     pub fn write_pages(&mut self) -> Result<(), Errno> {
         let mut blocks: Vec<Block> = Vec::new();
         for (number, pages) in mem::take(&mut self.dirty) {
-            if pages.mark_lent_pages_dirty() {
-                self.dirty.insert(number, pages.clone());
-            }
+            pages.recall_lent_pages();
             while let Some((index, frame)) = pages.take_dirty_page() {
                 // Damage to one file must not keep the others from the disk.
                 blocks.extend(self.blocks_of_page(number, index, &frame).unwrap_or_default());
@@ -72,14 +70,16 @@ impl FileSystem {
                 }
             }
         }
-        self.dirty_pages = 0;
-        self.write_data(blocks)
+        self.write_data(blocks)?;
+        (self.dirty_pages, self.has_overwritten) = (0, false);
+        Ok(())
     }
 
     fn write_data(&mut self, blocks: Vec<Block>) -> Result<(), Errno> {
         let (new, old): (Vec<Block>, Vec<Block>) =
             blocks.into_iter().partition(|block| self.fresh.contains(&block.number));
-        self.device.write(Holding::Overwrite, &old)?;
+        self.device
+            .write(if self.has_overwritten { Holding::Overwrite } else { Holding::Append }, &old)?;
         self.device.write(Holding::Data, &new)
     }
 
@@ -93,7 +93,7 @@ impl FileSystem {
         bytes: &[u8],
     ) -> Result<usize, Errno> {
         let index = offset / PAGE_SIZE;
-        self.check_room_to_grow(pages, offset + bytes.len() as u64)?;
+        self.has_overwritten |= offset < pages.size();
         let end = self.give_blocks(number, offset..offset + bytes.len() as u64)?;
         if end > pages.size() {
             self.set_size(number, pages, end)?;
@@ -114,6 +114,7 @@ impl FileSystem {
     ) -> Result<(), Errno> {
         let bytes = index * PAGE_SIZE..pages.size().min((index + 1) * PAGE_SIZE);
         let end = self.give_blocks(number, bytes.clone())?;
+        self.has_overwritten = true;
         self.mark_dirty(number, pages, index);
         if end < bytes.end { Err(ENOSPC) } else { Ok(()) }
     }
@@ -134,7 +135,7 @@ impl FileSystem {
     /// The caller holds the page in which the file ends, before or after, whichever comes first.
     pub fn truncate(&mut self, number: u32, pages: &Rc<PageCache>, size: u64) -> Result<(), Errno> {
         let old_size = pages.size();
-        self.check_room_to_grow(pages, size)?;
+        self.has_overwritten |= size < old_size;
         self.set_size(number, pages, size)?;
         // The zeros past the end have to be on the disk too.
         self.mark_edge_dirty(number, pages, size.min(old_size));
@@ -155,7 +156,10 @@ impl FileSystem {
         pages: &Rc<PageCache>,
         bytes: Range<u64>,
     ) -> Result<(), Errno> {
+        // There may be a commit before all the blocks are free, so each must have been written.
+        self.write_pages()?;
         pages.clear(bytes.clone());
+        self.has_overwritten = true;
         self.mark_edge_dirty(number, pages, bytes.start);
         self.mark_edge_dirty(number, pages, bytes.end);
         let per_page = PAGE_SIZE / self.block_size();
@@ -165,23 +169,15 @@ impl FileSystem {
         )
     }
 
-    fn set_size(&mut self, number: u32, pages: &Rc<PageCache>, size: u64) -> Result<(), Errno> {
-        let (last, grows) = (pages.size() / PAGE_SIZE, size > pages.size());
+    fn set_size(&mut self, number: u32, pages: &PageCache, size: u64) -> Result<(), Errno> {
+        // A program that has the last page mapped could now store into more of it than has blocks.
+        if pages.is_lent(pages.size() / PAGE_SIZE) {
+            pages.recall_lent_pages();
+        }
         pages.set_size(size);
         self.update_inode(number, |inode| {
             (inode.size, inode.size_high) = (size as u32, (size >> 32) as u32)
-        })?;
-        // A program that has the last page mapped can now store into more of it, with no fault.
-        if grows && pages.is_lent(last) { self.fill_page(number, pages, last) } else { Ok(()) }
-    }
-
-    fn check_room_to_grow(&self, pages: &PageCache, size: u64) -> Result<(), Errno> {
-        let is_short = self.blocks_to_give() < 2 * BLOCKS_FOR_A_PAGE;
-        if is_short && size > pages.size() && pages.is_lent(pages.size() / PAGE_SIZE) {
-            Err(ENOSPC)
-        } else {
-            Ok(())
-        }
+        })
     }
 
     /// If `offset` is in the middle of a page.

@@ -9,18 +9,23 @@ use arch::frames::{Frame, Piece};
 use arch::{Disk, sync::Lock};
 use core::cell::Cell;
 
-use crate::{host, task::WaitQueue, trace};
+use crate::{fs::inode::HAS_A_DISK, host, task::WaitQueue, trace};
 
 static DISK: Lock<Option<Disk>> = Lock::new(None);
 static DONE: WaitQueue = WaitQueue::new();
 
 pub fn attach(disk: Option<Disk>) {
+    HAS_A_DISK.set(disk.is_some());
     *DISK.lock() = disk;
 }
 
 pub fn disk_interrupt() {
     DISK.lock().iter_mut().for_each(Disk::acknowledge_interrupt);
     DONE.wake_all();
+}
+
+pub fn is_disk_busy() -> bool {
+    DONE.is_awaited()
 }
 
 /// A block of the disk, and where its bytes are in memory.

@@ -174,7 +174,6 @@ impl FileSystem {
 
     /// Returns the position of an entry that has room after it for this name. The directory grows if it must.
     pub fn find_room(&mut self, directory: u32, name: &[u8]) -> Result<u32, Errno> {
-        heap::check_room(0)?;
         if let Some(&(_, position)) =
             self.index(directory)?.by_room.range((room_for(name), 0)..).next()
         {
@@ -230,10 +229,7 @@ impl FileSystem {
                 return Err(damaged());
             }
             while position < size {
-                if heap::check_room(0).is_err() {
-                    self.indexes.clear();
-                    heap::check_room(0)?;
-                }
+                heap::check_room(0)?;
                 host::show_life();
                 let entry = self.read_entry(directory, position)?;
                 index.add(&entry);

@@ -88,7 +88,7 @@ pub fn write(inode: &Inode, offset: u64, bytes: &[u8]) -> Result<usize, Errno> {
 }
 
 pub fn truncate(inode: &Inode, size: u64) -> Result<(), Errno> {
-    let (_turn, pages) = (inode.turns.as_ref().map(|turns| turns.lock()), pages_of(inode)?);
+    let pages = pages_of(inode)?;
     let _held = page_around(pages, size.min(pages.size()))?;
     change(|fs| {
         if size > fs.largest_file() {
@@ -154,7 +154,7 @@ impl Store for Contents {
 
     fn punch_hole(&self, bytes: Range<u64>) -> Result<(), Errno> {
         let inode = self.inode()?;
-        let (_turn, pages) = (inode.turns.as_ref().map(|turns| turns.lock()), pages_of(&inode)?);
+        let (_turn, pages) = (inode.take_turn(), pages_of(&inode)?);
         let bytes = bytes.start..bytes.end.min(pages.size().next_multiple_of(PAGE_SIZE));
         if bytes.is_empty() {
             return Ok(());

@@ -39,8 +39,8 @@ use alloc::rc::{Rc, Weak};
 use alloc::vec::Vec;
 use arch::sync::Global;
 
-pub use commit::{start_writer, sync};
-pub use device::{attach, disk_interrupt};
+pub use commit::{before_a_call, start_writer, sync};
+pub use device::{attach, disk_interrupt, is_disk_busy};
 pub use mount::{folder, mount, unmount};
 
 use super::{Inode, User};
@@ -70,6 +70,8 @@ struct FileSystem {
     indexes: BTreeMap<u32, directory::Index>,
     dirty: BTreeMap<u32, Rc<PageCache>>,
     dirty_pages: u64,
+    /// If not, whatever is dirty was only added at a file's end.
+    has_overwritten: bool,
 
     /// Whatever the owner of the top folder has is shown as the program's user's.
     top_owner: User,

@@ -77,6 +77,7 @@ fn open(mount: &Mount, user: User) -> Result<FileSystem, &'static str> {
         indexes,
         dirty,
         dirty_pages: 0,
+        has_overwritten: false,
         top_owner: user,
         user,
         early_commits: 0,

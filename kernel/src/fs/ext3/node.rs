@@ -139,6 +139,7 @@ impl InodeOps for Node {
     }
 
     fn link(&self, _: &Inode, name: &[u8], inode: &Rc<Inode>) -> Result<(), Errno> {
+        heap::check_room(0)?;
         change(|fs| {
             fs.check_links(inode.number as u32)?;
             fs.link(self.number, name, inode.number as u32).map(drop)
@@ -222,12 +223,7 @@ impl FileSystem {
             let node = Node { number, kind, me: me.clone(), size, sectors, is_in_changed, pipe };
             let inode =
                 Inode::new(&VOLUME, on_disk.mode as u32, self.owner_of(&on_disk), Box::new(node));
-            Inode {
-                number: number as u64,
-                turns: pages.is_some().then(Box::default),
-                pages,
-                ..inode
-            }
+            Inode { number: number as u64, pages, ..inode }
         });
         refresh(&inode, &on_disk);
         inode.changed.set(join_time(on_disk.changed, tail.fine_times[0]));
@@ -309,6 +305,10 @@ impl FileSystem {
         self.cache.has_news = had_news;
         Ok(())
     }
+}
+
+pub fn has_notes() -> bool {
+    !CHANGED.lock().is_empty() || !DROPPED.lock().is_empty()
 }
 
 /// What an earlier mount left.

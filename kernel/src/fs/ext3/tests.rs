@@ -7,6 +7,7 @@ use arch::pretend::{self, Disk, Written};
 use linux_raw_sys::general::{S_IFDIR, S_IFLNK, S_IFREG};
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::process::Command;
 use std::rc::Rc;
@@ -19,6 +20,11 @@ use crate::fs::{Inode, Link, Name, User, directory};
 
 /// What the disk held before it was formatted. No file is ever given this byte.
 const STALE: u8 = 0xee;
+
+thread_local! {
+    /// The test has damaged the disk, so its files may hold anything.
+    static IS_SPOILED: Cell<bool> = const { Cell::new(false) };
+}
 
 /// By path: a file's bytes, a symlink's text, or None for a folder.
 type Files = BTreeMap<String, Option<Rc<Vec<u8>>>>;
@@ -157,7 +163,7 @@ fn change_bytes(inode: &Inode, dice: &mut Dice) -> Result<(), Errno> {
             }
         }
     }
-    assert!(super::IS_DAMAGED.get() || wanted.len() >= 1 << 20 || read()? == wanted);
+    assert!(IS_SPOILED.get() || read()? == wanted);
     Ok(())
 }
 
@@ -272,8 +278,26 @@ fn without_the_flush_before_the_commit_block_some_state_does_not() {
 }
 
 #[test]
+fn a_commit_in_the_middle_of_punching_a_hole_shows_no_stale_block() {
+    let (_machine, before) = (pretend::boot(), blank(0));
+    let (disk, top) = start(before.clone(), 0);
+    let name =
+        directory::create(User::ROOT, &place(&top.unwrap(), "a").unwrap(), S_IFREG, b"").unwrap();
+    while file::write(&name.inode, name.inode.size(), &[1; 1024]).is_ok() {}
+    name.inode.pages.as_ref().unwrap().punch_hole(0..1 << 30).unwrap();
+    let log = disk.log.take();
+    let (_, top) = start(
+        cut(before, &log[..=log.iter().rposition(Option::is_none).unwrap()], &mut Dice::new(0)),
+        0,
+    );
+    let bytes = files_of(&top.unwrap()).unwrap().remove("a").flatten().unwrap();
+    assert!(bytes.contains(&1) && !bytes.contains(&STALE));
+}
+
+#[test]
 fn a_damaged_disk_is_refused_untouched_or_gives_errors() {
     let (_machine, mut refusals, mut errors) = (pretend::boot(), 0, 0);
+    IS_SPOILED.set(true);
     for seed in 0..rounds(4) {
         let ((disk, _), mut dice) = (work(seed, blank(seed)), Dice::new(seed));
         let (whole, log) = (disk.bytes.take(), disk.log.take());

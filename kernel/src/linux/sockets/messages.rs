@@ -187,10 +187,9 @@ fn give_files(files: &[InFlight], header: &Header, close_on_exec: bool) -> (usiz
     let (control, room) = (UserPtr(header.control), header.control_length as usize);
     let mut given = 0;
     for file in files.iter().take(room.saturating_sub(size_of::<Control>()) / 4) {
-        let Ok(fd) = caller::free_fd(0) else { break };
-        let slot = control.plus(size_of::<Control>() + 4 * given);
-        if slot.write(&fd).is_err() || caller::put_file(fd, file.0.clone(), close_on_exec).is_err()
-        {
+        let Ok(fd) = caller::add_file(file.0.clone(), close_on_exec) else { break };
+        if control.plus(size_of::<Control>() + 4 * given).write(&(fd as i32)).is_err() {
+            _ = crate::process::current().process.close(fd as i32);
             break;
         }
         given += 1;

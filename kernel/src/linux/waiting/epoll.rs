@@ -186,16 +186,20 @@ impl Set {
             let mut event = [0; EVENT_SIZE];
             event[..4].copy_from_slice(&ready.to_le_bytes());
             event[EVENT_SIZE - 8..].copy_from_slice(&item.word.get().to_le_bytes());
+            // Before the copy, which may sleep while another thread looks.
+            let events = item.events.get();
+            if events & EPOLLONESHOT != 0 {
+                item.events.set(0);
+            }
             if let Err(errno) = to.plus(count * EVENT_SIZE).write(&event) {
+                item.events.set(events);
                 self.list(item);
                 return if count == 0 { Err(errno) } else { Ok(count) };
             }
             count += 1;
             // By edge it is reported once for each piece of news. By level, until it is no longer ready.
-            match item.events.get() {
-                events if events & EPOLLONESHOT != 0 => item.events.set(0),
-                events if events & EPOLLET != 0 => {}
-                _ => self.list(item),
+            if events & (EPOLLONESHOT | EPOLLET) == 0 {
+                self.list(item);
             }
         }
         Ok(count)

@@ -1,5 +1,7 @@
 //! `ringside debug`: gdb, attached to the whole machine, with the symbols of both sides.
 
+mod notes;
+
 use anyhow::{Context, Result};
 use boot::Job;
 use clap::Args;
@@ -52,7 +54,7 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
     let (socket, script) = (folder.path().join("socket"), folder.path().join("start.gdb"));
     fs::write(&script, prepare(&job, folder.path(), &socket)?)?;
     job.gdb_socket = Some(socket.clone());
-    job.launch.populate = true;
+    job.launch.is_debugged = true;
 
     let Some(gdb) = gdb else {
         eprintln!(
@@ -79,7 +81,8 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
         .read(Path::new(OsStr::from_bytes(&job.launch.arguments[0])))
         .context("the program is not among the files")?;
     let elf = Elf::parse(&program).context("only an ELF program can be debugged")?;
-    fs::write(folder.join("program"), &program)?;
+    let with_notes = notes::with_notes(cpu::named(job.arch()), &program);
+    fs::write(folder.join("program"), with_notes.as_deref().unwrap_or(&program))?;
     fs::write(folder.join("kernel.elf"), &job.kernel)?;
     data_file::write_tree(folder, embedded::sources())?;
 
@@ -110,7 +113,6 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
         .replace("@PAGE_TABLE@", &format!("${}", cpu.words.page_table.replace("CR3", "cr3")))
         .replace("@LINKED_ENTRY@", &format!("{:#x}", elf.entry))
         .replace("@STUBS@", if job.launch.pti { "pti_" } else { "" })
-        .replace("@STUB_LENGTH@", if job.launch.pti { "34" } else { "27" })
         .replace("@STOP_AT@", &stop_at)
         .replace("@BUILT_IN@", embedded::root())
         .replace("@SOCKET@", &socket.to_string_lossy())

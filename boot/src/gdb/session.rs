@@ -1,0 +1,158 @@
+//! One connection of gdb's. Most requests go straight to QEMU. The rest make a machine look like a program.
+
+use abi::{Arch, channel::ToGuest};
+use std::collections::VecDeque;
+use std::{io::Write, os::unix::net::UnixStream, sync::mpsc::Receiver};
+
+use super::packets::{self, INTERRUPT};
+use super::{News, Relay};
+use crate::remote::{Reason, Remote};
+
+pub struct Session {
+    pub relay: Relay,
+    pub remote: Remote,
+    pub arch: Arch,
+    pub qemu: UnixStream,
+    pub news: Receiver<News>,
+    /// What came while we were waiting for an answer of our own.
+    pub put_off: VecDeque<News>,
+    /// The request that set the machine going, until it stops.
+    pub running_by: Option<Vec<u8>>,
+    pub crash: Option<Crash>,
+}
+
+pub struct Crash {
+    signal: u32,
+    pc: u64,
+    /// What gdb was told, once the program has got there.
+    report: Option<Vec<u8>>,
+}
+
+// Each of these returns None when either end has gone.
+impl Session {
+    pub fn serve(&mut self) -> Option<()> {
+        loop {
+            match self.put_off.pop_front().or_else(|| self.news.recv().ok())? {
+                News::Request(text) => self.request(text)?,
+                News::Reply(text) => self.reply(text)?,
+                News::Crashed { signal, pc } => self.await_crash(signal, pc)?,
+                News::Gone => return None,
+            }
+        }
+    }
+
+    fn request(&mut self, mut text: Vec<u8>) -> Option<()> {
+        if text == [INTERRUPT] {
+            return self.qemu.write_all(&text).ok();
+        }
+        self.relay.tell(b"+");
+        let action = text.strip_prefix(b"vCont;").unwrap_or(&text).first().copied();
+        match action {
+            _ if text.starts_with(b"vKill") => {
+                self.relay.tell(&packets::wrap(b"OK"));
+                self.remote.stop(Reason::Dismissed);
+                return Some(());
+            }
+            Some(b'm' | b'M') if self.arch == Arch::Arm64 => return self.reach_past_pan(&text),
+            // With the signal, it goes on to die. Without, it would crash again.
+            Some(b'C' | b'S') if self.crash.take_if(|crash| crash.report.is_some()).is_some() => {
+                text = b"vCont;c".into()
+            }
+            Some(b'c' | b's') if let Some(Crash { pc, report: Some(report), .. }) = &self.crash => {
+                let (pc, report) = (*pc, packets::wrap(report));
+                if self.pc()? == pc {
+                    self.relay.tell(&report);
+                    return Some(());
+                }
+            }
+            _ => {}
+        }
+        if matches!(action, Some(b'c' | b's' | b'C' | b'S')) {
+            self.running_by = Some(text.clone());
+        }
+        self.qemu.write_all(&packets::wrap(&text)).ok()
+    }
+
+    fn reply(&mut self, mut text: Vec<u8>) -> Option<()> {
+        _ = self.qemu.write_all(b"+");
+        if text.starts_with(b"W") {
+            return Some(()); // that would be QEMU's own exit status
+        }
+        if text.starts_with(b"T")
+            && self.running_by.take().is_some()
+            && let Some(Crash { signal, pc, report: None }) = self.crash
+            && self.pc()? == pc
+        {
+            self.ask(format!("z0,{pc:x},1").as_bytes())?;
+            text.splice(1..3, packets::signal(signal).into_bytes());
+            self.crash = Some(Crash { signal, pc, report: Some(text.clone()) });
+        }
+        self.relay.tell(&packets::wrap(&text));
+        Some(())
+    }
+
+    /// QEMU takes a breakpoint only while the machine is stopped.
+    fn await_crash(&mut self, signal: u32, pc: u64) -> Option<()> {
+        let running_by = self.running_by.take();
+        let stop = match running_by {
+            Some(_) => self.qemu.write_all(&[INTERRUPT]).ok().and_then(|()| self.answer())?,
+            None => Vec::new(),
+        };
+        self.ask(format!("Z0,{pc:x},1").as_bytes())?;
+        self.crash = Some(Crash { signal, pc, report: None });
+        self.remote.send(ToGuest::DebuggerIsReady, &[]);
+        match &running_by {
+            Some(request) if stop.starts_with(b"T02") => {
+                self.qemu.write_all(&packets::wrap(request)).ok()?;
+                self.running_by = running_by;
+            }
+            // It had just stopped for a reason of gdb's own.
+            Some(_) => self.relay.tell(&packets::wrap(&stop)),
+            None => {}
+        }
+        Some(())
+    }
+
+    /// While the CPU is in the kernel, PAN keeps QEMU's debugger out of the program's memory too.
+    fn reach_past_pan(&mut self, request: &[u8]) -> Option<()> {
+        const PAN: u32 = 1 << 22;
+        let mut answer = self.ask(request)?;
+        if answer.len() == 3
+            && answer.starts_with(b"E")
+            && let Some(pstate) = number(&self.ask(b"p21")?)
+        {
+            let set = |pstate: u32| format!("P21={:08x}", pstate.swap_bytes()).into_bytes();
+            self.ask(&set(pstate as u32 & !PAN))?;
+            answer = self.ask(request)?;
+            self.ask(&set(pstate as u32))?;
+        }
+        self.relay.tell(&packets::wrap(&answer));
+        Some(())
+    }
+
+    fn pc(&mut self) -> Option<u64> {
+        let register: usize = if self.arch == Arch::Arm64 { 32 } else { 16 };
+        number(self.ask(b"g")?.chunks(16).nth(register)?)
+    }
+
+    fn ask(&mut self, request: &[u8]) -> Option<Vec<u8>> {
+        self.qemu.write_all(&packets::wrap(request)).ok()?;
+        self.answer()
+    }
+
+    fn answer(&mut self) -> Option<Vec<u8>> {
+        loop {
+            match self.news.recv().ok()? {
+                News::Reply(text) => return self.qemu.write_all(b"+").ok().map(|()| text),
+                News::Gone => return None,
+                other => self.put_off.push_back(other),
+            }
+        }
+    }
+}
+
+/// A register comes as hexadecimal bytes, with the lowest first.
+fn number(digits: &[u8]) -> Option<u64> {
+    let value = u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+    Some(value.swap_bytes() >> (64 - 4 * digits.len().min(16)))
+}

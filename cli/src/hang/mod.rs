@@ -1,0 +1,257 @@
+//! Says why a run does not end: who waits for what, at which line, and who could end the wait.
+
+mod descriptors;
+mod locks;
+
+use abi::snapshot::{Descriptor, Process, Snapshot, Thread};
+use abi::trace::{Cause, Event, Record};
+use boot::Ending;
+use linux_raw_sys::general::{SIGINT, SIGQUIT, SIGTERM};
+use std::collections::BTreeMap;
+use std::mem;
+
+use crate::crossing::{Regions, Tracker};
+use crate::explain::places::{self, OwnLine, Places};
+use crate::style;
+
+const MOST_LISTED: usize = 4;
+
+/// Gathers the kernel's snapshots.
+#[derive(Default)]
+pub struct Hangs {
+    coming: World,
+    /// From when the host last asked for the run to end. The program may not have let it.
+    on_request: Option<Report>,
+    /// From when it was last stuck.
+    told: Option<Report>,
+}
+
+#[derive(Clone)]
+pub struct Report {
+    heading: &'static str,
+    body: String,
+}
+
+#[derive(Default)]
+struct World {
+    processes: BTreeMap<i32, Process>,
+    descriptors: Vec<Descriptor>,
+    threads: Vec<Thread>,
+}
+
+/// One thread, as it is looked at.
+struct Waiter<'a> {
+    world: &'a World,
+    thread: &'a Thread,
+    call: String,
+    arguments: [u64; 6],
+    own_line: Option<OwnLine>,
+}
+
+impl Hangs {
+    /// Call it after the tracker has had the record. Returns what should be said at once.
+    pub fn feed(
+        &mut self,
+        record: &Record,
+        tracker: &Tracker,
+        places: &mut Places,
+    ) -> Option<Report> {
+        let Event::Snapshot(part) = &record.event else { return None };
+        match Snapshot::clone(part) {
+            Snapshot::Process(process) => _ = self.coming.processes.insert(process.pid, process),
+            Snapshot::Descriptor(descriptor) => self.coming.descriptors.push(descriptor),
+            Snapshot::Thread(thread) => self.coming.threads.push(*thread),
+            Snapshot::End { is_stuck, threads_left_out } => {
+                let mut body = mem::take(&mut self.coming).describe(tracker, places);
+                body.extend(
+                    (threads_left_out > 0)
+                        .then(|| format!("  and there are {threads_left_out} more threads\n")),
+                );
+                let is_news =
+                    !body.is_empty() && self.told.as_ref().is_none_or(|told| told.body != body);
+                if !is_stuck {
+                    self.on_request =
+                        is_news.then_some(Report { heading: "when the run was ended:", body });
+                } else if is_news {
+                    self.told = Some(Report {
+                        heading: "every thread is blocked, and only a signal from outside can wake one:",
+                        body,
+                    });
+                    return self.told.clone();
+                }
+            }
+        }
+        None
+    }
+
+    /// What is still to be said, once the run is over.
+    pub fn at_the_end(&self, ending: Ending) -> Option<&Report> {
+        self.on_request.as_ref().filter(|_| was_cut_short(ending))
+    }
+
+    /// Whether or not it has been said.
+    pub fn last_word(&self, ending: Ending) -> Option<&Report> {
+        self.at_the_end(ending).or(self.told.as_ref().filter(|_| was_cut_short(ending)))
+    }
+}
+
+/// A shell reports Ctrl-C as an exit of its own.
+fn was_cut_short(ending: Ending) -> bool {
+    matches!(
+        ending,
+        Ending::TimedOut | Ending::Killed(SIGINT | SIGQUIT | SIGTERM) | Ending::Exited(130)
+    )
+}
+
+impl Report {
+    /// `first` goes before the heading, and `later` before each other line.
+    pub fn text(&self, first: &str, later: &str) -> String {
+        let lines = self
+            .body
+            .lines()
+            .map(|line| style::wrap(line, style::WIDE, later, &format!("{later}    ")) + "\n");
+        format!("{first}{}\n{}", self.heading, lines.collect::<String>())
+    }
+}
+
+impl World {
+    fn describe(&self, tracker: &Tracker, places: &mut Places) -> String {
+        // Threads that do the same in the same place are told together.
+        let (mut groups, mut holders) =
+            (Vec::<(String, String, Vec<&Thread>)>::new(), BTreeMap::new());
+        for thread in &self.threads {
+            let regions = tracker.regions_of(thread.entry.space);
+            let (call, arguments) = match thread.entry.cause {
+                Cause::Call { number, arguments } => {
+                    (tracker.kernel.call_name(number as u32), arguments)
+                }
+                _ => (String::new(), [0; 6]),
+            };
+            let waiter = Waiter {
+                world: self,
+                thread,
+                call,
+                arguments,
+                own_line: places.own_line(&regions, &thread.entry, &thread.stack),
+            };
+            let (what, place) = (waiter.doing(&regions, places), waiter.place(&regions, places));
+            holders.extend(waiter.holder().map(|holder| (thread.tid, holder)));
+            match groups.iter_mut().find(|group| (&group.0, &group.1) == (&what, &place)) {
+                Some(group) => group.2.push(thread),
+                None => groups.push((what, place, vec![thread])),
+            }
+        }
+        let mut text = String::new();
+        for (what, place, threads) in groups {
+            let others: Vec<String> =
+                threads[1..].iter().map(|thread| self.who(thread.pid, thread.tid)).collect();
+            let also = if others.is_empty() {
+                String::new()
+            } else {
+                format!("\n    likewise {}", list(others))
+            };
+            text += &format!(
+                "  {} {what}\n    {place}{also}\n",
+                self.who(threads[0].pid, threads[0].tid)
+            );
+        }
+        text + &locks::deadlocks(&holders)
+    }
+
+    fn who(&self, pid: i32, tid: i32) -> String {
+        match self.processes.get(&pid) {
+            Some(process) if process.threads == [pid] => self.process(pid),
+            _ if self.processes.len() > 1 => format!("thread {tid} of {}", self.process(pid)),
+            _ => format!("thread {tid}"),
+        }
+    }
+
+    /// With its name, if they don't all have the same.
+    fn process(&self, pid: i32) -> String {
+        let differs =
+            |process: &&Process| self.processes.values().any(|other| other.name != process.name);
+        let name = self
+            .processes
+            .get(&pid)
+            .filter(differs)
+            .map(|process| format!(" ({})", process.name.escape_ascii()));
+        format!("process {pid}{}", name.unwrap_or_default())
+    }
+}
+
+impl Waiter<'_> {
+    fn doing(&self, regions: &Regions, places: &mut Places) -> String {
+        if self.world.processes.get(&self.thread.pid).is_some_and(|process| process.is_stopped) {
+            return "is stopped by a signal, until it gets SIGCONT".into();
+        }
+        match self.call.as_str() {
+            _ if !self.thread.is_blocked => "is not blocked: it spins, or is still at work".into(),
+            "futex" => self.lock(regions, places),
+            "wait4" => self.children(self.arguments[0] as i32),
+            "waitid" => {
+                self.children(if self.arguments[0] == 1 { self.arguments[1] as i32 } else { -1 })
+            }
+            "nanosleep" | "clock_nanosleep" | "restart_syscall" => {
+                "sleeps until its time is up".into()
+            }
+            "pause" | "rt_sigsuspend" | "rt_sigtimedwait" => "waits for a signal".into(),
+            "vfork" | "clone" => "waits for its child to exec or exit".into(),
+            "" => "waits for the kernel".into(),
+            call => self.descriptor_wait().unwrap_or_else(|| format!("waits in {call}")),
+        }
+    }
+
+    fn place(&self, regions: &Regions, places: &mut Places) -> String {
+        match &self.own_line {
+            Some(own)
+                if self.call.is_empty()
+                    || own.below.last().is_some_and(|name| name.ends_with(&self.call)) =>
+            {
+                places::whereabouts(own)
+            }
+            Some(own) => format!("{}; the call is {}", places::whereabouts(own), self.call),
+            None if self.call.is_empty() => format!(
+                "at {:#x}{}",
+                self.thread.entry.pc,
+                places.function(regions, self.thread.entry.pc)
+            ),
+            None => format!("in the call {}", self.call),
+        }
+    }
+
+    fn children(&self, wanted: i32) -> String {
+        let is_meant = |child: &&Process| {
+            child.parent == self.thread.pid && (wanted <= 0 || child.pid == wanted)
+        };
+        let children: Vec<String> = self
+            .world
+            .processes
+            .values()
+            .filter(is_meant)
+            .map(|child| self.world.process(child.pid))
+            .collect();
+        match children.len() {
+            0 => "waits for a process that it traces".into(),
+            1 => format!("waits for its child, {}, to end", list(children)),
+            _ => format!("waits for one of its children to end: {}", list(children)),
+        }
+    }
+
+    /// What the thread's memory holds at one of its call's arguments.
+    fn bytes_at(&self, argument: usize) -> &[u8] {
+        self.thread.entry.seen.memory.get(argument).map_or(&[], |(_, bytes)| bytes)
+    }
+}
+
+/// "a", "a and b", "a, b, c, d and 3 more".
+fn list(mut items: Vec<String>) -> String {
+    if items.len() > MOST_LISTED + 1 {
+        let more = items.split_off(MOST_LISTED).len();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
+        None => String::new(),
+    }
+}

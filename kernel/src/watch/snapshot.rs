@@ -1,0 +1,128 @@
+//! Tells the host what every thread is doing, when the run is stuck or is being ended. It never sleeps,
+//! since it may be the idle task that does this.
+
+use abi::snapshot::{self, Kind, Snapshot};
+use abi::trace::{Event, Level};
+use alloc::{boxed::Box, rc::Rc};
+use arch::sync::Global;
+use core::ptr;
+use linux_raw_sys::general::{S_IFCHR, S_IFIFO};
+
+use super::look;
+use crate::fs::input::HOST_ANSWERED;
+use crate::fs::{File, ext3, locks::Owner, stream::Stream};
+use crate::net::{OpenSocket, publish};
+use crate::process::{self, INIT, Process, Thread};
+use crate::task::timer;
+use crate::{host, memory, trace};
+
+const MOST_THREADS: u32 = 64;
+const BYTES_AT_AN_ARGUMENT: usize = 256;
+
+static HAS_TOLD: Global<bool> = Global::new(false);
+
+/// No thread can run. Is there anything left that could change that, short of a signal from the host?
+pub fn if_stuck() {
+    let has_hope = || {
+        timer::is_anything_due()
+            || HOST_ANSWERED.is_awaited()
+            || ext3::is_disk_busy()
+            || publish::has_ports()
+    };
+    if trace::wants(Level::Deaths) && !has_hope() && !HAS_TOLD.replace(true) {
+        take(true);
+    }
+}
+
+pub fn no_longer_stuck() {
+    HAS_TOLD.set(false);
+}
+
+pub fn take(is_stuck: bool) {
+    if !trace::wants(Level::Deaths) {
+        return;
+    }
+    let mut count: u32 = 0;
+    for process in
+        process::all().iter().filter(|process| process.pid != INIT && !process.is_zombie())
+    {
+        host::show_life();
+        let threads = process.threads.lock().clone();
+        let (pid, parent, name) = (process.pid, process.parent.get(), process.name());
+        let (is_stopped, tids) =
+            (process.signals.is_stopped.get(), threads.iter().map(|thread| thread.tid()));
+        record(Snapshot::Process(snapshot::Process {
+            pid,
+            parent,
+            name,
+            is_stopped,
+            threads: tids.collect(),
+        }));
+        let files = process.files.lock();
+        for fd in 0..files.end() {
+            files.get(fd).into_iter().for_each(|file| describe_descriptor(process, fd, file));
+        }
+        for thread in &threads {
+            count += 1;
+            if count <= MOST_THREADS {
+                describe_thread(thread);
+            }
+        }
+    }
+    record(Snapshot::End { is_stuck, threads_left_out: count.saturating_sub(MOST_THREADS) });
+    trace::flush();
+}
+
+fn record(part: Snapshot) {
+    trace::record(Event::Snapshot(Box::new(part)));
+}
+
+fn describe_descriptor(process: &Process, fd: i32, file: &File) {
+    let (path, mut identity) =
+        (file.name.full_path().unwrap_or_default(), Rc::as_ptr(&file.inode).addr());
+    let kind = if let Some(OpenSocket(socket)) = file.as_kind() {
+        identity = ptr::from_ref(&**socket).addr();
+        Kind::Socket(socket.peer().map(|peer| peer.socket.as_ptr().addr() as u64))
+    } else if file.as_kind::<Stream>().is_some()
+        || (file.inode.is(S_IFCHR) && file.ops.queue().is_some())
+    {
+        Kind::Stream
+    } else if file.inode.is(S_IFIFO) {
+        Kind::Pipe
+    } else {
+        Kind::Other
+    };
+    let owners = [file.as_owner(), file.as_range_owner(), Owner::Process(process.pid)];
+    let (pid, identity, holds_a_lock) =
+        (process.pid, identity as u64, file.inode.locks.is_held_by_any(&owners));
+    let (reads, writes) = (file.can_read, file.can_write);
+    record(Snapshot::Descriptor(snapshot::Descriptor {
+        pid,
+        fd,
+        path,
+        kind,
+        identity,
+        reads,
+        writes,
+        holds_a_lock,
+    }));
+}
+
+fn describe_thread(thread: &Thread) {
+    let Some(memory) = thread.process.space.lock().clone() else { return };
+    let user = thread.task.context.user();
+    look::at_mappings(&memory);
+    let mut entry = user.describe_entry(None);
+    entry.space = memory.lock().number;
+    let seen =
+        |address: u64| (address, memory::peek_at_once(&memory, address, BYTES_AT_AN_ARGUMENT));
+    entry.seen.memory.extend(user.arguments().map(seen));
+    let (pid, tid, is_blocked) = (thread.process.pid, thread.tid(), thread.task.is_blocked.get());
+    record(Snapshot::Thread(Box::new(snapshot::Thread {
+        pid,
+        tid,
+        is_blocked,
+        entry,
+        stack: look::at_stack(&memory, &user, true),
+    })));
+}

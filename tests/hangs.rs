@@ -1,0 +1,123 @@
+//! A hang and a crash are explained.
+
+use rustix::process::{Pid, Signal, kill_process};
+use std::io::{BufRead, BufReader, Read};
+use std::process::Stdio;
+
+use crate::support::*;
+
+/// The statements start at line 6, and may use these. Ctrl-C comes as soon as the run is said to be stuck.
+fn stuck(compiler: &str, body: &str) -> Ran {
+    let scratch = Scratch::new();
+    let source = scratch.write("x.c", format!(
+        "#include \"case.h\"\n#include <pthread.h>\n#include <sys/file.h>\n#include <sys/socket.h>\n\
+         int ends[2]; char byte; pthread_t t; pthread_mutex_t a, b; pthread_cond_t c; void *other(void *_) {{ pthread_mutex_lock(&b), pthread_mutex_lock(&a); }}\nint main() {{ {body}; }}\n"
+    ));
+    let program = scratch.compile(compiler, source.as_ref(), &["-static", "-g", "-O0"]);
+    let mut child = scratch
+        .command(&["trace", "-e", "trace=none", &program])
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut errors, mut text) = (BufReader::new(child.stderr.take().unwrap()), String::new());
+    while !text.contains("every thread is blocked") {
+        assert!(errors.read_line(&mut text).unwrap() > 0, "{text}");
+    }
+    kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+    errors.read_to_string(&mut text).unwrap();
+    assert!(!text.contains("when the run was ended"), "it is told once:\n{text}");
+    Ran {
+        status: child.wait().unwrap().code().unwrap(),
+        stdout: text.replace("***", ""),
+        stderr: String::new(),
+    }
+}
+
+#[test]
+fn each_wait_says_who_could_end_it() {
+    for (body, words) in [
+        (
+            "pipe(ends); if (!fork()) read(ends[0], &byte, 1); close(ends[1]); wait(0)",
+            "process 3 reads a pipe whose only writer is its own descriptor 4 in read, called from main (x.c:6)",
+        ),
+        (
+            "pipe(ends); if (!fork()) pause(); close(ends[0]); for (;;) write(ends[1], pages(1, 1), PAGE)",
+            "process 2 writes to a full pipe whose only reader is descriptor 3 of process 3",
+        ),
+        (
+            "socketpair(AF_UNIX, SOCK_STREAM, 0, ends); poll(&(struct pollfd){3, POLLIN}, 1, -1)",
+            "waits on descriptor 3 (a socket whose other end is its own descriptor 4)",
+        ),
+        (
+            "flock(creat(\"f\", 0600), LOCK_EX); flock(open(\"f\", 0), LOCK_EX)",
+            "a lock on \"/home/ringside/f\", which is held through its own descriptor 3",
+        ),
+        ("mkfifo(\"p\", 0600); open(\"p\", 0)", "opens \"p\", and waits for that pipe's other end"),
+        (
+            "if (!fork()) raise(SIGSTOP); wait(0)",
+            "process 2 waits for its child, process 3, to end",
+        ),
+        (
+            "pthread_mutex_lock(&a); pthread_cond_wait(&c, &a)",
+            "waits for a condition variable to be signalled in pthread_cond_wait, called from main",
+        ),
+        (
+            "pthread_mutex_lock(&a); pthread_create(&t, 0, other, 0); pthread_join(t, 0)",
+            "thread 2 waits for thread 3 to end",
+        ),
+    ] {
+        stuck(compilers()[0], body).exited(130).said(words);
+    }
+}
+
+#[test]
+fn two_mutexes_in_opposite_orders_are_a_deadlock() {
+    let body = "pthread_mutex_lock(&a); pthread_create(&t, 0, other, 0); while (!pthread_mutex_trylock(&b)) pthread_mutex_unlock(&b), sched_yield(); pthread_mutex_lock(&b)";
+    for compiler in ["gcc", "aarch64-linux-gnu-gcc"].into_iter().filter(|_| ON_X86_LINUX) {
+        stuck(compiler, body)
+            .said("thread 3 waits for the mutex `a`, which thread 2 holds in pthread_mutex_lock, called from other (x.c:5)")
+            .said("threads 2 and 3 each wait for a mutex that the other holds");
+    }
+    stuck(compilers()[0], body)
+        .said("thread 2 waits for the mutex `b`. musl does not record who holds it");
+}
+
+#[test]
+fn a_timeout_says_where_it_spins_and_run_keeps_a_pipe_to_itself() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "x.c",
+        "#include <unistd.h>\nint main(void) {\n  if (!fork()) sleep(999);\n  for (;;) {}\n}\n",
+    );
+    let traced = scratch.ringside(&["trace", "--timeout", "3", "x.c"]).exited(124);
+    Ran { stdout: traced.stderr.replace("***", ""), ..traced }
+        .said("process 2 is not blocked: it spins, or is still at work in main (x.c:4)")
+        .said("process 3 sleeps until its time is up in sleep, called from main (x.c:3)");
+    assert_eq!(
+        scratch
+            .ringside(&["run", "--timeout", "1", project("examples/hang.c").to_str().unwrap()])
+            .exited(124)
+            .stderr,
+        ""
+    );
+}
+
+#[test]
+fn a_wait_that_something_can_end_is_no_hang() {
+    let scratch = Scratch::with_disk(8);
+    let program = scratch.program(r#"signal(SIGALRM, (void *)getpid), ualarm(50000, 0), pause(); fsync(creat("/mnt/f", 0600)); getchar()"#);
+    let ran = scratch.ringside(&["trace", "--mount", "disk", &program]).succeeded();
+    assert!(!ran.stderr.contains("blocked"), "{ran:?}");
+}
+
+#[test]
+fn a_fault_inside_the_library_names_the_line_that_called_it() {
+    let scratch = Scratch::new();
+    scratch.write("x.c", "#include <stdio.h>\nvoid show(char *text) {\n  printf(\"%s!\", text);\n}\nint main(void) { show((char *)8); }\n");
+    for arch in ["x86-64", "arm64"] {
+        scratch
+            .ringside(&["trace", "--arch", arch, "--explain", "x.c"])
+            .exited(139)
+            .said("called from show (x.c:3)");
+    }
+}
