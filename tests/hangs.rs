@@ -83,6 +83,46 @@ fn two_mutexes_in_opposite_orders_are_a_deadlock() {
 }
 
 #[test]
+fn what_only_looks_like_a_deadlock_is_not_called_one() {
+    let stopped = stuck(compilers()[0], "raise(SIGSTOP)").said("is stopped by a signal");
+    assert!(!stopped.stdout.contains("the call is"), "{}", stopped.stdout);
+    let left = stuck(
+        compilers()[0],
+        "pthread_mutex_lock(&b); pthread_create(&t, 0, other, 0); pthread_exit(0)",
+    );
+    assert!(!left.said("+++ killed by SIGINT").stdout.contains("exited with"));
+    if !ON_X86_LINUX {
+        return;
+    }
+    stuck("gcc", "pthread_mutex_lock(&b); fork() ? wait(0) : pthread_mutex_lock(&b)")
+        .said("the mutex `b`, which fork copied while thread 2 held it");
+
+    let scratch = Scratch::new();
+    let source = scratch.write("x.c", "#include <pthread.h>\npthread_t t; pthread_mutex_t m[2]; struct timespec far = {1L << 32};\n\
+        void *other(void *_) { pthread_mutex_lock(m + 1); pthread_mutex_timedlock(m, &far); }\n\
+        int main() { pthread_mutex_lock(m); pthread_create(&t, 0, other, 0);\n\
+        while (!pthread_mutex_trylock(m + 1)) pthread_mutex_unlock(m + 1), sched_yield(); pthread_mutex_lock(m + 1); }\n");
+    let program = scratch.compile("gcc", source.as_ref(), &["-static", "-g", "-O0"]);
+    let timed =
+        scratch.ringside(&["trace", "-e", "trace=none", "--timeout", "4", &program]).exited(124);
+    assert!(!timed.stderr.contains("deadlock"), "{}", timed.stderr);
+    Ran { stdout: timed.stderr.replace("***", ""), ..timed }
+        .said("the mutex at byte 40 of `m`, which thread 3 holds")
+        .said("with a time limit in pthread_mutex_timedlock, called from other");
+}
+
+#[test]
+fn every_form_of_trace_says_why_the_program_died() {
+    let crash = project("examples/crash.c");
+    for form in [&[][..], &["-c"], &["--explain", "-e", "trace=write"]] {
+        run(&[&["trace"], form, &[crash.to_str().unwrap()]].concat())
+            .exited(139)
+            .said("*** killed by SIGSEGV, from a page fault")
+            .said("line 4: ");
+    }
+}
+
+#[test]
 fn a_timeout_says_where_it_spins_and_run_keeps_a_pipe_to_itself() {
     let scratch = Scratch::new();
     scratch.write(

@@ -103,6 +103,16 @@ fn a_fatal_fault_is_explained() {
 }
 
 #[test]
+fn run_says_why_a_program_hangs() {
+    let program = project("examples/hang.c");
+    Terminal::start(&["run", "--timeout", "20", program.to_str().unwrap()])
+        .expect("hang.c:10")
+        .expect("descriptor 4")
+        .press("\x03")
+        .ends_with(130);
+}
+
+#[test]
 fn the_tour_waits_between_lessons() {
     let mut terminal = Terminal::start(&[]);
     terminal

@@ -131,6 +131,9 @@ pub enum Event {
         new_table: u64,
     },
     Exit {
+        pid: i32,
+        /// Of its process's threads.
+        is_last: bool,
         wait_status: u32,
         user_nanos: u64,
         system_nanos: u64,

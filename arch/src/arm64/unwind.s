@@ -12,8 +12,19 @@
     .byte 1, 'S', 0, 1, 0x78, 32, 0, 0
 .popsection
 
+// Until the frame is built, the program's PC is only in ELR_EL1, where gdb can't look. So a backtrace ends here.
+.macro DEBUG_NOTE_NO_CALLER start, length
+    .pushsection .debug_frame, "", @progbits
+    .long 28, .Lplain
+    .quad \start, \length
+    .byte 0x0c,31,0, 0x07,32, 0,0,0
+    .popsection
+.endm
+DEBUG_NOTE_NO_CALLER vector_table, 0x788
+
 .macro DEBUG_NOTE_TRAP_FRAME
-90: .pushsection .debug_frame, "", @progbits
+90: DEBUG_NOTE_NO_CALLER 90b-72, 92
+    .pushsection .debug_frame, "", @progbits
     // Five instructions on, the program's SP is at [SP + 248], and its PC at [SP + 256].
     .long 36, .Lplain
     .quad 90b + 20, 4

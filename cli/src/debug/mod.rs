@@ -3,7 +3,7 @@
 mod notes;
 
 use anyhow::{Context, Result};
-use boot::Job;
+use boot::{Ending, Job};
 use clap::Args;
 use goblin::elf::Elf;
 use std::ffi::{OsStr, OsString};
@@ -71,7 +71,11 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
     let mut command = Command::new(gdb);
     command.args(["-q", "-x"]).arg(script).args((!options.commands.is_empty()).then_some("-batch"));
     command.args(options.commands.iter().flat_map(|text| [OsStr::new("-ex"), text]));
-    failure::exit_status(boot::stdio::run_beside(job, &mut command)?)
+    let ending = boot::stdio::run_beside(job, &mut command)?;
+    if ending == Ending::TimedOut {
+        eprintln!("ringside: the time ran out. `trace --timeout` says what each thread waits for");
+    }
+    failure::exit_status(ending)
 }
 
 /// Writes out what gdb has to read, and returns the script that starts it.

@@ -88,9 +88,9 @@ impl Binary {
     }
 
     /// Its name and its size.
-    pub fn variable(&self, address: u64) -> Option<(&str, u64)> {
+    pub fn variable(&self, address: u64) -> Option<(&str, u64, u64)> {
         let (extent, name) = self.variables.iter().find(|(extent, _)| extent.contains(&address))?;
-        Some((name, extent.end - extent.start))
+        Some((name, address - extent.start, extent.end - extent.start))
     }
 
     /// The function that the call before this address goes to, which may have jumped on to another.

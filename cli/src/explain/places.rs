@@ -117,11 +117,17 @@ impl Places {
         None
     }
 
-    /// The name and size of a global variable, in the file whose code is at `pc`.
-    pub fn variable(&mut self, regions: &Regions, pc: u64, address: u64) -> Option<(String, u64)> {
+    /// The name of a global variable in the file whose code is at `pc`, the offset in it, and its size.
+    pub fn variable(
+        &mut self,
+        regions: &Regions,
+        pc: u64,
+        address: u64,
+    ) -> Option<(String, u64, u64)> {
         let (binary, linked_pc) = self.locate(regions, pc)?;
-        let (name, size) = binary.variable(address.wrapping_sub(pc).wrapping_add(linked_pc))?;
-        Some((name.replace(char::is_control, "?"), size))
+        let (name, offset, size) =
+            binary.variable(address.wrapping_sub(pc).wrapping_add(linked_pc))?;
+        Some((name.replace(char::is_control, "?"), offset, size))
     }
 
     fn locate(&mut self, regions: &Regions, address: u64) -> Option<(&mut Binary, u64)> {
@@ -140,8 +146,18 @@ pub fn whereabouts(own: &OwnLine) -> String {
     let called = own
         .below
         .last()
-        .map_or(String::new(), |name| format!("{}, called from ", name.trim_start_matches('_')));
+        .map_or(String::new(), |name| format!("{}, called from ", public_name(name)));
     format!("in {called}{}", shown(&own.place))
+}
+
+/// A C library has its own names for what a program calls, such as _IO_printf.
+fn public_name(name: &str) -> &str {
+    let Some(inner) = name.strip_prefix('_') else { return name };
+    let prefixes = ["GI_", "IO_", "libc_", "new_"];
+    let bare = prefixes.iter().fold(inner.trim_start_matches('_'), |rest, prefix| {
+        rest.trim_start_matches(prefix).trim_start_matches('_')
+    });
+    bare.trim_end_matches("64")
 }
 
 /// Its names are the program's to choose.

@@ -1,7 +1,9 @@
 //! Waits on a futex. The kernel knows only of a word, so what it stands for comes from the functions on the
 //! thread's stack, and who holds it from what the C library keeps beside it.
 
-use linux_raw_sys::general::{FUTEX_CMD_MASK, FUTEX_LOCK_PI, FUTEX_LOCK_PI2, FUTEX_TID_MASK};
+use linux_raw_sys::general::{
+    FUTEX_CMD_MASK, FUTEX_LOCK_PI, FUTEX_LOCK_PI2, FUTEX_PRIVATE_FLAG, FUTEX_TID_MASK,
+};
 use std::collections::BTreeMap;
 
 use super::{Waiter, list};
@@ -12,6 +14,8 @@ use crate::explain::places::Places;
 const MUSL_IS_LOCKED: u32 = 16;
 /// And of glibc's, which has its owner two words on.
 const GLIBC_IS_CONTENDED: u32 = 2;
+/// A variable of more bytes than this is an array or a struct.
+const LARGEST_LOCK: u64 = 56;
 
 impl Waiter<'_> {
     fn is_inside(&self, word: &str) -> bool {
@@ -44,19 +48,33 @@ impl Waiter<'_> {
         (owner != 0).then_some(owner as i32)
     }
 
+    /// A private mutex names a holder in another process only if fork copied it so.
+    pub(super) fn was_forked_locked(&self) -> bool {
+        let is_elsewhere = |owner: i32| {
+            let mut processes = self.world.processes.values();
+            processes.any(|other| other.pid != self.thread.pid && other.threads.contains(&owner))
+        };
+        self.arguments[1] as u32 & FUTEX_PRIVATE_FLAG != 0
+            && self.holder().is_some_and(is_elsewhere)
+    }
+
     pub(super) fn lock(&self, regions: &Regions, places: &mut Places) -> String {
         let address = self.arguments[0];
         let variable =
             self.own_line.as_ref().and_then(|own| places.variable(regions, own.pc, address));
         let named = |kind: &str| match &variable {
-            Some((name, ..=56)) => format!("the {kind} `{name}`"),
-            Some((name, _)) => format!("a {kind} in `{name}`"),
+            Some((name, _, ..=LARGEST_LOCK)) => format!("the {kind} `{name}`"),
+            Some((name, offset, _)) => format!("the {kind} at byte {offset} of `{name}`"),
             None => format!("the {kind} at {address:#x}"),
         };
         match self.holder() {
             Some(owner) if owner == self.thread.tid => {
                 format!("waits for {}, which it holds itself", named("mutex"))
             }
+            Some(owner) if self.was_forked_locked() => format!(
+                "waits for {}, which fork copied while thread {owner} held it. Nobody unlocks the copy",
+                named("mutex")
+            ),
             Some(owner)
                 if self
                     .world
@@ -120,7 +138,7 @@ pub(super) fn deadlocks(holders: &BTreeMap<i32, i32>) -> String {
             let holder = if ring.len() == 2 { "the other" } else { "the next" };
             let threads = list(ring.iter().map(i32::to_string).collect());
             text += &format!(
-                "  so threads {threads} each wait for a mutex that {holder} holds: a deadlock\n"
+                "  threads {threads} each wait for a mutex that {holder} holds: a deadlock\n"
             );
         }
     }

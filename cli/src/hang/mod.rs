@@ -121,8 +121,10 @@ impl World {
             (Vec::<(String, String, Vec<&Thread>)>::new(), BTreeMap::new());
         for thread in &self.threads {
             let regions = tracker.regions_of(thread.entry.space);
+            // Any other may have finished its call, and then the result has taken the number's place.
+            let is_in_call = thread.is_blocked && !self.is_stopped(thread);
             let (call, arguments) = match thread.entry.cause {
-                Cause::Call { number, arguments } => {
+                Cause::Call { number, arguments } if is_in_call => {
                     (tracker.kernel.call_name(number as u32), arguments)
                 }
                 _ => (String::new(), [0; 6]),
@@ -134,14 +136,19 @@ impl World {
                 arguments,
                 own_line: places.own_line(&regions, &thread.entry, &thread.stack),
             };
-            let (what, place) = (waiter.doing(&regions, places), waiter.place(&regions, places));
-            holders.extend(waiter.holder().map(|holder| (thread.tid, holder)));
+            let mut what = waiter.doing(&regions, places);
+            let place = waiter.place(&regions, places);
+            if waiter.has_time_limit() {
+                what += ", with a time limit";
+            } else if !waiter.was_forked_locked() {
+                holders.extend(waiter.holder().map(|holder| (thread.tid, holder)));
+            }
             match groups.iter_mut().find(|group| (&group.0, &group.1) == (&what, &place)) {
                 Some(group) => group.2.push(thread),
                 None => groups.push((what, place, vec![thread])),
             }
         }
-        let mut text = String::new();
+        let mut text = locks::deadlocks(&holders);
         for (what, place, threads) in groups {
             let others: Vec<String> =
                 threads[1..].iter().map(|thread| self.who(thread.pid, thread.tid)).collect();
@@ -155,7 +162,11 @@ impl World {
                 self.who(threads[0].pid, threads[0].tid)
             );
         }
-        text + &locks::deadlocks(&holders)
+        text
+    }
+
+    fn is_stopped(&self, thread: &Thread) -> bool {
+        self.processes.get(&thread.pid).is_some_and(|process| process.is_stopped)
     }
 
     fn who(&self, pid: i32, tid: i32) -> String {
@@ -181,7 +192,7 @@ impl World {
 
 impl Waiter<'_> {
     fn doing(&self, regions: &Regions, places: &mut Places) -> String {
-        if self.world.processes.get(&self.thread.pid).is_some_and(|process| process.is_stopped) {
+        if self.world.is_stopped(self.thread) {
             return "is stopped by a signal, until it gets SIGCONT".into();
         }
         match self.call.as_str() {
@@ -198,6 +209,18 @@ impl Waiter<'_> {
             "vfork" | "clone" => "waits for its child to exec or exit".into(),
             "" => "waits for the kernel".into(),
             call => self.descriptor_wait().unwrap_or_else(|| format!("waits in {call}")),
+        }
+    }
+
+    /// Milliseconds are negative for no limit, and a pointer is null.
+    fn has_time_limit(&self) -> bool {
+        match self.call.as_str() {
+            "poll" => self.arguments[2] as i32 >= 0,
+            "epoll_wait" | "epoll_pwait" => self.arguments[3] as i32 >= 0,
+            "ppoll" | "rt_sigtimedwait" => self.arguments[2] != 0,
+            "futex" => self.arguments[3] != 0,
+            "select" | "pselect6" => self.arguments[4] != 0,
+            _ => false,
         }
     }
 

@@ -176,8 +176,9 @@ class Timeline {
     const [shapes, names] = [[], []];
     const claim = (/** @type {[number, number][]} */ taken, /** @type {number} */ from, /** @type {number} */ to) =>
       taken.every(([start, end]) => to <= start || from >= end) && taken.push([from, to]) > 0;
+    // What a thread ended in matters most.
     const weight = (/** @type {Crossing} */ crossing) =>
-      crossing.isFatal ? 1e6 : Math.floor((this.x(crossing.end) - this.x(crossing.start)) / (2 * unit)) * 10 + this.rank(crossing);
+      crossing.isFatal || (crossing.tid && !crossing.returns && crossing.waits.length > 0) ? 1e6 : Math.floor((this.x(crossing.end) - this.x(crossing.start)) / (2 * unit)) * 10 + this.rank(crossing);
     pen.font = `${0.85 * unit}px system-ui, sans-serif`;
     for (const { crossing } of marked.map((crossing) => ({ crossing, weight: weight(crossing) })).sort((a, b) => b.weight - a.weight)) {
       const at = this.x(crossing.start);

@@ -70,6 +70,16 @@ impl Printer {
                 self.waiting.entry(*tid).or_default().push(signals::delivery_line(info));
                 self.report_waiting(*tid);
             }
+            Event::Exit { pid, is_last, wait_status, .. } => {
+                self.answer(tid, &record.event);
+                // A process's first thread is reported last, with the status of the whole.
+                if tid != *pid || self.is_for_lesson {
+                    self.exit(tid, *wait_status);
+                }
+                if *is_last {
+                    self.exit(*pid, *wait_status);
+                }
+            }
             _ if !self.selection.follows(tid) => {}
             Event::Enter(entry) => self.enter(tracker, tid, entry),
             Event::Result(_) => self.end_call(tracker, record),
@@ -82,15 +92,15 @@ impl Printer {
                     self.line(tid, &signals::delivery_line(info));
                 }
             }
-            Event::Exit { wait_status, .. } => {
-                self.answer(tid, &record.event);
-                if !self.is_for_lesson {
-                    self.line(tid, &signals::exit_line(*wait_status));
-                }
-                self.alive.remove(&tid);
-            }
             _ => {}
         }
+    }
+
+    fn exit(&mut self, tid: i32, wait_status: u32) {
+        if self.selection.follows(tid) && !self.is_for_lesson {
+            self.line(tid, &signals::exit_line(wait_status));
+        }
+        self.alive.remove(&tid);
     }
 
     fn enter(&mut self, tracker: &Tracker, tid: i32, entry: &Entry) {

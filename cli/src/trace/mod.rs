@@ -7,6 +7,8 @@ use abi::trace::{Event, Level, MAX_STRING, Record, Settings};
 use anyhow::{Context, Result};
 use boot::{Ending, Job, stdio::Tracer};
 use clap::{Args, value_parser};
+use linux_raw_sys::general::{SIGINT, SIGPIPE};
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStringExt;
@@ -14,7 +16,7 @@ use std::path::{Path, PathBuf};
 
 use crate::crossing::{Crossing, Tracker, Way};
 use crate::explain::Explainer;
-use crate::hang::{Hangs, Report};
+use crate::hang::Hangs;
 use crate::options::{HOME, ProgramOptions};
 use crate::output_file::OutputFile;
 use crate::page::{Form, Page};
@@ -92,10 +94,11 @@ struct Outputs {
     /// A hang is told on the terminal too, if the trace is not going there.
     also_to_terminal: bool,
     ending: Option<Ending>,
-    /// For the page: what the program printed, and the crossings that it may open on.
+    /// By the signal: the last crossing in which it killed.
+    deaths: HashMap<u32, Crossing>,
+    /// For the page: what the program printed, and the call that completed a hang.
     printed: Vec<u8>,
-    last_fatal: Option<Crossing>,
-    first_stuck: Option<Crossing>,
+    last_stuck: Option<Crossing>,
 }
 
 pub fn trace(options: &TraceOptions) -> Result<u8> {
@@ -178,8 +181,8 @@ impl Outputs {
             also_to_terminal: options.output.is_some() && io::stderr().is_terminal(),
             ending: None,
             printed: Vec::new(),
-            last_fatal: None,
-            first_stuck: None,
+            deaths: HashMap::new(),
+            last_stuck: None,
         })
     }
 
@@ -211,21 +214,50 @@ impl Outputs {
             summary.feed(&self.selection, &self.tracker, record);
         }
         if let Some(report) = self.hangs.feed(record, &self.tracker, &mut self.explainer.places) {
-            self.tell(&report);
+            self.tell(|first, later| report.text(first, later));
         }
         finished.map_or(Ok(()), |crossing| self.add(crossing))
     }
 
-    fn tell(&mut self, report: &Report) {
+    /// `text` is given what goes before its first line, and before each other one.
+    fn tell(&mut self, text: impl Fn(&str, &str) -> String) {
         if self.also_to_terminal {
-            eprint!("{}", report.text("ringside: ", ""));
+            eprint!("{}", text("ringside: ", ""));
         }
         self.lines.iter_mut().for_each(Printer::interrupt_open_line);
         *self.lines.as_mut().map_or(&mut self.text, |printer| &mut printer.text) +=
-            &report.text("*** ", "*** ");
+            &text("*** ", "*** ");
+    }
+
+    /// The crossing in which the program itself was killed, and the signal.
+    fn death(&self) -> Option<(Crossing, u32)> {
+        let Some(Ending::Killed(signal)) = self.ending else { return None };
+        Some((self.deaths.get(&signal)?.clone(), signal))
+    }
+
+    fn tell_of_death(&mut self) {
+        let Some((crossing, signal)) = self.death() else { return };
+        let is_told =
+            self.narrate && self.selection.judge(&self.tracker.kernel, &crossing) == Verdict::Show;
+        // Counting keeps no record of a call, so the last crossing may be from long before.
+        let is_known = self.summary.is_none()
+            || (crossing.way() == Way::Exception
+                && !crossing.is_routine()
+                && crossing.signal() == Some(signal));
+        if is_known && !is_told && !matches!(signal, SIGINT | SIGPIPE) {
+            let obituary = self.explainer.obituary(&crossing, signal);
+            self.tell(|first, later| {
+                format!("{first}killed by {}\n", obituary.replace('\n', &format!("\n{later}")))
+            });
+        }
     }
 
     fn add(&mut self, crossing: Crossing) -> Result<()> {
+        if let Some(signal) = crossing.fatal_signal() {
+            // A plain trace hears of the mappings only at a death.
+            let regions = self.tracker.regions_of(crossing.entry.space);
+            self.deaths.insert(signal, Crossing { regions, ..crossing.clone() });
+        }
         if !self.narrate && self.page.is_none() && self.perfetto.is_none() {
             return Ok(());
         }
@@ -240,24 +272,18 @@ impl Outputs {
         }
         let Some(page) = &mut self.page else { return Ok(()) };
         let is_fatal = crossing.fatal_signal().is_some();
-        if is_fatal {
-            self.last_fatal = Some(crossing.clone());
-        }
-        if self.first_stuck.is_none()
+        if self.last_stuck.as_ref().is_none_or(|last| last.start < crossing.start)
             && crossing.way_back().is_none()
             && !crossing.waits().is_empty()
         {
-            self.first_stuck = Some(crossing.clone());
+            self.last_stuck = Some(crossing.clone());
         }
         page.add(&mut self.explainer, kernel, crossing, is_fatal || verdict != Verdict::Hide)
     }
 
     fn finish_page(&mut self, mut page: Page) -> Result<()> {
         page.end_run(&mut self.explainer, &self.tracker.kernel)?;
-        let fatal = self
-            .last_fatal
-            .take()
-            .filter(|crossing| crossing.fatal_signal().map(Ending::Killed) == self.ending);
+        let fatal = self.death().map(|(crossing, _)| crossing);
         let trouble = match (self.ending, &fatal) {
             (Some(Ending::Exited(0)), _) => String::new(),
             (Some(Ending::Killed(signal)), Some(crossing)) => {
@@ -267,7 +293,7 @@ impl Outputs {
             (None, _) => "The machine stopped before the program had ended.\n".into(),
         };
         let hang = self.ending.and_then(|ending| self.hangs.last_word(ending));
-        let stuck = self.first_stuck.as_ref().filter(|_| hang.is_some());
+        let stuck = self.last_stuck.as_ref().filter(|_| hang.is_some());
         stuck.or(fatal.as_ref()).map(|crossing| page.open_on(crossing)).transpose()?;
         let printed = String::from_utf8_lossy(&self.printed);
         let more = if self.printed.len() == MOST_PRINTED { "\n(and so on)" } else { "" };
@@ -309,8 +335,9 @@ impl Tracer for Outputs {
         self.tracker.finish().into_iter().try_for_each(|crossing| self.add(crossing))?;
         if let Some(report) = self.ending.and_then(|ending| self.hangs.at_the_end(ending)).cloned()
         {
-            self.tell(&report);
+            self.tell(|first, later| report.text(first, later));
         }
+        self.tell_of_death();
         self.lines.iter_mut().for_each(Printer::finish);
         self.text.extend(
             self.summary

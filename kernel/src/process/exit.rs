@@ -63,7 +63,8 @@ pub fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
     let usage = *thread.task.usage.lock();
     if trace::wants(Level::Counts) {
         let (user_nanos, system_nanos) = (usage.user_nanos, usage.system_nanos);
-        trace::record(Event::Exit { wait_status, user_nanos, system_nanos });
+        let (pid, is_last) = (process.pid, process.threads.lock().len() == 1);
+        trace::record(Event::Exit { pid, is_last, wait_status, user_nanos, system_nanos });
     }
     process.ended_threads_usage.lock().add(usage);
     thread.task.context.set_page_table(None);

@@ -108,12 +108,12 @@ pub fn fault(user: &UserContext) {
 
 /// A signal has killed. At the lowest level nothing has been recorded yet, so tell how it came about.
 pub fn death(user: &UserContext, came_by: Option<&Trap>, info: &SigInfo) {
-    let is_first_word = trace::settings().level == Level::Deaths;
-    if is_first_word {
+    if trace::settings().level == Level::Deaths {
         record_entry(user, came_by.copied(), true);
         record(Event::Signal { info: info.words(), handler: 0 });
     }
-    if is_first_word || wants(Level::Full) {
+    if wants(Level::Deaths) {
+        look::at_mappings(&caller::memory());
         record(Event::Stack(look::at_stack(&caller::memory(), user, true)));
         trace::flush();
     }
