@@ -106,8 +106,8 @@ fn a_fatal_fault_is_explained() {
 fn run_says_why_a_program_hangs() {
     let program = project("examples/hang.c");
     Terminal::start(&["run", "--timeout", "20", program.to_str().unwrap()])
-        .expect("hang.c:10")
         .expect("descriptor 4")
+        .expect("hang.c:10")
         .press("\x03")
         .ends_with(130);
 }
