@@ -246,9 +246,14 @@ impl Outputs {
                 && crossing.signal() == Some(signal));
         if is_known && !is_told && !matches!(signal, SIGINT | SIGPIPE) {
             let obituary = self.explainer.obituary(&crossing, signal);
-            self.tell(|first, later| {
-                format!("{first}killed by {}\n", obituary.replace('\n', &format!("\n{later}")))
-            });
+            // Scripts read a file as they read strace's, and it has the signal already.
+            if !self.lines.as_ref().is_some_and(|printer| printer.is_for_file) {
+                self.tell(|first, later| {
+                    format!("{first}killed by {}\n", obituary.replace('\n', &format!("\n{later}")))
+                });
+            } else if self.also_to_terminal {
+                eprintln!("ringside: killed by {obituary}");
+            }
         }
     }
 
