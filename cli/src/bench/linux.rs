@@ -31,6 +31,9 @@ const MODULES: [&str; 11] = [
     "ext4",
 ];
 
+/// Linux panics if process 1 is given more than 32 words.
+pub const MOST_ROWS: usize = 28;
+
 /// Returns what it printed.
 pub fn run(
     kernel: &Path,

@@ -182,8 +182,13 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
         add("ringside", &|icount| with_root(&root, rows, pti, icount))?;
         if let Some(kernel) = &options.linux {
             add("Linux", &|icount| {
-                let disk = needs_disk(rows, icount).then_some(DISK_MIB);
-                parse(&linux::run(kernel, &root, disk, &arguments(icount, "-", rows), pti, icount)?)
+                let mut figures = Figures::new();
+                for rows in rows.chunks(linux::MOST_ROWS) {
+                    let disk = needs_disk(rows, icount).then_some(DISK_MIB);
+                    let words = arguments(icount, "-", rows);
+                    figures.extend(parse(&linux::run(kernel, &root, disk, &words, pti, icount)?)?);
+                }
+                Ok(figures)
             })?;
         }
     }
