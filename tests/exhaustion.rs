@@ -71,3 +71,14 @@ fn ten_thousand_programs_leave_free_memory_as_it_was() {
     );
     run(&["run", "--memory", "64", &program]).succeeded().printed("lost 0\n");
 }
+
+#[test]
+fn a_long_chain_of_passed_sockets_is_freed_and_a_cycle_is_refused() {
+    let scratch = Scratch::new();
+    let program = scratch.program(r#"int first[2], next[2], last, length = 0;
+        long pass(int over, int fd) { long control[] = {20, 1L << 32 | 1, fd}, header[] = {0, 0, (long)&(struct iovec){"f", 1}, 1, (long)control, 24, 0}; return syscall(SYS_sendmsg, over, header, 0); }
+        syscall(SYS_socketpair, 1, 1, 0, first), last = first[1];
+        while (length < 9000 && !syscall(SYS_socketpair, 1, 1, 0, next) && pass(next[0], last) == 1) close(last), close(next[0]), last = next[1], length++;
+        TRY(length); TRY(pass(first[0], last)); TRY(close(last)); TRY(read(first[0], &last, 1))"#);
+    run(&["run", &program]).printed("length: 9000\npass(first[0], last): errno 109\nclose(last): 0\nread(first[0], &last, 1): 0\n");
+}

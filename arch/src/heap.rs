@@ -24,6 +24,7 @@ static HEAP: Heap = Heap(TalcCell::new(Manual));
 static ROOM: Global<isize> = Global::new(0);
 /// The last of that room is not for files.
 static KEPT_FROM_FILES: Global<usize> = Global::new(0);
+static HALF_OF_ROOM: Global<usize> = Global::new(0);
 /// A thread's share of the reserve covers a few lists of this many bytes.
 const SMALL: usize = 256;
 /// A piece as large as anything that one call allocates without a way to fail.
@@ -36,6 +37,7 @@ pub(crate) fn init() {
     // SAFETY: the memory is ours for ever.
     unsafe { HEAP.0.claim(direct(frames::take_for_ever(size)), size as usize) }.expect("no heap");
     ROOM.set(size as isize / 4 * 3);
+    HALF_OF_ROOM.set(ROOM.get() as usize / 2);
     KEPT_FROM_FILES.set(size as usize / 6);
 }
 
@@ -57,6 +59,11 @@ pub fn check_room(bytes: usize) -> Result<(), Errno> {
 /// A file outlives the process that made it, so files run out sooner: there must be room to run `rm`.
 pub fn check_room_for_file(bytes: usize) -> Result<(), Errno> {
     if has_room(KEPT_FROM_FILES.get() + bytes) { check_room(bytes) } else { Err(ENOMEM) }
+}
+
+/// Is more than half of the room used? Then it is time to do without long queues.
+pub fn is_short() -> bool {
+    !has_room(HALF_OF_ROOM.get())
 }
 
 fn has_room(bytes: usize) -> bool {

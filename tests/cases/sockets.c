@@ -56,6 +56,18 @@ static void making(void) {
         }
 }
 
+static void short_options(void) {
+    int fd = socket(AF_INET, SOCK_DGRAM, 0), names[] = {IP_TOS, IP_TTL, IP_MTU_DISCOVER, IP_RECVERR, IP_MULTICAST_TTL, IP_MULTICAST_LOOP};
+    for (int i = 0; i < 6; i++)
+        for (int length = 0; length <= 4; length++) {
+            unsigned char room[4] = {9, 9, 9, 9};
+            socklen_t size = length;
+            int set = setsockopt(fd, IPPROTO_IP, names[i], &(int){4}, length), got = getsockopt(fd, IPPROTO_IP, names[i], room, &size);
+            printf("%d %d %d:%d%d%s", set, got, size, room[0], room[1], length < 4 ? ", " : "\n");
+        }
+    close(fd);
+}
+
 static void streams(const char *name, int ends[2]) {
     puts(name);
     write(ends[0], "one", 3), write(ends[0], "two", 3), nap(10);
@@ -161,7 +173,7 @@ static void descriptors(void) {
 int main(void) {
     int ends[2];
     signal(SIGPIPE, SIG_IGN), setbuf(stdout, 0);
-    making();
+    making(), short_options();
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends), streams("a Unix stream", ends);
     tcp_pair(ends), streams("TCP", ends);
     tcp(), udp(), named(), descriptors();

@@ -138,6 +138,11 @@ impl Socket {
 
     fn try_again(&self) {
         let Some(Peer { address, .. }) = self.peer.lock().clone() else { return };
+        // A SYN that meets itself is TCP's "simultaneous open": the socket becomes its own other end.
+        if address == self.address() {
+            self.join(self);
+            return self.changed.wake(POLLOUT);
+        }
         match route(self, &address).and_then(|listener| self.knock(&listener, address)) {
             Ok(true) => self.changed.wake(POLLOUT),
             Ok(false) => {}

@@ -1,17 +1,20 @@
 //! What has been sent to a socket, and not read yet.
 
-use abi::errno::{ETOOMANYREFS, Errno};
 use alloc::{collections::VecDeque, rc::Rc, vec::Vec};
-use arch::heap;
-use core::ptr;
+use arch::{frames, heap};
 
-use super::{Address, OpenSocket, Socket, State};
-use crate::fs::File;
+use super::{Address, InFlight};
 
 /// A stream is cut into messages no longer than this, and short ones are joined up to it.
-pub const CHUNK: usize = 32 << 10;
+const CHUNK: usize = 32 << 10;
 /// What a message counts for beside its bytes, so that empty ones fill an inbox too.
 const OVERHEAD: usize = 256;
+
+/// How many bytes of a stream to queue at once. When the heap is short it is so few that hundreds of
+/// connections can each have a piece waiting.
+pub fn piece_size() -> usize {
+    if heap::is_short() { CHUNK.min(frames::total_pages() as usize / 8) } else { CHUNK }
+}
 
 pub struct Message {
     /// Shared with a reader while it copies them, since that may sleep.
@@ -46,6 +49,10 @@ impl Inbox {
         self.messages.get(index)
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &InFlight> {
+        self.messages.iter().flat_map(|message| &message.files)
+    }
+
     pub fn copy_of_files(&self, index: usize) -> Vec<InFlight> {
         self.messages[index].files.iter().map(|file| InFlight::new(file.0.clone())).collect()
     }
@@ -75,50 +82,5 @@ impl Inbox {
             self.messages.shrink_to(8);
         }
         files
-    }
-}
-
-/// An open file, on its way from one process to another.
-pub struct InFlight(pub Rc<File>);
-
-fn socket_of(file: &File) -> Option<&Socket> {
-    file.as_kind::<OpenSocket>().map(|open| &*open.0).filter(|socket| !socket.is_inet)
-}
-
-impl InFlight {
-    pub fn new(file: Rc<File>) -> InFlight {
-        socket_of(&file).inspect(|socket| socket.times_in_flight.update(|times| times + 1));
-        InFlight(file)
-    }
-
-    /// Sockets that held each other would never be freed. Linux has a garbage collector for that. Here a
-    /// socket may be on its way, or may have others on their way to it, but not both.
-    pub(super) fn check_for_rings(files: &[InFlight], to: &Socket) -> Result<(), Errno> {
-        let holds_any = |socket: &Socket| {
-            let inbox = socket.inbox.lock();
-            inbox
-                .messages
-                .iter()
-                .flat_map(|message| &message.files)
-                .any(|file| socket_of(&file.0).is_some())
-        };
-        for socket in files.iter().filter_map(|file| socket_of(&file.0)) {
-            // A listener holds the connections that it has yet to accept.
-            let may_hold_it = socket.state.get() == State::Listening && to.is_unaccepted.get();
-            if to.times_in_flight.get() > 0
-                || ptr::eq(socket, to)
-                || holds_any(socket)
-                || may_hold_it
-            {
-                return Err(ETOOMANYREFS);
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Drop for InFlight {
-    fn drop(&mut self) {
-        socket_of(&self.0).inspect(|socket| socket.times_in_flight.update(|times| times - 1));
     }
 }

@@ -5,6 +5,7 @@
 
 mod address;
 mod connect;
+mod in_flight;
 mod inbox;
 mod options;
 pub mod publish;
@@ -13,7 +14,8 @@ mod transfer;
 
 pub use address::Address;
 pub use connect::MOST_BACKLOG;
-pub use inbox::{CHUNK, InFlight};
+pub use in_flight::InFlight;
+pub use inbox::piece_size;
 pub use options::Options;
 pub use socket::{Identity, Kind, OpenSocket, Socket, State};
 pub use transfer::Received;

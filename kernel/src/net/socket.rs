@@ -7,7 +7,7 @@ use arch::{heap, sync::Lock, uaccess::UserPtr};
 use core::{cell::Cell, mem};
 use linux_raw_sys::{general::*, ioctl, net::MSG_DONTWAIT};
 
-use super::{Address, inbox::Inbox, options::Options};
+use super::{Address, in_flight, inbox::Inbox, options::Options};
 use crate::fs::{File, FileOps, Inode, Name, User, Volume, ramfs::Unopenable};
 use crate::memory::UserBuffer;
 use crate::task::{Pid, SleepLock, WaitQueue};
@@ -72,7 +72,11 @@ pub struct Socket {
     pub(super) reads_ended: Cell<bool>,
     pub(super) writes_ended: Cell<bool>,
     pub(super) is_closed: Cell<bool>,
+
+    // For in_flight.rs.
     pub(super) times_in_flight: Cell<u32>,
+    pub(super) last_search: Cell<u64>,
+    pub(super) next_to_empty: Lock<Option<Rc<Socket>>>,
 
     /// For a listener: its ends of the connections that it has yet to accept, and how many may wait.
     pub(super) waiting: Lock<VecDeque<Rc<Socket>>>,
@@ -103,6 +107,8 @@ impl Socket {
             writes_ended: Cell::new(false),
             is_closed: Cell::new(false),
             times_in_flight: Cell::new(0),
+            last_search: Cell::new(0),
+            next_to_empty: Lock::new(None),
             waiting: Lock::default(),
             backlog: Cell::new(0),
             is_unaccepted: Cell::new(false),
@@ -176,12 +182,11 @@ impl Socket {
         self.end(true, true);
     }
 
-    pub(super) fn close(&self) {
+    pub(super) fn close(self: &Rc<Socket>) {
         self.is_closed.set(true);
         self.unbind();
         self.drop_waiting();
-        let unread = mem::take(&mut *self.inbox.lock());
-        let is_abrupt = !unread.is_empty()
+        let is_abrupt = !self.inbox.lock().is_empty()
             || self.is_unaccepted.get()
             || (self.is_inet && self.options.get().linger == Some(0));
         match self
@@ -195,6 +200,7 @@ impl Socket {
             Some(other) => other.end(true, !self.is_inet),
             None => {}
         }
+        in_flight::discard_unread(self.clone());
     }
 
     fn drop_waiting(&self) {
@@ -213,7 +219,9 @@ impl Socket {
             State::Listening => flag(!self.waiting.lock().is_empty() || reads_ended, POLLIN),
             State::Connecting => 0,
             State::Unconnected | State::Connected => {
-                flag(!self.inbox.lock().is_empty(), POLLIN)
+                // By itself, since a socket may be its own other end, and then `can_send` takes this lock.
+                let has_data = !self.inbox.lock().is_empty();
+                flag(has_data, POLLIN)
                     | flag(reads_ended, POLLIN | POLLRDHUP)
                     | flag(can_send(), POLLOUT)
                     | flag(is_idle || (reads_ended && writes_ended), POLLHUP)

@@ -7,7 +7,7 @@ use core::mem;
 use linux_raw_sys::general::POLLIN;
 use linux_raw_sys::net::{MSG_PEEK, MSG_WAITALL};
 
-use super::inbox::CHUNK;
+use super::inbox::piece_size;
 use super::{Address, InFlight, Kind, Socket, State, connect::route, options::Options};
 use crate::memory::UserBuffer;
 
@@ -37,13 +37,11 @@ impl Socket {
         let weight = self.inbox.lock().weight();
         let most = match (sender.options.get().send_buffer, self.options.get().receive_buffer) {
             (None, _) if self.is_tcp() => TCP_BUFFERS,
-            (Some(send), receive) if self.is_tcp() => send + receive.unwrap_or(CHUNK),
+            (Some(send), receive) if self.is_tcp() => send + receive.unwrap_or(32 << 10),
             (_, most) if self.is_inet => most.unwrap_or(Options::USUAL_BUFFER),
             (most, _) => most.unwrap_or(Options::USUAL_BUFFER),
         };
-        // Long queues are the first thing to do without when the heap runs low.
-        let has_room =
-            weight < most && (weight < CHUNK || heap::check_room_for_file(CHUNK).is_ok());
+        let has_room = weight < most && (weight < piece_size() || !heap::is_short());
         if !has_room {
             self.turn_away(sender);
         }
@@ -76,9 +74,9 @@ impl Socket {
                 return Ok(());
             }
             let before = buffer.done();
-            let bytes = copy_in(buffer, buffer.remaining().min(CHUNK))?;
+            let bytes = copy_in(buffer, buffer.remaining().min(piece_size()))?;
             if let Some(other) = other.as_ref().filter(|_| !files.is_empty()) {
-                InFlight::check_for_rings(&files, other).inspect_err(|_| buffer.end_at(before))?;
+                InFlight::check_for_cycle(&files, other).inspect_err(|_| buffer.end_at(before))?;
             }
             self.add_to_stream(other, bytes, mem::take(&mut files));
             if buffer.remaining() == 0 {
@@ -153,7 +151,7 @@ impl Socket {
                 return Err(EPIPE);
             }
             if other.has_room_for(self) {
-                InFlight::check_for_rings(&files, &other)?;
+                InFlight::check_for_cycle(&files, &other)?;
                 other.deliver(bytes, Some(self.address()), files);
                 return Ok(());
             }

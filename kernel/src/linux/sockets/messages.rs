@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{Held, address, hold};
 use crate::memory::{Iovec, UserBuffer};
-use crate::net::{Address, CHUNK, InFlight, Kind, OpenSocket, Received};
+use crate::net::{Address, InFlight, Kind, OpenSocket, Received, piece_size};
 use crate::process::caller;
 use crate::signal;
 use crate::syscall::{SysResult, io::read_pieces};
@@ -221,8 +221,8 @@ pub fn sys_sendfile(to: i32, from: i32, offset: UserPtr, count: usize) -> SysRes
     let mut send_all = || {
         while done < count && start + (done as u64) < pages.size() {
             let other = socket.wait_for_room(OpenSocket::flags_of(&file), deadline)?;
-            heap::check_room(CHUNK)?;
-            let mut bytes = vec![0; CHUNK.min(count - done)];
+            heap::check_room(piece_size())?;
+            let mut bytes = vec![0; piece_size().min(count - done)];
             let length = pages.read_at(start + done as u64, &mut bytes)?;
             bytes.truncate(length);
             bytes.shrink_to_fit();

@@ -59,6 +59,14 @@ pub fn sys_setsockopt(fd: i32, level: u32, name: u32, value: UserPtr, length: i3
     let check_length = |size: i32| if length < size { Err(EINVAL) } else { Ok(()) };
     check_length(0).and(check_level(socket, level))?;
     let number: i32 = match length {
+        0 if level == SOL_IP
+            && !matches!(
+                name,
+                IP_MULTICAST_TTL..=IP_MULTICAST_LOOP | IP_TTL | IP_MULTICAST_ALL
+            ) =>
+        {
+            0
+        }
         1..4 if level == SOL_IP => value.read::<u8>()? as i32,
         _ => check_length(4).and_then(|()| value.read())?,
     };
@@ -120,7 +128,11 @@ pub fn sys_getsockopt(
             Some(Identity { pid, uid, gid }) => [pid as u32, uid, gid].as_bytes().to_vec(),
             None => [0, u32::MAX, u32::MAX].as_bytes().to_vec(),
         },
-        _ => number(socket, level, name)?.as_bytes().to_vec(),
+        _ => match number(socket, level, name)? {
+            // IP's options were once single bytes, so a buffer that is too short for an int gets one.
+            small @ 0..=255 if level == SOL_IP && room < 4 => [small as u8].to_vec(),
+            number => number.as_bytes().to_vec(),
+        },
     };
     let size = room.min(bytes.len());
     value.write_bytes(&bytes[..size])?;

@@ -29,6 +29,13 @@ const ADDRESSES: [&[u8; 16]; 5] = [
 /// These mostly end the worker or put it to sleep, so they come up less often.
 const COSTLY: &str = "exit exit_group execve execveat pause rt_sigsuspend rt_sigreturn fork vfork clone kill tkill tgkill ptrace";
 
+/// These return a new descriptor, and these are what a program would then do with it.
+const MAKERS: &str =
+    "socket accept4 openat memfd_create epoll_create1 eventfd2 inotify_init1 timerfd_create";
+const SOCKET_LIFE: &str =
+    "bind listen connect sendmsg sendto ppoll epoll_ctl recvmsg shutdown ppoll";
+const FILE_LIFE: &str = "write mmap ppoll epoll_ctl sendfile read flock dup3";
+
 #[derive(Clone)]
 struct Worker {
     random: Random,
@@ -36,6 +43,17 @@ struct Worker {
     done: &'static AtomicUsize,
     /// Its last page but one is read-only, and its last is not there.
     arena: usize,
+    last: Last,
+}
+
+/// The latest argument of each of these kinds. Using one again puts one object at both ends of a call, or
+/// of a few: a socket that connects to its own name, or a file that is renamed to itself.
+#[derive(Clone, Default)]
+struct Last {
+    descriptor: usize,
+    socket_address: usize,
+    path: usize,
+    pointer: usize,
 }
 
 pub fn run(random: Random, table: &'static [Call], done: &'static AtomicUsize) {
@@ -48,7 +66,7 @@ pub fn run(random: Random, table: &'static [Call], done: &'static AtomicUsize) {
     let arena = map_pages(ARENA_PAGES, PROT_READ | PROT_WRITE, MAP_PRIVATE) as usize;
     raw(__NR_mprotect, &[arena + (ARENA_PAGES - 2) * PAGE, PAGE, PROT_READ as usize]);
     raw(__NR_munmap, &[arena + (ARENA_PAGES - 1) * PAGE, PAGE]);
-    let mut worker = Worker { random, table, done, arena };
+    let mut worker = Worker { random, table, done, arena, last: Last::default() };
     pipe();
     raw(__NR_socketpair, &[1, worker.random.pick(&[1, 2, 5]), 0, arena]);
     net::epoll_create();
@@ -73,14 +91,55 @@ extern "C" fn work(worker: &mut Worker) -> ! {
         if worker.random.below(50) == 0 {
             call = Call { number: worker.random.below(520) as u32, name: "", kinds: ["*"; 6] };
         }
-        let arguments = call.kinds.map(|kind| worker.argument(kind));
-        worker.done.fetch_add(1, Relaxed);
-        raw(call.number, &arguments);
+        let is_reusing = worker.random.below(3) == 0;
+        worker.make(call, is_reusing);
     }
 }
 
 impl Worker {
-    fn argument(&mut self, kind: &str) -> usize {
+    fn make(&mut self, call: Call, is_reusing: bool) {
+        let mut arguments = call.kinds.map(|kind| self.argument(kind, is_reusing));
+        if let Some(address) = call.kinds.iter().position(|kind| *kind == "*SocketAddressIn")
+            && self.random.below(4) > 0
+        {
+            arguments[address + 1] = 16;
+        }
+        self.done.fetch_add(1, Relaxed);
+        let result = raw(call.number, &arguments);
+        if MAKERS.split(' ').any(|name| name == call.name) && result >= 0 {
+            self.last.descriptor = result as usize;
+            self.follow_up(call.name == "socket");
+        }
+    }
+
+    /// A few calls in a row on the new descriptor. Single random calls would seldom get a socket connected.
+    fn follow_up(&mut self, is_socket: bool) {
+        let names = if is_socket { SOCKET_LIFE } else { FILE_LIFE };
+        for name in names.split(' ') {
+            let call = self.table.iter().find(|call| call.name == name);
+            if let Some(call) = call.filter(|_| self.random.below(3) > 0) {
+                self.make(*call, true);
+            }
+        }
+    }
+
+    fn argument(&mut self, kind: &str, is_reusing: bool) -> usize {
+        let mut value = self.new_argument(kind);
+        let last = match kind {
+            "Fd" => &mut self.last.descriptor,
+            "*SocketAddressIn" => &mut self.last.socket_address,
+            "*Path" => &mut self.last.path,
+            "Address" | "*BytesIn" | "*BytesOut" => &mut self.last.pointer,
+            _ => return value,
+        };
+        if is_reusing && *last != 0 && self.random.below(8) > 0 {
+            value = *last;
+        }
+        *last = value;
+        value
+    }
+
+    fn new_argument(&mut self, kind: &str) -> usize {
         let random = &mut self.random;
         match kind {
             "" => 0,
@@ -109,6 +168,7 @@ impl Worker {
             "InotifyMask" => random.word() & 0xa700_0fff,
             "*SocketAddressIn" if random.below(4) > 0 => random.pick(&ADDRESSES).as_ptr() as usize,
             "*MessageIn" | "*MessageOut" if random.below(4) > 0 => self.message(),
+            "*PollList" if random.below(2) == 0 => self.poll_list(),
             "Int" if random.below(3) == 0 => 16,
             "IoctlCode" => 0x5400 + random.below(0x60),
             "PrctlCode" => random.pick(&[15, 16, 15, 16, 1, 3, 4, 36, 38]),
@@ -123,8 +183,9 @@ impl Worker {
 
     /// A msghdr with one piece, that passes one descriptor.
     fn message(&mut self) -> usize {
-        let (at, fd) =
-            (self.arena + self.random.below(ARENA_PAGES - 3) * PAGE + 1024, self.random.below(12));
+        let at = self.arena + self.random.below(ARENA_PAGES - 3) * PAGE + 1024;
+        let choices = [self.last.descriptor, self.random.below(12)];
+        let fd = self.random.pick(&choices);
         let words = [
             0,
             0,
@@ -141,6 +202,14 @@ impl Worker {
         ];
         // SAFETY: see below.
         unsafe { (at as *mut [usize; 12]).write_volatile(words) };
+        at
+    }
+
+    /// It asks whether the latest descriptor can be read or written.
+    fn poll_list(&mut self) -> usize {
+        let at = self.arena + 2048;
+        // SAFETY: see below.
+        unsafe { (at as *mut [usize; 4]).write_volatile([5 << 32 | self.last.descriptor; 4]) };
         at
     }
 
