@@ -124,13 +124,18 @@ pub enum ToGuest {
 /// What either end of a published connection tells the other.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum LinkNews {
-    /// The payload. No more is sent until the other end is `Ready`.
+    /// The payload. No more is sent until the other end answers with `Ready` or `Room`.
     Data,
+    /// From the host: the client has taken the last piece.
     Ready,
     /// No more data will come.
     End,
-    /// Nothing more at all will come, or be taken.
+    /// From the guest: both directions have ended in good order.
     Gone,
+    /// From the guest: it has set aside memory for one piece of up to so many bytes.
+    Room(u32),
+    /// The connection is broken. Nothing more will come, or be taken.
+    Reset,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

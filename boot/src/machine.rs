@@ -6,10 +6,10 @@ use abi::{disk::Note, trace::Record};
 use anyhow::{Context, Result, bail, ensure};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
-use std::{borrow::Cow, fmt, fs::File, path::PathBuf, thread};
+use std::{borrow::Cow, fmt, fs::File, path::PathBuf, thread, time::Instant};
 
 use crate::kernel_log::KernelLog;
-use crate::publish::Publisher;
+use crate::publish::{News, Ports, Publisher};
 use crate::qemu::{self, Qemu};
 use crate::remote::{Reason, Remote};
 use crate::{
@@ -68,7 +68,7 @@ pub struct Machine {
     remote: Remote,
     log: KernelLog,
     saver: Saver,
-    publisher: Publisher,
+    publisher: Option<Publisher>,
     trace: Vec<u8>,
     unacknowledged: [usize; 3],
     gdb: Option<Relay>,
@@ -94,7 +94,7 @@ impl Machine {
             "the files do not fit in the guest's {} MiB. Use --memory {needed} or more",
             job.memory_mib
         );
-        let (saver, publisher) = (Saver::new(job)?, Publisher::new(&job.published)?);
+        let (saver, ports) = (Saver::new(job)?, Ports::bind(&job.published)?);
 
         let image = job.image.as_ref().filter(|image| !image.is_scratch);
         let claim = image.map(|image| Image::claim(&image.path, true)).transpose()?;
@@ -104,6 +104,8 @@ impl Machine {
         watchdog::start(job, &remote, Monitor::new(job.arch(), connections.monitor));
         let (software, handle) = (job.files.root.clone(), remote.clone());
         thread::spawn(move || root::serve(software, connections.files, &handle));
+        let deadline = job.timeout.and_then(|time| Instant::now().checked_add(time));
+        let publisher = Publisher::start(ports, remote.clone(), deadline)?;
         let relay =
             |socket: &_| Relay::start(job, socket, folder.path().join("gdb"), remote.clone());
         Ok(Machine {
@@ -146,7 +148,7 @@ impl Machine {
             Err(_) => None,
         };
         self.remote.let_go();
-        self.notes.extend(self.publisher.finish());
+        self.notes.extend(self.publisher.take().into_iter().flat_map(Publisher::finish));
         self.gdb.iter().for_each(|gdb| gdb.finish(ending));
         self.notes.append(&mut self.saver.notes);
         match (event, self.what_is_lost()) {
@@ -190,11 +192,12 @@ impl Machine {
                     continue;
                 }
                 ToHost::Listening(port) => {
-                    self.publisher.start_accepting(port, &self.remote);
+                    self.publisher.iter_mut().for_each(|it| it.hear(News::Listening(port)));
                     continue;
                 }
                 ToHost::Link(number, news) => {
-                    self.publisher.hear(number, news, payload);
+                    let news = || News::Link(number, news, payload.to_vec());
+                    self.publisher.iter_mut().for_each(|publisher| publisher.hear(news()));
                     continue;
                 }
                 ToHost::Output(1 | 2) if payload.is_empty() => continue,

@@ -4,79 +4,103 @@
 use abi::channel::{LinkNews, ToHost};
 use alloc::rc::{Rc, Weak};
 use alloc::{collections::BTreeMap, vec::Vec};
-use arch::{heap, sync::Global, sync::Lock};
+use arch::{clock, heap, sync::Lock};
 use core::{cell::Cell, net::Ipv4Addr};
 use linux_raw_sys::net::MSG_DONTWAIT;
 
-use super::{Address, Identity, Kind, Socket, State};
-use crate::{host, task::Watcher};
+use super::{Address, Identity, Kind, Options, Socket, State, piece_size};
+use crate::host;
+use crate::task::{Watcher, timer};
 
-/// Those on which nothing has listened yet.
-static PORTS: Lock<Vec<u16>> = Lock::new(Vec::new());
-static HAS_LISTENED: Global<bool> = Global::new(false);
+/// Nothing tells when the heap has room again, so a link that found none asks again after this long.
+const RETRY_NANOS: u64 = 10_000_000;
+
+/// Each published port, and whether anything has listened on it.
+static PORTS: Lock<BTreeMap<u16, bool>> = Lock::new(BTreeMap::new());
 static LINKS: Lock<BTreeMap<u32, Rc<Link>>> = Lock::new(BTreeMap::new());
 
+/// Each side sends one piece, and then waits to hear that the other is ready for more.
 struct Link {
     number: u32,
     socket: Rc<Socket>,
-    /// Each side sends one piece, and then waits to hear that the other is ready for more.
     host_is_ready: Cell<bool>,
-    host_is_waiting: Cell<bool>,
+    /// Memory for the host's next piece. It is set aside before the piece is asked for, so none is ever lost.
+    room: Lock<Option<Vec<u8>>>,
+    will_retry: Cell<bool>,
     has_told_end: Cell<bool>,
 }
 
 pub fn init(ports: &[u16]) {
-    PORTS.lock().extend(ports);
+    PORTS.lock().extend(ports.iter().map(|port| (*port, false)));
 }
 
 /// Could a connection come from the host?
 pub fn has_ports() -> bool {
-    HAS_LISTENED.get()
+    PORTS.lock().values().any(|has_listened| *has_listened)
+}
+
+pub fn is_published(port: u16) -> bool {
+    PORTS.lock().contains_key(&port)
 }
 
 pub(super) fn note_listener(address: &Address) {
-    if let &Address::Inet(_, port) = address
-        && PORTS.lock().extract_if(.., |published| *published == port).count() > 0
+    if let Address::Inet(_, port) = address
+        && let Some(has_listened @ false) = PORTS.lock().get_mut(port)
     {
-        HAS_LISTENED.set(true);
-        host::send(&ToHost::Listening(port), &[]);
+        *has_listened = true;
+        host::send(&ToHost::Listening(*port), &[]);
     }
 }
 
 pub fn connect(number: u32, port: u16) {
     let Ok(socket) = Socket::new(true, Kind::Stream, Identity { pid: 0, uid: 0, gid: 0 }) else {
-        return host::send(&ToHost::Link(number, LinkNews::Gone), &[]);
+        return host::send(&ToHost::Link(number, LinkNews::Reset), &[]);
     };
     _ = socket.connect(Address::Inet(Ipv4Addr::LOCALHOST, port), MSG_DONTWAIT);
-    let [host_is_ready, host_is_waiting, has_told_end] = [true, true, false].map(Cell::new);
-    let link = Rc::new(Link { number, socket, host_is_ready, host_is_waiting, has_told_end });
+    let [host_is_ready, will_retry, has_told_end] = [true, false, false].map(Cell::new);
+    let room = Lock::new(None);
+    let link = Rc::new(Link { number, socket, host_is_ready, room, will_retry, has_told_end });
     LINKS.lock().insert(number, link.clone());
     match link.socket.changed.watch(Rc::downgrade(&link) as Weak<dyn Watcher>) {
         Ok(()) => link.pump(),
-        Err(_) => link.cut(),
+        Err(_) => link.reset(),
     }
 }
 
 pub fn hear(number: u32, news: LinkNews, bytes: &[u8]) {
     let Some(link) = LINKS.lock().get(&number).cloned() else { return };
     match news {
-        LinkNews::Data if heap::check_room(bytes.len()).is_ok() => {
-            link.host_is_waiting.set(true);
-            link.socket.add_to_stream(link.socket.other_end(), bytes.to_vec(), Vec::new());
+        LinkNews::Data => {
+            let mut piece = link.room.lock().take().unwrap_or_default();
+            piece.extend_from_slice(bytes);
+            piece.shrink_to_fit();
+            link.socket.add_to_stream(link.socket.other_end(), piece, Vec::new());
         }
         LinkNews::Ready => link.host_is_ready.set(true),
         LinkNews::End => _ = link.socket.shut_down(false, true),
-        LinkNews::Data | LinkNews::Gone => return link.cut(),
+        LinkNews::Reset | LinkNews::Gone | LinkNews::Room(_) => link.reset(),
     }
     link.pump();
 }
 
-/// The machine is about to stop, so there is no time to wait for the host.
-pub fn send_the_rest() {
-    let links: Vec<Rc<Link>> = LINKS.lock().values().cloned().collect();
-    for link in links {
-        while link.send_piece() {}
+/// For when ringside itself kills the servers. A killed process closes its sockets in good order, and then
+/// half of a reply would look like all of it.
+pub fn reset_unfinished() {
+    for link in all_links().iter().filter(|link| !link.socket.reads_ended.get()) {
+        link.reset();
     }
+}
+
+/// The machine is about to stop, so the host has to keep what its clients have yet to take.
+pub fn send_the_rest() {
+    for link in all_links() {
+        while link.send_piece() {}
+        link.pump();
+    }
+}
+
+fn all_links() -> Vec<Rc<Link>> {
+    LINKS.lock().values().cloned().collect()
 }
 
 impl Watcher for Link {
@@ -90,23 +114,26 @@ impl Link {
         host::send(&ToHost::Link(self.number, news), &[]);
     }
 
-    fn pump(&self) {
+    fn pump(self: &Rc<Link>) {
         let socket = &self.socket;
+        if socket.is_closed.get() {
+            return;
+        }
+        if socket.error.get().is_some() {
+            return self.reset();
+        }
         if self.host_is_ready.get() && self.send_piece() {
             self.host_is_ready.set(false);
             socket.call_back();
         }
         let has_ended = socket.reads_ended.get() && socket.inbox.lock().is_empty();
-        if has_ended && socket.writes_ended.get() {
-            return self.cut();
-        }
         if has_ended && !self.has_told_end.replace(true) {
             self.tell(LinkNews::End);
         }
-        let has_room = || socket.other_end().is_none_or(|other| other.has_room_for(socket));
-        if self.host_is_waiting.get() && socket.state.get() == State::Connected && has_room() {
-            self.host_is_waiting.set(false);
-            self.tell(LinkNews::Ready);
+        if has_ended && socket.writes_ended.get() {
+            self.close(LinkNews::Gone);
+        } else if socket.state.get() == State::Connected && !socket.writes_ended.get() {
+            self.ask_for_piece();
         }
     }
 
@@ -119,9 +146,35 @@ impl Link {
         true
     }
 
-    fn cut(&self) {
+    /// Until this asks, the host reads nothing from its client, and TCP slows the client down.
+    fn ask_for_piece(self: &Rc<Link>) {
+        let is_full = self.socket.other_end().is_some_and(|end| !end.has_room_for(&self.socket));
+        if is_full || self.room.lock().is_some() {
+            return;
+        }
+        let size = piece_size();
+        if heap::check_room(size).is_ok() {
+            *self.room.lock() = Some(Vec::with_capacity(size));
+            self.tell(LinkNews::Room(size as u32));
+        } else if !self.will_retry.replace(true) {
+            let link = self.clone();
+            timer::add(clock::after(RETRY_NANOS), move || {
+                link.will_retry.set(false);
+                link.pump();
+            });
+        }
+    }
+
+    /// Both the client and the server get ECONNRESET. What the server had sent before still goes out.
+    fn reset(&self) {
+        while self.send_piece() {}
+        self.socket.options.update(|options| Options { linger: Some(0), ..options });
+        self.close(LinkNews::Reset);
+    }
+
+    fn close(&self, news: LinkNews) {
         if LINKS.lock().remove(&self.number).is_some() {
-            self.tell(LinkNews::Gone);
+            self.tell(news);
             self.socket.close();
         }
     }
