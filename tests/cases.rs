@@ -114,12 +114,12 @@ macro_rules! cases {
 }
 
 cases!(
-    both: efault start table clocks pipes files names mappings family usage signals threads polling corners sockets waiting options contents;
+    both: efault start table clocks pipes files names mappings family usage signals threads polling corners sockets waiting options contents itself lifetimes signal_limit;
     x86_64: faults registers fault_info preemption signal_state segments tracers stepping;
     arm64: arm64
 );
 
 mod on_a_disk {
     use super::*;
-    cases!(check_on_a_disk: efault files names mappings corners sockets waiting options contents);
+    cases!(check_on_a_disk: efault files names mappings corners sockets waiting options contents itself lifetimes);
 }

@@ -66,3 +66,16 @@ fn the_trace_names_the_two_instructions() {
     run(&["run", "--schedule", "-1", "race"]).exited(125).said("a seed is a whole number");
     run(&["trace", "-e", "trace=%schedule", "race"]).exited(125).said("needs --schedule SEED");
 }
+
+#[test]
+fn a_program_keeps_its_own_trap_flag() {
+    let scratch = Scratch::new();
+    let program = scratch.program(r#"static volatile int traps; void count_trap(int number) { traps++; }
+        signal(SIGTRAP, count_trap);
+        if (!fork()) for (;;) if (getppid() == 1) _exit(0);
+        TRY(__builtin_ia32_readeflags_u64() >> 8 & 1);
+        __asm__ volatile("sub $128,%rsp; pushf; orw $256,(%rsp); popf; nop; nop; pushf; andw $~256,(%rsp); popf; add $128,%rsp");
+        TRY(traps)"#);
+    let plain = run(&["run", &program]).succeeded().said("traps: 5");
+    run(&["run", "--schedule", "1", &program]).succeeded().printed(&plain.stdout);
+}

@@ -188,6 +188,25 @@ fn raw_mode_counts_bytes_and_tenths_of_a_second() {
 }
 
 #[test]
+fn in_raw_mode_poll_waits_for_as_many_bytes_as_read_does() {
+    let scratch = Scratch::new();
+    let program = scratch.program(
+        r#"struct termios mode; int count_waiting = 0; struct pollfd input = {0, POLLIN};
+        tcgetattr(0, &mode), mode.c_lflag &= ~(ICANON | ECHO), mode.c_cc[VMIN] = 3, mode.c_cc[VTIME] = 0, tcsetattr(0, TCSADRAIN, &mode), puts("type");
+        while (!count_waiting) ioctl(0, FIONREAD, &count_waiting), nap(10);
+        show("with one", poll(&input, 1, 100)), show("with three", poll(&input, 1, -1))"#,
+    );
+    let mut terminal = Terminal::start(&["run", &program]);
+    terminal
+        .expect("type")
+        .press("a")
+        .expect("with one: 0")
+        .press("bc")
+        .expect("with three: 1")
+        .ends_with(0);
+}
+
+#[test]
 fn it_says_whom_it_is_waiting_for() {
     let scratch = Scratch::new();
     let mut terminal = Terminal::start(&["run", &scratch.program("if (!fork()) pause()")]);

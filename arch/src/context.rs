@@ -62,8 +62,8 @@ impl Context {
         self.page_table.lock().as_ref().map_or_else(cpu::page_table, |table| table.address())
     }
 
-    /// The instruction at `address`, if its page is present.
-    #[cfg(target_arch = "aarch64")]
+    /// The aligned four bytes of the program's code that `address` is in, if their page is present.
+    #[cfg(target_os = "none")]
     pub(crate) fn instruction_at(&self, address: u64) -> Option<u32> {
         let (frame, mut bytes) = (self.page_table.lock().as_ref()?.frame_at(address)?, [0; 4]);
         frame.read((address % abi::PAGE_SIZE) as usize & !3, &mut bytes);

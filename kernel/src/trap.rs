@@ -130,7 +130,7 @@ fn finish_work(user: &mut UserContext, came_by: Option<&Trap>) {
 fn finish_thread(thread: Rc<Thread>, user: &mut UserContext, wait_status: u32) -> ! {
     (hooks::get().thread_ends)(&thread, user, wait_status);
     let orphans = exit::release_thread(&thread, wait_status);
-    signal::announce_exit(&thread.process, orphans);
+    signal::announce_exit(&thread.process, thread.tid(), orphans);
     process::forget_current();
     drop(thread); // nothing on this stack will be dropped for us
     scheduler::leave_for_good()

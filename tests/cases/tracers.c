@@ -44,7 +44,20 @@ static void go_on_sleeping(void) {
     printf("stops in restart_syscall: %d, exit %d\n", restarts, WEXITSTATUS(status));
 }
 
+static void name_the_exec(char *self, long options) {
+    struct user_regs_struct registers;
+    pid_t child = traced(options);
+    if (!child) execl(self, self, "again", (char *)0);
+    for (int request = PTRACE_CONT, stops = options ? 2 : 1; stops--; request = PTRACE_SYSCALL) {
+        ptrace(request, child, 0, 0), waitpid(child, 0, 0), ptrace(PTRACE_GETREGS, child, 0, &registers);
+        printf("after execve, orig_rax %lld and RAX %lld\n", registers.orig_rax, registers.rax);
+    }
+    registers.cs = 0, TRY(ptrace(PTRACE_SETREGS, child, 0, &registers));
+    ptrace(PTRACE_CONT, child, 0, 0), reap("the new program", child);
+}
+
 int main(int count, char **words) {
     if (count > 1) return 7;
     exec_beside_a_held_thread(words[0]), answer_a_call(), go_on_sleeping();
+    name_the_exec(words[0], 0), name_the_exec(words[0], PTRACE_O_TRACEEXEC);
 }

@@ -66,6 +66,11 @@ static void counters(void) {
     timerfd_gettime(timer, &setting), TRY(setting.it_value.tv_sec / 10);
     timerfd_settime(timer, TFD_TIMER_ABSTIME, &(struct itimerspec){{0}, {0, 1}}, 0), look("in the past", 9000);
     TRY(read(timer, &value, 8)); TRY(value); TRY(timerfd_settime(timer, 0, &(struct itimerspec){{0, -1}}, 0));
+
+    timer = timerfd_create(CLOCK_REALTIME, 0), setting = (struct itimerspec){{100000}};
+    clock_gettime(CLOCK_REALTIME, &setting.it_value), setting.it_value.tv_sec -= 350000;
+    timerfd_settime(timer, TFD_TIMER_ABSTIME, &setting, 0), read(timer, &value, 8), show("periods since before boot", value);
+    timerfd_gettime(timer, &setting), show("thousands of seconds to the next", (setting.it_value.tv_sec + 500) / 1000);
 }
 
 static void news(int fd, const char *what) {

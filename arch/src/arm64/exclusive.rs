@@ -26,6 +26,7 @@ fn exclusive_at(address: u64) -> Option<u32> {
 impl UserContext {
     /// The program has run the instruction at `last`, and no more.
     pub fn finish_step(&mut self, last: u64) -> Result<(), SigInfo> {
+        self.set_stepping(false);
         if exclusive_at(last).is_some_and(|word| word & LOAD != 0) {
             HAS_LOADED.set(true);
         }

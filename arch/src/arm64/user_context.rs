@@ -41,7 +41,9 @@ impl UserContext {
 
     /// For execve. Not all of the old program's registers are in the frame.
     pub fn start_program(&mut self, pc: u64, sp: u64) {
-        *self = UserContext::new(pc, sp);
+        // The call is not over yet, and a tracer can still ask which it is.
+        let TrapFrame { esr, number, .. } = self.0;
+        self.0 = TrapFrame { esr, number, ..UserContext::new(pc, sp).0 };
         fpu::reset();
         switch::set_tls(0);
     }

@@ -69,6 +69,9 @@ pub fn set(user: &mut UserContext, thread: &Context, set: u32, bytes: &[u8]) -> 
         return state.fpu.set_by_tracer(bytes.try_into().map_err(|_| EINVAL)?);
     }
     let new = Registers::read_from_bytes(bytes).map_err(|_| EINVAL)?;
+    if (new.cs as u16, new.ss as u16) != (user.0.cs as u16, user.0.ss as u16) {
+        return Err(EIO);
+    }
     let (fs_base, gs_base) = (new.fs_base, new.gs_base);
     if (fs_base, gs_base) != (state.segments.fs_base, state.segments.gs_base) {
         check_base(fs_base).and(check_base(gs_base)).map_err(|_| EIO)?;

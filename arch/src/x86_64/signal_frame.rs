@@ -8,7 +8,7 @@ use linux_raw_sys::general::{SA_ONSTACK, SA_RESTORER};
 use x86_64::registers::rflags::RFlags;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::{Context, UserContext, fpu};
+use super::{Context, UserContext, fpu, gdt};
 use crate::signal::{Action, AltStack, SigInfo, SigSet};
 use crate::uaccess::UserPtr;
 
@@ -115,7 +115,7 @@ impl UserContext {
     /// Linux, `mask` comes back even if the vector registers then can't.
     pub fn leave_handler(&mut self, mask: &mut SigSet) -> Result<AltStack, Errno> {
         let context: Ucontext = UserPtr(self.sp()).read()?;
-        // CS and SS are not taken from the context at all: that would let a program choose its ring.
+        // CS and SS are only checked. Taking them from the context would let a program choose its ring.
         for (register, saved) in registers(&mut self.0).into_iter().zip(context.registers) {
             *register = saved;
         }
@@ -126,6 +126,7 @@ impl UserContext {
             0 => fpu::reset(),
             address => fpu::load_from_user(UserPtr(address)).inspect_err(|_| fpu::reset())?,
         }
+        check_segments(context.segments, context.flags)?;
         Ok(context.alt_stack)
     }
 
@@ -133,6 +134,15 @@ impl UserContext {
     pub fn saved_mask_address(&self) -> u64 {
         self.sp().wrapping_add(offset_of!(Ucontext, mask) as u64)
     }
+}
+
+/// Linux forces the two selectors to ring 3 and loads them, so with any but the usual ones `iretq` faults. It
+/// replaces a bad SS instead, if the context's flags do not ask for SS to be restored.
+fn check_segments([cs, _, _, ss]: [u16; 4], flags: u64) -> Result<(), Errno> {
+    const RESTORES_SS: u64 = 4;
+    let is_usual =
+        cs | 3 == gdt::USER_CODE && (ss | 3 == gdt::USER_DATA || flags & RESTORES_SS == 0);
+    if is_usual { Ok(()) } else { Err(EFAULT) }
 }
 
 fn push_vector_registers(area: UserPtr) -> Result<(), Errno> {

@@ -9,7 +9,7 @@ use abi::x86_64::{TrapFrame, vector};
 use x86_64::{VirtAddr, registers::rflags::RFlags};
 
 use super::{CALL_LENGTH, Context, exception, fpu, gdt, tls::Segments};
-use crate::signal::SigInfo;
+use crate::{signal::SigInfo, uaccess::UserPtr};
 
 /// The flags that ring 3 could set by itself: not IF, and not the I/O privilege level.
 const USER_FLAGS: u64 = 0x5_0dd5;
@@ -50,7 +50,9 @@ impl UserContext {
 
     /// For execve. Not all of the old program's registers are in the frame.
     pub fn start_program(&mut self, pc: u64, sp: u64) {
-        *self = UserContext::new(pc, sp);
+        // The call is not over yet, and a tracer can still ask which it is.
+        let TrapFrame { vector, error_code, .. } = self.0;
+        self.0 = TrapFrame { vector, error_code, ..UserContext::new(pc, sp).0 };
         fpu::reset();
         Segments::default().load();
     }
@@ -137,8 +139,21 @@ impl UserContext {
         self.0.vector == vector::DEBUG
     }
 
-    /// Each of this machine's atomic operations is one instruction, so a step leaves none half done.
-    pub fn finish_step(&mut self, _last: u64) -> Result<(), SigInfo> {
+    /// The kernel has had the program run the instruction at `last`, and no more. The trap flag that did that
+    /// is in RFLAGS, which the program can read and write too.
+    pub fn finish_step(&mut self, last: u64) -> Result<(), SigInfo> {
+        const PUSHF: u8 = 0x9c;
+        const POPF: u8 = 0x9d;
+        let is_one_byte = self.pc() == last.wrapping_add(1);
+        let word = is_one_byte.then(|| Context::running().instruction_at(last)).flatten();
+        let opcode = word.map(|word| word.to_le_bytes()[last as usize % 4]);
+        // After `popf`, the flag is whatever the program wanted.
+        if opcode != Some(POPF) {
+            self.set_stepping(false);
+        }
+        if opcode == Some(PUSHF) {
+            _ = UserPtr(self.sp()).write(&(self.0.rflags & !RFlags::RESUME_FLAG.bits()));
+        }
         Ok(())
     }
 

@@ -4,7 +4,8 @@ use abi::errno::*;
 use alloc::rc::Rc;
 use linux_raw_sys::general::*;
 
-use super::{DirEntry, Name, NewFile, User, events::announce, path::Place};
+use super::events::{LINKS_CHANGED, announce};
+use super::{DirEntry, Name, NewFile, User, path::Place};
 
 /// Positions 0 and 1 are "." and "..", which no file system has to list.
 const FIRST_POSITION: u64 = 2;
@@ -60,6 +61,7 @@ pub fn link(user: User, old: &Name, new: &Place) -> Result<(), Errno> {
     parent.ops.link(parent, &new.text, inode)?;
     inode.mark_changed();
     parent.mark_modified();
+    announce(old, LINKS_CHANGED);
     announce(&new.parent.add_child(&new.text, inode.clone()), IN_CREATE);
     Ok(())
 }
@@ -77,8 +79,15 @@ pub fn remove(user: User, place: &Place, as_directory: bool) -> Result<(), Errno
     check_can_remove(user, &name, as_directory)?;
     check_empty(&name)?;
     parent.ops.unlink(parent, &place.text)?;
-    announce(&name, IN_DELETE);
     name.remove();
+    if !as_directory {
+        announce(&name, LINKS_CHANGED);
+    }
+    // If only `place` and `name` hold it, the file ends here. Otherwise it ends when its last user lets go.
+    if Rc::strong_count(&name) == 2 && name.inode.links.get() == 0 {
+        announce(&name, IN_DELETE_SELF);
+    }
+    announce(&name, IN_DELETE);
     name.inode.mark_changed();
     parent.mark_modified();
     Ok(())
@@ -111,13 +120,14 @@ pub fn rename(user: User, old: &Place, new: &Place, may_replace: bool) -> Result
 
     from.ops.rename((from, &old.text), (to, &new.text))?;
     if let Some(target) = &new.found {
-        announce(target, IN_DELETE_SELF);
         target.remove();
         target.inode.mark_changed();
     }
     announce(&name, IN_MOVED_FROM);
     name.move_to(&new.parent, &new.text);
     announce(&name, IN_MOVED_TO);
+    new.found.iter().for_each(|target| announce(target, LINKS_CHANGED));
+    announce(&name, IN_MOVE_SELF);
     name.inode.mark_changed();
     from.mark_modified();
     to.mark_modified();
@@ -147,6 +157,7 @@ pub fn exchange(user: User, one: &Place, other: &Place) -> Result<(), Errno> {
         announce(name, IN_MOVED_FROM);
         name.move_to(&place.parent, &place.text);
         announce(name, IN_MOVED_TO);
+        announce(name, IN_MOVE_SELF);
         name.inode.mark_changed();
         place.parent.inode.mark_modified();
     }

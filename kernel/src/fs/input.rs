@@ -73,8 +73,13 @@ pub(super) fn count_waiting() -> Result<usize, Errno> {
         ask(0);
         wait_for_answer()?;
     }
+    Ok(count_known())
+}
+
+/// The same, as of the host's last answer.
+pub fn count_known() -> usize {
     let at_host = if let Some(Input::Ready { count, .. }) = ANSWER.get() { count } else { 0 };
-    Ok(BYTES.lock().len() + at_host as usize)
+    BYTES.lock().len() + at_host as usize
 }
 
 /// tcflush.

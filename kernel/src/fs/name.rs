@@ -10,12 +10,13 @@ use alloc::{format, vec::Vec};
 use arch::heap;
 use arch::sync::{Global, Lock};
 use core::{cell::Cell, ptr};
-use linux_raw_sys::general::PATH_MAX;
+use linux_raw_sys::general::{IN_DELETE_SELF, PATH_MAX};
 
-use super::Inode;
+use super::{Inode, events::announce};
 use crate::memory::{FileName, MappedFile};
 
 const RECENT_COUNT: usize = 256;
+const NEVER_LINKED: &str = "never linked";
 
 static ROOT: Lock<Option<Rc<Name>>> = Lock::new(None);
 static MOUNTS: Lock<Vec<Rc<Name>>> = Lock::new(Vec::new());
@@ -53,15 +54,19 @@ impl Name {
 
     /// For a file that seems to have been in the root, and removed.
     pub fn removed(inode: Rc<Inode>, text: &[u8]) -> Rc<Name> {
-        let name = Name::nowhere(inode, "");
+        let name = Name::nowhere(inode, NEVER_LINKED);
         *name.place.lock() = Some((root(), text.into()));
         name.is_removed.set(true);
         name
     }
 
-    /// The directory that it is in now, and its text there.
+    /// The directory that it is in, or was in when it was removed, and its text there.
     pub fn place(&self) -> Option<(Rc<Name>, Rc<[u8]>)> {
-        self.place.lock().clone().filter(|_| !self.is_removed.get())
+        self.place.lock().clone().filter(|_| self.label != NEVER_LINKED)
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.is_removed.get()
     }
 
     /// The root is its own parent.
@@ -190,6 +195,9 @@ impl FileName for Name {
 impl Drop for Name {
     /// Its parent may go too, and so on up. A loop, since the kernel's stack is small.
     fn drop(&mut self) {
+        if self.is_removed.get() && self.inode.links.get() == 0 {
+            announce(self, IN_DELETE_SELF);
+        }
         self.detach();
         let mut place = self.place.lock().take();
         while let Some(parent) = place.and_then(|(parent, _)| Rc::into_inner(parent)) {

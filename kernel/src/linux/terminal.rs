@@ -12,7 +12,7 @@ use super::job_control::{self, check_foreground};
 use crate::fs::input::{self, HOST_ANSWERED};
 use crate::fs::{File, FileOps, device, stream::Stream};
 use crate::process::{INIT, current};
-use crate::{host, memory::UserBuffer, task::WaitQueue};
+use crate::{host, memory::UserBuffer, task::WaitQueue, task::timer};
 
 #[repr(C)]
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -100,7 +100,9 @@ impl FileOps for Terminal {
 
     fn poll(&self, file: &File, wanted: u32) -> u32 {
         let ready = |stream: Option<Stream>| stream.map_or(0, |stream| stream.poll(file, wanted));
-        ready(self.input) | ready(self.output)
+        let input = ready(self.input);
+        let is_too_little = input & POLLIN != 0 && is_short_of_minimum();
+        (if is_too_little { input & !POLLIN } else { input }) | ready(self.output)
     }
 
     fn queue(&self) -> Option<&WaitQueue> {
@@ -151,6 +153,22 @@ impl FileOps for Terminal {
             _ => Err(ENOTTY),
         }
     }
+}
+
+/// With no VTIME, a read waits for VMIN bytes, and so must poll. The host tells only of the first byte, so it is
+/// asked again a moment later.
+fn is_short_of_minimum() -> bool {
+    const ASK_AGAIN_NANOS: u64 = 20_000_000;
+    static WILL_ASK: Global<bool> = Global::new(false);
+    let (least @ 2.., None) = read_rule() else { return false };
+    let is_short = (1..least).contains(&input::count_known());
+    if is_short && !WILL_ASK.replace(true) {
+        timer::add(clock::after(ASK_AGAIN_NANOS), || {
+            WILL_ASK.set(false);
+            input::changed();
+        });
+    }
+    is_short
 }
 
 fn change_settings(new: Termios) {

@@ -87,13 +87,14 @@ pub fn new_process(context: Rc<Context>, flags: u32) -> Result<Rc<Thread>, Errno
             Rc::new(Cell::new(maker.umask.get())),
         ),
     };
-    let (parent, exit_signal) = match shares(CLONE_PARENT).then(|| super::find(maker.parent.get()))
-    {
-        Some(Some(parent)) => (parent, maker.settings.get().exit_signal),
-        _ => (maker.clone(), flags & CSIGNAL),
-    };
+    let inherited = maker.settings.get();
+    let (parent, parent_thread, exit_signal) =
+        match shares(CLONE_PARENT).then(|| super::find(maker.parent.get())) {
+            Some(Some(parent)) => (parent, inherited.parent_thread, inherited.exit_signal),
+            _ => (maker.clone(), current().tid(), flags & CSIGNAL),
+        };
     let settings =
-        Settings { exit_signal, death_signal: 0, is_subreaper: false, ..maker.settings.get() };
+        Settings { exit_signal, death_signal: 0, parent_thread, is_subreaper: false, ..inherited };
 
     let child = Rc::new(Process {
         pid: registry::next_pid(),

@@ -13,6 +13,7 @@ pub mod limits;
 mod pending;
 mod registry;
 mod settings;
+mod signal_quota;
 pub mod signal_state;
 mod start_stack;
 #[cfg(test)]

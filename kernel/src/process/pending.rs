@@ -30,7 +30,7 @@ impl Pending {
             return true;
         }
         let mut queue = self.queue.lock();
-        let is_full = is_pending && queue.len() as u64 >= limit;
+        let is_full = info.number >= SIGRTMIN && queue.len() as u64 >= limit;
         if !is_full && heap::make_room(&mut queue, 1).is_ok() {
             queue.push(info);
         } else if info.number >= SIGRTMIN {

@@ -5,7 +5,7 @@ use arch::signal::{Action, AltStack, SigSet};
 use arch::sync::Lock;
 use core::cell::Cell;
 
-use super::pending::Pending;
+use super::signal_quota::CountedPending;
 use crate::task::timer::Timer;
 
 /// The two handlers that are not addresses: SIG_DFL and SIG_IGN.
@@ -21,7 +21,7 @@ pub struct ProcessSignals {
     /// By number. Those past the end have never been set. Room for all is charged at fork.
     actions: Rc<Lock<Vec<Action>>>,
     /// Any one thread may take these.
-    pub pending: Pending,
+    pub pending: CountedPending,
     pub is_stopped: Rc<Cell<bool>>,
     /// On real time, user time and CPU time.
     pub alarms: [Cell<Alarm>; 3],
@@ -29,7 +29,7 @@ pub struct ProcessSignals {
 
 #[derive(Default)]
 pub struct ThreadSignals {
-    pub pending: Pending,
+    pub pending: CountedPending,
     /// `signal::set_mask` changes this, since a signal may be waiting for that.
     pub blocked: Cell<SigSet>,
     /// The mask to go back to, after a call such as sigsuspend that waits under another.

@@ -6,26 +6,17 @@ use linux_raw_sys::general::*;
 use super::{IGNORE, SigInfo, alarm, send};
 use crate::host;
 use crate::process::wait::{self, Report};
-use crate::process::{self, INIT, Pid, Process};
+use crate::process::{self, INIT, Pid, Process, Settings};
 
 /// One of its threads has ended.
-pub fn announce_exit(process: &Process, orphans: Vec<Rc<Process>>) {
+pub fn announce_exit(process: &Process, tid: Pid, orphans: Vec<Rc<Process>>) {
     let Some(wait_status) = process.exit_status.get().filter(|_| process.is_zombie()) else {
+        hand_over_children(process, tid);
         return send::find_taker(process); // of any signal that the thread was to take
     };
     alarm::cancel(process);
     for orphan in orphans {
-        if let number @ 1.. = orphan.settings.get().death_signal {
-            send(
-                &orphan,
-                SigInfo::sent_by(
-                    number,
-                    SI_USER as i32,
-                    process.pid,
-                    process.credentials.get().user.real,
-                ),
-            );
-        }
+        send_death_signal(&orphan, process);
         if let Some(wait_status) = orphan.news.get().filter(|_| orphan.is_zombie()) {
             tell_parent(&orphan, wait_status);
         }
@@ -70,4 +61,23 @@ pub fn is_orphaned(group: Pid) -> bool {
             parent.pid != INIT && parent.group() != group && parent.session == member.session
         })
     })
+}
+
+/// The children of a thread that has ended go to another thread of its process.
+fn hand_over_children(process: &Process, tid: Pid) {
+    let heir = process.threads.lock().first().map_or(0, |thread| thread.tid());
+    let is_its_own = |child: &&Rc<Process>| child.settings.get().parent_thread == tid;
+    let children: Vec<Rc<Process>> =
+        process.children.lock().values().filter(is_its_own).cloned().collect();
+    for child in children {
+        child.settings.update(|settings| Settings { parent_thread: heir, ..settings });
+        send_death_signal(&child, process);
+    }
+}
+
+fn send_death_signal(child: &Process, parent: &Process) {
+    if let number @ 1.. = child.settings.get().death_signal {
+        let uid = parent.credentials.get().user.real;
+        send(child, SigInfo::sent_by(number, SI_USER as i32, parent.pid, uid));
+    }
 }

@@ -18,7 +18,8 @@ pub fn send(process: &Process, info: SigInfo) -> bool {
     if acts_at_once(&first, &info) {
         return true;
     }
-    let queued = process.signals.pending.add(info, process.limits.soft(RLIMIT_SIGPENDING));
+    let (uid, limit) = quota(process);
+    let queued = process.signals.pending.add(info, uid, limit);
     find_taker(process);
     queued
 }
@@ -27,11 +28,16 @@ pub fn send_to_thread(thread: &Thread, info: SigInfo) -> bool {
     if acts_at_once(thread, &info) {
         return true;
     }
-    let queued = thread.signals.pending.add(info, thread.process.limits.soft(RLIMIT_SIGPENDING));
+    let (uid, limit) = quota(&thread.process);
+    let queued = thread.signals.pending.add(info, uid, limit);
     if takes(thread) & bit(info.number) != 0 {
         alert(thread);
     }
     queued
+}
+
+fn quota(receiver: &Process) -> (u32, u64) {
+    (receiver.credentials.get().user.real, receiver.limits.soft(RLIMIT_SIGPENDING))
 }
 
 /// For SIGPIPE and the like, which a call earns for its own thread.

@@ -99,6 +99,9 @@ impl Tracee {
 
     fn report_event(&self, user: &mut UserContext, event: u32, message: u64) {
         if self.wants(event) {
+            if event != PTRACE_EVENT_EXIT {
+                user.announce_call(); // it has no result yet
+            }
             self.stop_for(user, event << 8 | SIGTRAP, message);
         }
     }

@@ -10,7 +10,8 @@ use core::cell::Cell;
 use linux_raw_sys::{general::*, ioctl::FIONREAD};
 use zerocopy::IntoBytes;
 
-use crate::fs::{File, FileOps, Inode, Name, events};
+use crate::fs::events::{self, LINKS_CHANGED};
+use crate::fs::{File, FileOps, Inode, Name};
 use crate::memory::{UserBuffer, user_string::read_path};
 use crate::{process::caller, syscall::SysResult, task::WaitQueue};
 
@@ -93,27 +94,28 @@ fn hear(name: &Name, event: u32) {
     if event == IN_MOVED_FROM {
         COOKIE.set(COOKIE.get().wrapping_add(1));
     }
-    let is_unlinked = matches!(event, IN_DELETE | IN_DELETE_SELF);
-    if is_unlinked && kind == 0 {
-        tell(inode, IN_ATTRIB, b"");
-    }
-    if is_unlinked && inode.links.get() == 0 {
-        tell(inode, IN_DELETE_SELF, b"");
-    }
-    if let Some((parent, text)) = name.place().filter(|_| event != IN_DELETE_SELF) {
-        tell(&parent.inode, event | kind, &text);
-    }
+    let is_about_a_name = matches!(event, IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO);
+    let is_unlinked =
+        name.is_removed() && event & (IN_ACCESS | IN_MODIFY | IN_CLOSE | IN_OPEN) != 0;
     match event {
-        IN_CREATE | IN_DELETE | IN_DELETE_SELF | IN_MOVED_FROM => {}
-        IN_MOVED_TO => tell(inode, IN_MOVE_SELF, b""),
-        _ => tell(inode, event | kind, b""),
+        LINKS_CHANGED => return tell(inode, IN_ATTRIB | kind, b"", false),
+        IN_DELETE_SELF | IN_MOVE_SELF => return tell(inode, event, b"", false),
+        _ => {}
+    }
+    if let Some((parent, text)) = name.place() {
+        tell(&parent.inode, event | kind, &text, is_unlinked);
+    }
+    if !is_about_a_name {
+        tell(inode, event | kind, b"", is_unlinked);
     }
 }
 
-fn tell(inode: &Rc<Inode>, event: u32, text: &[u8]) {
+/// `is_unlinked` is for the use of an open file whose name has gone.
+fn tell(inode: &Rc<Inode>, event: u32, text: &[u8], is_unlinked: bool) {
     let watches = WATCHES.lock().get(&Rc::as_ptr(inode).addr()).cloned();
     for watch in watches.unwrap_or_default() {
-        let is_wanted = watch.mask.get() & event & IN_ALL_EVENTS != 0;
+        let is_excluded = is_unlinked && watch.mask.get() & IN_EXCL_UNLINK != 0;
+        let is_wanted = watch.mask.get() & event & IN_ALL_EVENTS != 0 && !is_excluded;
         if is_wanted {
             watch.record(event, text);
         }

@@ -16,6 +16,7 @@ use crate::{memory::UserBuffer, process::caller, syscall::SysResult};
 /// beats that it missed.
 struct TimerFile {
     is_by_date: bool,
+    /// On the timer's own clock, since a date may be from before boot.
     due: Cell<Option<u64>>,
     interval: Cell<u64>,
     timer: Cell<Option<Timer>>,
@@ -44,8 +45,8 @@ pub fn sys_timerfd_settime(fd: i32, flags: u32, new: UserPtr, old: UserPtr) -> S
     this.interval.set(interval);
     this.set(match (value, flags & TFD_TIMER_ABSTIME != 0) {
         (0, _) => None,
-        (_, false) => Some(clock::after(value)),
-        (_, true) => Some(if this.is_by_date { clock::at_date(value) } else { value }),
+        (_, false) => Some(this.now().saturating_add(value)),
+        (_, true) => Some(value),
     });
     old.write_if_given(&before).map(|()| 0)
 }
@@ -55,9 +56,17 @@ pub fn sys_timerfd_gettime(fd: i32, setting: UserPtr) -> SysResult {
 }
 
 impl TimerFile {
+    fn now(&self) -> u64 {
+        if self.is_by_date { clock::date() } else { clock::now() }
+    }
+
+    fn since_boot(&self, time: u64) -> u64 {
+        if self.is_by_date { clock::at_date(time) } else { time }
+    }
+
     fn set(&self, due: Option<u64>) {
         let rang = self.rang.clone();
-        let new = due.map(|time| timer::add(time, move || rang.wake(POLLIN)));
+        let new = due.map(|time| timer::add(self.since_boot(time), move || rang.wake(POLLIN)));
         self.timer.replace(new).into_iter().for_each(timer::cancel);
         self.due.set(due);
     }
@@ -65,7 +74,7 @@ impl TimerFile {
     /// How many beats there have been since the last read, and when the next is.
     fn beats(&self) -> (u64, Option<u64>) {
         let (due, interval) = (self.due.get(), self.interval.get());
-        let Some(late) = due.and_then(|due| clock::now().checked_sub(due)) else { return (0, due) };
+        let Some(late) = due.and_then(|due| self.now().checked_sub(due)) else { return (0, due) };
         let count = 1 + late.checked_div(interval).unwrap_or(0);
         (
             count,
@@ -76,7 +85,8 @@ impl TimerFile {
 
     /// `struct itimerspec`.
     fn setting(&self) -> [Timespec; 2] {
-        [self.interval.get(), self.beats().1.map_or(0, time_left)].map(Timespec::of)
+        let left = self.beats().1.map_or(0, |next| time_left(self.since_boot(next)));
+        [self.interval.get(), left].map(Timespec::of)
     }
 }
 
