@@ -5,7 +5,7 @@ use core::ops::Range;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::disk::{Holding, Request};
-use crate::{arm64, call::Description, snapshot::Snapshot, x86_64};
+use crate::{arm64, call::Description, errno::Errno, snapshot::Snapshot, x86_64};
 
 /// The most of one buffer that a trace can keep.
 pub const MAX_STRING: u32 = 64 * 1024;
@@ -148,6 +148,20 @@ pub enum Event {
         region: Region,
     },
     Snapshot(Box<Snapshot>),
+    /// Why a page that the program may use could not be supplied.
+    NoPage(NoPage),
+    /// The host has sent this signal. None is its order to end the run.
+    FromHost(Option<u32>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NoPage {
+    PastTheEnd,
+    DiskIsFull,
+    /// The file is in memory, and files have taken all of it that they may.
+    FilesFillMemory,
+    OutOfMemory,
+    Failed(Errno),
 }
 
 /// serde would otherwise take a byte at a time.

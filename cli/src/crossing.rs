@@ -225,8 +225,8 @@ pub struct Tracker {
     open: HashMap<i32, Crossing>,
     last_calls: HashMap<i32, u32>,
     spaces: HashMap<i32, Rc<Regions>>,
-    /// The interrupt that the kernel is serving, if it is.
-    interrupt: Option<&'static str>,
+    /// The interrupt that the kernel is handling, or the request from the host that it brought.
+    interrupt: Option<String>,
 }
 
 impl Tracker {
@@ -250,9 +250,15 @@ impl Tracker {
                 _ = self.regions(*space).insert(region.range.start, region.clone())
             }
             Event::Snapshot(_) => {}
+            Event::FromHost(None) => {
+                self.interrupt = Some("the end of the run (as by --timeout)".into())
+            }
+            Event::FromHost(Some(signal)) => {
+                self.interrupt = Some(format!("signal {signal} from the host"))
+            }
             Event::Enter(entry) if entry.from_user || tid == IDLE => {
                 self.interrupt =
-                    (Way::of(entry) == Way::Interrupt).then(|| cpu::trap_name(entry).1);
+                    (Way::of(entry) == Way::Interrupt).then(|| cpu::trap_name(entry).1.into());
                 let regions = self.regions_of(entry.space);
                 let crossing = Crossing {
                     tid,
@@ -292,8 +298,8 @@ impl Tracker {
             .get(&tid)
             .and_then(Crossing::call)
             .map(|(number, _)| self.kernel.call_name(number as u32));
-        let by = match (self.interrupt, call) {
-            (Some(source), _) => source.into(),
+        let by = match (&self.interrupt, call) {
+            (Some(source), _) => source.clone(),
             (None, Some(call)) => format!("thread {tid}'s {call}"),
             (None, None) => format!("thread {tid}"),
         };

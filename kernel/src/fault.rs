@@ -1,6 +1,7 @@
 //! Exceptions. The CPU has refused an instruction, and the kernel decides what that means: a page
 //! to supply, a signal for the program, or a failed user copy.
 
+use abi::trace::NoPage;
 use arch::UserContext;
 use linux_raw_sys::general::*;
 
@@ -14,7 +15,7 @@ pub fn page_fault(user: &UserContext, address: u64, access: Access) {
         // The program counter still points at the instruction, so it runs again, and never knows.
         Ok(()) => {}
         Err(Refusal::OutOfMemory) if evict::all() => {}
-        Err(Refusal::OutOfMemory) => exit::kill_for_memory(&current().process, true),
+        Err(Refusal::OutOfMemory) => kill_for_memory(true),
         Err(refusal) => send_signal(user, signal_for_page(refusal, address)),
     }
 }
@@ -24,11 +25,16 @@ pub fn in_copy(address: u64, access: Access) -> bool {
     match supply_page(address, access) {
         Err(Refusal::OutOfMemory) if evict::all() => true,
         Err(Refusal::OutOfMemory) => {
-            exit::kill_for_memory(&current().process, false);
+            kill_for_memory(false);
             false
         }
         outcome => outcome.is_ok(),
     }
+}
+
+fn kill_for_memory(can_wait: bool) {
+    trace::no_page(NoPage::OutOfMemory);
+    exit::kill_for_memory(&current().process, can_wait);
 }
 
 fn supply_page(address: u64, access: Access) -> Result<(), Refusal> {

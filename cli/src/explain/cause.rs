@@ -1,6 +1,6 @@
 //! Which rule an instruction broke, in plain words.
 
-use abi::trace::{Access, Cause, Entry};
+use abi::trace::{Access, Cause, Entry, Event, NoPage};
 
 use super::places::mapping;
 use crate::crossing::Crossing;
@@ -28,13 +28,31 @@ pub fn of(crossing: &Crossing, fault: &Entry) -> String {
             "where nothing is ever mapped: a null pointer, or a small offset from one".into()
         }
         None => unmapped(crossing, address),
-        Some(region) if region.rights.contains(&needed) => format!(
-            "in {}, but there is no page to give: the file ends before it, or memory ran out",
-            mapping(region)
-        ),
+        Some(region) if region.rights.contains(&needed) => {
+            format!("in {}, but {}", mapping(region), why_no_page(crossing))
+        }
         Some(region) => format!("in {}, which does not allow that", mapping(region)),
     };
     format!("it tried to {verb} {address:#x}, {rule}")
+}
+
+fn why_no_page(crossing: &Crossing) -> String {
+    let why = crossing.events().rev().find_map(|event| match event {
+        Event::NoPage(why) => Some(*why),
+        _ => None,
+    });
+    match why {
+        Some(NoPage::PastTheEnd) => "the file ends before that page".into(),
+        Some(NoPage::DiskIsFull) => "the disk is full, so the page can't be given a block".into(),
+        Some(NoPage::FilesFillMemory) => {
+            "files in memory have no space left to grow; --memory gives more".into()
+        }
+        Some(NoPage::OutOfMemory) => "memory ran out".into(),
+        Some(NoPage::Failed(errno)) => {
+            format!("the page could not be read or written: {}", errno.describe().1)
+        }
+        None => "the kernel supplied no page, and did not say why".into(),
+    }
 }
 
 fn unmapped(crossing: &Crossing, address: u64) -> String {

@@ -21,7 +21,7 @@ use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
 use crate::process::{self, Credentials, PROGRAM, caller, current, exit, fork, hooks};
 use crate::task::{Task, seeded};
-use crate::{host, memory, net::publish, signal::debugger, watch};
+use crate::{host, memory, net::publish, signal::debugger, trace, watch};
 
 static LAUNCH: Once<Launch> = Once::new();
 
@@ -100,6 +100,7 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
             if matches!(number, SIGINT | SIGQUIT | SIGTERM) {
                 watch::snapshot::take(false);
             }
+            trace::from_host(Some(number));
             job_control::signal_foreground(number);
             shutdown::note_signal(number);
             host::send(&ToHost::SignalSent, &[]);
@@ -111,6 +112,7 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
         ToGuest::DebuggerIsReady => debugger::is_ready(),
         ToGuest::Stop => {
             watch::snapshot::take(false);
+            trace::from_host(None);
             shutdown::kill_everyone()
         }
     }

@@ -5,12 +5,13 @@ mod batch;
 pub use arch::probe::wants;
 pub use batch::flush;
 
-use abi::trace::{Event, IDLE, INIT, Level, Record, Served, Settings};
+use abi::trace::{Event, IDLE, INIT, Level, NoPage, Record, Served, Settings};
 use arch::{clock, probe, signal::SigInfo, sync::Global};
 
 static SETTINGS: Global<Settings> = Global::new(Settings::OFF);
 /// The thread that events are about.
 static RUNNING: Global<i32> = Global::new(IDLE);
+static LAST_NO_PAGE: Global<Option<NoPage>> = Global::new(None);
 
 pub fn start(settings: Settings) {
     SETTINGS.set(settings);
@@ -40,6 +41,23 @@ pub fn record(event: Event) {
 pub fn page_served(how: Served) {
     if wants(Level::Counts) {
         record(Event::PageServed(how));
+    }
+}
+
+pub fn no_page(why: NoPage) {
+    LAST_NO_PAGE.set(Some(why));
+    if wants(Level::Counts) {
+        record(Event::NoPage(why));
+    }
+}
+
+pub fn last_no_page() -> Option<NoPage> {
+    LAST_NO_PAGE.get()
+}
+
+pub fn from_host(signal: Option<u32>) {
+    if wants(Level::Full) {
+        record(Event::FromHost(signal));
     }
 }
 

@@ -6,6 +6,7 @@ pub mod snapshot;
 use abi::trace::{Cause, Entry, Event, Level, Outcome, Seen, Settings};
 use alloc::boxed::Box;
 use arch::{Trap, UserContext, cpu, signal::SigInfo, sync::Global};
+use linux_raw_sys::general::SIGBUS;
 
 use crate::process::{caller, hooks};
 use crate::table;
@@ -124,6 +125,9 @@ pub fn fault(user: &UserContext) {
 pub fn death(user: &UserContext, came_by: Option<&Trap>, info: &SigInfo) {
     if trace::settings().level == Level::Deaths {
         record_entry(user, came_by.copied(), true);
+        if let Some(why) = trace::last_no_page().filter(|_| info.number == SIGBUS) {
+            record(Event::NoPage(why));
+        }
         record(Event::Signal { info: info.words(), handler: 0 });
     }
     if wants(Level::Deaths) {
