@@ -71,6 +71,118 @@ fn each_wait_says_who_could_end_it() {
 }
 
 #[test]
+fn nothing_innocent_is_blamed() {
+    let lock = |byte: u32| format!("fcntl(3, F_SETLKW, &(struct flock){{F_WRLCK, 0, {byte}, 1}})");
+    let (file, ready) = ("creat(\"f\", 0600)", "kill(getpid(), SIGSTOP)");
+    let child = |work: &str| format!("if (!fork()) {work}, {ready}; waitpid(-1, 0, WUNTRACED)");
+    let listen = "listen(socket(AF_INET, SOCK_STREAM, 0), 1)";
+    for (body, words, innocent) in [
+        (
+            format!("{file}; {}; {}; {}", child(&lock(0)), child(&lock(100)), lock(100)),
+            "a lock on byte 100 of \"/home/ringside/f\", which is held by process 4 in",
+            "by process 3",
+        ),
+        (
+            format!("{file}; {}; {}; {}", child("flock(open(\"f\", 0), LOCK_EX)"), child(&lock(0)), lock(0)),
+            "which is held by process 4 in",
+            "descriptor 4 of process 3",
+        ),
+        (
+            "flock(open(\"f\", O_RDWR | O_CREAT, 0600), LOCK_EX), mmap(0, 1, 1, MAP_SHARED, 3, 0), close(3), flock(open(\"f\", 0), LOCK_EX)".into(),
+            "held through a file that has no descriptor, but is still mapped",
+            "its own descriptor",
+        ),
+        (
+            format!("{}; {}; waitpid(-3, 0, WCONTINUED)", child("setpgid(0, 0)"), child("0")),
+            "process 2 waits for its child, process 3, to end or continue",
+            "one of its children",
+        ),
+        (
+            "pipe(ends); void *reader(void *_) { read(3, &byte, 1); } pthread_create(&t, 0, reader, 0), nap(100), close(3), creat(\"notes\", 0600), pause()".into(),
+            "thread 3 reads a pipe whose only writer is its own descriptor 4. Its descriptor has been closed",
+            "notes",
+        ),
+        (
+            "pipe(ends); void *reader(void *_) { poll(&(struct pollfd){3, POLLIN}, 1, -1); } pthread_create(&t, 0, reader, 0), nap(100), dup2(creat(\"notes\", 0600), 3), pause()".into(),
+            "one that has since been closed (a pipe",
+            "notes",
+        ),
+        (
+            "bind(socket(AF_UNIX, SOCK_STREAM, 0), \"\\1\\0s\", 3), listen(3, 1), accept(3, 0, 0)".into(),
+            "waits for a connection to a listening Unix socket",
+            "--publish",
+        ),
+        (format!("{listen}, accept(3, 0, 0)"), "which the host can reach only with --publish 32768", "is published"),
+        (
+            "if (!fork()) syscall(SYS_ptrace, 0), raise(SIGUSR1); pause()".into(),
+            "process 3 is stopped until its tracer, process 2, lets it go on",
+            "waits in",
+        ),
+    ] {
+        let ran = stuck(compilers()[0], &body).said(words);
+        let report = ran.stdout.split_whitespace().collect::<Vec<&str>>().join(" ");
+        assert!(!report.contains(innocent), "{report}");
+    }
+}
+
+#[test]
+fn a_published_port_needs_no_advice_and_a_timeout_is_no_device() {
+    let scratch = Scratch::new();
+    let program = scratch.program(r#"struct { short family, port; char rest[12]; } at = {2, 0x901f}; int server = syscall(SYS_socket, 2, 1, 0);
+        syscall(SYS_bind, server, &at, 16), syscall(SYS_listen, server, 2), syscall(SYS_accept, server, 0, 0)"#);
+    let published = format!("{}:8080", free_port());
+    let ran = scratch.ringside(&[
+        "trace",
+        "--explain",
+        "-e",
+        "trace=accept",
+        "--timeout",
+        "3",
+        "--publish",
+        &published,
+        &program,
+    ]);
+    let ran = ran
+        .said("TCP port 8080, which is published")
+        .said("the end of the run (as by --timeout) wakes it");
+    assert!(
+        !ran.stderr.contains("--publish") && !ran.stderr.contains("the device"),
+        "{}",
+        ran.stderr
+    );
+}
+
+#[test]
+fn sigbus_is_given_its_one_true_cause() {
+    let scratch = Scratch::with_disk(2);
+    let program = scratch.program(r#"int fd = open(words[1], O_RDWR | O_CREAT | O_TRUNC, 0644); ftruncate(fd, atol(words[2]) << 20);
+        for (char *map = mmap(0, 99 << 20, 3, MAP_SHARED, fd, 0);; map += PAGE) *map = 1"#);
+    for (path, mib, cause) in [
+        ("/mnt/f", "99", "the disk is full"),
+        ("/mnt/f", "0", "the file ends before that page"),
+        ("/tmp/f", "99", "files in memory have no space left"),
+    ] {
+        for form in ["--explain", "-c"] {
+            let words = [
+                "trace",
+                form,
+                "-e",
+                "trace=none",
+                "--memory",
+                "32",
+                "--mount",
+                "disk",
+                &program,
+                path,
+                mib,
+            ];
+            let ran = scratch.ringside(&words).exited(135);
+            Ran { stdout: ran.stderr.replace("***", ""), ..ran }.said(cause);
+        }
+    }
+}
+
+#[test]
 fn two_mutexes_in_opposite_orders_are_a_deadlock() {
     let body = "pthread_mutex_lock(&a); pthread_create(&t, 0, other, 0); while (!pthread_mutex_trylock(&b)) pthread_mutex_unlock(&b), sched_yield(); pthread_mutex_lock(&b)";
     for compiler in ["gcc", "aarch64-linux-gnu-gcc"].into_iter().filter(|_| ON_X86_LINUX) {

@@ -1,6 +1,7 @@
 //! What every thread is doing at one moment, so that the host can say why a run does not end.
 
 use alloc::{boxed::Box, vec::Vec};
+use core::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::trace::Entry;
@@ -16,6 +17,47 @@ pub enum Snapshot {
         is_stuck: bool,
         threads_left_out: u32,
     },
+    /// Follows a blocked `Thread`, if the kernel knows more of its wait than the call's arguments say.
+    Wait(Wait),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Wait {
+    /// To read, write, accept or connect. It may have no descriptor any more.
+    File(Descriptor),
+    /// In poll or select: the first few files, each with the events that would end the wait.
+    AnyOf {
+        first: Vec<(Descriptor, u32)>,
+        left_out: u32,
+    },
+    /// For the other end of a named pipe to be opened.
+    PipeToOpen,
+    Lock {
+        path: Vec<u8>,
+        is_flock: bool,
+        range: Range<u64>,
+        holders: Vec<Holder>,
+    },
+    /// In wait4 or waitid, with its options: those whose news would end the wait.
+    Children {
+        children: Vec<i32>,
+        tracees: Vec<i32>,
+        options: u32,
+    },
+    /// In a ptrace stop.
+    Tracer(i32),
+}
+
+/// Of a lock that is in the way.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Holder {
+    Process(i32),
+    Descriptor {
+        pid: i32,
+        fd: i32,
+    },
+    /// An open file that has no descriptor: it is mapped, or on its way through a socket.
+    Unnumbered,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,6 +72,7 @@ pub struct Process {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Descriptor {
     pub pid: i32,
+    /// In a `Wait`, negative if the process has closed it since.
     pub fd: i32,
     pub path: Vec<u8>,
     pub kind: Kind,
@@ -37,7 +80,8 @@ pub struct Descriptor {
     pub identity: u64,
     pub reads: bool,
     pub writes: bool,
-    pub holds_a_lock: bool,
+    /// Always false. It keeps the layout the same in every release.
+    pub unused: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +92,11 @@ pub enum Kind {
     /// With the identity of its other end, if it has one.
     Socket(Option<u64>),
     Other,
+    UnixListener,
+    TcpListener {
+        port: u16,
+        is_published: bool,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,96 +1,90 @@
 //! Waits on a pipe, a socket or a file, and who has the other end.
 
-use abi::snapshot::{Descriptor, Kind};
-use linux_raw_sys::general::POLLOUT;
+use abi::snapshot::{Descriptor, Holder, Kind};
+use linux_raw_sys::general::{POLLIN, POLLOUT};
+use std::ops::Range;
 
-use super::{Waiter, list};
+use super::{Waiter, list, list_and_more};
 use crate::strace::quote;
 
 impl Waiter<'_> {
-    pub(super) fn descriptor_wait(&self) -> Option<String> {
-        let first = self.own(self.arguments[0] as i32);
-        Some(match self.call.as_str() {
-            "read" | "readv" | "recvfrom" | "recvmsg" => {
-                format!("reads {}", self.what(first?, true))
+    pub(super) fn file_wait(&self, file: &Descriptor) -> String {
+        let mut text = match (self.call.as_str(), file.kind) {
+            ("write" | "writev" | "sendto" | "sendmsg" | "sendfile", _) => {
+                format!("writes to {}", self.what(file, false))
             }
-            "write" | "writev" | "sendto" | "sendmsg" | "sendfile" => {
-                format!("writes to {}", self.what(first?, false))
+            ("connect", _) => "waits for room in the listener's queue of connections".into(),
+            ("accept" | "accept4", _) => {
+                format!("waits for a connection to {}", self.what(file, true))
             }
-            "accept" | "accept4" => {
-                "waits for a connection. One from the host needs --publish".into()
+            ("epoll_wait" | "epoll_pwait", _) if file.fd >= 0 => {
+                format!("waits for an event on its epoll descriptor {}", file.fd)
             }
-            "connect" => "waits for the listener to accept".into(),
-            "flock" | "fcntl" => {
-                let wanted = first?;
-                let holders = self.holders(|other| {
-                    other.identity == wanted.identity
-                        && other.holds_a_lock
-                        && !std::ptr::eq(other, wanted)
-                });
-                format!(
-                    "waits for a lock on {}, which is held through {}",
-                    quote(&wanted.path),
-                    list(holders)
-                )
-            }
-            "open" | "openat" => {
-                let path = self
-                    .bytes_at((self.call == "openat") as usize)
-                    .split(|byte| *byte == 0)
-                    .next()?;
-                format!("opens {}, and waits for that pipe's other end to be opened", quote(path))
-            }
-            "poll" | "ppoll" => {
-                let entries = self
-                    .bytes_at(0)
-                    .as_chunks::<8>()
-                    .0
-                    .iter()
-                    .take(self.arguments[1] as u32 as usize);
-                self.any_of(
-                    entries
-                        .map(|entry| u64::from_le_bytes(*entry))
-                        .map(|entry| (entry as i32, (entry >> 32) as u32 & POLLOUT == 0))
-                        .collect(),
-                )
-            }
-            "select" | "pselect6" => {
-                let is_set = |set: usize, fd: usize| {
-                    self.bytes_at(set).get(fd / 8).is_some_and(|byte| byte >> (fd % 8) & 1 == 1)
-                };
-                let all =
-                    (0..(self.arguments[0] as usize).min(2048)).flat_map(|fd| [(1, fd), (2, fd)]);
-                self.any_of(
-                    all.filter(|(set, fd)| is_set(*set, *fd))
-                        .map(|(set, fd)| (fd as i32, set == 1))
-                        .collect(),
-                )
-            }
-            "epoll_wait" | "epoll_pwait" => {
-                format!("waits for an event on its epoll descriptor {}", first?.fd)
-            }
-            _ => return None,
-        })
-    }
-
-    fn own(&self, fd: i32) -> Option<&Descriptor> {
-        self.world
-            .descriptors
-            .iter()
-            .find(|descriptor| (descriptor.pid, descriptor.fd) == (self.thread.pid, fd))
-    }
-
-    /// Each with whether it is to be read.
-    fn any_of(&self, wanted: Vec<(i32, bool)>) -> String {
-        let each: Vec<String> = wanted
-            .iter()
-            .filter_map(|(fd, reads)| Some(format!("{fd} ({})", self.what(self.own(*fd)?, *reads))))
-            .collect();
-        match each.len() {
-            0 => "waits on no descriptor at all".into(),
-            1 => format!("waits on descriptor {}", list(each)),
-            _ => format!("waits on descriptors {}", list(each)),
+            ("epoll_wait" | "epoll_pwait", _) => "waits for an event on an epoll set".into(),
+            _ => format!("reads {}", self.what(file, true)),
+        };
+        if file.fd < 0 {
+            text += ". Its descriptor has been closed since the call began, which does not end the call";
         }
+        text
+    }
+
+    pub(super) fn pipe_to_open(&self) -> String {
+        let path = self.bytes_at((self.call == "openat") as usize).split(|byte| *byte == 0).next();
+        let path = quote(path.unwrap_or_default());
+        format!("opens {path}, and waits for that pipe's other end to be opened")
+    }
+
+    /// Each file comes with the events that are wanted of it.
+    pub(super) fn any_of(&self, first: &[(Descriptor, u32)], left_out: u32) -> String {
+        let describe = |(file, events): &(Descriptor, u32)| {
+            let what = self.what(file, events & POLLIN != 0 || events & POLLOUT == 0);
+            if file.fd < 0 {
+                format!("one that has since been closed ({what})")
+            } else {
+                format!("{} ({what})", file.fd)
+            }
+        };
+        let mut each: Vec<String> = first.iter().map(describe).collect();
+        each.dedup();
+        match each.len() {
+            0 => "waits on no descriptor that could ever become ready".into(),
+            1 if left_out == 0 => format!("waits on descriptor {}", list(each)),
+            _ => format!("waits on descriptors {}", list_and_more(each, left_out as usize)),
+        }
+    }
+
+    pub(super) fn file_lock(
+        &self,
+        path: &[u8],
+        is_flock: bool,
+        range: &Range<u64>,
+        holders: &[Holder],
+    ) -> String {
+        let part = match (range.start, range.end) {
+            _ if is_flock => String::new(),
+            (0, u64::MAX) => "all of ".into(),
+            (start, u64::MAX) => format!("the bytes from {start} on of "),
+            (start, end) if start + 1 == end => format!("byte {start} of "),
+            (start, end) => format!("bytes {start} to {} of ", end - 1),
+        };
+        let mut names: Vec<String> = Vec::new();
+        for holder in holders {
+            let name = match *holder {
+                Holder::Process(pid) => format!("by {}", self.world.process(pid)),
+                Holder::Descriptor { pid, fd } => {
+                    format!("through {}", self.descriptor_name(pid, fd))
+                }
+                Holder::Unnumbered => {
+                    "through a file that has no descriptor, but is still mapped or being passed"
+                        .into()
+                }
+            };
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        format!("waits for a lock on {part}{}, which is held {}", quote(path), list(names))
     }
 
     fn what(&self, descriptor: &Descriptor, reads: bool) -> String {
@@ -121,18 +115,27 @@ impl Waiter<'_> {
                     format!("{socket} whose other end is {}", list(others))
                 }
             }
+            Kind::UnixListener => "a listening Unix socket".into(),
+            Kind::TcpListener { port, is_published: true } => {
+                format!("TCP port {port}, which is published")
+            }
+            Kind::TcpListener { port, is_published: false } => {
+                format!("TCP port {port}, which the host can reach only with --publish {port}")
+            }
             Kind::Other => quote(&descriptor.path),
         }
     }
 
     fn holders(&self, is_one: impl Fn(&Descriptor) -> bool) -> Vec<String> {
-        let name = |Descriptor { pid, fd, .. }: &Descriptor| {
-            if *pid == self.thread.pid {
-                format!("its own descriptor {fd}")
-            } else {
-                format!("descriptor {fd} of {}", self.world.process(*pid))
-            }
-        };
-        self.world.descriptors.iter().filter(|descriptor| is_one(descriptor)).map(name).collect()
+        let holders = self.world.descriptors.iter().filter(|descriptor| is_one(descriptor));
+        holders.map(|holder| self.descriptor_name(holder.pid, holder.fd)).collect()
+    }
+
+    fn descriptor_name(&self, pid: i32, fd: i32) -> String {
+        if pid == self.thread.pid {
+            format!("its own descriptor {fd}")
+        } else {
+            format!("descriptor {fd} of {}", self.world.process(pid))
+        }
     }
 }

@@ -3,10 +3,10 @@
 mod descriptors;
 mod locks;
 
-use abi::snapshot::{Descriptor, Process, Snapshot, Thread};
+use abi::snapshot::{Descriptor, Process, Snapshot, Thread, Wait};
 use abi::trace::{Cause, Event, Record};
 use boot::Ending;
-use linux_raw_sys::general::{SIGINT, SIGQUIT, SIGTERM};
+use linux_raw_sys::general::{SIGINT, SIGQUIT, SIGTERM, WCONTINUED, WEXITED, WSTOPPED};
 use std::collections::BTreeMap;
 use std::mem;
 
@@ -37,6 +37,8 @@ struct World {
     processes: BTreeMap<i32, Process>,
     descriptors: Vec<Descriptor>,
     threads: Vec<Thread>,
+    /// By thread id.
+    waits: BTreeMap<i32, Wait>,
 }
 
 /// One thread, as it is looked at.
@@ -61,6 +63,9 @@ impl Hangs {
             Snapshot::Process(process) => _ = self.coming.processes.insert(process.pid, process),
             Snapshot::Descriptor(descriptor) => self.coming.descriptors.push(descriptor),
             Snapshot::Thread(thread) => self.coming.threads.push(*thread),
+            Snapshot::Wait(wait) => {
+                _ = self.coming.waits.insert(self.coming.threads.last()?.tid, wait)
+            }
             Snapshot::End { is_stuck, threads_left_out } => {
                 let mut body = mem::take(&mut self.coming).describe(tracker, places);
                 body.extend(
@@ -122,7 +127,8 @@ impl World {
         for thread in &self.threads {
             let regions = tracker.regions_of(thread.entry.space);
             // Any other may have finished its call, and then the result has taken the number's place.
-            let is_in_call = thread.is_blocked && !self.is_stopped(thread);
+            let is_held = matches!(self.waits.get(&thread.tid), Some(Wait::Tracer(_)));
+            let is_in_call = thread.is_blocked && !self.is_stopped(thread) && !is_held;
             let (call, arguments) = match thread.entry.cause {
                 Cause::Call { number, arguments } if is_in_call => {
                     (tracker.kernel.call_name(number as u32), arguments)
@@ -192,23 +198,32 @@ impl World {
 
 impl Waiter<'_> {
     fn doing(&self, regions: &Regions, places: &mut Places) -> String {
-        if self.world.is_stopped(self.thread) {
-            return "is stopped by a signal, until it gets SIGCONT".into();
-        }
-        match self.call.as_str() {
+        match (self.world.waits.get(&self.thread.tid), self.call.as_str()) {
+            (Some(Wait::Tracer(pid)), _) => {
+                format!("is stopped until its tracer, {}, lets it go on", self.world.process(*pid))
+            }
+            _ if self.world.is_stopped(self.thread) => {
+                "is stopped by a signal, until it gets SIGCONT".into()
+            }
             _ if !self.thread.is_blocked => "is not blocked: it spins, or is still at work".into(),
-            "futex" => self.lock(regions, places),
-            "wait4" => self.children(self.arguments[0] as i32),
-            "waitid" => {
-                self.children(if self.arguments[0] == 1 { self.arguments[1] as i32 } else { -1 })
+            (Some(Wait::File(file)), _) => self.file_wait(file),
+            (Some(Wait::AnyOf { first, left_out }), _) => self.any_of(first, *left_out),
+            (Some(Wait::PipeToOpen), _) => self.pipe_to_open(),
+            (Some(Wait::Lock { path, is_flock, range, holders }), _) => {
+                self.file_lock(path, *is_flock, range, holders)
             }
-            "nanosleep" | "clock_nanosleep" | "restart_syscall" => {
-                "sleeps until its time is up".into()
+            (Some(Wait::Children { children, tracees, options }), _) => {
+                self.children(children, tracees, *options)
             }
-            "pause" | "rt_sigsuspend" | "rt_sigtimedwait" => "waits for a signal".into(),
-            "vfork" | "clone" => "waits for its child to exec or exit".into(),
-            "" => "waits for the kernel".into(),
-            call => self.descriptor_wait().unwrap_or_else(|| format!("waits in {call}")),
+            (None, "futex") => self.lock(regions, places),
+            (None, "nanosleep" | "clock_nanosleep") => "sleeps until its time is up".into(),
+            (None, "restart_syscall") => {
+                "goes on with a timed wait that a signal had interrupted".into()
+            }
+            (None, "pause" | "rt_sigsuspend" | "rt_sigtimedwait") => "waits for a signal".into(),
+            (None, "vfork" | "clone") => "waits for its child to exec or exit".into(),
+            (None, "") => "waits for the kernel".into(),
+            (None, call) => format!("waits in {call}"),
         }
     }
 
@@ -242,22 +257,22 @@ impl Waiter<'_> {
         }
     }
 
-    fn children(&self, wanted: i32) -> String {
-        let is_meant = |child: &&Process| {
-            child.parent == self.thread.pid && (wanted <= 0 || child.pid == wanted)
+    fn children(&self, children: &[i32], tracees: &[i32], options: u32) -> String {
+        let changes = [(WEXITED, "end"), (WSTOPPED, "stop"), (WCONTINUED, "continue")];
+        let wanted = changes.iter().filter(|(option, _)| options & option != 0);
+        let change = wanted.map(|(_, word)| *word).collect::<Vec<&str>>().join(" or ");
+        let untraced = children.iter().filter(|pid| !tracees.contains(pid));
+        let names: Vec<String> = untraced.map(|pid| self.world.process(*pid)).collect();
+        let mut parts: Vec<String> = match names.len() {
+            0 => Vec::new(),
+            1 => vec![format!("for its child, {}, to {change}", list(names))],
+            _ => vec![format!("for one of its children to {change}: {}", list(names))],
         };
-        let children: Vec<String> = self
-            .world
-            .processes
-            .values()
-            .filter(is_meant)
-            .map(|child| self.world.process(child.pid))
-            .collect();
-        match children.len() {
-            0 => "waits for a process that it traces".into(),
-            1 => format!("waits for its child, {}, to end", list(children)),
-            _ => format!("waits for one of its children to end: {}", list(children)),
+        if !tracees.is_empty() {
+            let threads = list(tracees.iter().map(|tid| format!("thread {tid}")).collect());
+            parts.push(format!("for news of what it traces: {threads}"));
         }
+        format!("waits {}", parts.join(", or "))
     }
 
     /// What the thread's memory holds at one of its call's arguments.
@@ -267,9 +282,13 @@ impl Waiter<'_> {
 }
 
 /// "a", "a and b", "a, b, c, d and 3 more".
-fn list(mut items: Vec<String>) -> String {
-    if items.len() > MOST_LISTED + 1 {
-        let more = items.split_off(MOST_LISTED).len();
+fn list(items: Vec<String>) -> String {
+    list_and_more(items, 0)
+}
+
+fn list_and_more(mut items: Vec<String>, left_out: usize) -> String {
+    if items.len() > MOST_LISTED + 1 || left_out > 0 {
+        let more = items.split_off(MOST_LISTED.min(items.len())).len() + left_out;
         items.push(format!("{more} more"));
     }
     match items.split_last() {

@@ -1,11 +1,13 @@
 //! An open file: an inode, a position in it, and flags. dup and fork share one of these.
 
 use abi::errno::*;
-use alloc::{boxed::Box, rc::Rc};
+use alloc::rc::{Rc, Weak};
+use alloc::{boxed::Box, vec::Vec};
 use arch::{sync::Lock, uaccess::UserPtr};
 use core::{any::Any, cell::Cell};
 use linux_raw_sys::general::*;
 
+use super::waits::{self, Wait};
 use super::{Inode, Name, events::announce, locks::Owner};
 use crate::memory::UserBuffer;
 use crate::task::{WaitQueue, Watcher};
@@ -59,6 +61,7 @@ pub struct File {
     pub can_write: bool,
     /// What sends SIGIO for it, if that has been asked for.
     pub signaller: Lock<Option<Rc<dyn Watcher>>>,
+    me: Weak<File>,
 }
 
 /// Whether these flags open a file for reading, and for writing.
@@ -88,7 +91,10 @@ impl File {
         let (inode, (can_read, can_write)) = (name.inode.clone(), access(flags));
         inode.writers.set(inode.writers.get() + can_write as u32);
         let (flags, offset, signaller) = (Cell::new(flags), Cell::new(0), Lock::new(None));
-        Rc::new(File { ops, name, inode, flags, offset, can_read, can_write, signaller })
+        Rc::new_cyclic(|me| {
+            let me = me.clone();
+            File { ops, name, inode, flags, offset, can_read, can_write, signaller, me }
+        })
     }
 
     /// For the calls that only one kind of file has, such as a socket's.
@@ -107,7 +113,11 @@ impl File {
 
     /// For a read or a write that can't go on yet.
     pub fn wait(&self, queue: &WaitQueue) -> Result<(), Errno> {
-        if self.has(O_NONBLOCK) { Err(EAGAIN) } else { queue.wait(None) }
+        if self.has(O_NONBLOCK) { Err(EAGAIN) } else { self.wait_until(queue, None) }
+    }
+
+    pub fn wait_until(&self, queue: &WaitQueue, deadline: Option<u64>) -> Result<(), Errno> {
+        waits::noting(|| self.me.upgrade().map(Wait::File), || queue.wait(deadline))
     }
 
     /// lseek's sum, for a file that has `size` bytes.

@@ -36,22 +36,29 @@ impl FileLock {
     fn overlaps(&self, other: &FileLock) -> bool {
         self.start < other.end && other.start < self.end
     }
+
+    pub fn is_flock(&self) -> bool {
+        matches!(self.owner, Owner::File(_))
+    }
+
+    fn blocks(&self, wanted: &FileLock) -> bool {
+        self.overlaps(wanted)
+            && self.is_flock() == wanted.is_flock()
+            && self.owner != wanted.owner
+            && (self.exclusive || wanted.exclusive)
+    }
 }
 
 impl Locks {
     /// The first lock that stands in the way.
     pub fn conflict(&self, wanted: FileLock) -> Option<FileLock> {
-        let conflicts = |held: &&FileLock| {
-            held.overlaps(&wanted)
-                && matches!(held.owner, Owner::File(_)) == matches!(wanted.owner, Owner::File(_))
-                && held.owner != wanted.owner
-                && (held.exclusive || wanted.exclusive)
-        };
-        self.held.lock().iter().filter(conflicts).min_by_key(|held| held.start).copied()
+        let held = self.held.lock();
+        held.iter().filter(|held| held.blocks(&wanted)).min_by_key(|held| held.start).copied()
     }
 
-    pub fn is_held_by_any(&self, owners: &[Owner]) -> bool {
-        self.held.lock().iter().any(|held| owners.contains(&held.owner))
+    /// The owners of all that do.
+    pub fn owners_in_the_way(&self, wanted: FileLock) -> Vec<Owner> {
+        self.held.lock().iter().filter(|held| held.blocks(&wanted)).map(|held| held.owner).collect()
     }
 
     /// It replaces what its owner held in that range.

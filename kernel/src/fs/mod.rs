@@ -21,6 +21,7 @@ pub mod random;
 pub mod stream;
 #[cfg(test)]
 mod tests;
+pub mod waits;
 
 use alloc::boxed::Box;
 

@@ -8,6 +8,7 @@ use arch::{heap, sync::Lock, uaccess::UserPtr};
 use core::cell::Cell;
 use linux_raw_sys::{general::*, ioctl::FIONREAD};
 
+use super::waits::{self, Wait};
 use super::{File, FileOps, Inode, InodeOps, Name, User, Volume, file};
 use crate::memory::UserBuffer;
 use crate::task::{SleepLock, WaitQueue};
@@ -91,7 +92,7 @@ impl InodeOps for PipeInode {
         let before = other.ever_opened.get();
         while self.is_named && other.open_now.get() == 0 && other.ever_opened.get() == before {
             match flags & O_NONBLOCK {
-                0 => pipe.changed.wait(None)?,
+                0 => waits::noting(|| Some(Wait::PipeToOpen), || pipe.changed.wait(None))?,
                 _ if reads => break,
                 _ => return Err(ENXIO),
             }

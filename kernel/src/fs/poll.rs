@@ -5,14 +5,18 @@ use alloc::{rc::Rc, vec::Vec};
 use arch::{clock, heap};
 
 use super::File;
+use super::waits::{self, Wait};
 use crate::host;
 use crate::task::{self, scheduler};
+
+/// An explanation of a hang names no more of a poll's files.
+const MOST_NOTED: usize = 8;
 
 /// One look at each file.
 pub struct Round {
     /// Once it is known that we won't sleep, there is no need to join more queues.
     will_sleep: bool,
-    joined: Vec<Rc<File>>,
+    joined: Vec<(Rc<File>, u32)>,
 }
 
 impl Round {
@@ -21,7 +25,7 @@ impl Round {
         if let Some(queue) = file.ops.queue().filter(|_| self.will_sleep) {
             heap::make_room(&mut self.joined, 1)?;
             queue.join()?;
-            self.joined.push(file.clone());
+            self.joined.push((file.clone(), wanted));
         }
         let ready = file.poll(wanted);
         self.will_sleep &= ready & wanted == 0;
@@ -31,7 +35,7 @@ impl Round {
 
 impl Drop for Round {
     fn drop(&mut self) {
-        self.joined.iter().filter_map(|file| file.ops.queue()).for_each(|queue| queue.leave());
+        self.joined.iter().filter_map(|(file, _)| file.ops.queue()).for_each(|queue| queue.leave());
     }
 }
 
@@ -53,7 +57,13 @@ pub fn wait_until_ready(
         if will_sleep && task.wakeups.get() != wakeups {
             continue;
         }
-        match task::sleep(deadline) {
+        let wait = || {
+            Some(Wait::AnyOf(
+                round.joined.iter().take(MOST_NOTED).cloned().collect(),
+                round.joined.len(),
+            ))
+        };
+        match waits::noting(wait, || task::sleep(deadline)) {
             Ok(()) => {}
             Err(ETIMEDOUT) if !task.is_interrupted() => return Ok(0),
             Err(_) => return Err(ERESTARTNOHAND),

@@ -7,6 +7,7 @@ use linux_raw_sys::general::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::fs::locks::{FileLock, Owner, TO_THE_END};
+use crate::fs::waits::{self, Wait};
 use crate::fs::{File, Inode};
 use crate::process::{Pid, caller, current};
 use crate::syscall::SysResult;
@@ -36,7 +37,7 @@ pub fn sys_flock(fd: i32, operation: u32) -> SysResult {
     file.inode.locks.release_all(owner);
     if kind != LOCK_UN {
         let lock = FileLock { owner, start: 0, end: TO_THE_END, exclusive };
-        acquire(&file.inode, lock, operation & LOCK_NB == 0)?;
+        acquire(&file, lock, operation & LOCK_NB == 0)?;
     }
     Ok(0)
 }
@@ -61,7 +62,7 @@ pub fn fcntl(fd: i32, command: u32, argument: UserPtr) -> SysResult {
         (_, F_RDLCK) if !file.can_read => return Err(EBADF),
         (_, F_WRLCK) if !file.can_write => return Err(EBADF),
         (_, F_RDLCK | F_WRLCK) => {
-            acquire(&file.inode, lock, command == F_SETLKW)?;
+            acquire(&file, lock, command == F_SETLKW)?;
             // If another thread has closed it meanwhile, nothing would ever release the lock.
             if !caller::file(fd).is_ok_and(|now| Rc::ptr_eq(&now, &file)) {
                 locks.release_all(owner);
@@ -103,14 +104,16 @@ fn range(file: &File, whence: u32, start: i64, length: i64) -> Result<(u64, u64)
     Ok((u64::try_from(start.min(other)).map_err(|_| EINVAL)?, end))
 }
 
-fn acquire(inode: &Rc<Inode>, lock: FileLock, may_wait: bool) -> Result<(), Errno> {
+fn acquire(file: &Rc<File>, lock: FileLock, may_wait: bool) -> Result<(), Errno> {
+    let inode = &file.inode;
     while may_wait && inode.locks.conflict(lock).is_some() {
         if would_deadlock(inode, lock) {
             return Err(EDEADLK);
         }
         let tid = current().tid();
         WANTED.lock().insert(tid, (inode.clone(), lock));
-        let waited = inode.locks.released.wait(None);
+        let wait = || Some(Wait::Lock(file.clone(), lock));
+        let waited = waits::noting(wait, || inode.locks.released.wait(None));
         WANTED.lock().remove(&tid);
         waited?;
     }

@@ -71,11 +71,13 @@ impl FileOps for Terminal {
             let before = buffer.done();
             match input::read(buffer) {
                 Err(EAGAIN) if least == 0 && gap.is_none() => break,
-                Err(EAGAIN) if !file.has(O_NONBLOCK) => match HOST_ANSWERED.wait(deadline) {
-                    Ok(()) => continue,
-                    Err(ETIMEDOUT) => break,
-                    failure => return failure,
-                },
+                Err(EAGAIN) if !file.has(O_NONBLOCK) => {
+                    match file.wait_until(&HOST_ANSWERED, deadline) {
+                        Ok(()) => continue,
+                        Err(ETIMEDOUT) => break,
+                        failure => return failure,
+                    }
+                }
                 outcome => outcome?,
             }
             if buffer.done() == before || buffer.done() >= least {

@@ -9,6 +9,7 @@ use linux_raw_sys::net::MSG_DONTWAIT;
 
 use super::socket::Peer;
 use super::{Address, Identity, Kind, Socket, State, address, publish};
+use crate::fs::waits::{self, Wait};
 
 pub const MOST_BACKLOG: usize = 4096;
 
@@ -231,7 +232,8 @@ impl Socket {
         if flags & MSG_DONTWAIT != 0 {
             return Err(EAGAIN);
         }
-        self.changed.wait(deadline).map_err(|errno| match errno {
+        let wait = || self.file.lock().upgrade().map(Wait::File);
+        waits::noting(wait, || self.changed.wait(deadline)).map_err(|errno| match errno {
             ETIMEDOUT => EAGAIN,
             _ if deadline.is_some() => EINTR,
             _ => errno,

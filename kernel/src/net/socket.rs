@@ -59,6 +59,7 @@ pub struct Socket {
     /// Woken by anything that could let a call on this socket go on.
     pub(super) changed: WaitQueue,
     pub(super) me: Weak<Socket>,
+    pub(super) file: Lock<Weak<File>>,
     pub(super) address: Lock<Address>,
     pub(super) peer: Lock<Option<Peer>>,
     /// connect has said EINPROGRESS, and has yet to say how it went.
@@ -97,6 +98,7 @@ impl Socket {
             error: Cell::new(None),
             changed: WaitQueue::new(),
             me: me.clone(),
+            file: Lock::default(),
             address: Lock::new(if is_inet { Address::ANYWHERE } else { Address::Unnamed }),
             peer: Lock::new(None),
             owes_answer: Cell::new(false),
@@ -118,11 +120,10 @@ impl Socket {
     pub fn into_file(self: Rc<Socket>, user: User, flags: u32) -> Rc<File> {
         let inode = Inode::new(&VOLUME, S_IFSOCK | 0o777, user, Box::new(Unopenable));
         inode.links.set(1);
-        File::new(
-            Name::nowhere(Rc::new(inode), "socket:"),
-            Box::new(OpenSocket(self)),
-            O_RDWR | flags,
-        )
+        let name = Name::nowhere(Rc::new(inode), "socket:");
+        let file = File::new(name, Box::new(OpenSocket(self.clone())), O_RDWR | flags);
+        *self.file.lock() = Rc::downgrade(&file);
+        file
     }
 
     pub fn is_tcp(&self) -> bool {

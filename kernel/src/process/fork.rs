@@ -152,6 +152,7 @@ fn add_thread(
         name: Cell::default(),
         signals,
         tracer: Cell::new(0),
+        is_in_ptrace_stop: Cell::new(false),
         set_tid_at: Cell::default(),
         clear_tid_at: Cell::default(),
         futex: Cell::new(None),

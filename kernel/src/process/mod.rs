@@ -90,6 +90,7 @@ pub struct Thread {
     pub signals: ThreadSignals,
     /// The process that sees its signals first, or 0.
     pub tracer: Cell<Pid>,
+    pub is_in_ptrace_stop: Cell<bool>,
     /// Where the thread writes its id when it starts, and 0 when it ends. pthread_join waits on that.
     pub set_tid_at: Cell<UserPtr>,
     pub clear_tid_at: Cell<UserPtr>,

@@ -6,7 +6,7 @@ use arch::signal::SigInfo;
 use linux_raw_sys::general::*;
 
 use super::{Pid, Process, current, hooks, registry};
-use crate::task::usage::Usage;
+use crate::task::{PerTask, scheduler, usage::Usage};
 
 pub const CONTINUED: u32 = 0xffff;
 
@@ -20,6 +20,20 @@ pub enum Children {
     One(Pid),
     InGroup(Pid),
 }
+
+impl Children {
+    /// `id` is the process's own, or for a tracer, one of its threads'.
+    pub fn includes(self, id: Pid, process: &Process) -> bool {
+        match self {
+            Children::Any => true,
+            Children::One(wanted) => id == wanted,
+            Children::InGroup(group) => process.group() == group,
+        }
+    }
+}
+
+/// For explaining a hang: the threads that are asleep in `wait_for_child`, with its arguments.
+pub static WAITING: PerTask<(Children, u32)> = PerTask::new();
 
 pub struct Report {
     pub pid: Pid,
@@ -86,8 +100,18 @@ pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, E
         if options & WNOHANG != 0 {
             return Ok(None);
         }
-        parent.child_has_news.wait(None)?;
+        WAITING.set(&scheduler::current(), (which, options));
+        let waited = parent.child_has_news.wait(None);
+        WAITING.take(&scheduler::current());
+        waited?;
     }
+}
+
+pub fn is_awaited(child: &Process, which: Children, options: u32) -> bool {
+    // One that ends with no SIGCHLD is waited for only by those who ask for its kind.
+    let is_clone = child.settings.get().exit_signal != SIGCHLD;
+    which.includes(child.pid, child)
+        && (options & __WALL != 0 || is_clone == (options & __WCLONE != 0))
 }
 
 fn find_news(
@@ -98,15 +122,7 @@ fn find_news(
     let children = parent.children.lock();
     let pids = if let Children::One(pid) = which { pid..=pid } else { 0..=Pid::MAX };
     let mut result = Err(ECHILD);
-    for (_, child) in children.range(pids) {
-        if matches!(which, Children::InGroup(group) if group != child.group()) {
-            continue;
-        }
-        // One that ends with no SIGCHLD is waited for only by those who ask for its kind.
-        let is_clone = child.settings.get().exit_signal != SIGCHLD;
-        if options & __WALL == 0 && is_clone != (options & __WCLONE != 0) {
-            continue;
-        }
+    for (_, child) in children.range(pids).filter(|(_, child)| is_awaited(child, which, options)) {
         if let Some(status) = child.news.get().filter(|status| options & option_for(*status) != 0) {
             return Ok(Some((child.clone(), status)));
         }

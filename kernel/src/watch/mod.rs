@@ -2,6 +2,7 @@
 
 mod look;
 pub mod snapshot;
+mod waits;
 
 use abi::trace::{Cause, Entry, Event, Level, Outcome, Seen, Settings};
 use alloc::boxed::Box;

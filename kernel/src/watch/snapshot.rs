@@ -1,18 +1,15 @@
 //! Tells the host what every thread is doing, when the run is stuck or is being ended. It never sleeps,
 //! since it may be the idle task that does this.
 
-use abi::snapshot::{self, Kind, Snapshot};
+use abi::snapshot::{self, Snapshot};
 use abi::trace::{Event, Level};
-use alloc::{boxed::Box, rc::Rc};
+use alloc::boxed::Box;
 use arch::sync::Global;
-use core::ptr;
-use linux_raw_sys::general::{S_IFCHR, S_IFIFO};
 
-use super::look;
-use crate::fs::input::HOST_ANSWERED;
-use crate::fs::{File, ext3, locks::Owner, stream::Stream};
-use crate::net::{OpenSocket, publish};
-use crate::process::{self, INIT, Process, Thread};
+use super::{look, waits};
+use crate::fs::{ext3, input::HOST_ANSWERED};
+use crate::net::publish;
+use crate::process::{self, INIT, Thread};
 use crate::task::timer;
 use crate::{host, memory, trace};
 
@@ -60,8 +57,11 @@ pub fn take(is_stuck: bool) {
         }));
         let files = process.files.lock();
         for fd in 0..files.end() {
-            files.get(fd).into_iter().for_each(|file| describe_descriptor(process, fd, file));
+            if let Some(file) = files.get(fd) {
+                record(Snapshot::Descriptor(waits::descriptor(process, fd, file)));
+            }
         }
+        drop(files);
         for thread in &threads {
             count += 1;
             if count <= MOST_THREADS {
@@ -75,37 +75,6 @@ pub fn take(is_stuck: bool) {
 
 fn record(part: Snapshot) {
     trace::record(Event::Snapshot(Box::new(part)));
-}
-
-fn describe_descriptor(process: &Process, fd: i32, file: &File) {
-    let (path, mut identity) =
-        (file.name.full_path().unwrap_or_default(), Rc::as_ptr(&file.inode).addr());
-    let kind = if let Some(OpenSocket(socket)) = file.as_kind() {
-        identity = ptr::from_ref(&**socket).addr();
-        Kind::Socket(socket.peer().map(|peer| peer.socket.as_ptr().addr() as u64))
-    } else if file.as_kind::<Stream>().is_some()
-        || (file.inode.is(S_IFCHR) && file.ops.queue().is_some())
-    {
-        Kind::Stream
-    } else if file.inode.is(S_IFIFO) {
-        Kind::Pipe
-    } else {
-        Kind::Other
-    };
-    let owners = [file.as_owner(), file.as_range_owner(), Owner::Process(process.pid)];
-    let (pid, identity, holds_a_lock) =
-        (process.pid, identity as u64, file.inode.locks.is_held_by_any(&owners));
-    let (reads, writes) = (file.can_read, file.can_write);
-    record(Snapshot::Descriptor(snapshot::Descriptor {
-        pid,
-        fd,
-        path,
-        kind,
-        identity,
-        reads,
-        writes,
-        holds_a_lock,
-    }));
 }
 
 fn describe_thread(thread: &Thread) {
@@ -125,4 +94,7 @@ fn describe_thread(thread: &Thread) {
         entry,
         stack: look::at_stack(&memory, &user, true),
     })));
+    if let Some(wait) = waits::describe(thread).filter(|_| is_blocked) {
+        record(Snapshot::Wait(wait));
+    }
 }

@@ -70,7 +70,7 @@ fn name(subject: &Subject) -> String {
 fn state(Subject { id, process, thread }: &Subject) -> &'static str {
     match thread.as_ref().filter(|thread| thread.tid() == *id) {
         None => "Z (zombie)",
-        Some(thread) if crate::linux::ptrace::is_held(thread) => "t (tracing stop)",
+        Some(thread) if thread.is_in_ptrace_stop.get() => "t (tracing stop)",
         Some(_) if process.signals.is_stopped.get() => "T (stopped)",
         Some(thread) if thread.task.is_blocked.get() => "S (sleeping)",
         Some(_) => "R (running)",

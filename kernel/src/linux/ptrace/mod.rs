@@ -76,9 +76,11 @@ impl Tracee {
         let is_exit_stop = code >> 8 == PTRACE_EVENT_EXIT;
         let may_stay =
             || !thread.task.is_dying() || (is_exit_stop && !thread.process.is_killed.get());
+        thread.is_in_ptrace_stop.set(true);
         while self.resume_with.get().is_none() && may_stay() {
             scheduler::block();
         }
+        thread.is_in_ptrace_stop.set(false);
         self.news.set(None);
         scheduler::request_work();
         let stop = self.stop.lock().take().expect("only this thread ends its stop");
@@ -282,11 +284,8 @@ pub fn tracer_ends(tracer: &Process) {
 }
 
 pub fn collect_news(tracer: &Process, which: Children) -> Option<Option<Report>> {
-    let is_wanted = |tracee: &&Rc<Tracee>| match which {
-        Children::Any => true,
-        Children::One(tid) => tracee.thread.tid() == tid,
-        Children::InGroup(group) => tracee.thread.process.group() == group,
-    };
+    let is_wanted =
+        |tracee: &&Rc<Tracee>| which.includes(tracee.thread.tid(), &tracee.thread.process);
     let has_none = |tracee: &&Rc<Tracee>| tracee.news.get().is_none();
     let tracee =
         BY_TRACER.lock().get(&tracer.pid)?.iter().filter(is_wanted).min_by_key(has_none)?.clone();
@@ -297,9 +296,4 @@ pub fn collect_news(tracer: &Process, which: Children) -> Option<Option<Report>>
     let (thread, usage) = (&tracee.thread, *tracee.thread.task.usage.lock());
     let uid = thread.process.credentials.get().user.real;
     Some(Some(Report { pid: thread.tid(), uid, status, usage }))
-}
-
-/// Is it stopped for its tracer?
-pub fn is_held(thread: &Thread) -> bool {
-    Tracee::of(thread).is_some_and(|tracee| tracee.stop.lock().is_some())
 }

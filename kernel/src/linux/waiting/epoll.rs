@@ -100,7 +100,7 @@ pub fn sys_epoll_wait(epoll: i32, events: UserPtr, most: i32, milliseconds: i32)
             0 => {}
             count => return Ok(count as u64),
         }
-        match set.changed.wait(deadline) {
+        match file.wait_until(&set.changed, deadline) {
             Ok(()) => {}
             Err(ETIMEDOUT) => return Ok(0),
             Err(_) => return Err(EINTR),

@@ -1,0 +1,34 @@
+//! What each sleeping thread is waiting for, so that a hang can be explained. A call's arguments are not
+//! enough, since another thread may have closed its descriptor and used the number again.
+
+use abi::trace::Level;
+use alloc::{rc::Rc, vec::Vec};
+
+use super::{File, locks::FileLock};
+use crate::task::{PerTask, scheduler};
+use crate::trace;
+
+#[derive(Clone)]
+pub enum Wait {
+    File(Rc<File>),
+    /// The first few files, each with the events that are wanted of it, and how many there are.
+    AnyOf(Vec<(Rc<File>, u32)>, usize),
+    PipeToOpen,
+    Lock(Rc<File>, FileLock),
+}
+
+pub static WAITS: PerTask<Wait> = PerTask::new();
+
+/// Runs `sleep`. It costs one test while nobody would read the explanation.
+pub fn noting<T>(wait: impl FnOnce() -> Option<Wait>, sleep: impl FnOnce() -> T) -> T {
+    if trace::wants(Level::Deaths)
+        && let Some(wait) = wait()
+    {
+        WAITS.set(&scheduler::current(), wait);
+    }
+    let outcome = sleep();
+    if trace::wants(Level::Deaths) {
+        WAITS.take(&scheduler::current());
+    }
+    outcome
+}
