@@ -42,10 +42,10 @@ fn overwrites_reach_the_disk_in_any_order_unless_an_fsync_is_between() {
 fn so_do_overwrites_of_what_was_never_synced_and_stores_through_a_mapping() {
     let fresh = r#"fd = creat("/mnt/g", 0644), write(fd, page, PAGE), write(fd, page, PAGE), pwrite(fd, "R", 1, PAGE), pwrite(fd, "H", 1, 0)"#;
     crash(fresh, &[]).said(r#"g: "H", "b" x 8191"#);
-    let stores = "char *map = mmap(0, PAGE, 3, MAP_SHARED, fd, 0); map[0] = 'X', getppid(), map[1] = 'Y', msync(map, PAGE, MS_SYNC)";
-    crash(stores, &[])
-        .said("3 outcomes")
-        .said(r#""X", "a" x 8191 if cut between getppid() and the end of msync("#);
+    let stores = "volatile char *map = mmap(0, PAGE, 3, MAP_SHARED, fd, 0); map[0] = 'X', map[1] = 'Y', msync(map, PAGE, MS_SYNC)";
+    crash(stores, &[]).said("3 outcomes").said(
+        r#""X", "a" x 8191 if cut between a store through a mapping #1 and the end of msync("#,
+    );
 }
 
 #[test]
@@ -86,9 +86,94 @@ fn the_judge_hears_what_was_promised_and_cannot_change_the_next_state() {
 }
 
 #[test]
+fn a_sync_makes_durable_only_what_it_names() {
+    let other = r#"int other = creat("/mnt/other", 0644);"#;
+    let map = "char *map = mmap(0, 2 * PAGE, 3, MAP_SHARED, fd, 0);";
+    let replace = r#"fd = open("/mnt/new", O_RDWR | O_CREAT, 0644), write(fd, page, PAGE);"#;
+    for unsafe_way in [
+        format!("{other} write(fd, page, 1), fsync(other)"),
+        format!("{other} write(fd, page, 1), write(other, page, 1), fsync(other)"),
+        format!("{map} *map = 'b', msync(map + PAGE, PAGE, MS_SYNC)"),
+        format!("{map} *map = 'b', msync(map, PAGE, MS_ASYNC)"),
+        r#"write(fd, page, 1), pwrite(open("/mnt/f", O_WRONLY | O_SYNC), page, 1, PAGE)"#.into(),
+        r#"write(fd, page, 1), fsync(open("/mnt", 0))"#.into(),
+        format!(r#"{replace} rename("/mnt/new", "/mnt/f"), fsync(open("/mnt", 0))"#),
+        format!(r#"{replace} fsync(fd), rename("/mnt/new", "/mnt/f")"#),
+        format!(r#"{other} {replace} fsync(fd), rename("/mnt/new", "/mnt/f"), fsync(other)"#),
+        format!(
+            r#"mkdir("/mnt/d", 0700); {replace} fsync(fd), rename("/mnt/new", "/mnt/f"), fsync(open("/mnt/d", 0))"#
+        ),
+        format!(
+            "ftruncate(fd, 0), fsync(fd), write(fd, page, PAGE), write(fd, page, PAGE); {map} msync(map + PAGE, PAGE, MS_SYNC)"
+        ),
+    ] {
+        let ran = crash(&format!(r#"{unsafe_way}; puts("done")"#), &["--then", "a judge.c"]);
+        assert_eq!(ran.status, 1, "{unsafe_way}\n{}{}", ran.stdout, ran.stderr);
+    }
+    let safe = format!(
+        r#"{replace} fdatasync(fd), rename("/mnt/new", "/mnt/f"), fsync(open("/mnt", 0)), puts("done")"#
+    );
+    crash(&safe, &["--then", "a judge.c"]).succeeded().said("Every state passed");
+}
+
+#[test]
+fn a_commit_that_the_program_did_not_ask_for_promises_nothing() {
+    let fills = r#"write(fd, page, 1); for (int i = 0; i < 300; i++) sprintf(page, "/mnt/%d", i), mkdir(page, 0700); puts("done")"#;
+    crash(fills, &["--states", "6", "--then", "a judge.c"]).exited(1).said("failed in the sample");
+}
+
+#[test]
+fn data_can_lag_behind_a_later_commit_and_a_long_write_can_be_cut() {
+    crash(r#"write(fd, page, 1), mkdir("/mnt/done", 0700)"#, &[])
+        .said("4 outcomes")
+        .said(r#"done: a folder f: "a" x 8192"#);
+    let long = r#"write(creat("/mnt/g", 0644), memset(pages(3, 3), 'c', 3 * PAGE), 3 * PAGE)"#;
+    crash(long, &[]).said("5 outcomes").said(r#"g: "c" x 4096"#).said(r#"g: "c" x 8192"#);
+}
+
+#[test]
+fn permissions_are_compared() {
+    crash(r#"fchmod(fd, 0600), write(fd, page, 1), fdatasync(fd)"#, &[])
+        .said(r#"f: "b", "a" x 8191, mode 0644 if cut at any time from write("#)
+        .said(r#"f: "a" x 8192, mode 0600 if cut between fchmod("#);
+}
+
+#[test]
+fn a_judge_gets_the_programs_stdout_byte_for_byte() {
+    let scratch = Scratch::with_disk(8);
+    let program = scratch.program(
+        r#"unsigned char all[256], got[999]; for (int i = 0; i < 256; i++) all[i] = i;
+        if (count == 1) return write(1, all, 256), write(2, "noise", 5), 0;
+        return fread(got, 1, 999, stdin) != 256 || memcmp(got, all, 256)"#,
+    );
+    let judge = format!("'{program}' judge");
+    scratch
+        .ringside(&["crash", "--mount", "disk", "--then", &judge, &program])
+        .succeeded()
+        .said("Every state passed");
+}
+
+#[test]
+fn two_stores_can_be_parted_on_arm64_and_under_a_seed() {
+    let scratch = Scratch::with_disk(8);
+    scratch.write("x.c", "#include <fcntl.h>\n#include <sys/mman.h>\n#include <unistd.h>\nint main() { int fd = open(\"/mnt/f\", O_RDWR | O_CREAT, 0644);
+        write(fd, \"ab\", 2), fsync(fd); volatile char *map = mmap(0, 2, 3, MAP_SHARED, fd, 0); map[0] = 'X', map[1] = 'Y'; }");
+    for options in [["--arch", "arm64"], ["--schedule", "1"]] {
+        scratch
+            .ringside(&["crash", options[0], options[1], "--mount", "disk", "x.c"])
+            .succeeded()
+            .said(r#"f: "Xb""#);
+    }
+}
+
+#[test]
 fn a_sample_is_called_one() {
+    let stores = "volatile char *map = mmap(0, PAGE, 3, MAP_SHARED, fd, 0); for (int i = 0; i < 999; i++) map[1] = 'c'";
+    crash(stores, &["--then", "a judge.c"])
+        .said("too many stores through a mapping")
+        .said("Every state of the sample passed");
     let many =
-        r#"for (int i = 0; i < 40; i++) sprintf(page, "/mnt/%d", i), close(creat(page, 0644))"#;
+        r#"for (int i = 0; i < 140; i++) sprintf(page, "/mnt/%d", i), close(creat(page, 0644))"#;
     crash(many, &["--states", "90"])
         .succeeded()
         .said("this is a sample of 90")

@@ -289,3 +289,56 @@ fn an_fsync_is_followed_to_the_disk_and_its_interrupt_is_shown() {
             .said("ext3/journal.rs:");
     }
 }
+
+#[test]
+fn a_disk_that_any_user_has_filled_is_writable() {
+    let scratch = Scratch::new();
+    scratch.write("tree/inner/notes", "a\n");
+    let owners =
+        "for path in inner inner/notes; do echo sif $path uid 1001; echo sif $path gid 1001; done";
+    scratch
+        .sh(&format!("mke2fs -q -t ext3 -d tree disk 16M && {owners} | debugfs -w -f - disk"))
+        .succeeded();
+    shell(&scratch, "echo b >> inner/notes && touch inner/new && chmod 600 inner/notes")
+        .succeeded();
+    scratch
+        .ringside(&["shell", "--uid", "0", "--mount", "disk", "-c", "stat -c %u /mnt/inner/notes"])
+        .printed("1001\n");
+    scratch.assert_disk_is_clean();
+}
+
+/// The answers are those of Linux's ext4, to root.
+#[test]
+fn immutable_and_append_only_files_are_protected() {
+    let scratch = Scratch::with_disk(8);
+    shell(&scratch, "mkdir fixed-d log-d && touch fixed log fixed-d/f log-d/f").succeeded();
+    let flags = "sif fixed flags 0x10\\nsif fixed-d flags 0x10\\nsif log flags 0x20\\nsif log-d flags 0x20\\n";
+    scratch.sh(&format!("printf '{flags}' | debugfs -w -f - disk")).succeeded();
+    let program = scratch.program(r#"char *names[] = {"fixed", "log"}, path[99]; int fd;
+        #define ERRNO(call) printf(" %d", (long)(call) < 0 ? errno : 0)
+        for (int i = 0; i < 2; i++) {
+            char *name = names[i];
+            ERRNO(open(name, O_WRONLY)), ERRNO(open(name, O_RDONLY | O_TRUNC)), ERRNO(truncate(name, 0)), ERRNO(unlink(name)), ERRNO(rename(name, "x"));
+            ERRNO(link(name, "x")), ERRNO(chmod(name, 0)), ERRNO(chown(name, 1, 1)), ERRNO(utimes(name, (struct timeval[2]){0}));
+            ERRNO(unlink((sprintf(path, "%s-d/f", name), path))), printf(";"), ERRNO(creat((sprintf(path, "%s-d/new", name), path), 0600));
+            ERRNO(utimes(name, 0)), ERRNO(fd = open(name, O_RDWR | O_APPEND)), puts("");
+        }
+        ERRNO(write(fd, "x", 1)), ERRNO(ftruncate(fd, 0)), ERRNO(fcntl(fd, F_SETFL, 0)), ERRNO(fallocate(fd, 3, 0, 1)), ERRNO(mmap(0, 1, PROT_READ, MAP_SHARED, fd, 0))"#);
+    scratch
+        .ringside(&["run", "--uid", "0", "--mount", "disk:.", &program])
+        .printed(" 1 1 1 1 1 1 1 1 1 1; 1 1 1\n 1 1 1 1 1 1 1 1 1 1; 0 0 0\n 0 1 1 1 13");
+}
+
+#[test]
+fn a_mapped_file_grows_in_linear_time() {
+    let scratch = Scratch::with_disk(64);
+    let program = scratch.program(r#"long records = atol(words[1]); struct rusage usage; int fd = open("/mnt/log", O_RDWR | O_CREAT | O_TRUNC, 0644);
+        char *log = mmap(0, records * 1000, 3, MAP_SHARED, fd, 0);
+        for (long i = 0; i < records; i++) ftruncate(fd, (i + 1) * 1000), log[i * 1000] = 1;
+        getrusage(RUSAGE_SELF, &usage), printf("%ld", usage.ru_stime.tv_sec * 1000000 + usage.ru_stime.tv_usec)"#);
+    let [few, many] = ["1500", "15000"].map(|records| {
+        let counted = scratch.ringside(&["run", "--icount", "--mount", "disk", &program, records]);
+        counted.succeeded().stdout.parse::<u64>().unwrap()
+    });
+    assert!(many < 13 * few, "{few} and {many} thousand instructions");
+}

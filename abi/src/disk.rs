@@ -54,4 +54,49 @@ pub enum Note {
     CommittedEarly,
     /// All that came before is on the disk, as it would be in any run.
     Settled,
+
+    // The rest come only with `Mount::early_commits`. From them the host works out what another file system
+    // could have left. Each is part of the next commit, but for a sync, which follows its own.
+    /// The payload is a block of metadata, whose home is at this offset.
+    Committed {
+        offset: u64,
+    },
+    /// With the number of its inode.
+    File(u32, FileNote),
+    /// `sync` or `syncfs`.
+    SyncedAll,
+    /// Like `CommittedEarly`, after one store through a mapping.
+    CommittedStore,
+    /// Some stores through a mapping were not followed by a commit of their own.
+    MissedStores,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FileNote {
+    /// The block `at` this offset of the disk is about to be written, with the file's bytes from `offset` on.
+    Placed {
+        at: u64,
+        offset: u64,
+    },
+    Freed {
+        at: u64,
+    },
+    /// By a write past its end.
+    Grew {
+        from: u64,
+        to: u64,
+    },
+    /// By truncating, making or deleting it.
+    Resized {
+        from: u64,
+        to: u64,
+    },
+    /// Its names, its mode or its owner; or for a directory, its entries.
+    Changed,
+    /// The program has asked for these bytes to be on the disk, and unless `only_data`, for the rest of the inode.
+    Synced {
+        start: u64,
+        end: u64,
+        only_data: bool,
+    },
 }

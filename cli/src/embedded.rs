@@ -18,6 +18,8 @@ pub struct Build {
     pub programs: BTreeMap<String, Vec<u8>>,
     /// Some of those, and the names that each has in /bin.
     pub commands: BTreeMap<String, Vec<String>>,
+    /// The student writes part of ext3.
+    pub edits_file_system: bool,
     pub sources: Tree,
     /// Where it was built, which is where its debug information says that the source is.
     pub root: String,
@@ -45,6 +47,10 @@ impl Build {
 /// Those of the lab whose folder this is.
 pub fn install_commands(files: &mut Files) -> Result<()> {
     OWN.get().map_or(Ok(()), |own| own.install_commands(files))
+}
+
+pub fn edits_file_system() -> bool {
+    OWN.get().is_some_and(|own| own.edits_file_system)
 }
 
 pub fn use_instead(build: Build) {

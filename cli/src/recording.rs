@@ -15,14 +15,16 @@ const MOST_RECORDS: usize = 2 << 20;
 
 #[derive(Clone, Copy, Default)]
 pub struct Script<'a> {
-    /// What stdin holds. It arrives a moment after it is asked for, as if typed.
-    pub input: &'a str,
+    /// What stdin holds. Unless it `is_piped`, it arrives a moment after it is asked for, as if typed.
+    pub input: &'a [u8],
+    pub is_piped: bool,
     /// The machine is stopped dead when it has printed this.
     pub cut_power_after: Option<&'a str>,
 }
 
 pub enum Item {
-    Output(String),
+    /// For stdout (1) or stderr (2).
+    Output(u8, Vec<u8>),
     Trace(Record),
     /// If the disk was recorded.
     Disk(Note, Vec<u8>),
@@ -68,7 +70,7 @@ pub fn record_as_far_as_it_goes(job: &Job, script: Script) -> Attempt {
 
 fn listen(job: &Job, script: Script, items: &mut Vec<Item>, output: &mut String) -> Result<Ending> {
     let mut machine = Machine::start(job)?;
-    let (mut input, mut is_typed) = (script.input.as_bytes(), false);
+    let (mut input, mut is_typed) = (script.input, script.is_piped);
     loop {
         ensure!(
             output.len() < MOST_OUTPUT && items.len() < MOST_RECORDS,
@@ -76,13 +78,12 @@ fn listen(job: &Job, script: Script, items: &mut Vec<Item>, output: &mut String)
         );
         match machine.next_event()? {
             Event::Output(stream, bytes) => {
-                let text = String::from_utf8_lossy(&bytes).into_owned();
-                *output += &text;
-                items.push(Item::Output(text));
+                *output += &String::from_utf8_lossy(&bytes);
                 if script.cut_power_after.is_some_and(|cue| output.contains(cue)) {
                     machine.remote().cut_power();
                 }
                 machine.acknowledge(stream, bytes.len());
+                items.push(Item::Output(stream, bytes));
             }
             Event::WantInput(_) if !is_typed && !script.input.is_empty() => {
                 machine.remote().send(ToGuest::Input(Input::Nothing), &[]);
@@ -91,7 +92,7 @@ fn listen(job: &Job, script: Script, items: &mut Vec<Item>, output: &mut String)
                 is_typed = true;
             }
             Event::WantInput(0) => {
-                let ready = Input::Ready { count: input.len() as u32, hung_up: false };
+                let ready = Input::Ready { count: input.len() as u32, hung_up: script.is_piped };
                 machine.remote().send(ToGuest::Input(ready), &[]);
             }
             Event::WantInput(count) => {

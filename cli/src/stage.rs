@@ -159,12 +159,12 @@ pub fn replay(run: &Recording, scene: &Scene) -> Result<String> {
     let (mut tracker, mut printer, mut output) =
         (Tracker::default(), Printer::new(selection, Style::default()), String::new());
     printer.is_for_lesson = true;
-    let is_last = |item: &Item| matches!((item, scene.last_line), (Item::Output(text), Some(words)) if text.contains(words));
+    let is_last = |item: &Item| matches!((item, scene.last_line), (Item::Output(_, bytes), Some(words)) if String::from_utf8_lossy(bytes).contains(words));
     for item in
         &run.items[..run.items.iter().position(is_last).map_or(run.items.len(), |last| last + 1)]
     {
         match item {
-            Item::Output(text) => output += text,
+            Item::Output(_, bytes) => output += &String::from_utf8_lossy(bytes),
             Item::Disk(..) => {}
             Item::Trace(record) => {
                 tracker.feed(record);

@@ -1,31 +1,45 @@
-//! Counts a program's instructions for a seeded schedule, by having the CPU trap after each one, as a
-//! debugger does. The kernel's own are not counted, so tracing a run does not change it.
+//! Has the CPU trap after one of a program's instructions, as a debugger does. A seeded schedule counts
+//! instructions so. The kernel's own are not counted, so tracing a run does not change it. `ringside crash` stops
+//! a program so after each store through a mapping.
 
 use arch::{UserContext, sync::Global};
 
-use crate::signal;
 use crate::task::{scheduler, seeded};
+use crate::{fs::ext3, signal};
 
-/// Where the program was let go, if it was for one instruction, and some of its registers.
-static LEFT_FROM: Global<Option<(u64, [u64; 6])>> = Global::new(None);
+/// Where the program was let go for one instruction, and some of its registers.
+#[derive(Clone, Copy)]
+struct Step {
+    address: u64,
+    registers: [u64; 6],
+    is_counted: bool,
+}
+
+static STEP: Global<Option<Step>> = Global::new(None);
+
+/// If not, there is no need to call `enter`.
+pub fn is_on() -> bool {
+    seeded::is_on() || STEP.get().is_some()
+}
 
 /// On the way out. A program that is being stepped by its own debugger is left to that.
 pub fn leave(user: &mut UserContext) {
-    if seeded::must_count() && !user.is_stepping() {
+    let is_counted = seeded::must_count();
+    if (is_counted || ext3::is_store_due()) && !user.is_stepping() {
         user.set_stepping(true);
-        LEFT_FROM.set(Some((user.pc(), user.arguments())));
+        STEP.set(Some(Step { address: user.pc(), registers: user.arguments(), is_counted }));
     }
 }
 
-/// On the way in. Returns the address of the instruction that it has run, if that was counted.
+/// On the way in. Returns the address of the instruction that it has run, if that was a step.
 pub fn enter(user: &mut UserContext) -> Option<u64> {
     scheduler::request_work();
-    let (address, registers) = LEFT_FROM.take()?;
+    let Step { address, registers, is_counted } = STEP.take()?;
     let has_run = user.has_stepped() || user.is_in_call();
     // So a signal frame, a child and a trace all get the program's own flags.
-    user.set_stepping(false);
-    if !has_run {
-        return None;
+    if !has_run || !is_counted {
+        user.set_stepping(false);
+        return has_run.then_some(address);
     }
     if let Err(info) = user.finish_step(address) {
         signal::force(info);

@@ -42,7 +42,7 @@ fn dispatch(user: &mut UserContext) -> u64 {
 }
 
 pub fn exception_or_interrupt(user: &mut UserContext, trap: Trap) {
-    if seeded::is_on() && was_only_a_step(user, trap) {
+    if stepping::is_on() && was_only_a_step(user, trap) {
         return;
     }
     watch::enter_by(user, trap);
@@ -155,11 +155,11 @@ pub fn idle(_: &mut UserContext) {
 /// Returns false if a program's tracer has answered the call itself.
 #[cold]
 fn tell_watchers(user: &mut UserContext) -> bool {
-    if seeded::is_on() {
+    if stepping::is_on() {
         stepping::enter(user);
     }
     watch::call_begins(user);
-    ext3::before_a_call();
+    ext3::commit_if_recording();
     (hooks::get().call_begins)(user)
 }
 
@@ -169,6 +169,7 @@ fn was_only_a_step(user: &mut UserContext, trap: Trap) -> bool {
     let (Some(last), Trap::Fault(_)) = (stepping::enter(user), trap) else {
         return false;
     };
+    ext3::commit_store();
     if seeded::is_turn_over() || scheduler::current().is_interrupted() {
         watch::step(user, trap, last);
         finish_work(user, Some(&trap));

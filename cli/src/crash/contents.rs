@@ -1,13 +1,13 @@
 //! What the files of a recovered state hold, in a form that is quick to compare and short enough to show.
 
-use abi::ext3::DiskInode;
+use abi::ext3::{DiskInode, ROOT_INODE};
 use anyhow::Result;
 use linux_raw_sys::general::{S_IFDIR, S_IFIFO, S_IFLNK, S_IFREG, S_IFSOCK};
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use super::scratch::Scratch;
+use super::{scratch::Scratch, state::Source};
 use crate::{disk::read::Reader, strace::quote};
 
 /// A file that is no longer is shown whole.
@@ -16,21 +16,31 @@ const SHORT: usize = 48;
 const LONG: u64 = 1 << 20;
 const MOST_STRETCHES: usize = 6;
 
-/// By path. Two files are described alike only if they hold the same.
-pub type Files = BTreeMap<Vec<u8>, Rc<str>>;
+/// By path.
+pub type Files = BTreeMap<Vec<u8>, Held>;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Held {
+    /// Two files are described alike only if they hold the same.
+    pub text: Rc<str>,
+    pub mode: u16,
+    /// The user and the group.
+    pub owner: (u32, u32),
+}
 
 /// Most blocks are the same in most states, so each is read once.
 #[derive(Default)]
 pub struct Describer {
     /// By a block's offset, its version, and how much of it is in the file. None is for zeros.
-    blocks: HashMap<(u64, Option<usize>, u64), Option<u64>>,
+    blocks: HashMap<(u64, Source, u64), Option<u64>>,
     texts: HashMap<u64, Rc<str>>,
 }
 
 impl Describer {
-    pub fn files(&mut self, scratch: &Scratch) -> Result<Files> {
+    pub fn files(&mut self, scratch: &Scratch, is_audited: bool) -> Result<Files> {
         let (disk, mut files) = (Reader::new(&scratch.file)?, Files::new());
-        for (path, inode) in disk.tree()? {
+        let tree = if is_audited { disk.tree() } else { disk.tree_without_audit() }?;
+        for (path, inode) in tree.into_iter().chain([(b".".to_vec(), disk.inode(ROOT_INODE)?)]) {
             let text: Rc<str> = match inode.kind() {
                 S_IFREG => self.file(scratch, &disk, &inode)?,
                 S_IFDIR => "a folder".into(),
@@ -39,7 +49,9 @@ impl Describer {
                 S_IFSOCK => "a socket".into(),
                 _ => "a device".into(),
             };
-            files.insert(path, text);
+            let join = |high: u16, low: u16| (high as u32) << 16 | low as u32;
+            let owner = (join(inode.uid_high, inode.uid), join(inode.gid_high, inode.gid));
+            files.insert(path, Held { text, mode: inode.mode & 0o7777, owner });
         }
         Ok(files)
     }

@@ -1,16 +1,17 @@
-//! Has the kernel recover each state, and gathers the states by what their files hold.
+//! Reads each state, gathers the states by what their files hold, and has the judge look at those.
 
 use abi::channel::ToGuest;
 use abi::disk::{Mount, Note};
 use abi::trace::Settings;
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use boot::{Ending, Event, Files, Job, Machine};
 use std::collections::{BTreeMap, HashMap};
-use std::{rc::Rc, time::Duration};
+use std::time::Duration;
 
-use super::contents::{self, Describer};
-use super::states::{self, State};
-use super::{log::Log, scratch::Scratch};
+use super::contents::{self, Describer, Held};
+use super::log::{Log, MOST_OUTPUT};
+use super::scratch::Scratch;
+use super::state::{self, Chosen, Model, State};
 use crate::recording::{self, Item, Script};
 use crate::style::Progress;
 
@@ -21,14 +22,21 @@ const INSTRUCTIONS_FOR_A_STATE: u64 = 20_000_000;
 
 /// How the files differ from what they were at the start, where None is a file that has gone. Or, what is
 /// wrong with the file system.
-pub type Changes = Result<BTreeMap<Vec<u8>, Option<Rc<str>>>, String>;
+pub type Changes = Result<BTreeMap<Vec<u8>, Option<Held>>, String>;
 
 pub struct Outcome {
     pub changes: Changes,
-    /// Each with its `span`.
-    pub states: Vec<(State, Option<usize>, Option<usize>)>,
+    pub states: Vec<Span>,
     /// Why the judge failed one of them.
     pub verdict: Option<Failure>,
+}
+
+/// A state, and its `Cut`'s first and last moments.
+pub struct Span {
+    state: State,
+    pub from: Option<usize>,
+    pub until: Option<usize>,
+    order: (Option<usize>, usize),
 }
 
 pub struct Failure {
@@ -44,7 +52,7 @@ pub struct Exploration {
     /// In the order in which they first become possible, but with the one that lasts at the end.
     pub outcomes: Vec<Outcome>,
     pub tried: usize,
-    pub out_of: usize,
+    pub is_cut_short: bool,
     pub has_gaps: bool,
 }
 
@@ -59,51 +67,50 @@ pub fn prepare(job: &mut Job, scratch: &Scratch, early_commits: u32) {
 
 pub fn explore(
     job: &Job,
-    log: Log,
+    mut log: Log,
     scratch: &mut Scratch,
     most: usize,
     progress: &Progress,
 ) -> Result<Exploration> {
+    log.finish()?;
     log.writes.iter().for_each(|write| scratch.note_write(write.offset));
-    let states::Chosen { states, out_of, has_gaps } = states::choose(&log, most);
-    let (mut machine, mut describer) = (start_recoverer(job, states.len())?, Describer::default());
-    let (mut before, mut found) =
-        (None, HashMap::<Changes, Vec<(State, Option<usize>, Option<usize>)>>::new());
-    for (index, state) in states.iter().enumerate() {
-        progress.show(&format!("recovering state {} of {}", index + 1, states.len()));
-        scratch.set(&log, state)?;
-        let files = recover(&mut machine, scratch)?
-            .and_then(|()| describer.files(scratch).map_err(|error| error.to_string()));
+    let Chosen { states, is_cut_short, has_gaps } = state::choose(&log, most);
+    let mut recoverer =
+        (log.model == Model::Journal).then(|| start_recoverer(job, states.len())).transpose()?;
+    let (mut describer, mut before) = (Describer::default(), None);
+    let (tried, mut found) = (states.len(), HashMap::<Changes, Vec<Span>>::new());
+    for (index, state) in states.into_iter().enumerate() {
+        progress.show(&format!("reading state {} of {tried}", index + 1));
+        let cut = state.cut(&log);
+        scratch.set(&log, &cut)?;
+        let recovered =
+            recoverer.as_mut().map_or(Ok(Ok(())), |machine| recover(machine, scratch))?;
+        let is_audited = recoverer.is_some() || index == 0;
+        let files = recovered
+            .and_then(|()| describer.files(scratch, is_audited).map_err(|error| error.to_string()));
         let before: &contents::Files = match (&mut before, &files) {
             (None, Err(reason)) => {
                 bail!("the disk is damaged, before the program has touched it: {reason}")
             }
             (before, _) => before.get_or_insert_with(|| files.clone().unwrap_or_default()),
         };
-        let (from, until) = state.span(&log);
-        found.entry(files.map(|files| differences(before, files))).or_default().push((
-            state.clone(),
-            from,
-            until,
-        ));
+        let span = Span { state, from: cut.from, until: cut.until, order: (cut.from, index) };
+        found.entry(files.map(|files| differences(before, files))).or_default().push(span);
     }
     let mut outcomes: Vec<Outcome> = found
         .into_iter()
         .map(|(changes, states)| Outcome { changes, states, verdict: None })
         .collect();
     outcomes.sort_by_cached_key(|outcome| {
-        (
-            outcome.states.iter().any(|(_, _, until)| until.is_none()),
-            outcome.states.iter().map(|(state, ..)| state.last_write()).min(),
-            outcome.changes.clone(),
-        )
+        let lasts = outcome.states.iter().any(|span| span.until.is_none());
+        (lasts, outcome.states.iter().map(|span| span.order).min())
     });
     Ok(Exploration {
         log,
         before: before.unwrap_or_default(),
         outcomes,
-        tried: states.len(),
-        out_of,
+        tried,
+        is_cut_short,
         has_gaps,
     })
 }
@@ -138,7 +145,7 @@ fn recover(machine: &mut Machine, scratch: &mut Scratch) -> Result<Result<(), St
 fn differences(
     before: &contents::Files,
     mut after: contents::Files,
-) -> BTreeMap<Vec<u8>, Option<Rc<str>>> {
+) -> BTreeMap<Vec<u8>, Option<Held>> {
     let mut changes = BTreeMap::new();
     for (path, was) in before {
         let is = after.remove(path);
@@ -159,6 +166,11 @@ impl Exploration {
         scratch: &mut Scratch,
         progress: &Progress,
     ) -> Result<()> {
+        ensure!(
+            !self.log.has_missed_output,
+            "the program printed more than the {} MiB that a judge can be given",
+            MOST_OUTPUT >> 20
+        );
         prepare(judge, scratch, 0);
         let count = self.outcomes.len();
         for (index, outcome) in
@@ -169,11 +181,15 @@ impl Exploration {
                 until.map_or(self.log.output.len(), |moment| self.log.moments[moment].printed)
             };
             let cases: BTreeMap<usize, &State> =
-                outcome.states.iter().map(|(state, _, until)| (printed(until), state)).collect();
+                outcome.states.iter().map(|span| (printed(&span.until), &span.state)).collect();
             for (printed, state) in cases {
-                scratch.set(&self.log, state)?;
-                let input = String::from_utf8_lossy(&self.log.output[..printed]);
-                let run = recording::record(judge, Script { input: &input, ..Script::default() })?;
+                scratch.set(&self.log, &state.cut(&self.log))?;
+                let script = Script {
+                    input: &self.log.output[..printed],
+                    is_piped: true,
+                    ..Script::default()
+                };
+                let run = recording::record(judge, script)?;
                 for item in &run.items {
                     if let Item::Disk(Note::Write { offset, .. }, _) = item {
                         scratch.note_write(*offset);
@@ -196,13 +212,15 @@ impl Exploration {
         self.outcomes.iter().filter(|outcome| outcome.is_bad()).count()
     }
 
-    /// What the file at `path` holds in this outcome.
+    /// The file at `path` in this outcome.
+    pub fn file<'a>(&'a self, outcome: &'a Outcome, path: &[u8]) -> Option<&'a Held> {
+        outcome.changes.as_ref().ok()?.get(path).map_or(self.before.get(path), Option::as_ref)
+    }
+
+    /// What it holds.
     pub fn held<'a>(&'a self, outcome: &'a Outcome, path: &[u8]) -> &'a str {
-        let Ok(changes) = &outcome.changes else { return "broken" };
-        changes
-            .get(path)
-            .map_or(self.before.get(path), Option::as_ref)
-            .map_or("not there", |text| text)
+        let missing = if outcome.changes.is_ok() { "not there" } else { "broken" };
+        self.file(outcome, path).map_or(missing, |file| &file.text)
     }
 
     /// All that it can hold: after a cut at any time, or only after one that comes when the program has ended.
@@ -214,7 +232,7 @@ impl Exploration {
         for outcome in &self.outcomes {
             let text = self.held(outcome, path);
             if !texts.contains(&text)
-                && (!after_the_end || outcome.states.iter().any(|(_, _, until)| is_late(until)))
+                && (!after_the_end || outcome.states.iter().any(|span| is_late(&span.until)))
             {
                 texts.push(text);
             }

@@ -6,12 +6,14 @@ use anyhow::{Context, Result};
 use boot::{Event, stdio::Tracer};
 use std::{collections::HashMap, fs::File, os::unix::fs::FileExt};
 
+use super::{history::History, state::Model, state::Source};
 use crate::crossing::{Tracker, Way};
 use crate::strace::{Call, Style, selection::FIRST_TID};
 
-/// A judge is given no more of the program's output.
-const MOST_OUTPUT: usize = 16 << 20;
+/// No more of the program's output is kept for a judge.
+pub const MOST_OUTPUT: usize = 16 << 20;
 
+#[derive(Clone, Copy)]
 pub struct Write {
     pub offset: u64,
     pub holding: Holding,
@@ -27,18 +29,24 @@ pub struct Moment {
 }
 
 pub struct Log {
+    pub model: Model,
+    pub history: History,
     /// Each is one block.
     pub writes: Vec<Write>,
-    /// The other notes: how many writes had come before each, and its moment.
+    /// Flushes and commits: how many writes had come before each, and its moment.
     pub marks: Vec<(Note, usize, usize)>,
     pub moments: Vec<Moment>,
     pub output: Vec<u8>,
+    pub has_missed_output: bool,
+    pub has_missed_stores: bool,
     /// How long the run took, in nanoseconds.
     pub length: u64,
     /// The power may be cut during the mount's own work too.
     pub cuts_the_mount: bool,
     by_offset: HashMap<u64, Vec<usize>>,
     block_size: usize,
+    /// The disk as it was before the run.
+    original: File,
     /// The writes' bytes, which may be more than memory holds.
     bytes: File,
     tracker: Tracker,
@@ -48,10 +56,15 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new() -> Result<Log> {
+    pub fn new(model: Model, original: File) -> Result<Log> {
         let (writes, marks, moments, output, length, by_offset, tracker) = Default::default();
         let bytes = tempfile::tempfile().context("cannot make a temporary file")?;
         Ok(Log {
+            model,
+            history: History::default(),
+            original,
+            has_missed_output: false,
+            has_missed_stores: false,
             writes,
             marks,
             moments,
@@ -78,31 +91,74 @@ impl Log {
     }
 
     pub fn add_output(&mut self, bytes: &[u8]) {
+        self.has_missed_output |= self.output.len() + bytes.len() > MOST_OUTPUT;
         self.output.extend(bytes.iter().take(MOST_OUTPUT - self.output.len()));
     }
 
     pub fn add_note(&mut self, note: Note, bytes: &[u8]) -> Result<()> {
+        let is_for_ext4 = matches!(note, Note::Committed { .. } | Note::File(..) | Note::SyncedAll);
+        self.has_missed_stores |= note == Note::MissedStores;
+        if note == Note::MissedStores || (is_for_ext4 && self.model == Model::Journal) {
+            return Ok(());
+        }
         if std::mem::take(&mut self.has_moved_on) {
             self.moments.push(Moment { call: self.doing(), printed: self.output.len() });
         }
         let moment = self.moments.len() - 1;
-        let Note::Write { offset, holding } = note else {
-            self.marks.push((note, self.writes.len(), moment));
-            return Ok(());
-        };
+        match note {
+            Note::Write { offset, holding } => {
+                self.add_write(Write { offset, holding, moment }, bytes)?
+            }
+            // As if it had gone straight home. Then a state needs no recovery.
+            Note::Committed { offset } => {
+                self.add_write(Write { offset, holding: Holding::Metadata, moment }, bytes)?
+            }
+            Note::File(inode, note) => self.history.add_note(inode, note, moment),
+            Note::SyncedAll => self.history.sync_all(moment),
+            _ => {
+                self.marks.push((note, self.writes.len(), moment));
+                self.history.points.extend((note != Note::Flush).then_some(self.writes.len()));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_write(&mut self, write: Write, bytes: &[u8]) -> Result<()> {
+        let (index, Write { offset, holding, moment }) = (self.writes.len(), write);
         self.block_size = bytes.len();
         self.bytes
-            .write_all_at(bytes, (self.writes.len() * bytes.len()) as u64)
+            .write_all_at(bytes, (index * bytes.len()) as u64)
             .context("cannot write a temporary file")?;
-        self.by_offset.entry(offset).or_default().push(self.writes.len());
-        self.writes.push(Write { offset, holding, moment });
+        if self.model == Model::Ext4
+            && matches!(holding, Holding::Data | Holding::Append | Holding::Overwrite)
+        {
+            let is_fresh = holding == Holding::Data && self.history.is_first_write(offset);
+            let before = self.bytes_of(
+                offset,
+                if is_fresh { Source::Zeros } else { self.source(offset, index) },
+            )?;
+            let differs_at = before.iter().zip(bytes).position(|(old, new)| old != new);
+            self.history.add_write(offset, index, is_fresh, differs_at, moment);
+        }
+        if self.model == Model::Journal || !matches!(holding, Holding::Copies | Holding::Commit) {
+            self.by_offset.entry(offset).or_default().push(index);
+        }
+        self.writes.push(write);
+        Ok(())
+    }
+
+    /// The run is over, and some seconds later everything is on the disk.
+    pub fn finish(&mut self) -> Result<()> {
+        let (.., moment) =
+            self.marks.last().context("the run ended before the disk was mounted")?;
+        self.history.sync_all(*moment);
         Ok(())
     }
 
     fn doing(&self) -> Option<String> {
         let crossing = self.tracker.current(self.running)?;
         if crossing.way() != Way::SystemCall {
-            return Some("a page fault".into());
+            return Some("a store through a mapping".into());
         }
         let call = Call::on_entry(
             &self.tracker.kernel,
@@ -130,22 +186,23 @@ impl Log {
         })
     }
 
-    /// Among those before `end`.
-    pub fn last_write_to(&self, offset: u64, end: usize) -> Option<usize> {
-        let writes = self.by_offset.get(&offset)?;
-        writes[..writes.partition_point(|write| *write < end)].last().copied()
+    /// What a block holds after the writes before `end`.
+    pub fn source(&self, offset: u64, end: usize) -> Source {
+        let writes = self.by_offset.get(&offset).map_or(&[][..], Vec::as_slice);
+        let last = writes[..writes.partition_point(|write| *write < end)].last();
+        last.map_or(Source::Original, |write| Source::Write(*write))
     }
 
-    pub fn block_size(&self) -> usize {
-        self.block_size
-    }
-
-    pub fn bytes_of(&self, write: usize) -> Result<Vec<u8>> {
+    pub fn bytes_of(&self, offset: u64, source: Source) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.block_size];
-        Ok(self
-            .bytes
-            .read_exact_at(&mut bytes, (write * self.block_size) as u64)
-            .map(|()| bytes)?)
+        match source {
+            Source::Original => self.original.read_exact_at(&mut bytes, offset)?,
+            Source::Write(write) => {
+                self.bytes.read_exact_at(&mut bytes, (write * self.block_size) as u64)?
+            }
+            Source::Zeros => {}
+        }
+        Ok(bytes)
     }
 
     pub fn count(&self, note: Note) -> usize {

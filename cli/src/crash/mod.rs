@@ -2,10 +2,13 @@
 
 mod contents;
 mod explore;
+mod ext4_states;
+mod history;
+mod journal_states;
 mod log;
 mod report;
 mod scratch;
-mod states;
+mod state;
 
 use abi::trace::{Level, Settings};
 use anyhow::{Context, Result, ensure};
@@ -16,6 +19,7 @@ use std::ffi::{OsStr, OsString};
 use std::{os::unix::ffi::OsStrExt, os::unix::ffi::OsStringExt, path::Path};
 
 pub use explore::Exploration;
+pub use state::Model;
 
 use crate::failure::exit_status;
 use crate::options::{ProgramOptions, RunOptions};
@@ -66,7 +70,8 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
         .as_deref()
         .map(|words| judge_job(words, &RunOptions { machine: Some(job.arch()), ..run.clone() }))
         .transpose()?;
-    let (mut scratch, mut log) = (prepare(&mut job, EARLY_COMMITS)?, Log::new()?);
+    let model = if crate::embedded::edits_file_system() { Model::Journal } else { Model::Ext4 };
+    let (mut scratch, mut log) = prepare(&mut job, model, EARLY_COMMITS)?;
     let ending = boot::stdio::run(job.clone(), false, &mut log)?;
     boot::stdio::stop_forwarding();
     let status = exit_status(ending)?;
@@ -93,12 +98,13 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
     Ok(if found.failures() > 0 { 1 } else { status })
 }
 
-fn prepare(job: &mut Job, early_commits: u32) -> Result<Scratch> {
+fn prepare(job: &mut Job, model: Model, early_commits: u32) -> Result<(Scratch, Log)> {
     let scratch = Scratch::copy_of(&job.image.as_ref().context("no disk is mounted")?.path)?;
     explore::prepare(job, &scratch, early_commits);
     let level = job.launch.trace.level.max(Level::Arguments);
     job.launch.trace = Settings { level, string_limit: 32, file_names: true, ..job.launch.trace };
-    Ok(scratch)
+    let log = Log::new(model, scratch.original.try_clone()?)?;
+    Ok((scratch, log))
 }
 
 /// The words are split as a shell would, unless together they name a file.
@@ -119,6 +125,7 @@ fn judge_job(words: &OsStr, run: &RunOptions) -> Result<Job> {
 /// What to try, for a lesson, a question or a check.
 #[derive(Default)]
 pub struct Plan {
+    pub model: Model,
     pub judge: Option<Job>,
     pub states: Option<u32>,
     pub late_commits: bool,
@@ -139,7 +146,7 @@ pub fn record(job: &Job) -> Result<(Recording, Exploration)> {
 pub fn record_as_far_as_it_goes(job: &Job, plan: Plan) -> Result<(Attempt, Option<Exploration>)> {
     let mut job = job.clone();
     let early_commits = if plan.late_commits { 0 } else { EARLY_COMMITS };
-    let (mut scratch, mut log) = (prepare(&mut job, early_commits)?, Log::new()?);
+    let (mut scratch, mut log) = prepare(&mut job, plan.model, early_commits)?;
     log.cuts_the_mount = plan.cuts_recovery;
     let kernel = plan.writer.map_or(job.kernel.clone(), Into::into);
     let (run, outcome) =
@@ -149,7 +156,8 @@ pub fn record_as_far_as_it_goes(job: &Job, plan: Plan) -> Result<(Attempt, Optio
     }
     for item in &run.items {
         match item {
-            Item::Output(text) => log.add_output(text.as_bytes()),
+            Item::Output(1, bytes) => log.add_output(bytes),
+            Item::Output(..) => {}
             Item::Trace(record) => log.add_record(record),
             Item::Disk(note, bytes) => log.add_note(*note, bytes)?,
         }

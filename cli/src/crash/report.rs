@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::explore::{EARLY_COMMITS, Exploration, Failure, Outcome};
+use super::state::Model;
 use crate::{failure, strace::quote, style};
 
 const MOST_OUTCOMES: usize = 20;
@@ -18,30 +19,8 @@ pub fn plural(count: usize, word: &str) -> String {
 
 impl Exploration {
     pub fn report(&self, is_judged: bool, shows_all: bool) -> String {
-        let (states, outcomes) =
-            (plural(self.tried, "state"), plural(self.outcomes.len(), "outcome"));
-        let mut heading = if self.tried < self.out_of {
-            format!(
-                "A power cut could leave the disk's blocks in {} states, so this is a sample of {}, and its times may be too narrow; --states takes more. Recovered, they come to {outcomes}.",
-                self.out_of, self.tried
-            )
-        } else {
-            format!(
-                "A power cut could leave the disk's blocks in {states}. Recovered, they come to {outcomes}."
-            )
-        };
-        if self.log.length > 5_000_000_000 && self.outcomes.len() > 1 {
-            heading += " Only a sync is counted on to make a change last, and not the kernel's five seconds.";
-        }
-        if self.has_gaps {
-            heading += " Many blocks were written over with no fsync between, so the choices among those are a sample.";
-        }
-        if self.log.count(Note::CommittedEarly) == EARLY_COMMITS as usize {
-            heading += &format!(
-                " After the first {EARLY_COMMITS} changes, only a sample of the calls was cut."
-            );
-        }
-        let mut text = style::wrap(&heading, style::WIDE, "", "") + "\n";
+        let outcomes = plural(self.outcomes.len(), "outcome");
+        let mut text = style::wrap(&self.heading(), style::WIDE, "", "") + "\n";
 
         // The failures are the last to be left out.
         let mut order: Vec<usize> = (0..self.outcomes.len()).collect();
@@ -64,19 +43,71 @@ impl Exploration {
             _ = writeln!(text, "\n--all shows the other {}.", self.outcomes.len() - order.len());
         }
         if self.outcomes.len() == 1 {
-            text += "\nThe program changed no name and no byte on the disk. Does it use the folder that the disk is mounted at?\n";
+            text += "\nThe program changed no name, mode or byte on the disk. Does it use the folder that the disk is mounted at?\n";
         }
-        let is_sample = self.tried < self.out_of
-            || self.has_gaps
-            || self.log.count(Note::CommittedEarly) == EARLY_COMMITS as usize;
+        let is_sample = self.is_cut_short || !self.gaps().is_empty();
+        let in_sample = if is_sample { " in the sample" } else { "" };
         match self.failures() {
-            0 if is_judged && is_sample => text += "\nEvery state of the sample passed.\n",
+            0 if is_judged && is_sample => {
+                text += "\nEvery state of the sample passed. A state that was not tried could still fail.\n"
+            }
             0 if is_judged => text += "\nEvery state passed.\n",
             count if count == self.outcomes.len() && is_judged => {
                 text += "\nEvery outcome failed, even the one that lasts. Try the judge by itself, with `ringside run`.\n"
             }
             0 => {}
-            count => _ = writeln!(text, "\n{count} of {outcomes} failed."),
+            count => _ = writeln!(text, "\n{count} of {outcomes} failed{in_sample}."),
+        }
+        text
+    }
+
+    fn heading(&self) -> String {
+        let (states, outcomes) =
+            (plural(self.tried, "state"), plural(self.outcomes.len(), "outcome"));
+        let start = "A power cut could leave the disk's blocks in";
+        let mut heading = if self.is_cut_short {
+            format!(
+                "{start} more than {states}, so this is a sample of {}, and its times may be too narrow; --states takes more.",
+                self.tried
+            )
+        } else {
+            format!("{start} {states}.")
+        };
+        _ = write!(heading, " Recovered, they come to {outcomes}.");
+        heading += match self.log.model {
+            Model::Ext4 => " These are what Linux's ext4 allows.",
+            Model::Journal => {
+                " These test the journal in this folder, and Linux's ext4 allows more."
+            }
+        };
+        if self.log.length > 5_000_000_000 && self.outcomes.len() > 1 {
+            heading += " Only a sync is counted on to make a change last, and not the kernel's five seconds.";
+        }
+        [heading].into_iter().chain(self.gaps()).collect::<Vec<String>>().join(" ")
+    }
+
+    /// Why some states were left out, whatever `--states` says.
+    fn gaps(&self) -> Vec<String> {
+        let has_run_out = self.log.count(Note::CommittedEarly) == EARLY_COMMITS as usize;
+        let gaps = [
+            self.has_gaps.then(|| "Many blocks were written with no flush between, so the choices among those are a sample.".into()),
+            has_run_out.then(|| format!("After the first {EARLY_COMMITS} changes, only a sample of the calls was cut.")),
+            self.log.has_missed_stores.then(|| "There were too many stores through a mapping to cut after each, so those are a sample.".into()),
+        ];
+        gaps.into_iter().flatten().collect()
+    }
+
+    /// With its mode and its owner, if those are not the same in every outcome.
+    fn describe(&self, outcome: &Outcome, path: &[u8]) -> String {
+        let mut text = format!("{}: {}", name(path), self.held(outcome, path));
+        if let Some(file) = self.file(outcome, path) {
+            let others = || self.outcomes.iter().filter_map(|other| self.file(other, path));
+            if others().any(|other| other.mode != file.mode) {
+                _ = write!(text, ", mode {:04o}", file.mode);
+            }
+            if others().any(|other| other.owner != file.owner) {
+                _ = write!(text, ", owner {}:{}", file.owner.0, file.owner.1);
+            }
         }
         text
     }
@@ -122,8 +153,7 @@ impl Exploration {
             Err(reason) => lines.push(format!("the file system is broken: {reason}")),
             Ok(_) if paths.is_empty() => lines.push("every file is as it was".into()),
             Ok(_) => {
-                let file = |path: &&[u8]| format!("{}: {}", name(path), self.held(outcome, path));
-                lines.extend(paths.iter().take(most).map(file));
+                lines.extend(paths.iter().take(most).map(|path| self.describe(outcome, path)));
                 lines.extend(
                     (paths.len() > most)
                         .then(|| format!("and {} more that have changed", paths.len() - most)),
@@ -196,11 +226,8 @@ fn name(path: &[u8]) -> String {
 
 /// Spans that meet become one.
 fn merged(outcome: &Outcome) -> Vec<(Option<usize>, Option<usize>)> {
-    let spans: BTreeSet<(Option<usize>, usize)> = outcome
-        .states
-        .iter()
-        .map(|(_, from, until)| (*from, until.unwrap_or(usize::MAX)))
-        .collect();
+    let spans: BTreeSet<(Option<usize>, usize)> =
+        outcome.states.iter().map(|span| (span.from, span.until.unwrap_or(usize::MAX))).collect();
     let mut merged: Vec<(Option<usize>, usize)> = Vec::new();
     for (from, until) in spans {
         match merged.last_mut() {

@@ -1,19 +1,22 @@
 //! A copy of the user's disk, which is turned into one state after another.
 
+use abi::ext3::DiskInode;
 use anyhow::{Context, Result};
 use boot::{Image, TempFolder};
 use rustix::fs::{SeekFrom, seek};
 use std::collections::{HashMap, HashSet};
 use std::{fs::File, os::unix::fs::FileExt, path::Path};
+use zerocopy::IntoBytes;
 
-use super::{log::Log, states::State};
+use super::log::Log;
+use super::state::{Cut, Source};
 use crate::disk::read::Reader;
 
 pub struct Scratch {
-    original: File,
+    pub original: File,
     pub file: File,
-    /// By offset, the blocks that hold one of the log's writes, and those that the kernel has written since.
-    holds: HashMap<u64, Option<usize>>,
+    /// By offset, what each block that has been set holds, and those that the kernel has written since.
+    holds: HashMap<u64, Source>,
     spoiled: HashSet<u64>,
     /// Of the last state: its prefix, and where its other writes went.
     prefix: usize,
@@ -40,19 +43,16 @@ impl Scratch {
         self.spoiled.insert(offset);
     }
 
-    /// Says what a block holds, without reading it: one of the log's writes, or what it did at first.
-    pub fn version(&self, offset: u64) -> Option<Option<usize>> {
-        (!self.spoiled.contains(&offset)).then(|| self.holds.get(&offset).copied().flatten())
+    /// Says what a block holds without reading it, unless the kernel has written it since.
+    pub fn version(&self, offset: u64) -> Option<Source> {
+        (!self.spoiled.contains(&offset))
+            .then(|| *self.holds.get(&offset).unwrap_or(&Source::Original))
     }
 
     /// It writes only the blocks that differ from the last state's.
-    pub fn set(&mut self, log: &Log, state: &State) -> Result<()> {
-        let more: HashMap<u64, usize> = state
-            .more_writes()
-            .into_iter()
-            .map(|write| (log.writes[write].offset, write))
-            .collect();
-        let between = &log.writes[state.prefix.min(self.prefix)..state.prefix.max(self.prefix)];
+    pub fn set(&mut self, log: &Log, cut: &Cut) -> Result<()> {
+        let more: HashMap<u64, Source> = cut.blocks.iter().copied().collect();
+        let between = &log.writes[cut.prefix.min(self.prefix)..cut.prefix.max(self.prefix)];
         let doubtful: HashSet<u64> = between
             .iter()
             .map(|write| write.offset)
@@ -61,20 +61,34 @@ impl Scratch {
         // A student's recovery may ask for any block at all, and the disk refuses one past its end.
         let size = self.original.metadata()?.len();
         for offset in doubtful.into_iter().filter(|offset| *offset < size) {
-            let wanted = more.get(&offset).copied().or(log.last_write_to(offset, state.prefix));
-            if self.version(offset) == Some(wanted) {
-                continue;
+            let wanted =
+                more.get(&offset).copied().unwrap_or_else(|| log.source(offset, cut.prefix));
+            if self.version(offset) != Some(wanted) {
+                self.holds.insert(offset, wanted);
+                let bytes = log.bytes_of(offset, wanted)?;
+                self.file.write_all_at(&bytes, offset).context("cannot write a temporary file")?;
             }
-            let mut bytes = vec![0; log.block_size()];
-            match wanted {
-                Some(write) => bytes = log.bytes_of(write)?,
-                None => self.original.read_exact_at(&mut bytes, offset)?,
-            }
-            self.holds.insert(offset, wanted);
-            self.file.write_all_at(&bytes, offset).context("cannot write a temporary file")?;
         }
-        (self.prefix, self.more) = (state.prefix, more.into_keys().collect());
+        (self.prefix, self.more) = (cut.prefix, more.into_keys().collect());
         self.spoiled.clear();
+        self.set_sizes(&cut.sizes)
+    }
+
+    fn set_sizes(&mut self, sizes: &[(u32, u64)]) -> Result<()> {
+        if sizes.is_empty() {
+            return Ok(());
+        }
+        let disk = Reader::new(&self.file)?;
+        for &(number, size) in sizes {
+            let inode = DiskInode {
+                size: size as u32,
+                size_high: (size >> 32) as u32,
+                ..disk.inode(number)?
+            };
+            let at = disk.inode_at(number)?;
+            self.file.write_all_at(inode.as_bytes(), at)?;
+            self.spoiled.insert(at - at % disk.superblock.block_size() as u64);
+        }
         Ok(())
     }
 }

@@ -31,14 +31,27 @@ impl Reader<'_> {
 
     /// Fails if the disk's records of them disagree.
     pub fn tree(&self) -> Result<Tree> {
+        let mut audit = Audit::new(self);
+        let tree = self.walk_tree(|path, number, inode| audit.add(path, number, inode))?;
+        audit.finish().map(|()| tree)
+    }
+
+    /// For a disk that may still have files that were being deleted.
+    pub fn tree_without_audit(&self) -> Result<Tree> {
+        self.walk_tree(|_, _, _| Ok(()))
+    }
+
+    fn walk_tree(
+        &self,
+        mut visit: impl FnMut(&[u8], u32, &DiskInode) -> Result<()>,
+    ) -> Result<Tree> {
         let (mut tree, mut seen) = (Tree::new(), HashSet::from([ROOT_INODE]));
         let mut folders: Vec<(Vec<u8>, DiskInode)> = vec![(Vec::new(), self.inode(ROOT_INODE)?)];
-        let mut audit = Audit::new(self);
-        audit.add(b"the top folder", ROOT_INODE, &folders[0].1)?;
+        visit(b"the top folder", ROOT_INODE, &folders[0].1)?;
         while let Some((folder, inode)) = folders.pop() {
             for (name, number) in self.entries(&inode)? {
                 let (path, inode) = ([&folder[..], &name].concat(), self.inode(number)?);
-                audit.add(&path, number, &inode)?;
+                visit(&path, number, &inode)?;
                 if inode.kind() == S_IFDIR {
                     ensure!(
                         seen.insert(number),
@@ -50,20 +63,21 @@ impl Reader<'_> {
                 tree.insert(path, inode);
             }
         }
-        audit.finish().map(|()| tree)
+        Ok(tree)
     }
 
     pub fn inode(&self, number: u32) -> Result<DiskInode> {
+        read(self.file, self.inode_at(number)?)
+    }
+
+    pub fn inode_at(&self, number: u32) -> Result<u64> {
         ensure!((1..=self.superblock.inodes).contains(&number), "there is no inode {number}");
         let (group, index) = (
             (number - 1) / self.superblock.inodes_per_group,
             (number - 1) % self.superblock.inodes_per_group,
         );
-        read(
-            self.file,
-            self.start_of(self.groups[group as usize].inode_table)
-                + index as u64 * self.superblock.inode_size as u64,
-        )
+        Ok(self.start_of(self.groups[group as usize].inode_table)
+            + index as u64 * self.superblock.inode_size as u64)
     }
 
     fn entries(&self, folder: &DiskInode) -> Result<Vec<(Vec<u8>, u32)>> {

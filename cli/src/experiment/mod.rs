@@ -10,7 +10,7 @@ use serde::Deserialize;
 use std::ffi::OsString;
 use std::{fs, time::Duration};
 
-use crate::crash::{self, Exploration, Plan};
+use crate::crash::{self, Exploration, Model, Plan};
 use crate::disk::Blank;
 use crate::options::RunOptions;
 use crate::recording::{self, Recording, Script};
@@ -57,6 +57,9 @@ pub struct Setup {
     pub untraced: bool,
     /// For the fact `stub`.
     pub doubt_stub: bool,
+    /// The student writes part of the file system, so `crash` tests that and not the program.
+    #[serde(skip)]
+    pub edits_file_system: bool,
 }
 
 pub struct Observation {
@@ -141,18 +144,24 @@ impl Setup {
                 ((first, outcome), None)
             }
             _ if self.crash => {
+                let cuts_recovery = first.is_some_and(|(run, _)| run.ending == Ending::PowerCut);
+                let is_about_the_journal =
+                    self.edits_file_system || self.late_commits || cuts_recovery;
                 let plan = Plan {
+                    model: if is_about_the_journal { Model::Journal } else { Model::Ext4 },
                     judge: self.then.as_ref().map(with_arguments),
                     states: self.states,
                     late_commits: self.late_commits,
-                    cuts_recovery: first.is_some_and(|(run, _)| run.ending == Ending::PowerCut),
+                    cuts_recovery,
                     writer: self.second_on_finished.then_some(finished),
                 };
                 crash::record_as_far_as_it_goes(job, plan)?
             }
             _ => {
-                let (mut job, script) =
-                    (job.clone(), Script { input: &self.input, cut_power_after });
+                let (mut job, script) = (
+                    job.clone(),
+                    Script { input: self.input.as_bytes(), is_piped: false, cut_power_after },
+                );
                 if self.second_on_finished {
                     job.kernel = finished.into();
                 }

@@ -183,7 +183,8 @@ impl<'a> Checker<'a> {
         millions: u32,
     ) -> Result<Observation> {
         let program = self.program(command.split_whitespace().next().unwrap_or_default())?;
-        let setup = Setup { arch: Some(self.build.arch), ..setup.clone() };
+        let edits_file_system = self.lab.definition.edits_file_system();
+        let setup = Setup { arch: Some(self.build.arch), edits_file_system, ..setup.clone() };
         let mut job = setup.job(command, program)?;
         let instructions = millions as u64 * 1_000_000;
         (job.icount, job.instruction_limit) = (true, Some(instructions));

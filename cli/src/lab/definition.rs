@@ -181,6 +181,10 @@ pub struct MoreChecks {
 }
 
 impl Definition {
+    pub fn edits_file_system(&self) -> bool {
+        self.editable.iter().any(|path| path.starts_with("kernel/src/fs/ext3/"))
+    }
+
     /// Every edit that holds some of an answer.
     pub fn answers(&self) -> impl Iterator<Item = &Edit> {
         let right = self.right.iter().flat_map(|right| &right.edit);

@@ -146,7 +146,9 @@ pub fn use_students_kernel() -> Result<()> {
         None => workshop.build(&folder.sources()?, &Tree::new())?,
     };
     if catalogue.has(&folder.origin.lab) {
-        built.commands = folder.origin.lab_in(&catalogue)?.definition.commands;
+        let definition = folder.origin.lab_in(&catalogue)?.definition;
+        built.edits_file_system = definition.edits_file_system();
+        built.commands = definition.commands;
     }
     let own = crate::cpu::named(built.arch);
     crate::cpu::choose(own.arch);

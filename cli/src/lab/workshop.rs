@@ -106,6 +106,7 @@ impl Workshop {
             kernel: built("kernel")?,
             programs,
             commands: Default::default(),
+            edits_file_system: false,
             root: self.folder.display().to_string(),
             sources,
         })

@@ -55,7 +55,7 @@ pub fn atomic_save(stage: &mut Stage) -> Result<()> {
         &with(&disk, Scene::new("atomic-save in-place old", "")).job()?,
         Script::default(),
     )?;
-    stage.say("A file called settings holds \"old\", and a program saves \"new\" in it. The power may fail at any moment. `ringside crash` records what goes to the disk, recovers every state that a cut could leave, and lists what the files then hold. First, the plain way: open with O_TRUNC, and write.")?;
+    stage.say("A file called settings holds \"old\", and a program saves \"new\" in it. The power may fail at any moment. `ringside crash` records what the program does to the disk, works out every state that a cut could leave on Linux, and lists what the files then hold. First, the plain way: open with O_TRUNC, and write.")?;
     let in_place = save(stage, &disk, "in-place")?;
     expect(
         in_place.can_leave(SETTINGS, false) == ["\"old\"", "empty", "\"new\""],
@@ -65,12 +65,12 @@ pub fn atomic_save(stage: &mut Stage) -> Result<()> {
     stage.say("Between the open and the write the file is empty, and a cut can keep it so: both versions are lost. Instead, write another file, and rename it over the first. A rename is one transaction in the journal.")?;
     let renamed = save(stage, &disk, "rename")?;
     expect(
-        renamed.can_leave(SETTINGS, false) == ["\"old\"", "\"new\""]
-            && renamed.can_leave(SETTINGS, true).len() == 2,
-        "old or new, and either after the program has ended",
+        renamed.can_leave(SETTINGS, false) == ["\"old\"", "empty", "\"new\""]
+            && renamed.can_leave(SETTINGS, true).len() == 3,
+        "old, empty or new, even after the program has ended",
     )?;
 
-    stage.say("Now settings is always whole. But it can still be the old one after the program has said \"saved\". And it is whole only because ext3 writes data before it commits; other file systems may commit the rename first, and leave an empty file. So fsync the file before the rename, and its folder after.")?;
+    stage.say("The name now always leads to a file. But the new file's bytes wait in the page cache, so the rename can reach the disk before them, and settings is empty again. (ext4 tries to make that rare, and does not promise it.) And after the program has said \"saved\", a cut can still bring back the old one. So fsync the file before the rename, and its folder after.")?;
     let synced = save(stage, &disk, "fsync")?;
     expect(
         synced.can_leave(SETTINGS, false) == ["\"old\"", "\"new\""]

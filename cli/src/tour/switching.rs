@@ -74,7 +74,7 @@ pub fn device_interrupt(stage: &mut Stage) -> Result<()> {
     stage
         .say("This program adds up numbers and checks the total. While it does, we type a line.")?;
     let scene = Scene {
-        script: Script { input: "\n", ..Script::default() },
+        script: Script { input: b"\n", ..Script::default() },
         ..Scene::new("device-interrupt", "poll,ppoll,read").with_refusals()
     };
     let run = stage.run(&scene)?;

@@ -55,6 +55,7 @@ pub fn link(user: User, old: &Name, new: &Place) -> Result<(), Errno> {
     if inode.is(S_IFDIR) {
         return Err(EPERM);
     }
+    inode.check_flags(FS_IMMUTABLE_FL | FS_APPEND_FL)?;
     if inode.links.get() == 0 {
         return Err(ENOENT);
     }
@@ -179,6 +180,8 @@ fn check_can_add(user: User, place: &Place, is_directory: bool) -> Result<(), Er
 fn check_can_remove(user: User, name: &Rc<Name>, as_directory: bool) -> Result<(), Errno> {
     let (parent, inode) = (&name.parent().inode, &name.inode);
     parent.check_access(user, W_OK | X_OK)?;
+    parent.check_flags(FS_APPEND_FL)?;
+    inode.check_flags(FS_IMMUTABLE_FL | FS_APPEND_FL)?;
     // In a sticky directory, such as /tmp, people may remove only what is theirs.
     if parent.mode.get() & S_ISVTX != 0 {
         inode.check_owner(user).or(parent.check_owner(user))?;

@@ -9,7 +9,7 @@ use linux_raw_sys::general::*;
 
 use super::waits::{self, Wait};
 use super::{Inode, Name, events::announce, locks::Owner};
-use crate::memory::UserBuffer;
+use crate::memory::{FileName, MappedFile, UserBuffer};
 use crate::task::{WaitQueue, Watcher};
 
 /// What one kind of open file does. Any of these may sleep.
@@ -134,6 +134,11 @@ impl File {
         position.and_then(|position| u64::try_from(position).ok()).ok_or(EINVAL)
     }
 
+    /// A mapping keeps the file open, and so keeps its locks.
+    pub fn for_mapping(self: &Rc<File>) -> Option<MappedFile> {
+        Some(MappedFile { pages: self.inode.pages.clone()?, name: self.clone() })
+    }
+
     /// As the holder of flock's locks.
     pub fn as_owner(&self) -> Owner {
         Owner::File((&raw const *self).addr())
@@ -142,6 +147,20 @@ impl File {
     /// As the holder of fcntl's "open file" locks.
     pub fn as_range_owner(&self) -> Owner {
         Owner::FileRange((&raw const *self).addr())
+    }
+}
+
+impl FileName for File {
+    fn path(&self) -> Vec<u8> {
+        self.name.path()
+    }
+
+    fn inode_number(&self) -> u64 {
+        self.inode.number
+    }
+
+    fn note_store(&self) {
+        self.inode.mark_modified();
     }
 }
 

@@ -28,6 +28,11 @@ pub trait InodeOps: Any {
         inode.pages.as_ref().map_or(0, |pages| pages.page_count() * PAGE_SIZE / 512)
     }
 
+    /// What not even root may do with it, as R_OK, W_OK and X_OK.
+    fn denies(&self) -> u32 {
+        0
+    }
+
     /// Its mode, owner or times have been set.
     fn note_change(&self) {}
 
@@ -96,6 +101,8 @@ pub struct Inode {
     pub accessed: Cell<i64>,
     pub modified: Cell<i64>,
     pub changed: Cell<i64>,
+    /// What `chattr` has set on a disk, such as FS_IMMUTABLE_FL.
+    pub flags: u32,
     /// For a device: Linux's major and minor numbers.
     pub device: (u32, u32),
     /// For a file whose bytes can be mapped.
@@ -193,6 +200,7 @@ impl Inode {
             accessed: Cell::new(now),
             modified: Cell::new(now),
             changed: Cell::new(now),
+            flags: 0,
             device: (0, 0),
             pages: None,
             locks: Locks::default(),
@@ -222,9 +230,13 @@ impl Inode {
         if wanted & W_OK != 0 && self.volume.is_read_only {
             return Err(EROFS);
         }
+        if wanted & W_OK != 0 {
+            self.check_flags(FS_IMMUTABLE_FL)?;
+        }
         let mode = self.mode.get();
         let granted = if user.is_root() {
-            R_OK | W_OK | if self.is(S_IFDIR) || mode & 0o111 != 0 { X_OK } else { 0 }
+            let execute = if self.is(S_IFDIR) || mode & 0o111 != 0 { X_OK } else { 0 };
+            (R_OK | W_OK | execute) & !self.ops.denies()
         } else if user.uid == self.uid.get() {
             mode >> 6
         } else if user.gid == self.gid.get() {
@@ -233,6 +245,11 @@ impl Inode {
             mode
         };
         if granted & wanted == wanted { Ok(()) } else { Err(EACCES) }
+    }
+
+    /// Fails if it has any of these `flags`, whoever asks.
+    pub fn check_flags(&self, flags: u32) -> Result<(), Errno> {
+        if self.flags & flags == 0 { Ok(()) } else { Err(EPERM) }
     }
 
     pub fn check_owner(&self, user: User) -> Result<(), Errno> {
@@ -252,7 +269,7 @@ impl Inode {
 
     /// Linux's "relatime": enough to tell whether a file was read since it was written.
     pub fn mark_accessed(&self) {
-        if self.accessed.get() <= self.modified.get() {
+        if self.accessed.get() <= self.modified.get() && self.flags & FS_NOATIME_FL == 0 {
             self.accessed.set(clock::date() as i64);
             self.ops.note_change();
         }

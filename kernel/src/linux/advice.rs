@@ -97,7 +97,9 @@ pub fn sys_msync(address: u64, length: u64, flags: u32) -> SysResult {
     }
     each_mapping(pages(address, length)?, |part| match &part.source {
         _ if flags & MS_INVALIDATE != 0 && part.marks.is_locked => Err(EBUSY),
-        Source::SharedFile { file, .. } if flags & MS_SYNC != 0 => file.pages.write_back(),
+        Source::SharedFile { file, offset, .. } if flags & MS_SYNC != 0 => {
+            file.pages.sync(*offset..offset + part.size())
+        }
         _ => Ok(()),
     })
 }

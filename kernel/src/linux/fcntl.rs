@@ -43,6 +43,9 @@ pub fn set_flags(fd: i32, file: &Rc<File>, flags: u32) -> SysResult {
     if flags & O_DIRECT != 0 {
         return Err(EINVAL);
     }
+    if (flags ^ file.flags.get()) & O_APPEND != 0 {
+        file.inode.check_flags(FS_APPEND_FL)?;
+    }
     if flags & O_NOATIME != 0 && !file.has(O_NOATIME) {
         file.inode.check_owner(caller::user())?;
     }

@@ -39,6 +39,8 @@ struct Statx {
 }
 
 pub fn sys_statx(start: i32, path: UserPtr, flags: u32, mask: u32, result: UserPtr) -> SysResult {
+    // statx has the same numbers for these as an inode does.
+    const ATTRIBUTES: u64 = (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND) as u64;
     if mask & STATX__RESERVED != 0 {
         return Err(EINVAL);
     }
@@ -56,6 +58,8 @@ pub fn sys_statx(start: i32, path: UserPtr, flags: u32, mask: u32, result: UserP
         inode: stat.inode,
         size: stat.size,
         blocks: stat.blocks,
+        attributes: inode.flags as u64 & ATTRIBUTES,
+        attributes_mask: ATTRIBUTES,
         times: [accessed, Timespec::default(), changed, modified],
         device: inode.device.into(),
         volume: [0, stat.volume as u32],
@@ -189,6 +193,7 @@ pub fn sys_fallocate(fd: i32, mode: u32, offset: i64, length: i64) -> SysResult 
     };
     let (start, end) = (offset as u64, (offset + length) as u64);
     if mode == PUNCH {
+        file.inode.check_flags(FS_APPEND_FL)?;
         pages.punch_hole(start..end)?;
         unmap_everywhere(pages, page_up(start)..page_down(end).max(page_up(start)));
         note_rewrite(&file.name);

@@ -52,13 +52,16 @@ pub struct MappedFile {
     pub name: Rc<dyn FileName>,
 }
 
-/// How a mapped file is listed, in /proc and in a trace.
+/// The rest of a mapped file: how it is listed, in /proc and in a trace, and its times.
 pub trait FileName {
     fn path(&self) -> Vec<u8>;
 
     fn inode_number(&self) -> u64 {
         0
     }
+
+    /// A page has been written through a shared mapping.
+    fn note_store(&self) {}
 }
 
 impl FileName for &str {
@@ -117,6 +120,7 @@ impl Mapping {
         let same_source = match (self.file_at(self.end), next.file_at(next.start)) {
             (Some((a, a_offset)), Some((b, b_offset))) => {
                 Rc::ptr_eq(&a.pages, &b.pages)
+                    && Rc::ptr_eq(&a.name, &b.name)
                     && a_offset == b_offset
                     && self.may_write() == next.may_write()
             }

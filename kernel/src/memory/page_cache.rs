@@ -30,6 +30,14 @@ pub trait Store {
         Ok(())
     }
 
+    /// The same for msync, where the program has named these bytes.
+    fn sync(&self, pages: &PageCache, _bytes: Range<u64>) -> Result<(), Errno> {
+        self.write_back(pages)
+    }
+
+    /// A page has been lent to a program, which is about to store into it.
+    fn expect_store(&self) {}
+
     /// Finds room for a page, and has it written whatever becomes of it. A store into a mapping has no
     /// way to fail, so this comes first.
     fn reserve(&self, _index: u64) -> Result<(), Errno> {
@@ -58,7 +66,7 @@ pub struct PageCache {
     /// With a store, for the list of what may be evicted.
     me: Weak<PageCache>,
     /// It is shared memory, which goes when its processes do.
-    is_anonymous: bool,
+    pub(super) is_anonymous: bool,
 }
 
 /// A page number, an offset in that page, and the bytes from there to its end.
@@ -282,6 +290,10 @@ impl PageCache {
         self.store.as_ref().map_or(Ok(()), |store| store.write_back(self))
     }
 
+    pub fn sync(&self, bytes: Range<u64>) -> Result<(), Errno> {
+        self.store.as_ref().map_or(Ok(()), |store| store.sync(self, bytes))
+    }
+
     /// Returns whether it was clean.
     pub fn mark_dirty(&self, index: u64) -> bool {
         self.dirty.lock().insert(index)
@@ -301,9 +313,10 @@ impl PageCache {
     }
 
     /// Before they are written back. The next store into any of them will fault, and make it dirty again.
-    pub fn recall_lent_pages(&self) {
-        if !core::mem::take(&mut *self.lent.lock()).is_empty() {
-            stored::write_protect(self);
+    pub fn recall_lent_pages(&self, range: Range<u64>) {
+        let recalled: BTreeSet<u64> = self.lent.lock().extract_if(range, |_| true).collect();
+        if !recalled.is_empty() {
+            stored::write_protect(self, &recalled);
         }
     }
 

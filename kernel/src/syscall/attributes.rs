@@ -8,7 +8,7 @@ use core::ops::Range;
 use linux_raw_sys::general::*;
 
 use super::{SysResult, io::room_below_limit, timespec::Timespec};
-use crate::fs::{Inode, Name, Volume, events::announce};
+use crate::fs::{Inode, Name, Volume, events::announce, ext3};
 use crate::memory::{PageCache, page_up, user_string::read_path};
 use crate::process::{self, caller, current};
 
@@ -44,6 +44,7 @@ fn change_mode(name: &Name, mut mode: u32) -> SysResult {
 fn changed(name: &Name) -> SysResult {
     name.inode.mark_changed();
     announce(name, IN_ATTRIB);
+    ext3::commit_if_recording();
     Ok(0)
 }
 
@@ -52,7 +53,9 @@ fn check_changeable(inode: &Inode) -> Result<(), Errno> {
         Volume { is_read_only: true, .. } => Err(EROFS),
         // What is in /proc is made anew at each look, so a change there would not last.
         Volume { is_made_up: true, .. } => Err(EPERM),
-        _ => inode.check_owner(caller::user()),
+        _ => {
+            inode.check_flags(FS_IMMUTABLE_FL | FS_APPEND_FL).and(inode.check_owner(caller::user()))
+        }
     }
 }
 
@@ -112,6 +115,7 @@ pub fn sys_ftruncate(fd: i32, size: i64) -> SysResult {
 }
 
 pub fn change_size(name: &Name, size: u64) -> SysResult {
+    name.inode.check_flags(FS_APPEND_FL)?;
     let _turn = name.inode.take_turn();
     set_size(name, size)
 }

@@ -114,15 +114,14 @@ fn source(flags: u32, fd: i32, offset: u64, size: u64, rights: Rights) -> Result
         if !file.can_read || (shared && rights.write && !file.can_write) {
             return Err(EACCES);
         }
-        let inode = &file.inode;
-        match file.name.for_mapping() {
+        if shared && may_write && file.inode.flags & FS_APPEND_FL != 0 {
+            return Err(EACCES);
+        }
+        match file.for_mapping() {
             Some(_) if offset.saturating_add(size) > i64::MAX as u64 => return Err(EOVERFLOW),
-            Some(file) if shared => {
-                inode.is_rewritten.set(inode.is_rewritten.get() || may_write);
-                return Ok(Source::SharedFile { file, offset, may_write });
-            }
+            Some(file) if shared => return Ok(Source::SharedFile { file, offset, may_write }),
             Some(file) => return Ok(Source::File { file, offset }),
-            None if inode.device == device::ZERO => {}
+            None if file.inode.device == device::ZERO => {}
             None => return Err(ENODEV),
         }
     }

@@ -71,6 +71,9 @@ fn prepare_existing(name: &Name, flags: u32) -> Result<(), Errno> {
     }
     let user = caller::user();
     inode.check_access(user, if reads { R_OK } else { 0 } | if writes { W_OK } else { 0 })?;
+    if writes && flags & (O_APPEND | O_TRUNC) != O_APPEND {
+        inode.check_flags(FS_APPEND_FL)?;
+    }
     if flags & O_NOATIME != 0 {
         inode.check_owner(user)?;
     }

@@ -1,8 +1,10 @@
 //! A file's mode, owner and times, between the disk's form and the kernel's.
 
 use abi::clock::NANOS_PER_SECOND;
+use abi::disk::FileNote;
 use abi::errno::Errno;
 use abi::ext3::{DiskInode, InodeTail};
+use alloc::rc::Weak;
 use core::mem;
 
 use super::FileSystem;
@@ -14,10 +16,26 @@ impl FileSystem {
     pub fn owner_of(&self, on_disk: &DiskInode) -> User {
         let uid = (on_disk.uid_high as u32) << 16 | on_disk.uid as u32;
         let gid = (on_disk.gid_high as u32) << 16 | on_disk.gid as u32;
+        // `mke2fs -d` leaves the top folder root's, and the files with whichever owner they had on the host.
+        if self.top_owner.is_root() && !self.user.is_root() {
+            return self.user;
+        }
         User {
             uid: if uid == self.top_owner.uid { self.user.uid } else { uid },
             gid: if gid == self.top_owner.gid { self.user.gid } else { gid },
         }
+    }
+
+    /// For `--save`. An inode may leave memory and come back, so its `is_rewritten` is kept here too.
+    pub fn mark_rewritten(&mut self, number: u32) {
+        *self.rewritten.entry(number / 64).or_default() |= 1 << (number % 64);
+        if let Some(inode) = self.nodes.get(&number).and_then(Weak::upgrade) {
+            inode.is_rewritten.set(true);
+        }
+    }
+
+    pub fn is_rewritten(&self, number: u32) -> bool {
+        self.rewritten.get(&(number / 64)).is_some_and(|bits| bits >> (number % 64) & 1 == 1)
     }
 
     /// When it was changed, modified and accessed.
@@ -54,7 +72,12 @@ impl FileSystem {
                 &times.map(|(_, fine)| fine),
             )?;
         }
-        self.cache.has_news = had_news;
+        let is_more_than_times =
+            (on_disk.mode as u32, shown.uid, shown.gid) != (inode.mode.get(), uid, gid);
+        if is_more_than_times {
+            self.note_file(number, FileNote::Changed);
+        }
+        self.cache.has_news = had_news || is_more_than_times;
         Ok(())
     }
 }

@@ -2,15 +2,16 @@
 //! five seconds pass, or there are too many.
 
 use abi::clock::NANOS_PER_SECOND;
-use abi::disk::Note;
+use abi::disk::{FileNote, Note};
 use abi::errno::Errno;
 use abi::trace::INIT;
 use alloc::rc::Rc;
 use arch::sync::Global;
 use arch::{Context, UserContext, clock, frames};
+use core::ops::Range;
 
 use super::data::BLOCKS_FOR_A_PAGE;
-use super::{FileSystem, cache, journal, look, node};
+use super::{FileSystem, cache, journal, look, node, recording};
 use crate::memory::evict;
 use crate::task::{self, Task, WaitQueue, scheduler, seeded};
 
@@ -19,19 +20,27 @@ const DELAY: u64 = 5 * NANOS_PER_SECOND;
 const BLOCKS_FOR_A_STEP: usize = 40;
 
 static HAS_CHANGED: Global<bool> = Global::new(false);
-static COMMITS_EARLY: Global<bool> = Global::new(false);
 static WRITER_WAITS: WaitQueue = WaitQueue::new();
 
-/// fsync. There is only one transaction, so it takes every file's changes with it.
+/// `sync`, and the writer's five seconds.
 pub fn sync(only_data: bool) -> Result<(), Errno> {
-    look(|fs| {
-        if only_data { fs.commit_data() } else { fs.commit() }?;
-        fs.settle();
-        Ok(())
-    })
+    look(|fs| fs.sync(only_data).map(|()| fs.device.note(Note::SyncedAll, &[])))
+}
+
+/// fsync, fdatasync and msync. There is only one transaction, so it takes every other file's changes with it.
+/// Linux's ext4 does not, and so `ringside crash` is told how little was asked for.
+pub fn sync_file(number: u32, bytes: Range<u64>, only_data: bool) -> Result<(), Errno> {
+    let asked = FileNote::Synced { start: bytes.start, end: bytes.end, only_data };
+    look(|fs| fs.sync(only_data).map(|()| fs.note_file(number, asked)))
 }
 
 impl FileSystem {
+    pub fn sync(&mut self, only_data: bool) -> Result<(), Errno> {
+        if only_data { self.commit_data() } else { self.commit() }?;
+        self.settle();
+        Ok(())
+    }
+
     /// The data goes first, and is not in the journal. So no committed inode points at a block that has yet
     /// to be written. That is what Linux calls "ordered".
     pub fn commit(&mut self) -> Result<(), Errno> {
@@ -41,6 +50,7 @@ impl FileSystem {
         if blocks.is_empty() {
             return self.device.flush();
         }
+        self.note_transaction(&blocks);
         self.journal.commit(&blocks)?;
         // Only now does the cache hold just what is committed. A stale copy has to be out of the log before
         // its block is used again, or recovery would write it over the new owner's bytes.
@@ -54,7 +64,7 @@ impl FileSystem {
     }
 
     /// If bytes were only written over, no more than times have changed, and those can wait.
-    fn commit_data(&mut self) -> Result<(), Errno> {
+    pub fn commit_data(&mut self) -> Result<(), Errno> {
         if self.cache.has_news {
             self.commit()
         } else {
@@ -86,23 +96,6 @@ impl FileSystem {
         }
         Ok(())
     }
-
-    /// The five seconds could be up after any call. `ringside crash` needs to see what each would leave.
-    pub fn commit_early(&mut self) -> Result<(), Errno> {
-        if self.early_commits > 0 && (self.cache.has_news || self.dirty_pages > 0) {
-            self.early_commits -= 1;
-            self.commit_data()?;
-            self.device.note(Note::CommittedEarly, &[]);
-        }
-        Ok(())
-    }
-}
-
-/// Likewise for stores through a mapping, which no call follows of its own accord.
-pub fn before_a_call() {
-    if COMMITS_EARLY.get() {
-        _ = look(FileSystem::commit_early);
-    }
 }
 
 pub fn wake_writer() {
@@ -114,9 +107,8 @@ pub fn wake_writer() {
 /// A second task of process 1, which never goes to user mode either.
 pub fn start_writer() -> Result<(), Errno> {
     evict::WRITE_BACK.set(|| _ = look(FileSystem::write_pages));
-    COMMITS_EARLY.set(look(|fs| Ok(fs.early_commits > 0))?);
     // Its five seconds would be up at a different instruction in each run.
-    if !COMMITS_EARLY.get() && !seeded::is_on() {
+    if !recording::is_on() && !seeded::is_on() {
         let context = Context::new(&UserContext::new(0, 0), None, write_now_and_then)?;
         scheduler::wake(&Task::new(INIT, context, Rc::default()));
     }

@@ -5,7 +5,7 @@
 //! block's last owner left.
 
 use abi::PAGE_SIZE;
-use abi::disk::Holding;
+use abi::disk::{FileNote, Holding};
 use abi::errno::{ENOSPC, Errno};
 use alloc::{rc::Rc, vec::Vec};
 use arch::frames::Frame;
@@ -61,10 +61,12 @@ impl FileSystem {
     pub fn write_pages(&mut self) -> Result<(), Errno> {
         let mut blocks: Vec<Block> = Vec::new();
         for (number, pages) in mem::take(&mut self.dirty) {
-            pages.recall_lent_pages();
+            pages.recall_lent_pages(0..u64::MAX);
             while let Some((index, frame)) = pages.take_dirty_page() {
                 // Damage to one file must not keep the others from the disk.
-                blocks.extend(self.blocks_of_page(number, index, &frame).unwrap_or_default());
+                let of_page = self.blocks_of_page(number, index, &frame).unwrap_or_default();
+                self.note_places(number, index, &of_page);
+                blocks.extend(of_page);
                 if blocks.len() >= BATCH {
                     self.write_data(mem::take(&mut blocks))?;
                 }
@@ -96,6 +98,7 @@ impl FileSystem {
         self.has_overwritten |= offset < pages.size();
         let end = self.give_blocks(number, offset..offset + bytes.len() as u64)?;
         if end > pages.size() {
+            self.note_file(number, FileNote::Grew { from: pages.size(), to: end });
             self.set_size(number, pages, end)?;
         }
         // A fault may have put another frame there, while we waited for the lock.
@@ -136,6 +139,7 @@ impl FileSystem {
     pub fn truncate(&mut self, number: u32, pages: &Rc<PageCache>, size: u64) -> Result<(), Errno> {
         let old_size = pages.size();
         self.has_overwritten |= size < old_size;
+        self.note_file(number, FileNote::Resized { from: old_size, to: size });
         self.set_size(number, pages, size)?;
         // The zeros past the end have to be on the disk too.
         self.mark_edge_dirty(number, pages, size.min(old_size));
@@ -171,9 +175,8 @@ impl FileSystem {
 
     fn set_size(&mut self, number: u32, pages: &PageCache, size: u64) -> Result<(), Errno> {
         // A program that has the last page mapped could now store into more of it than has blocks.
-        if pages.is_lent(pages.size() / PAGE_SIZE) {
-            pages.recall_lent_pages();
-        }
+        let last = pages.size() / PAGE_SIZE;
+        pages.recall_lent_pages(last..last + 1);
         pages.set_size(size);
         self.update_inode(number, |inode| {
             (inode.size, inode.size_high) = (size as u32, (size >> 32) as u32)

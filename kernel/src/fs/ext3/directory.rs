@@ -1,6 +1,7 @@
 //! Directories. One is a file of entries, each with an inode's number and a name. An entry's length takes in
 //! any free room after it, so removing one only makes the one before it longer.
 
+use abi::disk::FileNote;
 use abi::errno::*;
 use abi::ext3::{ENTRY_KINDS, EntryHeader, IS_INDEXED, TYPED_ENTRIES};
 use alloc::{collections::BTreeSet, vec, vec::Vec};
@@ -106,6 +107,7 @@ impl FileSystem {
             let dots = self.parent_entry(number)?;
             self.point(number, dots, directory)?;
         }
+        self.mark_rewritten(number);
         self.count_links(directory, number, 1).map(|()| replaced)
     }
 
@@ -130,6 +132,8 @@ impl FileSystem {
 
     /// A directory links to itself by "." and to its parent by "..".
     fn count_links(&mut self, directory: u32, number: u32, change: i16) -> Result<(), Errno> {
+        self.note_file(directory, FileNote::Changed);
+        self.note_file(number, FileNote::Changed);
         let extra = if self.read_inode(number)?.kind() == S_IFDIR { change } else { 0 };
         self.update_inode(number, |inode| {
             inode.links = inode.links.saturating_add_signed(change + extra)

@@ -7,10 +7,10 @@ use alloc::rc::{Rc, Weak};
 use alloc::vec;
 use arch::{frames::Frame, uaccess::UserPtr};
 use core::ops::Range;
-use linux_raw_sys::general::{__O_SYNC, IN_MODIFY, O_DSYNC};
+use linux_raw_sys::general::{__O_SYNC, FS_SYNC_FL, IN_MODIFY, O_DSYNC};
 
 use super::tree::Found;
-use super::{FileSystem, change, commit, look};
+use super::{FileSystem, change, commit, look, recording};
 use crate::fs::ramfs::Regular;
 use crate::fs::{File, FileOps, Inode, events::announce};
 use crate::memory::{PageCache, Store, UserBuffer};
@@ -30,8 +30,9 @@ impl FileOps for Open {
         if buffer.done() > 0 {
             file.inode.mark_modified();
             announce(&file.name, IN_MODIFY);
-            let finished = if file.has(O_DSYNC) {
-                commit::sync(!file.has(__O_SYNC))
+            let finished = if file.has(O_DSYNC) || file.inode.flags & FS_SYNC_FL != 0 {
+                let written = offset..offset + buffer.done() as u64;
+                commit::sync_file(file.inode.number as u32, written, !file.has(__O_SYNC))
             } else {
                 look(FileSystem::commit_early)
             };
@@ -131,7 +132,15 @@ impl Store for Contents {
     }
 
     fn write_back(&self, _: &PageCache) -> Result<(), Errno> {
-        commit::sync(true)
+        look(|fs| fs.sync(true))
+    }
+
+    fn sync(&self, _: &PageCache, bytes: Range<u64>) -> Result<(), Errno> {
+        commit::sync_file(self.0, bytes, true)
+    }
+
+    fn expect_store(&self) {
+        recording::expect_store();
     }
 
     fn reserve(&self, index: u64) -> Result<(), Errno> {

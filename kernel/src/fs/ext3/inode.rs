@@ -4,6 +4,7 @@
 //! A power cut then would leak its blocks. So meanwhile it is on the list of orphans, which the next mount
 //! goes through.
 
+use abi::disk::FileNote;
 use abi::errno::*;
 use abi::ext3::{DiskInode, InodeTail, SUPERBLOCK_AT};
 use alloc::{rc::Weak, vec, vec::Vec};
@@ -79,6 +80,7 @@ impl FileSystem {
 
     fn clear_inode(&mut self, number: u32) -> Result<(), Errno> {
         const USUAL_TAIL: u8 = 32;
+        self.note_file(number, FileNote::Resized { from: 0, to: 0 });
         let mut bytes = vec![0; self.superblock.inode_size as usize];
         if let Some(tail_length) = bytes.get_mut(size_of::<DiskInode>()) {
             *tail_length = USUAL_TAIL;

@@ -14,6 +14,7 @@
 //! | commit.rs          | when all that goes to the disk, and in what order   |
 //! | node.rs, file.rs   | what the rest of the kernel sees                    |
 //! | mount.rs           | the start and the end                               |
+//! | recording.rs       | what `ringside crash` needs besides                 |
 //!
 //! One lock guards it all, and is held while the disk works. It is never held during a user copy, whose
 //! page fault may need it.
@@ -30,6 +31,7 @@ mod inode;
 mod journal;
 mod mount;
 mod node;
+mod recording;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -41,9 +43,10 @@ use alloc::rc::{Rc, Weak};
 use alloc::vec::Vec;
 use arch::sync::Global;
 
-pub use commit::{before_a_call, start_writer, sync};
+pub use commit::{start_writer, sync};
 pub use device::{attach, disk_interrupt, is_disk_busy};
 pub use mount::{folder, mount, unmount};
+pub use recording::{commit_if_recording, commit_store, is_store_due};
 
 use super::{Inode, User};
 use crate::{memory::PageCache, task::SleepLock};
@@ -72,6 +75,8 @@ struct FileSystem {
     indexes: BTreeMap<u32, directory::Index>,
     dirty: BTreeMap<u32, Rc<PageCache>>,
     dirty_pages: u64,
+    /// A bitmap of the inodes that this run has written or named, 64 to an entry.
+    rewritten: BTreeMap<u32, u64>,
     /// If not, whatever is dirty was only added at a file's end.
     has_overwritten: bool,
 

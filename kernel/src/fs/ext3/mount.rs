@@ -4,7 +4,7 @@ use abi::clock::NANOS_PER_SECOND;
 use abi::disk::{Holding, Mount, Note};
 use abi::errno::{ENOMEM, EUCLEAN, Errno};
 use abi::ext3::*;
-use alloc::{rc::Rc, vec::Vec};
+use alloc::{collections::BTreeMap, rc::Rc, vec::Vec};
 use arch::{clock, frames::Frame, heap, sync::Lock};
 use zerocopy::{FromZeros, IntoBytes};
 
@@ -12,7 +12,7 @@ use super::cache::Cache;
 use super::device::{Block, Device};
 use super::journal::Journal;
 use super::tree::Found;
-use super::{FileSystem, IS_DAMAGED, MOUNTED, damaged, node};
+use super::{FileSystem, IS_DAMAGED, MOUNTED, damaged, node, recording};
 use crate::fs::{Inode, User};
 
 static FOLDER: Lock<Option<Vec<u8>>> = Lock::new(None);
@@ -27,6 +27,7 @@ pub fn mount(mount: &Mount, user: User) -> Result<Rc<Inode>, &'static str> {
     *mounted = None;
     node::forget_notes();
     IS_DAMAGED.set(false);
+    recording::set_on(mount.early_commits > 0);
     let mut fs = open(mount, user)?;
     if fs.journal.needs_recovery() {
         fs.journal.recover().map_err(|errno| explain(errno, "its journal is damaged"))?;
@@ -77,6 +78,7 @@ fn open(mount: &Mount, user: User) -> Result<FileSystem, &'static str> {
         indexes,
         dirty,
         dirty_pages: 0,
+        rewritten: BTreeMap::new(),
         has_overwritten: false,
         top_owner: user,
         user,

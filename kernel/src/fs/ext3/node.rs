@@ -68,7 +68,8 @@ impl InodeOps for Node {
     }
 
     fn sync(&self, only_data: bool) -> Result<(), Errno> {
-        commit::sync(only_data)
+        // A directory's entries are metadata, and they are all the data that it has.
+        commit::sync_file(self.number, 0..u64::MAX, only_data && self.kind != S_IFDIR)
     }
 
     fn room(&self) -> Result<Option<Room>, Errno> {
@@ -114,7 +115,7 @@ impl InodeOps for Node {
 
     fn create(&self, _: &Inode, name: &[u8], new: NewFile) -> Result<Rc<Inode>, Errno> {
         heap::check_room(size_of::<Inode>())?;
-        change(|fs| {
+        self.change_entries(|fs| {
             let is_directory = new.mode & S_IFMT == S_IFDIR;
             if is_directory {
                 fs.check_links(self.number)?;
@@ -138,14 +139,14 @@ impl InodeOps for Node {
 
     fn link(&self, _: &Inode, name: &[u8], inode: &Rc<Inode>) -> Result<(), Errno> {
         heap::check_room(0)?;
-        change(|fs| {
+        self.change_entries(|fs| {
             fs.check_links(inode.number as u32)?;
             fs.link(self.number, name, inode.number as u32).map(drop)
         })
     }
 
     fn unlink(&self, _: &Inode, name: &[u8]) -> Result<(), Errno> {
-        change(|fs| {
+        self.change_entries(|fs| {
             let number = fs.unlink(self.number, name)?;
             fs.note_lost_name(number)
         })
@@ -157,7 +158,7 @@ impl InodeOps for Node {
         (_, old): (&Inode, &[u8]),
         (parent, new): (&Inode, &[u8]),
     ) -> Result<(), Errno> {
-        change(|fs| {
+        self.change_entries(|fs| {
             let (number, parent) =
                 (fs.lookup(self.number, old)?.ok_or(ENOENT)?, parent.number as u32);
             if parent != self.number && fs.read_inode(number)?.kind() == S_IFDIR {
@@ -174,7 +175,7 @@ impl InodeOps for Node {
         (_, one): (&Inode, &[u8]),
         (parent, other): (&Inode, &[u8]),
     ) -> Result<(), Errno> {
-        change(|fs| {
+        self.change_entries(|fs| {
             let first = fs.lookup(self.number, one)?.ok_or(ENOENT)?;
             let second = fs.link(parent.number as u32, other, first)?.ok_or(ENOENT)?;
             fs.link(self.number, one, second).map(drop)
@@ -183,6 +184,18 @@ impl InodeOps for Node {
 }
 
 impl Node {
+    /// After `chattr +D` or `+S`, each change to a directory waits for the disk.
+    fn change_entries<T>(
+        &self,
+        work: impl FnOnce(&mut FileSystem) -> Result<T, Errno>,
+    ) -> Result<T, Errno> {
+        let answer = change(work)?;
+        if self.me.upgrade().is_some_and(|me| me.flags & (FS_DIRSYNC_FL | FS_SYNC_FL) != 0) {
+            self.sync(false)?;
+        }
+        Ok(answer)
+    }
+
     fn check_directory(&self) -> Result<(), Errno> {
         if self.kind == S_IFDIR { Ok(()) } else { Err(ENOTDIR) }
     }
@@ -220,12 +233,13 @@ impl FileSystem {
             let node = Node { number, kind, me: me.clone(), size, sectors, is_in_changed, pipe };
             let inode =
                 Inode::new(&VOLUME, on_disk.mode as u32, self.owner_of(&on_disk), Box::new(node));
-            Inode { number: number as u64, pages, ..inode }
+            Inode { number: number as u64, pages, flags: on_disk.flags, ..inode }
         });
         refresh(&inode, &on_disk);
         inode.changed.set(changed);
         inode.modified.set(modified);
         inode.accessed.set(accessed);
+        inode.is_rewritten.set(self.is_rewritten(number));
         self.nodes.insert(number, Rc::downgrade(&inode));
         Ok(inode)
     }
@@ -253,6 +267,9 @@ impl FileSystem {
         loop {
             let Some(inode) = CHANGED.lock().pop_front() else { break };
             node_of(&inode).is_in_changed.set(false);
+            if inode.is_rewritten.get() {
+                self.mark_rewritten(inode.number as u32);
+            }
             _ = self.make_room().and_then(|()| self.save_attributes(&inode, false));
         }
         let dropped = mem::take(&mut *DROPPED.lock());

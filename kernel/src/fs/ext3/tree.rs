@@ -1,6 +1,7 @@
 //! From a place in a file to a block of the disk. An inode has 15 pointers: 12 to blocks of data, one to a
 //! block of pointers, one to a block of pointers to such blocks, and one that goes three deep.
 
+use abi::disk::FileNote;
 use abi::errno::{EFBIG, ENOSPC, Errno};
 use abi::ext3::{DIRECT, DiskInode};
 use core::mem::offset_of;
@@ -101,6 +102,7 @@ impl FileSystem {
         self.make_room()?;
         self.cache.write(branch.at, &0u32)?;
         self.free_block(block)?;
+        self.note_file(number, FileNote::Freed { at: self.start_of(block) });
         self.count_sectors(number, -1)
     }
 

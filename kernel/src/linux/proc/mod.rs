@@ -179,6 +179,14 @@ fn own_process(id: Pid) -> Result<Rc<Process>, Errno> {
 }
 
 impl InodeOps for Node {
+    /// The settings in /proc/sys are fixed. Linux treats its own read-only ones so.
+    fn denies(&self) -> u32 {
+        match self {
+            Node::System(index) if system::FILES[*index].0.split('/').next() == Some("sys") => W_OK,
+            _ => 0,
+        }
+    }
+
     fn open(&self, _: u32) -> Result<Box<dyn FileOps>, Errno> {
         Ok(match *self {
             Node::Memory(id) => Box::new(OpenMemory(

@@ -49,7 +49,7 @@ pub fn mounts(text: &mut Text) -> Result {
     let escaped = alloc::string::String::from_utf8_lossy(&folder)
         .replace('\\', "\\134")
         .replace(' ', "\\040");
-    writeln!(text, "disk {escaped} ext3 rw,nodev,relatime,data=ordered 0 0")
+    writeln!(text, "disk {escaped} ext3 rw,nodev,relatime,nouser_xattr,noacl,data=ordered 0 0")
 }
 
 fn meminfo(text: &mut Text) -> Result {

@@ -1,4 +1,4 @@
-//! Which of a run's writes a power cut could leave on the disk.
+//! Which of the kernel's own writes a power cut could leave on the disk. These states test a journal.
 //!
 //! A flush is a wall: all before it is there if anything after it is. Between two walls, any write may be lost.
 //!
@@ -10,6 +10,7 @@ use abi::disk::{Holding, Note};
 use std::rc::Rc;
 
 use super::log::Log;
+use super::state::{self, Chosen, Cut, Source};
 
 /// With no more writes than these between two walls, every choice of them is tried.
 const ALL_CHOICES_UP_TO: usize = 4;
@@ -20,7 +21,7 @@ const MOST_OVERWRITES_AHEAD: usize = 32;
 #[derive(Clone)]
 pub struct State {
     /// All writes before this one are there.
-    pub prefix: usize,
+    prefix: usize,
     /// And so are some of these.
     doubtful: Rc<[usize]>,
     choice: Choice,
@@ -36,12 +37,12 @@ enum Choice {
 }
 
 impl State {
-    pub fn after(prefix: usize) -> State {
+    fn after(prefix: usize) -> State {
         State { prefix, doubtful: Rc::new([]), choice: Choice::Bits(0) }
     }
 
     /// Those past the prefix, in order.
-    pub fn more_writes(&self) -> Vec<usize> {
+    fn more_writes(&self) -> Vec<usize> {
         let mut dice =
             fastrand::Rng::with_seed(if let Choice::Random(seed) = self.choice { seed } else { 0 });
         let chosen = self.doubtful.iter().enumerate().filter(|(index, _)| match self.choice {
@@ -54,12 +55,18 @@ impl State {
         chosen.map(|(_, write)| *write).collect()
     }
 
-    pub fn last_write(&self) -> Option<usize> {
+    pub fn cut(&self, log: &Log) -> Cut {
+        let more = self.more_writes().into_iter();
+        let blocks = more.map(|write| (log.writes[write].offset, Source::Write(write))).collect();
+        let (from, until) = self.span(log);
+        Cut { prefix: self.prefix, blocks, sizes: Vec::new(), from, until }
+    }
+
+    fn last_write(&self) -> Option<usize> {
         self.more_writes().pop().or(self.prefix.checked_sub(1))
     }
 
-    /// The first and last moments at which a cut could leave it. None is before the program, or for good.
-    pub fn span(&self, log: &Log) -> (Option<usize>, Option<usize>) {
+    fn span(&self, log: &Log) -> (Option<usize>, Option<usize>) {
         let first_lost = self.prefix
             + (self.prefix..)
                 .zip(self.more_writes())
@@ -78,17 +85,9 @@ impl State {
 }
 
 /// What comes before this is the mount's own work.
-pub fn start(log: &Log) -> usize {
+fn start(log: &Log) -> usize {
     let mounted = log.marks.iter().find(|mark| mark.0 == Note::Settled && !log.cuts_the_mount);
     mounted.map_or(0, |mark| mark.1)
-}
-
-pub struct Chosen {
-    pub states: Vec<State>,
-    /// How many there were to choose from.
-    pub out_of: usize,
-    /// A stretch had too many overwrites to list every choice of them.
-    pub has_gaps: bool,
 }
 
 pub fn choose(log: &Log, most: usize) -> Chosen {
@@ -97,6 +96,7 @@ pub fn choose(log: &Log, most: usize) -> Chosen {
     let (mut flushed, mut commits, mut has_gaps) = (start(log), vec![start(log)], false);
     for &(note, before, _) in log.marks.iter().filter(|mark| mark.1 > start(log)) {
         if note == Note::Flush {
+            has_gaps |= before - flushed > ALL_CHOICES_UP_TO;
             torn.extend(choices(flushed, (flushed..before).collect(), ALL_CHOICES_UP_TO, 0));
             torn.push(State::after(before));
             flushed = before;
@@ -134,7 +134,8 @@ pub fn choose(log: &Log, most: usize) -> Chosen {
 
     // A sample takes from the three kinds in turn, and always has the first state and the last.
     let mut kinds = [whole.into_iter().map(State::after).collect(), overwritten, torn];
-    let (out_of, mut dice) = (kinds.iter().map(Vec::len).sum(), fastrand::Rng::with_seed(0));
+    let (out_of, mut dice) =
+        (kinds.iter().map(Vec::len).sum::<usize>(), fastrand::Rng::with_seed(0));
     let mut states: Vec<State> = vec![kinds[0].remove(0)];
     states.extend(kinds[0].pop());
     kinds.iter_mut().for_each(|kind| dice.shuffle(kind));
@@ -145,7 +146,12 @@ pub fn choose(log: &Log, most: usize) -> Chosen {
         states.extend(kinds[turn % 3].pop());
     }
     states.sort_by_key(|state| state.prefix);
-    Chosen { states, out_of, has_gaps }
+    let is_cut_short = states.len() < out_of;
+    Chosen {
+        states: states.into_iter().map(state::State::Journal).collect(),
+        is_cut_short,
+        has_gaps,
+    }
 }
 
 /// Some of them, but neither none nor all. Of many, each prefix, each one lost, each one alone, and so many
