@@ -208,3 +208,105 @@ fn make_drives_gcc_and_gdb_steps_what_it_built() {
         .said("$2 = 9")
         .said("exited with code 05");
 }
+
+fn set_mode(scratch: &Scratch, path: &str, mode: u32) {
+    fs::set_permissions(scratch.path(path), fs::Permissions::from_mode(mode)).unwrap();
+}
+
+#[test]
+fn a_projects_private_files_are_never_shown() {
+    let venv = "/usr/bin/python3 -m venv --without-pip .";
+    for (keys, prepare) in [
+        (0o600, "chmod 750 bin/tool"),
+        (0o640, "chmod 700 bin/tool"),
+        (0o644, "chmod 700 ."),
+        (0o644, "chmod 700 .."),
+        (0o644, "chmod 700 lib conf src"),
+        (0o600, "mkdir -p pkg/tool"),
+        (0o600, "mkdir -p pkg/tool src/runtime"),
+        (0o600, "mkdir conda-meta && chmod 700 conda-meta bin/tool"),
+        (0o600, venv),
+        (0o644, &format!("{venv} && chmod 700 .")),
+        (0o600, &format!("{venv} && chmod -R go= .")),
+    ] {
+        let scratch = Scratch::new();
+        let tool =
+            scratch.write_executable("work/app/bin/tool", "#!/bin/sh\necho ran; cat \"$@\"\n");
+        let paths = ["lib", "conf", "src"].map(|folder| format!("work/app/{folder}/key"));
+        let secrets = paths.each_ref().map(|path| scratch.write(path, "SECRET\n"));
+        paths.iter().for_each(|path| set_mode(&scratch, path, keys));
+        scratch.sh(&format!("cd work/app && {prepare}")).succeeded();
+        for folder in ["", "work/app"] {
+            let mut command = scratch.command(&["run", "--uid", "0", &tool]);
+            let ran = finish(command.args(&secrets).current_dir(scratch.path(folder)));
+            assert_eq!((prepare, &ran.stdout[..], ran.status), (prepare, "ran\n", 1));
+            ran.said("is hidden from the guest").said("--file");
+        }
+    }
+}
+
+#[test]
+fn an_installation_runs_under_a_closed_home_folder_and_with_a_strict_umask() {
+    let scratch = Scratch::new();
+    let script = "#!/bin/sh\ncat \"$1\"\n";
+    for (program, data, mark) in [
+        ("home/.pyenv/versions/3/bin/python3", "home/.pyenv/versions/3/lib/python3.9/os.py", ""),
+        ("home/conda/bin/tool", "home/conda/lib/data", "home/conda/conda-meta/history"),
+        ("home/.dotnet/dotnet", "home/.dotnet/shared/data", "home/.dotnet/host/fxr/10"),
+        ("home/.nvm/v20/bin/node", "home/.nvm/v20/lib/data", "home/.nvm/v20/include/node/node.h"),
+    ] {
+        let (program, data) =
+            (scratch.write_executable(program, script), scratch.write(data, "data"));
+        scratch.write(if mark.is_empty() { "unused" } else { mark }, "");
+        set_mode(&scratch, "home", 0o700);
+        scratch.ringside(&["run", &program, &data]).succeeded().printed("data");
+    }
+    scratch.sh("umask 077 && /usr/bin/python3 -m venv --without-pip home/venv && for at in home/venv/lib/*/site-packages; do echo 'print(42)' > $at/mine.py; done").succeeded();
+    scratch
+        .ringside(&["run", "home/venv/bin/python", "-c", "import mine"])
+        .succeeded()
+        .printed("42\n");
+}
+
+#[test]
+fn a_hidden_file_is_named_only_when_the_program_fails_and_can_be_brought_in() {
+    let scratch = Scratch::new();
+    let tool =
+        scratch.write_executable("app/bin/tool", "#!/bin/sh\ncat \"$1\" 2>/dev/null || exit $2\n");
+    let key = scratch.write("app/lib/key", "key");
+    set_mode(&scratch, "app/lib/key", 0o600);
+    scratch.ringside(&["run", &tool, &key, "3"]).exited(3).said(&format!("--file '{key}'"));
+    assert_eq!(scratch.ringside(&["run", &tool, &key, "0"]).succeeded().stderr, "");
+    scratch.ringside(&["run", "--file", &key, &tool, &key, "3"]).succeeded().printed("key");
+}
+
+#[test]
+fn a_program_cannot_ask_for_a_folder_as_its_loader() {
+    let scratch = Scratch::new();
+    let secret = scratch.write("keys/secret", "SECRET");
+    let main = scratch.write("main.c", "int main(void) {}");
+    let loader = format!("--dynamic-linker={}", scratch.path("keys").display());
+    let program = scratch.compile("gcc", main.as_ref(), &["-Xlinker", &loader]);
+    scratch.ringside(&["run", "--file", &program, "cat", &secret]).exited(1).printed("");
+}
+
+#[test]
+fn a_file_that_changes_on_the_host_is_never_seen_half_new() {
+    let scratch = Scratch::new();
+    scratch.write("tree/data", vec![b'a'; 1 << 20]);
+    let program = scratch.program(r#"char byte; int fd = open("/data", 0); read(fd, &byte, 1), puts("up"), fflush(stdout), getchar();
+        show("the start", pread(fd, &byte, 1, 0) == 1 ? byte : -1), show("the end", pread(fd, &byte, 1, 999999))"#);
+    let mut child = start_with_pipes(&mut scratch.command(&["run", "--root", "tree", &program]));
+    crate::streams::first_line(child.stdout.as_mut().unwrap());
+    scratch.write("tree/data", vec![b'b'; 1 << 20]);
+    drop(child.stdin.take());
+    Ran::from(child.wait_with_output().unwrap())
+        .printed("the start: 97\nthe end: errno 116\n")
+        .said("changed on the host during the run");
+}
+
+#[test]
+fn the_settings_in_proc_sys_are_read_only_even_for_root() {
+    let script = "for file in /proc/sys/kernel/hostname /proc/sys/vm/max_map_count; do test -w $file || echo no; (echo 1 > $file) 2>&1 | grep -c denied; done";
+    sh(&["--uid", "0"], script).printed("no\n1\nno\n1\n");
+}

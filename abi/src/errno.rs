@@ -115,6 +115,7 @@ errnos! {
     ENOTCONN "Transport endpoint is not connected",
     ETOOMANYREFS "Too many references: cannot splice",
     ECONNREFUSED "Connection refused",
+    ESTALE "Stale file handle",
     EUCLEAN "Structure needs cleaning",
     EALREADY "Operation already in progress",
     EINPROGRESS "Operation now in progress",

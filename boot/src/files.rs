@@ -261,11 +261,7 @@ impl Files {
         ensure!(!clashes, "{} would be both a file and a folder in the guest", guest.display());
         // A folder of the host's stays root's, whatever is put in it.
         let parent = guest.parent().context("only the root has no parent")?;
-        self.add_directory(
-            parent,
-            0o755,
-            if self.root.look(parent).is_some() { 0 } else { node.owner },
-        )?;
+        self.add_directory(parent, 0o755, if self.root.is_shown(parent) { 0 } else { node.owner })?;
 
         self.pages += node.source.size().div_ceil(PAGE_SIZE);
         let replaced = self.nodes.insert(guest, node);
@@ -306,8 +302,7 @@ impl Files {
                 Source::Directory => Content::Directory,
                 Source::Symlink(target) => Content::Symlink(target.as_os_str().as_bytes().to_vec()),
                 Source::Bytes(bytes) => append(&mut &bytes[..], to)?,
-                Source::HostFile { path, size } => File::open(path)
-                    .and_then(|file| append(&mut file.take(*size), to))
+                Source::HostFile { path, size } => append_file(path, *size, to)
                     .with_context(|| format!("cannot copy {}", path.display()))?,
             };
             let modified = match node.modified.duration_since(UNIX_EPOCH) {
@@ -325,6 +320,14 @@ impl Files {
         }
         Ok(to.write_all(&Manifest { launch, entries }.encode())?)
     }
+}
+
+/// As it is now. It had `size` bytes when the guest's memory was checked, which leaves some to spare.
+fn append_file(path: &Path, size: u64, to: &mut File) -> Result<Content> {
+    let file = File::open(path)?;
+    let now = file.metadata()?.len();
+    ensure!(now <= size + (1 << 20), "it is still being written");
+    Ok(append(&mut file.take(now), to)?)
 }
 
 fn append(from: &mut impl Read, to: &mut File) -> io::Result<Content> {

@@ -29,6 +29,6 @@ pub use machine::{Ending, Event, Machine, Reset};
 pub use monitor::Stuck;
 pub use publish::Publish;
 pub use remote::Remote;
-pub use root::Root;
+pub use root::{Root, is_elf};
 pub use save::Save;
 pub use temporary::{TempFolder, private_folder};

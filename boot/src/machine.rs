@@ -6,6 +6,7 @@ use abi::{disk::Note, trace::Record};
 use anyhow::{Context, Result, bail, ensure};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
+use std::thread::JoinHandle;
 use std::{borrow::Cow, fmt, fs::File, path::PathBuf, thread, time::Instant};
 
 use crate::kernel_log::KernelLog;
@@ -50,6 +51,16 @@ pub enum Ending {
     Stuck(Stuck),
 }
 
+impl Ending {
+    /// Of the program's own, and not a request from outside: SIGHUP, SIGINT, SIGPIPE or SIGTERM.
+    fn is_a_failure(self) -> bool {
+        match self {
+            Ending::Killed(signal) => !matches!(signal, 1 | 2 | 13 | 15),
+            _ => matches!(self, Ending::Exited(1..) | Ending::CannotExecute(_)),
+        }
+    }
+}
+
 /// The machine stopped by itself, with no word from the kernel.
 #[derive(Debug)]
 pub struct Reset(String);
@@ -69,6 +80,7 @@ pub struct Machine {
     log: KernelLog,
     saver: Saver,
     publisher: Option<Publisher>,
+    server: Option<JoinHandle<root::Refusals>>,
     trace: Vec<u8>,
     unacknowledged: [usize; 3],
     gdb: Option<Relay>,
@@ -103,7 +115,7 @@ impl Machine {
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
         watchdog::start(job, &remote, Monitor::new(job.arch(), connections.monitor));
         let (software, handle) = (job.files.root.clone(), remote.clone());
-        thread::spawn(move || root::serve(software, connections.files, &handle));
+        let server = thread::spawn(move || root::serve(software, connections.files, &handle));
         let deadline = job.timeout.and_then(|time| Instant::now().checked_add(time));
         let publisher = Publisher::start(ports, remote.clone(), deadline)?;
         let relay =
@@ -116,6 +128,7 @@ impl Machine {
             log: KernelLog::follow(connections.log, job.show_kernel_log, job.kernel.clone()),
             saver,
             publisher,
+            server: Some(server),
             trace: Vec::new(),
             unacknowledged: [0; 3],
             kernel: job.kernel.clone(),
@@ -150,6 +163,9 @@ impl Machine {
         self.remote.let_go();
         self.notes.extend(self.publisher.take().into_iter().flat_map(Publisher::finish));
         self.gdb.iter().for_each(|gdb| gdb.finish(ending));
+        if let Some(refusals) = self.server.take().and_then(|server| server.join().ok()) {
+            self.notes.extend(refusals.notes(ending.is_some_and(Ending::is_a_failure)));
+        }
         self.notes.append(&mut self.saver.notes);
         match (event, self.what_is_lost()) {
             (event, None) => event,

@@ -1,23 +1,28 @@
 //! The installation that a program belongs to, such as a pyenv, a conda prefix or a .NET folder.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Root, Rule, follow, private_folders};
+use super::{Readers, Root, Rule, follow, matching, private_folders};
 
-/// What marks a folder as one, and the parts of it that are software. The rest may be someone's settings.
-const KINDS: [(&str, &str); 4] = [
+/// The files that together mark a folder as one kind, and the parts of it that are software. The rest may be
+/// someone's work or settings: a project is often its own virtual environment.
+const KINDS: [(&str, &str); 10] = [
     (
         "conda-meta",
         "bin sbin lib lib64 libexec include share ssl go conda-meta x86_64-conda-linux-gnu",
     ),
-    ("pyvenv.cfg", "bin lib lib64 include share pyvenv.cfg"),
+    ("pyvenv.cfg", "bin lib/python* lib/pypy* lib/*.so* lib64 include share pyvenv.cfg"),
     ("host/fxr", "dotnet host shared sdk sdk-manifests packs"),
-    ("pkg/tool", "bin pkg src lib VERSION go.env"),
+    ("pkg/tool src/runtime", "bin pkg src lib VERSION go.env"),
+    ("bin/python3 lib/python3*", USUAL_PARTS),
+    ("bin/node include/node", USUAL_PARTS),
+    ("bin/java lib/modules", USUAL_PARTS),
+    ("bin/perl lib/*5*", USUAL_PARTS),
+    ("bin/ruby lib/ruby", USUAL_PARTS),
+    ("bin/rustc lib/rustlib", USUAL_PARTS),
 ];
-/// Any other is a folder that has `lib` beside the program's `bin`.
-const PLAIN: &str = "bin lib lib64 libexec include share conf release";
+const USUAL_PARTS: &str = "bin lib lib64 libexec include share conf release";
 
 impl Root {
     /// `program` is absolute. Each name on the way to the real one may be in an installation of its own.
@@ -28,7 +33,9 @@ impl Root {
         });
         for name in names.into_iter().chain(real).filter(|name| name.is_file()) {
             for folder in name.ancestors().skip(1) {
-                if self.is_host() && self.rule_for(folder) == Rule::Hidden {
+                let is_new =
+                    self.rule_for(folder) == Rule::Hidden && !self.installations.contains(folder);
+                if self.is_host() && is_new {
                     self.show_parts(folder, &name);
                 }
             }
@@ -36,33 +43,34 @@ impl Root {
     }
 
     fn show_parts(&mut self, folder: &Path, program: &Path) {
-        let is_private = private_folders().any(|private| private.starts_with(folder));
-        let is_plain = program.parent() == Some(&folder.join("bin"))
-            && folder.join("lib").is_dir()
-            && !is_private;
-        let marked =
-            KINDS.iter().find(|(mark, _)| folder.join(mark).exists()).map(|(_, parts)| *parts);
-        let Some(parts) = marked.or(is_plain.then_some(PLAIN)) else { return };
+        let is_there = |pattern: &str| !matching(folder, pattern).is_empty();
+        let kind = KINDS.iter().find(|(marks, _)| marks.split(' ').all(is_there));
+        let looks_like_one =
+            program.parent() == Some(&folder.join("bin")) && folder.join("lib").is_dir();
+        let Some(&(marks, parts)) = kind.or(looks_like_one.then_some(&("", USUAL_PARTS))) else {
+            return;
+        };
         // ~/.local/share is where a desktop keeps its user's data.
-        let parts: Vec<PathBuf> = parts
-            .split(' ')
-            .map(|part| folder.join(part))
-            .filter(|part| !part.ends_with(".local/share"))
-            .collect();
-        if !parts.iter().any(|part| program.starts_with(part))
-            || self.programs.contains(&folder.join("bin"))
-        {
+        let mut parts: Vec<PathBuf> =
+            parts.split(' ').flat_map(|part| matching(folder, part)).collect();
+        parts.retain(|part| !part.ends_with(".local/share"));
+        if !parts.iter().any(|part| program.starts_with(part)) {
             return;
         }
-        // A folder with no mark may be anyone's project, so what is private in it stays so.
-        let is_public = fs::metadata(program).is_ok_and(|file| file.mode() & 0o004 != 0);
-        let rule = if marked.is_none() && is_public { Rule::Public } else { Rule::Shown };
-        for part in parts {
-            // Not `show`: a part that is a symlink must not bring in what it leads to.
-            if part.exists() {
-                self.rules.insert(part, rule);
-            }
-        }
+        self.installations.insert(folder.into());
+
+        let readers = if kind.is_some() {
+            // One that was installed with a strict umask is private all through, and that hides nothing.
+            let marks = marks.split(' ').flat_map(|mark| matching(folder, mark));
+            let software = marks.chain(parts.clone()).chain([folder.to_owned()]);
+            let metadata = software.filter_map(|path| fs::symlink_metadata(path).ok());
+            metadata.filter(|it| !it.is_symlink()).map(|it| Readers::of(&it)).max()
+        } else {
+            is_open_to_everyone(folder).then_some(Readers::Everyone)
+        };
+        let Some(readers) = readers else { return };
+        // Not `show_library`: a part that is a symlink must not bring in what it leads to.
+        self.rules.extend(parts.into_iter().map(|part| (part, Rule::Software(readers))));
         self.programs.push(folder.join("bin"));
 
         // A virtual environment borrows the library of the Python that made it.
@@ -71,4 +79,11 @@ impl Root {
             self.show_installation_of(&Path::new(home).join("python3"));
         }
     }
+}
+
+/// A folder with no mark is only a guess, and may be anyone's project. So it shows nothing that every user of
+/// the host could not read anyway, and never the home folder or the current one.
+fn is_open_to_everyone(folder: &Path) -> bool {
+    let is_open = |path: &Path| fs::metadata(path).is_ok_and(|it| Readers::Everyone.may_read(&it));
+    folder.ancestors().all(is_open) && !private_folders().any(|private| private.starts_with(folder))
 }

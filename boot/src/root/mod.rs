@@ -2,17 +2,20 @@
 //! student's kernel may ask for anything.
 
 mod installation;
+mod readers;
 mod server;
 
-pub(crate) use server::serve;
+pub(crate) use server::{Refusals, serve};
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{env, io};
+
+use readers::Readers;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32";
 /// What installed software can't work without. Nothing here is about the machine or its users.
@@ -26,8 +29,9 @@ const MOST_LINKS: usize = 40;
 #[derive(Clone, Copy, PartialEq)]
 enum Rule {
     Hidden,
-    /// Only what every user of the host may read.
-    Public,
+    /// Only what these may read.
+    Software(Readers),
+    /// The user has asked for it.
     Shown,
 }
 
@@ -39,6 +43,8 @@ pub struct Root {
     rules: BTreeMap<PathBuf, Rule>,
     /// The `bin` of each installation that has been shown.
     pub programs: Vec<PathBuf>,
+    /// The top folder of each, and of each that looked like one and was not shown.
+    installations: BTreeSet<PathBuf>,
     /// Every path that the guest has been told of.
     used: Arc<Mutex<BTreeSet<PathBuf>>>,
 }
@@ -49,6 +55,8 @@ pub(crate) struct Sight {
     pub metadata: Metadata,
     /// If not, it has a name and no contents.
     pub is_readable: bool,
+    /// For what is in it. A hidden folder may be readable, if it is on the way to something that is shown.
+    rule: Rule,
 }
 
 impl Root {
@@ -59,17 +67,9 @@ impl Root {
 
     pub fn of_host() -> Root {
         let mut root = Root { tree: "/".into(), ..Root::none() };
-        let in_etc = FROM_ETC.split(' ').flat_map(|name| match name.strip_suffix('*') {
-            Some(start) => names_in(Path::new("/etc"))
-                .filter(|name| name.to_string_lossy().starts_with(start))
-                .collect(),
-            None => vec![name.into()],
-        });
-        let paths = SYSTEM
-            .split(' ')
-            .map(PathBuf::from)
-            .chain(in_etc.map(|name| Path::new("/etc").join(name)));
-        root.rules.extend(paths.filter(|path| path.exists()).map(|path| (path, Rule::Public)));
+        let in_etc = FROM_ETC.split(' ').flat_map(|name| matching(Path::new("/etc"), name));
+        let paths = SYSTEM.split(' ').map(PathBuf::from).filter(|path| path.exists()).chain(in_etc);
+        root.rules.extend(paths.map(|path| (path, Rule::Software(Readers::Everyone))));
         // Some systems keep these below /usr.
         for folder in private_folders() {
             let inside = folder.strip_prefix("/usr/local").or(folder.strip_prefix("/usr"));
@@ -108,17 +108,16 @@ impl Root {
         self.used.lock().expect("nothing panics with it").clone()
     }
 
-    /// Shows one file or folder of the host's, and the symlinks on the way to it.
-    pub fn show(&mut self, path: &Path) {
-        if !self.is_host() {
-            return;
-        }
+    /// Shows one file that a program is linked to, and the symlinks on the way to it. The program chooses the
+    /// path, so anything but an ELF file is passed over.
+    pub fn show_library(&mut self, path: &Path) {
         let mut links = Vec::new();
         let real = follow(path, true, |step| {
             fs::read_link(step).ok().inspect(|_| links.push(step.to_owned()))
         });
-        for path in links.into_iter().chain(real.filter(|real| real.exists())) {
-            if self.rule_for(&path) == Rule::Hidden {
+        let Some(real) = real.filter(|real| self.is_host() && is_elf(real)) else { return };
+        for path in links.into_iter().chain([real]) {
+            if !self.look(&path).is_some_and(|sight| sight.is_readable) {
                 self.rules.insert(path, Rule::Shown);
             }
         }
@@ -128,48 +127,63 @@ impl Root {
         *guest.ancestors().find_map(|path| self.rules.get(path)).unwrap_or(&Rule::Hidden)
     }
 
-    /// A hidden folder is still there, if it is on the way to something that is shown.
+    /// A hidden folder is still there, if it is on the way to something that is shown. So is an installation that
+    /// is not shown, though it is empty: then the guest asks for its parts, and the user can be told of them.
     fn ways_through(&self, folder: &Path) -> impl Iterator<Item = OsString> {
-        let below = self
-            .rules
-            .range(folder.to_owned()..)
-            .map_while(move |(path, rule)| Some((path.strip_prefix(folder).ok()?, rule)));
-        below
-            .filter(|(_, rule)| **rule != Rule::Hidden)
-            .filter_map(|(rest, _)| Some(rest.iter().next()?.to_owned()))
+        let is_inside = move |path: &&PathBuf| path.starts_with(folder);
+        let rules =
+            self.rules.range(folder.to_owned()..).take_while(move |(path, _)| is_inside(path));
+        let shown = rules.filter(|(_, rule)| **rule != Rule::Hidden).map(|(path, _)| path);
+        let tops = self.installations.range(folder.to_owned()..).take_while(is_inside);
+        shown
+            .chain(tops)
+            .filter_map(move |path| Some(path.strip_prefix(folder).ok()?.iter().next()?.to_owned()))
     }
 
     /// The guest follows symlinks for itself, and asks again. So a path with one on the way is refused.
     pub(crate) fn look(&self, guest: &Path) -> Option<Sight> {
+        let mut so_far = PathBuf::from("/");
         let mut sight = Sight {
             host: self.tree.clone(),
             metadata: fs::metadata(&self.tree).ok()?,
             is_readable: true,
+            rule: self.rule_for(&so_far),
         };
-        let mut so_far = PathBuf::from("/");
         for part in guest.strip_prefix("/").ok()?.components() {
             let (Component::Normal(name), true) = (part, sight.metadata.is_dir()) else {
                 return None;
             };
             so_far.push(name);
-            let (rule, is_way) =
-                (self.rule_for(&so_far), self.ways_through(&so_far).next().is_some());
-            if !is_way && (rule == Rule::Hidden || !sight.is_readable) {
+            let rule = *self.rules.get(&so_far).unwrap_or(&sight.rule);
+            let is_way =
+                self.ways_through(&so_far).next().is_some() || self.installations.contains(&so_far);
+            if rule == Rule::Hidden && !is_way {
                 return None;
             }
             let host = sight.host.join(name);
             let metadata = fs::symlink_metadata(&host).ok()?;
-            let needed = if metadata.is_dir() { 0o005 } else { 0o004 };
-            let is_readable = is_way || rule != Rule::Public || metadata.mode() & needed == needed;
-            sight = Sight { host, metadata, is_readable };
+            let is_private =
+                matches!(rule, Rule::Software(readers) if !readers.may_read(&metadata));
+            let rule = if is_private { Rule::Hidden } else { rule };
+            sight = Sight { host, metadata, is_readable: is_way || !is_private, rule };
         }
         let kind = sight.metadata.file_type();
         (kind.is_dir() || kind.is_file() || kind.is_symlink()).then_some(sight)
     }
 
+    /// Is it software that the guest sees, and not only a folder on the way to some?
+    pub(crate) fn is_shown(&self, guest: &Path) -> bool {
+        self.look(guest).is_some_and(|sight| sight.rule != Rule::Hidden)
+    }
+
+    /// Does the host have this in an installation, where a program may well count on finding it?
+    fn is_in_an_installation(&self, guest: &Path) -> bool {
+        guest.ancestors().any(|folder| self.installations.contains(folder)) && guest.exists()
+    }
+
     /// In order. Some may be of things that `look` refuses.
     fn names(&self, folder: &Path, sight: &Sight) -> Vec<OsString> {
-        let names: BTreeSet<OsString> = match self.rule_for(folder) {
+        let names: BTreeSet<OsString> = match sight.rule {
             Rule::Hidden => self.ways_through(folder).collect(),
             _ => names_in(&sight.host).collect(),
         };
@@ -189,6 +203,28 @@ impl Root {
 
 fn names_in(folder: &Path) -> impl Iterator<Item = OsString> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name())
+}
+
+/// What is at `pattern` in `folder`. In its last name, `*` stands for any text.
+fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let path = folder.join(pattern);
+    let (Some(parent), Some(wanted), true) =
+        (path.parent(), pattern.rsplit('/').next(), pattern.contains('*'))
+    else {
+        return Vec::from_iter(path.exists().then_some(path));
+    };
+    let wanted = glob::Pattern::new(wanted).expect("the patterns are our own");
+    names_in(parent)
+        .filter(|name| wanted.matches_path(name.as_ref()))
+        .map(|name| parent.join(name))
+        .collect()
+}
+
+pub fn is_elf(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    path.is_file()
+        && fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == *b"\x7fELF"
 }
 
 /// The home folder and the current one.
@@ -251,7 +287,7 @@ mod tests {
             symlink("..", top.join("open/up")).unwrap();
             symlink(top.join("secret"), top.join("open/there")).unwrap();
             let mut root = Root::of_host();
-            root.show(&top.join("open"));
+            root.rules.insert(top.join("open"), Rule::Shown);
             root.rules.insert(top.join("open/inner"), Rule::Hidden);
 
             prop_assert!(root.find(&top.join("open/up/open/key")).is_some());

@@ -3,20 +3,23 @@
 use anyhow::Result;
 use boot::Files;
 use lddtree::DependencyAnalyzer;
-use std::{fs, io::Read, path::Path};
+use std::{fs, path::Path};
 
 use crate::failure::not_found;
 
 /// Lets the guest see those that it names. One that is nowhere is left for the guest's loader to report.
 pub fn show(files: &mut Files, program: &Path) -> Result<()> {
-    let mut magic = [0; 4];
-    let is_elf = fs::File::open(program)?.read_exact(&mut magic).is_ok() && magic == *b"\x7fELF";
     let analyze = || DependencyAnalyzer::default().analyze(fs::canonicalize(program).ok()?).ok();
-    let Some(tree) = is_elf.then(analyze).flatten() else { return Ok(()) };
+    let Some(tree) = boot::is_elf(program).then(analyze).flatten() else { return Ok(()) };
     for library in tree.libraries.values().filter(|library| library.found()) {
-        files.root.show(&library.path);
+        files.root.show_library(&library.path);
     }
-    match tree.interpreter.as_deref().map(Path::new).inspect(|loader| files.root.show(loader)) {
+    match tree
+        .interpreter
+        .as_deref()
+        .map(Path::new)
+        .inspect(|loader| files.root.show_library(loader))
+    {
         Some(loader) if !files.contains(loader) => Err(not_found(format!(
             "{} needs {}, which {} does not have. A static build needs no libraries",
             program.display(),

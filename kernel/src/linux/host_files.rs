@@ -32,6 +32,15 @@ const BELOW: u64 = 1 << 40;
 struct Folder(Path);
 struct Contents(Path);
 
+/// The host shows its name, and keeps back its contents.
+struct Private;
+
+impl InodeOps for Private {
+    fn denies(&self) -> u32 {
+        R_OK | X_OK
+    }
+}
+
 /// A directory in memory, through which one of the host's shows.
 struct Overlay {
     above: Box<dyn InodeOps>,
@@ -44,6 +53,7 @@ pub fn overlay(path: &[u8]) -> Box<dyn InodeOps> {
 
 fn new_inode(path: Path, Node { number, mode, size, modified, text }: Node) -> Rc<Inode> {
     let (ops, pages): (Box<dyn InodeOps>, _) = match mode & S_IFMT {
+        _ if mode & 0o777 == 0 => (Box::new(Private), None),
         S_IFDIR => (Box::new(Folder(path)), None),
         S_IFLNK => (Box::new(ramfs::Symlink(text)), None),
         _ => {
