@@ -186,3 +186,44 @@ fn a_read_only_folder_is_filled_and_stays_so() {
     assert_eq!(about(&scratch, ".").mode() & 0o777, 0o500);
     chmod(&scratch, ".", 0o700);
 }
+
+#[test]
+fn a_file_that_the_guest_left_alone_never_replaces_a_host_edit() {
+    let scratch = Scratch::with_disk(8);
+    scratch.write("in/a", "old\n");
+    scratch.ringside(&["shell", "--mount", "disk", "-c", "echo old > /mnt/a"]).succeeded();
+    for (source, out) in [(["--mount", "disk"], "from-disk"), (["--file", "in:/mnt"], "from-file")]
+    {
+        let save = format!("/mnt:{out}");
+        let shell = |line: &str| {
+            scratch
+                .ringside(&["shell", source[0], source[1], "--save", &save, "-c", line])
+                .succeeded()
+        };
+        shell("true");
+        scratch.write(&format!("{out}/a"), "edited\n");
+        for _ in 0..2 {
+            shell("cat /mnt/a").said("the host has its own version");
+            assert_eq!(scratch.sh(&format!("cat {out}/*")).stdout, "edited\nold\n");
+        }
+        // So many other files push its inode out of the kernel's memory.
+        shell("cd /mnt && echo new > a && sync && cd /tmp && touch $(seq 600) && sync");
+        assert_eq!(scratch.read(&format!("{out}/a")), "new\n");
+        shell("cd /mnt && echo moved > b && mv b a");
+        assert_eq!(scratch.read(&format!("{out}/a")), "moved\n");
+    }
+}
+
+#[test]
+fn an_unedited_copy_from_an_earlier_save_is_brought_up_to_date() {
+    let scratch = Scratch::with_disk(8);
+    for text in ["one", "two"] {
+        scratch.ringside(&["run", "--mount", "disk", "atomic-save", "fsync", text]).succeeded();
+        scratch.ringside(&["run", "--mount", "disk", "--save", "/mnt:out", "write"]).succeeded();
+    }
+    let has_birth_times = fs::metadata(scratch.path("out")).unwrap().created().is_ok();
+    assert_eq!(
+        scratch.read(if has_birth_times { "out/settings" } else { "out/settings.from-guest" }),
+        "two"
+    );
+}

@@ -81,7 +81,7 @@ pub struct Saved {
     pub modified: i64,
     /// Which entry of the archive it began as.
     pub origin: Option<u32>,
-    /// Its contents may have changed since then.
+    /// This run has made it, or changed its contents. On a disk, giving it a name counts too.
     pub is_rewritten: bool,
 }
 

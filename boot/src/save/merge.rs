@@ -114,7 +114,12 @@ impl<'a> Merge<'a> {
             if self.is_same(entry, &place, there)? {
                 return self.finish_file(entry, &place, mode, original.map(nanos_modified));
             }
-            if there.is_dir() || self.has_changed(&place, there) {
+            let may_be_an_edit =
+                self.target.is_left_alone(entry) && !is_an_older_copy(there, entry);
+            if there.is_dir() || may_be_an_edit || self.has_changed(&place, there) {
+                if self.is_beside_already(entry, &place) {
+                    return Ok(());
+                }
                 (place, old) = (self.beside(&place), None);
             }
         } else if original.is_some() && place == usual {
@@ -205,22 +210,28 @@ impl<'a> Merge<'a> {
 
     /// A free name for the guest's version, next to the host's.
     fn beside(&mut self, place: &Path) -> PathBuf {
-        let name = |count: u32| {
-            let end =
-                if count == 1 { ".from-guest".into() } else { format!(".from-guest-{count}") };
-            let start = place.file_name().unwrap_or_default().to_string_lossy();
-            let start = &start[..start.floor_char_boundary(LONGEST_NAME - end.len())];
-            place.with_file_name(format!("{start}{end}"))
-        };
-        let free = (1..)
-            .map(name)
+        let free = names_beside(place)
             .find(|name| fs::symlink_metadata(name).is_err() && !self.places.contains(name))
             .expect("there is no last name");
-        self.notes.push(format!(
-            "the host has its own version of {place:?}, which is kept. The guest's is {:?}",
-            free.file_name().unwrap_or_default()
-        ));
+        self.note_both_kept(place, &free);
         free
+    }
+
+    /// So that saving again and again makes only one copy.
+    fn is_beside_already(&mut self, entry: &Saved, place: &Path) -> bool {
+        let copy = names_beside(place)
+            .map_while(|name| Some((fs::symlink_metadata(&name).ok()?, name)))
+            .find(|(there, name)| {
+                !self.places.contains(name) && self.is_same(entry, name, there).unwrap_or(false)
+            });
+        copy.inspect(|(_, name)| self.note_both_kept(place, name)).is_some()
+    }
+
+    fn note_both_kept(&mut self, hosts: &Path, guests: &Path) {
+        self.notes.push(format!(
+            "the host has its own version of {hosts:?}, which is kept. The guest's is {:?}",
+            guests.file_name().unwrap_or_default()
+        ));
     }
 
     fn write(
@@ -276,7 +287,7 @@ impl<'a> Merge<'a> {
         if now.mode() & 0o777 != mode {
             set_mode(place, mode)?;
         }
-        // A store through a mapping changes a file and not its time, and then the time of saving stands.
+        // If the guest has changed a file and put its old time back, the time of saving stands.
         if time_before != Some(entry.modified) {
             _ = set_time(place, entry.modified); // only its owner may
         }
@@ -322,6 +333,23 @@ impl<'a> Merge<'a> {
             ));
         }
     }
+}
+
+fn names_beside(place: &Path) -> impl Iterator<Item = PathBuf> {
+    (1..).map(move |count: u32| {
+        let end = if count == 1 { ".from-guest".into() } else { format!(".from-guest-{count}") };
+        let start = place.file_name().unwrap_or_default().to_string_lossy();
+        let start = &start[..start.floor_char_boundary(LONGEST_NAME - end.len())];
+        place.with_file_name(format!("{start}{end}"))
+    })
+}
+
+/// Is the host's file what an earlier save left? A save gives a new file the guest's time, which is from before
+/// that file was made. Any edit would have moved it past that.
+fn is_an_older_copy(there: &Metadata, entry: &Saved) -> bool {
+    let is_unedited =
+        matches!((there.modified(), there.created()), (Ok(modified), Ok(made)) if modified < made);
+    is_unedited && nanos_modified(there) < entry.modified
 }
 
 fn have_same_bytes(first: &Path, second: &Path) -> io::Result<bool> {

@@ -40,6 +40,8 @@ struct Target {
     began: (i64, i64),
     /// What `--file` brought in from there, by path on the host.
     brought: HashMap<PathBuf, Brought>,
+    /// What `--file` put in the guest's folder from anywhere: its index, and its path in that folder.
+    placed_by_host: HashSet<(u32, PathBuf)>,
 }
 
 struct Brought {
@@ -121,8 +123,9 @@ impl Target {
                     .join(name.unwrap_or_default())
             }
         };
+        let (brought, placed_by_host) = Default::default();
         let mut target =
-            Target { save: save.clone(), real, began: (0, 0), brought: HashMap::new() };
+            Target { save: save.clone(), real, began: (0, 0), brought, placed_by_host };
         let probe = tempfile::tempfile_in(target.near())?.metadata()?;
         target.began = (probe.ctime(), probe.ctime_nsec());
 
@@ -130,8 +133,11 @@ impl Target {
             normalize(&Path::new(OsStr::from_bytes(&job.launch.directory)).join(&save.guest));
         let mut first_indexes = HashMap::new();
         for (index, path, origin) in job.files.origins() {
-            let Ok(relative) = origin.path.strip_prefix(&target.real) else { continue };
             let index = *first_indexes.entry(origin.identity()).or_insert(index);
+            if let Ok(inside) = path.strip_prefix(&guest) {
+                target.placed_by_host.insert((index, inside.into()));
+            }
+            let Ok(relative) = origin.path.strip_prefix(&target.real) else { continue };
             let is_round_trip = guest.join(relative) == path;
             if is_round_trip || !target.brought.contains_key(&origin.path) {
                 target.brought.insert(
@@ -170,6 +176,13 @@ impl Target {
             place.extend(self.save.guest.file_name());
         }
         place
+    }
+
+    /// It was on the disk, or was brought in, and the guest has neither changed it nor moved it.
+    fn is_left_alone(&self, entry: &Saved) -> bool {
+        let is_unmoved =
+            |index: u32| self.placed_by_host.contains(&(index, relative_path(entry).into()));
+        !entry.is_rewritten && entry.origin.is_none_or(is_unmoved)
     }
 
     /// If this entry is the very file that was brought in from its place: the host's file as it was.
@@ -253,7 +266,7 @@ mod tests {
             fs::write(outside.join("secret"), "kept").unwrap();
             for entries in runs {
                 let save = Save { guest: "x".into(), host: place.clone() };
-                let target = Target { save, real: place.clone(), began: (i64::MAX, 0), brought: HashMap::new() };
+                let target = Target { save, real: place.clone(), began: (i64::MAX, 0), brought: HashMap::new(), placed_by_host: HashSet::new() };
                 let mut saver = Saver { waiting: [target].into(), incoming: None, failures: vec![], notes: vec![] };
                 saver.receive(ToHost::SaveBegin, &[]).unwrap();
                 for (inode, (names, kind, target)) in (0..).zip([(vec![], 0, "")].into_iter().chain(entries)) {

@@ -7,7 +7,7 @@ use alloc::{collections::BTreeSet, rc::Rc, vec, vec::Vec};
 use linux_raw_sys::general::{AT_FDCWD, PATH_MAX, S_IFDIR, S_IFLNK};
 
 use super::unpack;
-use crate::fs::{DirEntry, Inode, Link};
+use crate::fs::{DirEntry, Inode, Link, ramfs};
 use crate::{host::send, memory::PageCache, process::caller};
 
 pub fn send_all(paths: &[Vec<u8>]) {
@@ -62,6 +62,8 @@ fn send_one(inode: &Inode, path: &[u8], sent: &mut BTreeSet<u64>) -> Result<bool
         }
         None => return Ok(false),
     };
+    let origin = unpack::origin(inode);
+    let is_new = origin.is_none() && *inode.volume == ramfs::VOLUME;
     let saved = Saved {
         path: path.to_vec(),
         kind,
@@ -69,8 +71,8 @@ fn send_one(inode: &Inode, path: &[u8], sent: &mut BTreeSet<u64>) -> Result<bool
         links: inode.links.get(),
         permissions: inode.mode.get() & 0o777,
         modified: inode.modified.get(),
-        origin: unpack::origin(inode),
-        is_rewritten: inode.is_rewritten.get(),
+        origin,
+        is_rewritten: is_new || inode.is_rewritten.get(),
     };
     send(&ToHost::SaveEntry(saved), &[]);
     if let Some(pages) = &inode.pages
