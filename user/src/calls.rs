@@ -108,6 +108,18 @@ pub fn nanos_now() -> usize {
     time.tv_sec as usize * 1_000_000_000 + time.tv_nsec as usize
 }
 
+/// Nanoseconds for one `operation`, in the fastest of many short batches. A busy host can slow down a batch, but
+/// can't speed one up, and a short batch often fits between two of its interruptions.
+pub fn fastest(count: usize, mut operation: impl FnMut()) -> usize {
+    let (mut left, mut least) = (count, usize::MAX);
+    while left > 0 {
+        let (batch, start) = (left.min(count.div_ceil(20)), nanos_now());
+        (0..batch).for_each(|_| operation());
+        (left, least) = (left - batch, least.min((nanos_now() - start) / batch));
+    }
+    least
+}
+
 /// The end to read from, and the end to write to.
 pub fn pipe() -> [i32; 2] {
     let mut ends = [0; 2];

@@ -76,6 +76,15 @@ const DISK: [(&str, &str); 4] = [
 ];
 const DISK_MIB: u32 = 1024;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Method {
+    Time,
+    /// Times many short runs and keeps the fastest, so that a busy host can't change the result.
+    Fastest,
+    /// Of instructions.
+    Count,
+}
+
 /// Of one operation, in nanoseconds or in instructions.
 #[derive(Clone, Copy)]
 pub struct Figure {
@@ -171,21 +180,22 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
     };
     let modes: &[bool] = if cpu::chosen().arch == Arch::X86_64 { &[false, true] } else { &[false] };
     for &pti in modes {
-        let mut add = |system: &'static str, run: &dyn Fn(bool) -> Result<Figures>| -> Result<()> {
-            let mode = if pti { " with PTI" } else { "" };
-            progress.show(&format!("timing {system}{mode}"));
-            let times = if options.icount { Figures::new() } else { run(false)? };
-            progress.show(&format!("counting {system}{mode}"));
-            columns.push(Column { system, pti, times, counts: run(true)? });
-            Ok(())
-        };
-        add("ringside", &|icount| with_root(&root, rows, pti, icount))?;
+        let mut add =
+            |system: &'static str, run: &dyn Fn(Method) -> Result<Figures>| -> Result<()> {
+                let mode = if pti { " with PTI" } else { "" };
+                progress.show(&format!("timing {system}{mode}"));
+                let times = if options.icount { Figures::new() } else { run(Method::Time)? };
+                progress.show(&format!("counting {system}{mode}"));
+                columns.push(Column { system, pti, times, counts: run(Method::Count)? });
+                Ok(())
+            };
+        add("ringside", &|method| with_root(&root, rows, pti, method))?;
         if let Some(kernel) = &options.linux {
-            add("Linux", &|icount| {
-                let mut figures = Figures::new();
+            add("Linux", &|method| {
+                let (mut figures, icount) = (Figures::new(), method == Method::Count);
                 for rows in rows.chunks(linux::MOST_ROWS) {
                     let disk = needs_disk(rows, icount).then_some(DISK_MIB);
-                    let words = arguments(icount, "-", rows);
+                    let words = arguments(method, "-", rows);
                     figures.extend(parse(&linux::run(kernel, &root, disk, &words, pti, icount)?)?);
                 }
                 Ok(figures)
@@ -197,7 +207,7 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
         columns.push(Column {
             system: "host",
             pti: false,
-            times: on_host(rows)?,
+            times: on_host(rows, Method::Time)?,
             counts: Figures::new(),
         });
     }
@@ -208,21 +218,27 @@ fn needs_disk(rows: &[&str], icount: bool) -> bool {
     !icount && DISK.iter().any(|(name, _)| rows.contains(name))
 }
 
-fn arguments(icount: bool, fsync_path: &str, rows: &[&str]) -> String {
-    format!("{} {fsync_path} {}", if icount { "count" } else { "time" }, rows.join(" "))
+fn arguments(method: Method, fsync_path: &str, rows: &[&str]) -> String {
+    let word = match method {
+        Method::Time => "time",
+        Method::Fastest => "fastest",
+        Method::Count => "count",
+    };
+    format!("{word} {fsync_path} {}", rows.join(" "))
 }
 
-pub fn on_ringside(rows: &[&str], pti: bool, icount: bool) -> Result<Figures> {
-    with_root(&Root::none(), rows, pti, icount)
+pub fn on_ringside(rows: &[&str], method: Method) -> Result<Figures> {
+    with_root(&Root::none(), rows, false, method)
 }
 
-fn with_root(root: &Root, rows: &[&str], pti: bool, icount: bool) -> Result<Figures> {
+fn with_root(root: &Root, rows: &[&str], pti: bool, method: Method) -> Result<Figures> {
+    let icount = method == Method::Count;
     let raw = tempfile::NamedTempFile::new()?;
     raw.as_file().set_len(1 << 20)?;
     let ext3 = needs_disk(rows, icount).then(|| Blank::of_size(DISK_MIB)).transpose()?;
     let (disk, mount) = (Some(raw.path().into()), ext3.as_ref().map(|blank| blank.path().into()));
     let options = RunOptions { pti, icount, disk, mount, ..RunOptions::default() };
-    let command = format!("bench {}", arguments(icount, "/dev/vda", rows));
+    let command = format!("bench {}", arguments(method, "/dev/vda", rows));
     let mut job = Scene { options, ..Scene::new(&command, "") }.job()?;
     job.files.root = root.clone();
     let run = record(&job, Script::default())?;
@@ -235,7 +251,7 @@ fn with_root(root: &Root, rows: &[&str], pti: bool, icount: bool) -> Result<Figu
     parse(&run.output)
 }
 
-pub fn on_host(rows: &[&str]) -> Result<Figures> {
+pub fn on_host(rows: &[&str], method: Method) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("bench");
     let host = cpu::host().context("the host is not Linux")?;
@@ -243,7 +259,7 @@ pub fn on_host(rows: &[&str]) -> Result<Figures> {
     fs::set_permissions(&program, fs::Permissions::from_mode(0o700))?;
     let output = Command::new(program)
         .args(
-            arguments(false, "synced", rows).split(' ').filter(|word| !needs_disk(&[word], false)),
+            arguments(method, "synced", rows).split(' ').filter(|word| !needs_disk(&[word], false)),
         )
         .current_dir(&folder)
         .stdin(Stdio::null())

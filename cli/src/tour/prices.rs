@@ -4,7 +4,7 @@ use abi::{Arch, trace::Event};
 use anyhow::Result;
 
 use super::words;
-use crate::bench::{self, Figures, report::grouped};
+use crate::bench::{self, Figures, Method, report::grouped};
 use crate::cpu;
 use crate::options::RunOptions;
 use crate::recording::{Recording, Script, record};
@@ -12,12 +12,12 @@ use crate::stage::{Scene, Stage, expect, found};
 use crate::style::duration;
 
 pub fn cost(stage: &mut Stage) -> Result<()> {
-    stage.say("How much dearer is a system call than a function call? We time a few things, and then count their instructions.")?;
+    stage.say("How much more does a system call cost than a function call? We time a few things, keeping the fastest of many tries, and then count their instructions.")?;
     let rows = ["function", "clock-vdso", "getppid", "page-fault", "pipe", "fork"];
     let (times, counts) =
-        (bench::on_ringside(&rows, false, false)?, bench::on_ringside(&rows, false, true)?);
-    let real = bench::on_host(&rows).ok();
-    let ratio = |times: &Figures, row: &str| grouped(times[row].median / times["function"].median);
+        (bench::on_ringside(&rows, Method::Fastest)?, bench::on_ringside(&rows, Method::Count)?);
+    let real = bench::on_host(&rows, Method::Fastest).ok();
+    let ratio = |times: &Figures, row: &str| grouped(times[row].least / times["function"].least);
     let mut table = format!(
         "{:<11}{:>16}{:>10}{:>14}{}\n",
         "",
@@ -32,7 +32,7 @@ pub fn cost(stage: &mut Stage) -> Result<()> {
         table += &format!(
             "{row:<11}{:>16}{:>10}{:>14}{host}\n",
             ratio(&times, row),
-            duration(times[row].median),
+            duration(times[row].least),
             grouped(counts[row].least)
         );
     }

@@ -11,12 +11,6 @@ fn main() {
     let calls = number_argument(1, "the number of calls", 5000, 1 << 24);
     println!("load from the kernel: {}", wait(spawn(|| machine::load(KERNEL_ADDRESS))));
 
-    let batch = |_| {
-        let start = nanos_now();
-        for _ in 0..calls {
-            getppid();
-        }
-        (nanos_now() - start) / calls
-    };
-    println!("getppid: {} ns", (0..3).map(batch).min().unwrap_or(0));
+    let round = |_| fastest(calls, || _ = getppid());
+    println!("getppid: {} ns", (0..3).map(round).min().unwrap_or(0));
 }

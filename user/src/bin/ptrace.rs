@@ -11,28 +11,29 @@ const PTRACE_SYSCALL: usize = 24;
 #[unsafe(no_mangle)]
 fn main() {
     let calls = number_argument(1, "the number of calls", 1000, 1 << 24);
-    let start = nanos_now();
-    make_calls(calls);
-    let untraced = nanos_now() - start;
+    let alone = fastest(calls, || _ = getppid());
 
     let child = spawn(|| {
         ptrace(PTRACE_TRACEME, 0);
         kill(getpid(), SIGSTOP); // so that the parent gets its first look
-        make_calls(calls);
+        for _ in 0..calls {
+            getppid();
+        }
     });
     wait(child);
-    let (start, mut stops) = (nanos_now(), 0);
-    while ptrace(PTRACE_SYSCALL, child) == 0 && wait(child) == "stopped" {
-        stops += 1;
-    }
-    let traced = nanos_now() - start;
+    let mut stops = 0;
+    let mut run_to_next_stop = || {
+        if ptrace(PTRACE_SYSCALL, child) == 0 && wait(child) == "stopped" {
+            stops += 1;
+        }
+    };
+    let traced = fastest(calls, || (0..2).for_each(|_| run_to_next_stop()));
+    (0..2).for_each(|_| run_to_next_stop()); // into exit, and to the child's end
     println!("{calls} calls and an exit: {stops} stops");
-    println!("a call took {} ns alone, and {} ns traced", untraced / calls, traced / calls);
-}
 
-fn make_calls(count: usize) {
-    for _ in 0..count {
-        getppid();
+    // A first call also pays for page faults, and for the emulator to translate its code.
+    if calls >= 100 {
+        println!("a call took {alone} ns alone, and {traced} ns traced");
     }
 }
 

@@ -1,8 +1,9 @@
 //! The program behind `ringside bench`. The very same file runs on Linux.
-//! usage: bench time|count FILE_TO_FSYNC|- ROW...
+//! usage: bench time|fastest|count FILE_TO_FSYNC|- ROW...
 //!
 //! For each row it prints the name, the user and system microseconds, and then for each batch the
-//! picoseconds of one operation.
+//! picoseconds of one operation. With `fastest`, a batch is timed by the fastest of ten parts of it, which a busy
+//! host hardly changes.
 
 #![no_std]
 #![no_main]
@@ -22,6 +23,7 @@ pub struct Bench {
     name: &'static str,
     /// Counted instructions don't vary, so a few rounds do.
     is_counting: bool,
+    parts: usize,
     fsync_path: &'static CStr,
     read_clock: vdso::ClockFunction,
 }
@@ -32,7 +34,7 @@ fn main() {
     match word(1) {
         Some("exit") => return,
         Some("cat") => return cat(),
-        Some("time" | "count") => {}
+        Some("time" | "fastest" | "count") => {}
         _ => return println!("this program is for `ringside bench` to run"),
     }
     let (fsync_path, read_clock) = (start::argument(2).unwrap_or(c"-"), vdso::clock_gettime());
@@ -42,7 +44,9 @@ fn main() {
     }
     for name in (3..).map_while(word) {
         // In a child, so that one row's memory and descriptors don't weigh on the next.
-        let bench = Bench { name, is_counting: word(1) == Some("count"), fsync_path, read_clock };
+        let (is_counting, parts) =
+            (word(1) == Some("count"), if word(1) == Some("fastest") { 10 } else { 1 });
+        let bench = Bench { name, is_counting, parts, fsync_path, read_clock };
         assert_eq!(wait(spawn(|| rows::run(&bench))), "exited");
     }
     println!("done");
@@ -79,13 +83,16 @@ impl Bench {
     fn measure(&self, rounds: usize, mut operation: impl FnMut() -> bool) {
         let rounds = if self.is_counting { rounds.min(4096) } else { rounds };
         let before = cpu_microseconds();
-        let batches = [(); BATCHES].map(|()| {
+        let rounds = rounds.div_ceil(self.parts);
+        let mut time_part = |_| {
             let start = self.nanos();
             for _ in 0..rounds {
                 assert!(operation(), "{} failed", self.name);
             }
             (self.nanos() - start) * 1000 / rounds as i64
-        });
+        };
+        let batches =
+            [(); BATCHES].map(|()| (0..self.parts).map(&mut time_part).min().unwrap_or(0));
         let ([user, system], [a, b, c, d, e]) = (cpu_microseconds(), batches);
         println!(
             "row {} {} {} {a} {b} {c} {d} {e}",

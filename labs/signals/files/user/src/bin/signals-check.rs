@@ -374,13 +374,14 @@ fn queued() {
     check("what is pending, once those that queued are ignored", pending(), bit(SIGUSR2));
 }
 
-/// Each stays within its limit, but together they ask for more than a small kernel has.
+/// Each is another user and stays within its limit, but together they ask for more than a small kernel has.
 fn flood() {
     change_mask(SIG_BLOCK, usize::MAX);
     let mut children = [0; 100];
-    for child in &mut children {
+    for (uid, child) in (2000..).zip(&mut children) {
         *child = machine::fork();
         if *child == 0 {
+            setuid(uid);
             if (0..1000).all(|_| queue(SIGRTMIN, 0) == 0) {
                 raise(SIGSTOP);
             }
