@@ -35,7 +35,8 @@
 .section .text.vectors, "ax"
 
 // For `svc`, a fault and an interrupt the CPU does the same few things: PC into ELR_EL1, PSTATE into
-// SPSR_EL1, the reason into ESR_EL1, interrupts off, and a jump into this table, at EL1. It pushes nothing.
+// SPSR_EL1, interrupts off, and a jump into this table, at EL1. It pushes nothing. For `svc` and a fault it
+// also puts the reason into ESR_EL1. For an interrupt it does not, and the interrupt controller has to be asked.
 // The table holds code and not addresses: 16 slots of 128 bytes, chosen by where we came from and why.
 .balign 2048
 .global vector_table
