@@ -203,7 +203,7 @@ fn a_file_that_the_guest_left_alone_never_replaces_a_host_edit() {
         shell("true");
         scratch.write(&format!("{out}/a"), "edited\n");
         for _ in 0..2 {
-            shell("cat /mnt/a").said("the host has its own version");
+            shell("cd /mnt && ln a b && mv b c && rm c").said("the host has its own version");
             assert_eq!(scratch.sh(&format!("cat {out}/*")).stdout, "edited\nold\n");
         }
         // So many other files push its inode out of the kernel's memory.
@@ -215,15 +215,32 @@ fn a_file_that_the_guest_left_alone_never_replaces_a_host_edit() {
 }
 
 #[test]
-fn an_unedited_copy_from_an_earlier_save_is_brought_up_to_date() {
+fn only_an_unedited_copy_from_an_earlier_save_is_brought_up_to_date() {
     let scratch = Scratch::with_disk(8);
-    for text in ["one", "two"] {
-        scratch.ringside(&["run", "--mount", "disk", "atomic-save", "fsync", text]).succeeded();
-        scratch.ringside(&["run", "--mount", "disk", "--save", "/mnt:out", "write"]).succeeded();
-    }
-    let has_birth_times = fs::metadata(scratch.path("out")).unwrap().created().is_ok();
+    let export = |text: &str, out: &str| {
+        scratch
+            .ringside(&["run", "--icount", "--mount", "disk", "atomic-save", "fsync", text])
+            .succeeded();
+        scratch
+            .ringside(&["run", "--mount", "disk", "--save", &format!("/mnt:{out}"), "write"])
+            .succeeded();
+    };
+    export("one", "out");
+    export("two", "out");
+    let has_marks = rustix::fs::setxattr(
+        scratch.path("disk"),
+        "user.test",
+        b"",
+        rustix::fs::XattrFlags::empty(),
+    )
+    .is_ok();
     assert_eq!(
-        scratch.read(if has_birth_times { "out/settings" } else { "out/settings.from-guest" }),
+        scratch.read(if has_marks { "out/settings" } else { "out/settings.from-guest" }),
         "two"
     );
+    scratch
+        .sh("echo edited > out/settings && touch -t 200001010000 out/settings && cp -a out copy")
+        .succeeded();
+    export("three", "copy");
+    assert_eq!(scratch.read("copy/settings"), "edited\n");
 }

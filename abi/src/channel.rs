@@ -81,7 +81,7 @@ pub struct Saved {
     pub modified: i64,
     /// Which entry of the archive it began as.
     pub origin: Option<u32>,
-    /// This run has made it, or changed its contents. On a disk, giving it a name counts too.
+    /// This run has made it, or changed its contents.
     pub is_rewritten: bool,
 }
 

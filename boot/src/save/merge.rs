@@ -11,11 +11,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
 
+use super::mark::{is_as_saved, mark_as_saved};
 use super::modes::{mode_for, nanos_modified, set_mode, set_time};
 use super::{Incoming, Target, relative_path};
 
 const MOST_NAMED: usize = 5;
 const LONGEST_NAME: usize = 255;
+const LARGEST_MARKED: u64 = 256 << 20;
 
 struct Merge<'a> {
     target: &'a Target,
@@ -114,8 +116,7 @@ impl<'a> Merge<'a> {
             if self.is_same(entry, &place, there)? {
                 return self.finish_file(entry, &place, mode, original.map(nanos_modified));
             }
-            let may_be_an_edit =
-                self.target.is_left_alone(entry) && !is_an_older_copy(there, entry);
+            let may_be_an_edit = self.target.is_from_elsewhere(entry) && !is_as_saved(&place);
             if there.is_dir() || may_be_an_edit || self.has_changed(&place, there) {
                 if self.is_beside_already(entry, &place) {
                     return Ok(());
@@ -284,6 +285,10 @@ impl<'a> Merge<'a> {
         if !now.is_file() {
             return Ok(());
         }
+        // One that makes the round trip needs no mark, and a large sparse one would be slow to hash.
+        if time_before.is_none() && now.len() <= LARGEST_MARKED {
+            mark_as_saved(place);
+        }
         if now.mode() & 0o777 != mode {
             set_mode(place, mode)?;
         }
@@ -342,14 +347,6 @@ fn names_beside(place: &Path) -> impl Iterator<Item = PathBuf> {
         let start = &start[..start.floor_char_boundary(LONGEST_NAME - end.len())];
         place.with_file_name(format!("{start}{end}"))
     })
-}
-
-/// Is the host's file what an earlier save left? A save gives a new file the guest's time, which is from before
-/// that file was made. Any edit would have moved it past that.
-fn is_an_older_copy(there: &Metadata, entry: &Saved) -> bool {
-    let is_unedited =
-        matches!((there.modified(), there.created()), (Ok(modified), Ok(made)) if modified < made);
-    is_unedited && nanos_modified(there) < entry.modified
 }
 
 fn have_same_bytes(first: &Path, second: &Path) -> io::Result<bool> {

@@ -1,6 +1,7 @@
 //! `--save`: receives files from the guest, which is not trusted. They are gathered in a new folder, and
 //! merge.rs puts them in place only when all have come, so a failure leaves the old ones whole.
 
+mod mark;
 mod merge;
 mod modes;
 
@@ -40,8 +41,6 @@ struct Target {
     began: (i64, i64),
     /// What `--file` brought in from there, by path on the host.
     brought: HashMap<PathBuf, Brought>,
-    /// What `--file` put in the guest's folder from anywhere: its index, and its path in that folder.
-    placed_by_host: HashSet<(u32, PathBuf)>,
 }
 
 struct Brought {
@@ -123,9 +122,8 @@ impl Target {
                     .join(name.unwrap_or_default())
             }
         };
-        let (brought, placed_by_host) = Default::default();
         let mut target =
-            Target { save: save.clone(), real, began: (0, 0), brought, placed_by_host };
+            Target { save: save.clone(), real, began: (0, 0), brought: HashMap::new() };
         let probe = tempfile::tempfile_in(target.near())?.metadata()?;
         target.began = (probe.ctime(), probe.ctime_nsec());
 
@@ -133,11 +131,8 @@ impl Target {
             normalize(&Path::new(OsStr::from_bytes(&job.launch.directory)).join(&save.guest));
         let mut first_indexes = HashMap::new();
         for (index, path, origin) in job.files.origins() {
-            let index = *first_indexes.entry(origin.identity()).or_insert(index);
-            if let Ok(inside) = path.strip_prefix(&guest) {
-                target.placed_by_host.insert((index, inside.into()));
-            }
             let Ok(relative) = origin.path.strip_prefix(&target.real) else { continue };
+            let index = *first_indexes.entry(origin.identity()).or_insert(index);
             let is_round_trip = guest.join(relative) == path;
             if is_round_trip || !target.brought.contains_key(&origin.path) {
                 target.brought.insert(
@@ -178,11 +173,11 @@ impl Target {
         place
     }
 
-    /// It was on the disk, or was brought in, and the guest has neither changed it nor moved it.
-    fn is_left_alone(&self, entry: &Saved) -> bool {
-        let is_unmoved =
-            |index: u32| self.placed_by_host.contains(&(index, relative_path(entry).into()));
-        !entry.is_rewritten && entry.origin.is_none_or(is_unmoved)
+    /// The guest has not written it, and has never seen the host's file that is in its place: it comes from a disk,
+    /// or from another of the host's folders.
+    fn is_from_elsewhere(&self, entry: &Saved) -> bool {
+        let brought = self.brought.get(&self.place_of(entry));
+        !entry.is_rewritten && !brought.is_some_and(|brought| brought.is_round_trip)
     }
 
     /// If this entry is the very file that was brought in from its place: the host's file as it was.
@@ -266,7 +261,7 @@ mod tests {
             fs::write(outside.join("secret"), "kept").unwrap();
             for entries in runs {
                 let save = Save { guest: "x".into(), host: place.clone() };
-                let target = Target { save, real: place.clone(), began: (i64::MAX, 0), brought: HashMap::new(), placed_by_host: HashSet::new() };
+                let target = Target { save, real: place.clone(), began: (i64::MAX, 0), brought: HashMap::new() };
                 let mut saver = Saver { waiting: [target].into(), incoming: None, failures: vec![], notes: vec![] };
                 saver.receive(ToHost::SaveBegin, &[]).unwrap();
                 for (inode, (names, kind, target)) in (0..).zip([(vec![], 0, "")].into_iter().chain(entries)) {

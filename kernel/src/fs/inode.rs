@@ -113,7 +113,7 @@ pub struct Inode {
     /// How many `File`s may write it, and how many programs are running from it. One must be 0.
     pub writers: Cell<u32>,
     pub runners: Cell<u32>,
-    /// This run has changed its bytes. On a disk, giving it a name counts too.
+    /// This run has changed its bytes, or has made it on a disk.
     pub is_rewritten: Cell<bool>,
 }
 

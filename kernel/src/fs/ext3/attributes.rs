@@ -4,7 +4,6 @@ use abi::clock::NANOS_PER_SECOND;
 use abi::disk::FileNote;
 use abi::errno::Errno;
 use abi::ext3::{DiskInode, InodeTail};
-use alloc::rc::Weak;
 use core::mem;
 
 use super::FileSystem;
@@ -29,9 +28,6 @@ impl FileSystem {
     /// For `--save`. An inode may leave memory and come back, so its `is_rewritten` is kept here too.
     pub fn mark_rewritten(&mut self, number: u32) {
         *self.rewritten.entry(number / 64).or_default() |= 1 << (number % 64);
-        if let Some(inode) = self.nodes.get(&number).and_then(Weak::upgrade) {
-            inode.is_rewritten.set(true);
-        }
     }
 
     pub fn is_rewritten(&self, number: u32) -> bool {

@@ -107,7 +107,6 @@ impl FileSystem {
             let dots = self.parent_entry(number)?;
             self.point(number, dots, directory)?;
         }
-        self.mark_rewritten(number);
         self.count_links(directory, number, 1).map(|()| replaced)
     }
 

@@ -75,7 +75,7 @@ struct FileSystem {
     indexes: BTreeMap<u32, directory::Index>,
     dirty: BTreeMap<u32, Rc<PageCache>>,
     dirty_pages: u64,
-    /// A bitmap of the inodes that this run has written or named, 64 to an entry.
+    /// A bitmap of the inodes that this run has made or written, 64 to an entry.
     rewritten: BTreeMap<u32, u64>,
     /// If not, whatever is dirty was only added at a file's end.
     has_overwritten: bool,

@@ -127,6 +127,7 @@ impl InodeOps for Node {
                 fs.start_directory(number)?;
             }
             fs.link(self.number, name, number)?;
+            fs.mark_rewritten(number);
             let inode = fs.node(number)?;
             inode.uid.set(new.owner.uid);
             inode.gid.set(new.owner.gid);
