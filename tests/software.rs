@@ -251,6 +251,11 @@ fn an_installation_runs_under_a_closed_home_folder_and_with_a_strict_umask() {
     let script = "#!/bin/sh\ncat \"$1\"\n";
     for (program, data, mark) in [
         ("home/.pyenv/versions/3/bin/python3", "home/.pyenv/versions/3/lib/python3.9/os.py", ""),
+        (
+            "home/.pyenv/versions/2:old/bin/python2",
+            "home/.pyenv/versions/2:old/lib/python2.7/os.py",
+            "",
+        ),
         ("home/conda/bin/tool", "home/conda/lib/data", "home/conda/conda-meta/history"),
         ("home/.dotnet/dotnet", "home/.dotnet/shared/data", "home/.dotnet/host/fxr/10"),
         ("home/.nvm/v20/bin/node", "home/.nvm/v20/lib/data", "home/.nvm/v20/include/node/node.h"),
@@ -278,6 +283,16 @@ fn a_hidden_file_is_named_only_when_the_program_fails_and_can_be_brought_in() {
     scratch.ringside(&["run", &tool, &key, "3"]).exited(3).said(&format!("--file '{key}'"));
     assert_eq!(scratch.ringside(&["run", &tool, &key, "0"]).succeeded().stderr, "");
     scratch.ringside(&["run", "--file", &key, &tool, &key, "3"]).succeeded().printed("key");
+
+    let (list, folder) = (
+        scratch.write_executable("app/bin/list", "#!/bin/sh\nls \"$1\"\n"),
+        scratch.path("app/lib/closed"),
+    );
+    scratch.write("app/lib/closed/inner", "");
+    set_mode(&scratch, "app/lib/closed", 0o700);
+    let folder = folder.to_str().unwrap();
+    scratch.ringside(&["run", &list, folder]).printed("").said(&format!("--file '{folder}'"));
+    scratch.ringside(&["run", "--file", folder, &list, folder]).succeeded().printed("inner\n");
 }
 
 #[test]

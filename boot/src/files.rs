@@ -295,7 +295,10 @@ impl Files {
                     Content::HardLink(first_name.as_os_str().as_bytes().to_vec())
                 }
                 Source::Directory
-                    if self.root.look(path).is_some_and(|it| it.metadata.is_dir()) =>
+                    if self
+                        .root
+                        .look(path)
+                        .is_some_and(|it| it.metadata.is_dir() && it.is_readable) =>
                 {
                     Content::Overlay
                 }

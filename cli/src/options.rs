@@ -291,9 +291,10 @@ impl RunOptions {
 
     /// Nothing of our own environment goes in, but for the kind of terminal.
     fn full_environment(&self, root: &Root) -> Result<Vec<Vec<u8>>> {
-        let path = env::join_paths(
-            root.programs.iter().map(PathBuf::as_path).chain(USUAL_PATH.map(Path::new)),
-        )?;
+        // PATH has no way to hold a name with a colon in it.
+        let own =
+            root.programs.iter().filter(|folder| !folder.as_os_str().as_bytes().contains(&b':'));
+        let path = env::join_paths(own.map(PathBuf::as_path).chain(USUAL_PATH.map(Path::new)))?;
         let mut all =
             vec![[b"PATH=", path.as_bytes()].concat(), format!("HOME={HOME}").into_bytes()];
         if let Some(kind) = env::var_os("TERM").filter(|_| io::stdout().is_terminal()) {

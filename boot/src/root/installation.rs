@@ -7,7 +7,7 @@ use super::{Readers, Root, Rule, follow, matching, private_folders};
 
 /// The files that together mark a folder as one kind, and the parts of it that are software. The rest may be
 /// someone's work or settings: a project is often its own virtual environment.
-const KINDS: [(&str, &str); 10] = [
+const KINDS: [(&str, &str); 11] = [
     (
         "conda-meta",
         "bin sbin lib lib64 libexec include share ssl go conda-meta x86_64-conda-linux-gnu",
@@ -15,7 +15,8 @@ const KINDS: [(&str, &str); 10] = [
     ("pyvenv.cfg", "bin lib/python* lib/pypy* lib/*.so* lib64 include share pyvenv.cfg"),
     ("host/fxr", "dotnet host shared sdk sdk-manifests packs"),
     ("pkg/tool src/runtime", "bin pkg src lib VERSION go.env"),
-    ("bin/python3 lib/python3*", USUAL_PARTS),
+    ("bin/python* lib/python[23].*", USUAL_PARTS),
+    ("bin/pypy* lib/pypy*", USUAL_PARTS),
     ("bin/node include/node", USUAL_PARTS),
     ("bin/java lib/modules", USUAL_PARTS),
     ("bin/perl lib/*5*", USUAL_PARTS),

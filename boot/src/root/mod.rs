@@ -205,7 +205,7 @@ fn names_in(folder: &Path) -> impl Iterator<Item = OsString> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name())
 }
 
-/// What is at `pattern` in `folder`. In its last name, `*` stands for any text.
+/// What is at `pattern` in `folder`. Its last name may have `*` and `[]`, as for a shell.
 fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let path = folder.join(pattern);
     let (Some(parent), Some(wanted), true) =
