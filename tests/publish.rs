@@ -108,7 +108,8 @@ const SEND_8_MB: &str = r#"for (int i = 0; i < 140; i++) write(client, block, si
 
 #[test]
 fn a_slow_client_gets_all_of_the_reply_after_the_server_has_exited() {
-    let (server, mut client) = serve_one(&Scratch::new(), &[], SEND_8_MB);
+    let scratch = Scratch::new();
+    let (server, mut client) = serve_one(&scratch, &[], SEND_8_MB);
     let (mut total, mut block) = (0, vec![0; 100_000]);
     while let count @ 1.. = client.read(&mut block).unwrap() {
         total += count;
@@ -120,24 +121,25 @@ fn a_slow_client_gets_all_of_the_reply_after_the_server_has_exited() {
 
 #[test]
 fn a_reply_that_is_cut_short_ends_in_a_reset() {
+    let scratch = Scratch::new();
     let lingers =
         "read(client, block, 9), syscall(SYS_setsockopt, client, 1, 13, (int[]){1, 0}, 8)";
     let leaves_input = "poll(&(struct pollfd){client, POLLIN}, 1, -1)";
     for (how, options) in [
         (lingers, &[][..]),
         (leaves_input, &[]),
+        ("read(client, block, 9), raise(SIGTERM)", &[]),
         ("read(client, block, 9), pause()", &["--timeout", "3"]),
     ] {
         let (mut server, mut client) =
-            serve_one(&Scratch::new(), options, &format!(r#"write(client, "half", 4), {how}"#));
+            serve_one(&scratch, options, &format!(r#"write(client, "half", 4), {how}"#));
         client.read_exact(&mut [0; 4]).and_then(|()| client.write_all(b"x")).unwrap();
         let ended = ending(&mut client);
         assert!(ended == Err(ErrorKind::ConnectionReset), "{how}: {ended:?}");
         server.wait().unwrap();
     }
 
-    let (mut server, mut client) =
-        serve_one(&Scratch::new(), &[], r#"write(client, "half", 4), pause()"#);
+    let (mut server, mut client) = serve_one(&scratch, &[], r#"write(client, "half", 4), pause()"#);
     client.read_exact(&mut [0; 4]).unwrap();
     server.kill().and_then(|()| server.wait()).unwrap();
     assert_eq!(ending(&mut client), Err(ErrorKind::ConnectionReset));
@@ -145,16 +147,18 @@ fn a_reply_that_is_cut_short_ends_in_a_reset() {
 
 #[test]
 fn a_client_that_stalls_is_reset_and_reported() {
+    let scratch = Scratch::new();
     let body = r#"for (ioctl(client, FIONBIO, &(int){1}); write(client, block, sizeof block) > 0 || poll(&(struct pollfd){client, POLLOUT}, 1, 1000);) {}"#;
-    let (server, mut client) = serve_one(&Scratch::new(), &["--timeout", "8"], body);
+    let (server, mut client) = serve_one(&scratch, &["--timeout", "8"], body);
     Ran::from(server.wait_with_output().unwrap()).said("so its connection was reset");
     assert_eq!(ending(&mut client), Err(ErrorKind::ConnectionReset));
 }
 
 #[test]
 fn a_clients_reset_reaches_the_server() {
+    let scratch = Scratch::new();
     let body = r#"read(client, block, 1), write(client, "x", 1); TRY(read(client, block, 1))"#;
-    let (server, mut client) = serve_one(&Scratch::new(), &[], body);
+    let (server, mut client) = serve_one(&scratch, &[], body);
     client.write_all(b"x").and_then(|()| client.read_exact(&mut [0])).unwrap();
     rustix::net::sockopt::set_socket_linger(&client, Some(Duration::ZERO)).unwrap();
     drop(client);

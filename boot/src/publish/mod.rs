@@ -199,12 +199,11 @@ impl Carrier {
             }
             self.sleep();
         }
-        notes.extend(self.links.values().map(|link| {
-            format!(
-                "a client did not take the last {} bytes of its reply, so its connection was reset",
-                link.unsent.len()
-            )
-        }));
+        match self.links.len() {
+            0 => {}
+            1 => notes.push("a client did not take the rest of its reply, so its connection was reset".to_owned()),
+            count => notes.push(format!("{count} clients did not take the rest of their replies, so their connections were reset")),
+        }
         notes
     }
 

@@ -36,7 +36,6 @@ pub fn note_signal(number: u32) {
 
 pub fn kill_everyone() {
     note_signal(SIGKILL);
-    publish::reset_unfinished();
     for process in others() {
         exit::end_process(&process, SIGKILL);
     }

@@ -10,8 +10,9 @@ use linux_raw_sys::net::MSG_DONTWAIT;
 
 use super::{Address, Identity, Kind, Options, Socket, State, piece_size};
 use crate::host;
-use crate::task::{Watcher, timer};
+use crate::task::{Watcher, scheduler, timer};
 
+const HOST: Identity = Identity { pid: 0, uid: 0, gid: 0 };
 /// Nothing tells when the heap has room again, so a link that found none asks again after this long.
 const RETRY_NANOS: u64 = 10_000_000;
 
@@ -53,7 +54,7 @@ pub(super) fn note_listener(address: &Address) {
 }
 
 pub fn connect(number: u32, port: u16) {
-    let Ok(socket) = Socket::new(true, Kind::Stream, Identity { pid: 0, uid: 0, gid: 0 }) else {
+    let Ok(socket) = Socket::new(true, Kind::Stream, HOST) else {
         return host::send(&ToHost::Link(number, LinkNews::Reset), &[]);
     };
     _ = socket.connect(Address::Inet(Ipv4Addr::LOCALHOST, port), MSG_DONTWAIT);
@@ -83,24 +84,21 @@ pub fn hear(number: u32, news: LinkNews, bytes: &[u8]) {
     link.pump();
 }
 
-/// For when ringside itself kills the servers. A killed process closes its sockets in good order, and then
-/// half of a reply would look like all of it.
-pub fn reset_unfinished() {
-    for link in all_links().iter().filter(|link| !link.socket.reads_ended.get()) {
-        link.reset();
-    }
+/// A killed process closes its sockets in good order, and then half of a reply would look like all of it. So
+/// this is asked when the socket at the other end from `other` closes.
+pub(super) fn is_cut_short(other: &Socket) -> bool {
+    let is_killed =
+        || scheduler::current().dying.get().is_some_and(|wait_status| wait_status & 0x7f != 0);
+    other.owner.get().pid == HOST.pid && other.is_inet && !other.reads_ended.get() && is_killed()
 }
 
 /// The machine is about to stop, so the host has to keep what its clients have yet to take.
 pub fn send_the_rest() {
-    for link in all_links() {
+    let links: Vec<Rc<Link>> = LINKS.lock().values().cloned().collect();
+    for link in links {
         while link.send_piece() {}
         link.pump();
     }
-}
-
-fn all_links() -> Vec<Rc<Link>> {
-    LINKS.lock().values().cloned().collect()
 }
 
 impl Watcher for Link {

@@ -7,7 +7,7 @@ use arch::{heap, sync::Lock, uaccess::UserPtr};
 use core::{cell::Cell, mem};
 use linux_raw_sys::{general::*, ioctl, net::MSG_DONTWAIT};
 
-use super::{Address, in_flight, inbox::Inbox, options::Options};
+use super::{Address, in_flight, inbox::Inbox, options::Options, publish};
 use crate::fs::{File, FileOps, Inode, Name, User, Volume, ramfs::Unopenable};
 use crate::memory::UserBuffer;
 use crate::task::{Pid, SleepLock, WaitQueue};
@@ -197,7 +197,7 @@ impl Socket {
             Some(other) if is_abrupt && self.is_inet && other.reads_ended.get() => {
                 other.reset(EPIPE)
             }
-            Some(other) if is_abrupt => other.reset(ECONNRESET),
+            Some(other) if is_abrupt || publish::is_cut_short(&other) => other.reset(ECONNRESET),
             Some(other) => other.end(true, !self.is_inet),
             None => {}
         }
