@@ -1,18 +1,17 @@
-//! Reads each state, gathers the states by what their files hold, and has the judge look at those.
+//! Reads each state, and gathers the states by what their files hold.
 
 use abi::channel::ToGuest;
 use abi::disk::{Mount, Note};
 use abi::trace::Settings;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use boot::{Ending, Event, Files, Job, Machine};
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use super::contents::{self, Describer, Held};
-use super::log::{Log, MOST_OUTPUT};
+use super::log::Log;
 use super::scratch::Scratch;
 use super::state::{self, Chosen, Model, State};
-use crate::recording::{self, Item, Script};
 use crate::style::Progress;
 
 /// After so many, the recorded run commits only when any run would.
@@ -33,7 +32,7 @@ pub struct Outcome {
 
 /// A state, and its `Cut`'s first and last moments.
 pub struct Span {
-    state: State,
+    pub state: State,
     pub from: Option<usize>,
     pub until: Option<usize>,
     order: (Option<usize>, usize),
@@ -158,56 +157,6 @@ fn differences(
 }
 
 impl Exploration {
-    /// The judge reads what the program had printed by the last moment at which the cut could have fallen:
-    /// all that it had promised. States with the same files and the same promises need one run between them.
-    pub fn judge(
-        &mut self,
-        judge: &mut Job,
-        scratch: &mut Scratch,
-        progress: &Progress,
-    ) -> Result<()> {
-        ensure!(
-            !self.log.has_missed_output,
-            "the program printed more than the {} MiB that a judge can be given",
-            MOST_OUTPUT >> 20
-        );
-        prepare(judge, scratch, 0);
-        let count = self.outcomes.len();
-        for (index, outcome) in
-            self.outcomes.iter_mut().enumerate().filter(|(_, outcome)| outcome.changes.is_ok())
-        {
-            progress.show(&format!("judging outcome {} of {count}", index + 1));
-            let printed = |until: &Option<usize>| {
-                until.map_or(self.log.output.len(), |moment| self.log.moments[moment].printed)
-            };
-            let cases: BTreeMap<usize, &State> =
-                outcome.states.iter().map(|span| (printed(&span.until), &span.state)).collect();
-            for (printed, state) in cases {
-                scratch.set(&self.log, &state.cut(&self.log))?;
-                let script = Script {
-                    input: &self.log.output[..printed],
-                    is_piped: true,
-                    ..Script::default()
-                };
-                let run = recording::record(judge, script)?;
-                for item in &run.items {
-                    if let Item::Disk(Note::Write { offset, .. }, _) = item {
-                        scratch.note_write(*offset);
-                    }
-                }
-                if matches!(run.ending, Ending::CannotExecute(_)) {
-                    crate::failure::exit_status(run.ending)?;
-                }
-                if run.ending != Ending::Exited(0) {
-                    outcome.verdict =
-                        Some(Failure { ending: run.ending, said: run.output, printed });
-                    break;
-                }
-            }
-        }
-        Ok(())
-    }
-
     pub fn failures(&self) -> usize {
         self.outcomes.iter().filter(|outcome| outcome.is_bad()).count()
     }

@@ -5,6 +5,7 @@ mod explore;
 mod ext4_states;
 mod history;
 mod journal_states;
+mod judge;
 mod log;
 mod report;
 mod scratch;
@@ -16,7 +17,7 @@ use boot::{Ending, Job};
 use clap::{Args, value_parser};
 use linux_raw_sys::general::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use std::ffi::{OsStr, OsString};
-use std::{os::unix::ffi::OsStrExt, os::unix::ffi::OsStringExt, path::Path};
+use std::{os::unix::ffi::OsStrExt, os::unix::ffi::OsStringExt, path::Path, thread};
 
 pub use explore::Exploration;
 pub use state::Model;
@@ -29,6 +30,7 @@ use explore::EARLY_COMMITS;
 use {log::Log, scratch::Scratch};
 
 const USUAL_STATES: u32 = 1000;
+const MOST_JUDGES: usize = 8;
 /// Nobody is there to end what a judge leaves running.
 const LINGER_NANOS: u64 = 2_000_000_000;
 
@@ -81,8 +83,14 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
 
     let progress = Progress::even_in_a_log();
     let mut found = explore::explore(&job, log, &mut scratch, options.states as usize, &progress)?;
-    if let Some(mut judge) = judge {
-        found.judge(&mut judge, &mut scratch, &progress)?;
+    if let Some(judge) = judge {
+        // Each judge needs a copy of the disk, which is not worth making for a few outcomes.
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let more = (1..cores.min(MOST_JUDGES).min(found.outcomes.len() / 4))
+            .map(|_| Scratch::copy_of(&scratch.image.name));
+        let mut disks: Vec<Scratch> = more.collect::<Result<_>>()?;
+        disks.push(scratch);
+        found.judge(&judge, &mut disks, &progress)?;
     }
     drop(progress);
     let gap = if found.log.output.is_empty() { "" } else { "\n" };
@@ -165,8 +173,8 @@ pub fn record_as_far_as_it_goes(job: &Job, plan: Plan) -> Result<(Attempt, Optio
     let (most, progress) = (plan.states.unwrap_or(USUAL_STATES) as usize, Progress::new());
     let explored =
         explore::explore(&job, log, &mut scratch, most, &progress).and_then(|mut found| {
-            if let Some(mut judge) = plan.judge {
-                found.judge(&mut judge, &mut scratch, &progress)?;
+            if let Some(judge) = plan.judge {
+                found.judge(&judge, &mut [scratch], &progress)?;
             }
             Ok(found)
         });
