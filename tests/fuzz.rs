@@ -23,7 +23,7 @@ fn fuzz(mode: &str, seed: &str, count: &str, options: &[&str]) {
 
 #[test]
 fn random_calls() {
-    fuzz("calls", "1", "200000", &[]);
+    fuzz("calls", "3", "200000", &[]);
     fuzz("calls", "2", "50000", &["--pti"]);
 }
 
