@@ -15,6 +15,8 @@ use crate::options::RunOptions;
 
 /// Of instructions: many times what most checks take on a correct kernel.
 const USUAL_MILLIONS: u32 = 250;
+/// Under a seed, the kernel spends hundreds of instructions on each one of the program's.
+const SEEDED_MILLIONS: u32 = 1000;
 /// Of a panic whose cause is known.
 const MOST_LINES: usize = 6;
 
@@ -72,7 +74,8 @@ impl<'a> Checker<'a> {
         setup: &Setup,
         expected: &[(String, String)],
     ) -> Result<Option<String>> {
-        let millions = check.instructions.unwrap_or(USUAL_MILLIONS);
+        let usual = if setup.schedule.is_some() { SEEDED_MILLIONS } else { USUAL_MILLIONS };
+        let millions = check.instructions.unwrap_or(usual);
         let observation = match self.observe(command, setup, check.kernel, millions) {
             Err(error) => return Ok(Some(error.downcast::<BuildFailure>()?.to_string())),
             Ok(observation) => observation,
