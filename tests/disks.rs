@@ -323,10 +323,11 @@ fn immutable_and_append_only_files_are_protected() {
             ERRNO(unlink((sprintf(path, "%s-d/f", name), path))), printf(";"), ERRNO(creat((sprintf(path, "%s-d/new", name), path), 0600));
             ERRNO(utimes(name, 0)), ERRNO(fd = open(name, O_RDWR | O_APPEND)), puts("");
         }
-        ERRNO(write(fd, "x", 1)), ERRNO(ftruncate(fd, 0)), ERRNO(fcntl(fd, F_SETFL, 0)), ERRNO(fallocate(fd, 3, 0, 1)), ERRNO(mmap(0, 1, PROT_READ, MAP_SHARED, fd, 0))"#);
+        ERRNO(write(fd, "x", 1)), ERRNO(ftruncate(fd, 0)), ERRNO(fcntl(fd, F_SETFL, 0)), ERRNO(fallocate(fd, 3, 0, 1)), ERRNO(mmap(0, 1, PROT_READ, MAP_SHARED, fd, 0));
+        ERRNO(chown("fixed", -1, -1)), ERRNO(chown("log", -1, -1))"#);
     scratch
         .ringside(&["run", "--uid", "0", "--mount", "disk:.", &program])
-        .printed(" 1 1 1 1 1 1 1 1 1 1; 1 1 1\n 1 1 1 1 1 1 1 1 1 1; 0 0 0\n 0 1 1 1 13");
+        .printed(" 1 1 1 1 1 1 1 1 1 1; 1 1 1\n 1 1 1 1 1 1 1 1 1 1; 0 0 0\n 0 1 1 1 13 1 0");
 }
 
 #[test]
@@ -341,4 +342,14 @@ fn a_mapped_file_grows_in_linear_time() {
         counted.succeeded().stdout.parse::<u64>().unwrap()
     });
     assert!(many < 13 * few, "{few} and {many} thousand instructions");
+}
+
+/// Linux 6 ends the watch when the last name goes, so this is not among the cases that are compared with the host.
+#[test]
+fn a_watch_lasts_while_the_file_is_open_under_any_name() {
+    let scratch = Scratch::with_disk(8);
+    let program = scratch.program(r#"int fd = creat("/mnt/a", 0600), watcher = syscall(SYS_inotify_init1, O_NONBLOCK); char news[99];
+        syscall(SYS_inotify_add_watch, watcher, "/mnt/a", 0x400), link("/mnt/a", "/mnt/b"), unlink("/mnt/a"), unlink("/mnt/b");
+        printf("%ld", read(watcher, news, 99)), close(fd), printf(" %ld", read(watcher, news, 99))"#);
+    scratch.ringside(&["run", "--mount", "disk", &program]).printed("-1 32");
 }

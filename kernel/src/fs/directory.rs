@@ -85,7 +85,7 @@ pub fn remove(user: User, place: &Place, as_directory: bool) -> Result<(), Errno
         announce(&name, LINKS_CHANGED);
     }
     // If only `place` and `name` hold it, the file ends here. Otherwise it ends when its last user lets go.
-    if Rc::strong_count(&name) == 2 && name.inode.links.get() == 0 {
+    if Rc::strong_count(&name) == 2 && name.is_last() {
         announce(&name, IN_DELETE_SELF);
     }
     announce(&name, IN_DELETE);

@@ -97,6 +97,8 @@ pub struct Inode {
     pub uid: Cell<u32>,
     pub gid: Cell<u32>,
     pub links: Cell<u32>,
+    /// Names that have been removed, and that an open file or a mapping still holds.
+    pub removed_names: Cell<u32>,
     /// Nanoseconds since 1970.
     pub accessed: Cell<i64>,
     pub modified: Cell<i64>,
@@ -209,6 +211,7 @@ impl Inode {
             writers: Cell::new(0),
             runners: Cell::new(0),
             is_rewritten: Cell::new(false),
+            removed_names: Cell::new(0),
         }
     }
 

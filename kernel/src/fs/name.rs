@@ -56,7 +56,7 @@ impl Name {
     pub fn removed(inode: Rc<Inode>, text: &[u8]) -> Rc<Name> {
         let name = Name::nowhere(inode, NEVER_LINKED);
         *name.place.lock() = Some((root(), text.into()));
-        name.is_removed.set(true);
+        name.mark_removed();
         name
     }
 
@@ -122,8 +122,19 @@ impl Name {
     /// Whoever holds it can still use the file, and can still go up from it.
     pub(super) fn remove(self: &Rc<Name>) {
         self.detach();
-        self.is_removed.set(true);
+        self.mark_removed();
         RECENT.lock()[self.slot].take_if(|recent| Rc::ptr_eq(recent, self));
+    }
+
+    fn mark_removed(&self) {
+        if !self.is_removed.replace(true) {
+            self.inode.removed_names.update(|count| count + 1);
+        }
+    }
+
+    /// Does the file end when this name is let go?
+    pub(super) fn is_last(&self) -> bool {
+        self.is_removed.get() && (self.inode.links.get(), self.inode.removed_names.get()) == (0, 1)
     }
 
     fn attach(self: &Rc<Name>, parent: &Rc<Name>, text: &[u8]) {
@@ -195,9 +206,10 @@ impl FileName for Name {
 impl Drop for Name {
     /// Its parent may go too, and so on up. A loop, since the kernel's stack is small.
     fn drop(&mut self) {
-        if self.is_removed.get() && self.inode.links.get() == 0 {
+        if self.is_last() {
             announce(self, IN_DELETE_SELF);
         }
+        self.inode.removed_names.update(|count| count - self.is_removed.get() as u32);
         self.detach();
         let mut place = self.place.lock().take();
         while let Some(parent) = place.and_then(|(parent, _)| Rc::into_inner(parent)) {
