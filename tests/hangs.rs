@@ -104,13 +104,29 @@ fn nothing_innocent_is_blamed() {
         ),
         (
             "pipe(ends); void *reader(void *_) { poll(&(struct pollfd){3, POLLIN}, 1, -1); } pthread_create(&t, 0, reader, 0), nap(100), dup2(creat(\"notes\", 0600), 3), pause()".into(),
-            "one that has since been closed (a pipe",
+            "waits on a descriptor that has since been closed (a pipe",
             "notes",
         ),
         (
             "bind(socket(AF_UNIX, SOCK_STREAM, 0), \"\\1\\0s\", 3), listen(3, 1), accept(3, 0, 0)".into(),
             "waits for a connection to a listening Unix socket",
             "--publish",
+        ),
+        (
+            "pipe(ends), poll((struct pollfd[]){{3, POLLOUT}, {4, POLLIN}, {3, POLLPRI}}, 3, -1)".into(),
+            "descriptor 3 (for writing, but it is a pipe's read end), descriptor 4 (for reading, but it is a pipe's write end) and descriptor 3 (for neither",
+            "whose only",
+        ),
+        (
+            r#"for (int i = 0; i < 3; i++) socket(AF_UNIX, SOCK_DGRAM, 0); bind(4, "\1\0a", 3), bind(5, "\1\0b", 3), connect(3, "\1\0a", 3);
+            for (;;) sendto(3, ends, 8, 0, "\1\0b", 3)"#.into(),
+            "a full socket whose other end is its own descriptor 5",
+            "descriptor 4",
+        ),
+        (
+            "void *forker(void *_) { fork(), pause(); } pthread_create(&t, 0, forker, 0), nap(100), fork() || pause(), waitpid(-1, 0, __WNOTHREAD)".into(),
+            "waits for its child, process 5, to end",
+            "one of its children",
         ),
         (format!("{listen}, accept(3, 0, 0)"), "which the host can reach only with --publish 32768", "is published"),
         (

@@ -1,5 +1,6 @@
 /* fork, vfork, execve, wait, groups and limits. */
 #include "case.h"
+#include <pthread.h>
 #include <sys/resource.h>
 
 static void write_file(const char *path, const char *text, int mode) {
@@ -8,6 +9,13 @@ static void write_file(const char *path, const char *text, int mode) {
 }
 
 static void nothing(int number) { (void)number; }
+
+static volatile int has_forked;
+
+static void *fork_and_stay(void *unused) {
+    if (!fork()) _exit(0);
+    for (has_forked = 1;;) pause();
+}
 
 int main(int count, char **words) {
     if (count > 1) {
@@ -50,6 +58,8 @@ int main(int count, char **words) {
     TRY(kill(1, SIGTERM));
     IN_CHILD("setsid", TRY(setsid() == getpid()); TRY(setsid()));
     IN_CHILD("never waited for", signal(SIGCHLD, SIG_IGN); if (!fork()) _exit(0); TRY(wait(0)));
+    IN_CHILD("another thread's child", pthread_t other; pthread_create(&other, 0, fork_and_stay, 0); while (!has_forked) nap(1);
+             TRY(waitpid(-1, 0, __WNOTHREAD)); TRY(wait(0) > 0));
     TRY(setuid(0));
 
     IN_CHILD("few descriptors", setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 3}); TRY(dup(1)); TRY(setrlimit(RLIMIT_NOFILE, &(struct rlimit){9, 9})));

@@ -36,6 +36,9 @@ static void sockets(void) {
         talk_to_itself(kind == SOCK_STREAM ? "TCP" : "UDP", fd);
     }
 
+    unlink("own"), fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0), bind(fd, AT(name)), connect(fd, AT(name)), write(fd, "abc", 3);
+    TRY(connect(fd, &(struct sockaddr){AF_UNSPEC}, 16)); TRY(read(fd, text, 9)); TRY(shutdown(fd, SHUT_RD)); TRY(read(fd, text, 9));
+
     unlink("own"), fd = socket(AF_UNIX, SOCK_STREAM, 0), bind(fd, AT(name));
     TRY(connect(fd, AT(name))); TRY(listen(fd, 1)); TRY(connect(fd, AT(name)));
     unlink("own");

@@ -1,7 +1,7 @@
 //! Waits on a pipe, a socket or a file, and who has the other end.
 
 use abi::snapshot::{Descriptor, Holder, Kind};
-use linux_raw_sys::general::{POLLIN, POLLOUT};
+use linux_raw_sys::general::{POLLIN, POLLOUT, POLLRDNORM, POLLWRNORM};
 use std::ops::Range;
 
 use super::{Waiter, list, list_and_more};
@@ -38,20 +38,30 @@ impl Waiter<'_> {
     /// Each file comes with the events that are wanted of it.
     pub(super) fn any_of(&self, first: &[(Descriptor, u32)], left_out: u32) -> String {
         let describe = |(file, events): &(Descriptor, u32)| {
-            let what = self.what(file, events & POLLIN != 0 || events & POLLOUT == 0);
+            let (reads, writes) =
+                (events & (POLLIN | POLLRDNORM) != 0, events & (POLLOUT | POLLWRNORM) != 0);
+            let what = match file.kind {
+                _ if !reads && !writes => "for neither reading nor writing".into(),
+                Kind::Pipe if !reads && !file.writes => {
+                    "for writing, but it is a pipe's read end".into()
+                }
+                Kind::Pipe if !writes && !file.reads => {
+                    "for reading, but it is a pipe's write end".into()
+                }
+                _ => self.what(file, reads && file.reads),
+            };
             if file.fd < 0 {
-                format!("one that has since been closed ({what})")
+                format!("a descriptor that has since been closed ({what})")
             } else {
-                format!("{} ({what})", file.fd)
+                format!("descriptor {} ({what})", file.fd)
             }
         };
         let mut each: Vec<String> = first.iter().map(describe).collect();
         each.dedup();
-        match each.len() {
-            0 => "waits on no descriptor that could ever become ready".into(),
-            1 if left_out == 0 => format!("waits on descriptor {}", list(each)),
-            _ => format!("waits on descriptors {}", list_and_more(each, left_out as usize)),
+        if each.is_empty() {
+            return "waits on no descriptor that could ever become ready".into();
         }
+        format!("waits on {}", list_and_more(each, left_out as usize))
     }
 
     pub(super) fn file_lock(

@@ -11,6 +11,8 @@ use crate::trace;
 #[derive(Clone)]
 pub enum Wait {
     File(Rc<File>),
+    /// With the address of the socket that it sends to, which need not be the one that it is connected to.
+    RoomAt(Rc<File>, usize),
     /// The first few files, each with the events that are wanted of it, and how many there are.
     AnyOf(Vec<(Rc<File>, u32)>, usize),
     PipeToOpen,

@@ -8,7 +8,8 @@ use linux_raw_sys::general::{POLLIN, POLLOUT};
 use linux_raw_sys::net::MSG_DONTWAIT;
 
 use super::socket::Peer;
-use super::{Address, Identity, Kind, Socket, State, address, publish};
+use super::{Address, Identity, Kind, Socket, State, address, in_flight, publish};
+use crate::fs::File;
 use crate::fs::waits::{self, Wait};
 
 pub const MOST_BACKLOG: usize = 4096;
@@ -174,7 +175,11 @@ impl Socket {
         if !self.is_inet {
             let other = route(self, &to)?;
             other.check_hears(self)?;
+            let is_change = self.peer().is_some_and(|old| !old.socket.ptr_eq(&other.me));
             self.join(&other);
+            if is_change {
+                self.discard_unread();
+            }
             return Ok(());
         }
         if route(self, &to).is_err_and(|errno| errno == ENETUNREACH) {
@@ -191,12 +196,22 @@ impl Socket {
         if let Some(other) = self.other_end().filter(|_| self.is_tcp()) {
             other.reset(ECONNRESET);
         }
-        self.peer.lock().take();
+        let had_peer = self.peer.lock().take().is_some();
         self.state.set(State::Unconnected);
         [&self.reads_ended, &self.writes_ended, &self.owes_answer]
             .iter()
             .for_each(|flag| flag.set(false));
         self.changed.wake_all();
+        if had_peer && (self.is_tcp() || !self.is_inet) {
+            self.discard_unread();
+        }
+    }
+
+    /// What the last peer sent must not seem to come from the next one.
+    fn discard_unread(&self) {
+        let _reading = self.reading.lock();
+        self.me.upgrade().into_iter().for_each(in_flight::discard_unread);
+        self.call_back();
     }
 
     pub(super) fn check_hears(&self, from: &Socket) -> Result<(), Errno> {
@@ -227,12 +242,21 @@ impl Socket {
         }
     }
 
-    /// A call with a timeout is not run again after a signal, since that would start the timeout again.
     pub(super) fn wait(&self, flags: u32, deadline: Option<u64>) -> Result<(), Errno> {
+        self.wait_as(Wait::File, flags, deadline)
+    }
+
+    /// A call with a timeout is not run again after a signal, since that would start the timeout again.
+    pub(super) fn wait_as(
+        &self,
+        what: impl FnOnce(Rc<File>) -> Wait,
+        flags: u32,
+        deadline: Option<u64>,
+    ) -> Result<(), Errno> {
         if flags & MSG_DONTWAIT != 0 {
             return Err(EAGAIN);
         }
-        let wait = || self.file.lock().upgrade().map(Wait::File);
+        let wait = || self.file.lock().upgrade().map(what);
         waits::noting(wait, || self.changed.wait(deadline)).map_err(|errno| match errno {
             ETIMEDOUT => EAGAIN,
             _ if deadline.is_some() => EINTR,

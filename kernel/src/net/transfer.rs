@@ -5,11 +5,11 @@ use alloc::{rc::Rc, vec, vec::Vec};
 use arch::{clock, heap};
 use core::mem;
 use linux_raw_sys::general::POLLIN;
-use linux_raw_sys::net::{MSG_PEEK, MSG_WAITALL};
+use linux_raw_sys::net::{MSG_DONTWAIT, MSG_PEEK, MSG_WAITALL};
 
 use super::inbox::piece_size;
 use super::{Address, InFlight, Kind, Socket, State, connect::route, options::Options};
-use crate::memory::UserBuffer;
+use crate::{fs::waits::Wait, memory::UserBuffer};
 
 /// What fits in one IP packet, after the headers.
 const LARGEST_UDP: usize = 65_507;
@@ -155,7 +155,7 @@ impl Socket {
                 other.deliver(bytes, Some(self.address()), files);
                 return Ok(());
             }
-            self.wait(flags, deadline)?;
+            self.wait_as(|file| Wait::RoomAt(file, Rc::as_ptr(&other).addr()), flags, deadline)?;
         }
     }
 
@@ -207,7 +207,9 @@ impl Socket {
                 return received;
             }
             drop(reading);
-            if !self.may_get_more(buffer.done() > 0)? {
+            // For a datagram socket, 0 bytes could be a datagram. Only a call that would block gets that answer.
+            let is_eagain = self.kind == Kind::Datagram && flags & MSG_DONTWAIT != 0;
+            if !self.may_get_more(buffer.done() > 0)? && !is_eagain {
                 return Ok(Received::default());
             }
             self.wait(flags, deadline)?;

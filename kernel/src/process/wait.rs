@@ -107,10 +107,12 @@ pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, E
     }
 }
 
-pub fn is_awaited(child: &Process, which: Children, options: u32) -> bool {
+/// `tid` is the thread that waits.
+pub fn is_awaited(child: &Process, tid: Pid, which: Children, options: u32) -> bool {
     // One that ends with no SIGCHLD is waited for only by those who ask for its kind.
     let is_clone = child.settings.get().exit_signal != SIGCHLD;
     which.includes(child.pid, child)
+        && (options & __WNOTHREAD == 0 || child.settings.get().parent_thread == tid)
         && (options & __WALL != 0 || is_clone == (options & __WCLONE != 0))
 }
 
@@ -119,10 +121,12 @@ fn find_news(
     which: Children,
     options: u32,
 ) -> Result<Option<(Rc<Process>, u32)>, Errno> {
-    let children = parent.children.lock();
+    let (children, tid) = (parent.children.lock(), current().tid());
     let pids = if let Children::One(pid) = which { pid..=pid } else { 0..=Pid::MAX };
     let mut result = Err(ECHILD);
-    for (_, child) in children.range(pids).filter(|(_, child)| is_awaited(child, which, options)) {
+    for (_, child) in
+        children.range(pids).filter(|(_, child)| is_awaited(child, tid, which, options))
+    {
         if let Some(status) = child.news.get().filter(|status| options & option_for(*status) != 0) {
             return Ok(Some((child.clone(), status)));
         }

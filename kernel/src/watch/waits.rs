@@ -19,7 +19,7 @@ pub fn describe(thread: &Thread) -> Option<snapshot::Wait> {
     }
     let process = &thread.process;
     if let Some((which, options)) = wait::WAITING.get(&thread.task) {
-        return Some(children(process, which, options));
+        return Some(children(thread, which, options));
     }
     let awaited = |file: &Rc<File>| {
         let fd = descriptors(process, |other| Rc::ptr_eq(other, file)).first().copied();
@@ -27,6 +27,10 @@ pub fn describe(thread: &Thread) -> Option<snapshot::Wait> {
     };
     Some(match WAITS.get(&thread.task)? {
         Wait::File(file) => snapshot::Wait::File(awaited(&file)),
+        Wait::RoomAt(file, other) => snapshot::Wait::File(Descriptor {
+            kind: Kind::Socket(Some(other as u64)),
+            ..awaited(&file)
+        }),
         Wait::AnyOf(first, count) => snapshot::Wait::AnyOf {
             left_out: (count - first.len()) as u32,
             first: first.iter().map(|(file, events)| (awaited(file), *events)).collect(),
@@ -41,11 +45,12 @@ pub fn describe(thread: &Thread) -> Option<snapshot::Wait> {
     })
 }
 
-fn children(parent: &Process, which: Children, options: u32) -> snapshot::Wait {
+fn children(waiter: &Thread, which: Children, options: u32) -> snapshot::Wait {
+    let parent = &waiter.process;
     let children = parent.children.lock();
-    let awaited = children
-        .values()
-        .filter(|child| wait::is_awaited(child, which, options) && !child.is_zombie());
+    let awaited = children.values().filter(|child| {
+        wait::is_awaited(child, waiter.tid(), which, options) && !child.is_zombie()
+    });
     let mut tracees = Vec::new();
     for process in process::all() {
         let threads = process.threads.lock();
