@@ -58,12 +58,38 @@ fn calls_that_look_alike_are_numbered_and_the_outcome_that_lasts_comes_last() {
 }
 
 #[test]
-fn an_append_is_never_seen_with_bytes_that_were_not_written() {
+fn an_append_is_seen_with_its_own_bytes_or_with_zeros() {
     let ran = crash("lseek(fd, 0, SEEK_END), write(fd, page, 100), write(fd, page, 2000)", &[]);
     ran.succeeded()
-        .said("3 outcomes")
-        .said(r#""a" x 8192, "b" x 100"#)
+        .said("6 outcomes")
+        .said(r#""a" x 8192, "\0" x 100"#)
+        .said(r#""a" x 8192, "b" x 100, "\0" x 2000"#)
         .said(r#""a" x 8192, "b" x 2100"#);
+}
+
+#[test]
+fn bytes_that_were_cut_off_never_come_back() {
+    crash("ftruncate(fd, 1), ftruncate(fd, 9)", &[])
+        .said("4 outcomes")
+        .said(r#"f: "a\0\0\0\0\0\0\0\0""#);
+}
+
+#[test]
+fn a_judge_sees_times() {
+    let scratch = Scratch::with_disk(8);
+    let program = scratch.program(r#"struct stat it; char said; int fd = open("/mnt/f", O_RDWR | O_CREAT, 0644);
+        if (*words[1] == 'j') return fstat(fd, &it), read(0, &said, 1) && (it.st_mtime == 1000) != (said == 's');
+        if (*words[1] == 'w') return write(fd, "W", 1), fsync(fd), puts("written"), 0;
+        write(fd, "x", 1), fsync(fd), futimens(fd, (struct timespec[]){{1000}, {1000}}), count > 2 && fsync(fd), puts("set")"#);
+    let judge = format!("'{program}' judge");
+    let crash = |words: &[&str]| {
+        scratch
+            .ringside(&[&["crash", "--mount", "disk", "--then", &judge, &program], words].concat())
+    };
+    crash(&["set"]).exited(1);
+    crash(&["set", "and sync"]).succeeded();
+    scratch.ringside(&["run", "--mount", "disk", &program, "set"]).succeeded();
+    crash(&["write"]).succeeded();
 }
 
 #[test]
@@ -128,7 +154,20 @@ fn data_can_lag_behind_a_later_commit_and_a_long_write_can_be_cut() {
         .said("4 outcomes")
         .said(r#"done: a folder f: "a" x 8192"#);
     let long = r#"write(creat("/mnt/g", 0644), memset(pages(3, 3), 'c', 3 * PAGE), 3 * PAGE)"#;
-    crash(long, &[]).said("5 outcomes").said(r#"g: "c" x 4096"#).said(r#"g: "c" x 8192"#);
+    crash(long, &[]).said(r#"g: "c" x 4096 if"#).said(r#"g: "c" x 8192"#);
+}
+
+#[test]
+fn what_another_thread_prints_during_a_sync_is_not_yet_true() {
+    let early = r#"static volatile int has_begun; unsigned long other;
+        void *say(void *_) { while (!has_begun) sched_yield(); write(1, "done", 4); }
+        pthread_create(&other, 0, say, 0), write(fd, page, 1), has_begun = 1, fsync(fd), pthread_join(other, 0)"#;
+    // Now and then the disk answers before the thread has had to wait, and then nothing is printed too early.
+    let mut runs = (0..5).map(|_| crash(early, &["--then", "a judge.c"]));
+    runs.find(|ran| ran.status == 1)
+        .expect("a run in which the other thread was early")
+        .said("between the start and the end of fsync(3</mnt/f>) after the program had printed")
+        .said(r#"from write(3</mnt/f>, "b", 1) on"#);
 }
 
 #[test]

@@ -69,6 +69,10 @@ pub enum Note {
     CommittedStore,
     /// Some stores through a mapping were not followed by a commit of their own.
     MissedStores,
+    /// Like `Committed`, but only times have changed, and they belong to the last commit.
+    Touched {
+        offset: u64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,4 +103,6 @@ pub enum FileNote {
         end: u64,
         only_data: bool,
     },
+    /// By `utimensat`.
+    TimesSet,
 }

@@ -159,7 +159,7 @@ fn tell_watchers(user: &mut UserContext) -> bool {
         stepping::enter(user);
     }
     watch::call_begins(user);
-    ext3::commit_if_recording();
+    ext3::commit_before_call();
     (hooks::get().call_begins)(user)
 }
 

@@ -35,6 +35,8 @@ pub struct Span {
     pub state: State,
     pub from: Option<usize>,
     pub until: Option<usize>,
+    /// Outcomes do not show times, but a judge can see them.
+    pub times_set: usize,
     order: (Option<usize>, usize),
 }
 
@@ -93,7 +95,9 @@ pub fn explore(
             }
             (before, _) => before.get_or_insert_with(|| files.clone().unwrap_or_default()),
         };
-        let span = Span { state, from: cut.from, until: cut.until, order: (cut.from, index) };
+        let times_set = log.history.times_set_in(cut.prefix);
+        let span =
+            Span { state, from: cut.from, until: cut.until, times_set, order: (cut.from, index) };
         found.entry(files.map(|files| differences(before, files))).or_default().push(span);
     }
     let mut outcomes: Vec<Outcome> = found

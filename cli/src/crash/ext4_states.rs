@@ -2,8 +2,8 @@
 //!
 //! - Changes of metadata reach the disk in order, so a state has some first part of them.
 //! - Data waits in the page cache, whatever is committed. Each block has any of the versions that it has had.
-//! - A file grows on the disk only when the new data has got there, so its size is any that it has had since it
-//!   was last truncated, with the bytes that it had then or later ones.
+//! - A file's size is any that it has had since it was last truncated. It may be committed before the new data is
+//!   written, and then the end of the file reads as zeros. "Ordered" promises only that it is not another file's.
 //! - A sync rules out the older choices, but only for what it names.
 //!
 //! So a state is a series of choices. They are all tried if that comes to few enough, and otherwise a sample.
@@ -270,7 +270,7 @@ impl Builder<'_> {
         }
         let made_by = |point: usize| versions.partition_point(|it| it.change.point <= point);
         let durable = versions.partition_point(|version| version.change.durable_at < self.sync);
-        let least = durable.max(ordered_by(&sizes[..count], block.offset).map_or(0, made_by));
+        let least = durable.max(last_cut_in_page(&sizes[..count], block.offset).map_or(0, made_by));
         // A version that differs only past the end of the file would be the same state again.
         let later = (least..made_by(self.now)).filter(|index| versions[*index].differs_at < size);
         let options: Vec<usize> = [least].into_iter().chain(later.map(|index| index + 1)).collect();
@@ -278,25 +278,21 @@ impl Builder<'_> {
             versions.split_at(options[self.choose_between(false, 0, options.len() - 1)]);
         let first_lost = lost.iter().find(|version| version.differs_at < size);
         self.note(kept.last().map(|it| &it.change), first_lost.map(|it| &it.change));
-        if !kept.is_empty() {
-            self.base = self.base.max(block.allocated.unwrap_or(0));
-        }
+        // That commit has the block in the file, and the time of the write in the inode.
+        self.base = self.base.max(kept.last().map_or(0, |it| it.change.point.min(self.last_kept)));
         Some(kept.len())
     }
 }
 
-/// "Ordered" mode: a new size is committed only after the pages at the end of the file have been written. Returns
-/// the point of the latest of these sizes that waited for the page with this offset.
-fn ordered_by(sizes: &[SizeChange], offset: u64) -> Option<usize> {
-    let (start, truncated) = (offset - offset % PAGE_SIZE, sizes.last()?.truncated);
-    let grown = &sizes[truncated..];
-    let appended = grown[..grown.partition_point(|size| size.from < start + PAGE_SIZE)].last();
-    // Cutting a file short writes zeros over the rest of its new last page.
-    let is_cut_here = |size: &&SizeChange| {
-        size.to < size.from && (start + 1..start + PAGE_SIZE).contains(&size.to)
-    };
-    let waited = appended
-        .filter(|size| size.to > start && size.is_ordered)
-        .or(sizes[..truncated].last().filter(is_cut_here));
-    waited.map(|size| size.change.point)
+/// Cutting a file short writes zeros over the rest of its new last page, and the commit waits for that page.
+/// Returns the point of the latest of these sizes that did so to the page with this offset.
+fn last_cut_in_page(mut sizes: &[SizeChange], offset: u64) -> Option<usize> {
+    let start = offset - offset % PAGE_SIZE;
+    loop {
+        let (size, earlier) = sizes[..sizes.last()?.truncated].split_last()?;
+        if size.to < size.from && (start + 1..start + PAGE_SIZE).contains(&size.to) {
+            return Some(size.change.point);
+        }
+        sizes = earlier;
+    }
 }

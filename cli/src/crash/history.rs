@@ -23,8 +23,6 @@ pub struct SizeChange {
     pub to: u64,
     /// How many of the file's size changes there are, up to and with its latest truncation.
     pub truncated: usize,
-    /// The size reaches the disk only after the new bytes. Not so if a sync of later bytes has taken it there.
-    pub is_ordered: bool,
 }
 
 /// One block of one file, from when the file gets it until it is freed.
@@ -68,6 +66,8 @@ pub struct History {
     pub points: Vec<usize>,
     /// Changes to names and permissions, and truncations. The journal keeps them in order.
     pub metadata: Vec<Change>,
+    /// The points of those among them that set a time, as `touch` does.
+    times_set: Vec<usize>,
     /// By inode number.
     pub files: HashMap<u32, File>,
     pub blocks: Vec<Block>,
@@ -100,17 +100,11 @@ impl History {
             }
             FileNote::Grew { from, to } => {
                 let truncated = file.sizes.last().map_or(0, |last| last.truncated);
-                return file.sizes.push(SizeChange {
-                    change,
-                    from,
-                    to,
-                    truncated,
-                    is_ordered: true,
-                });
+                return file.sizes.push(SizeChange { change, from, to, truncated });
             }
             FileNote::Resized { from, to } => {
                 let truncated = file.sizes.len() + 1;
-                file.sizes.push(SizeChange { change, from, to, truncated, is_ordered: true });
+                file.sizes.push(SizeChange { change, from, to, truncated });
                 file.data_moved = change.point;
             }
             FileNote::Freed { at } => {
@@ -119,12 +113,19 @@ impl History {
                 }
                 file.data_moved = change.point;
             }
+            FileNote::TimesSet => self.times_set.push(change.point),
             FileNote::Changed => {}
         }
         file.changed = change.point;
         if self.metadata.last().is_none_or(|last| last.point != change.point) {
             self.metadata.push(change);
         }
+    }
+
+    /// How many times the program had set a file's time, in a state that has this `prefix` of the log's writes.
+    pub fn times_set_in(&self, prefix: usize) -> usize {
+        self.times_set
+            .partition_point(|point| self.points.get(*point).is_some_and(|it| *it <= prefix))
     }
 
     /// Is this a block of a file, that the run has not written before?
@@ -206,7 +207,6 @@ impl History {
                 if !make_durable(&mut size.change) {
                     break;
                 }
-                size.is_ordered = size.to > start;
                 needed = needed.max(size.change.point);
             }
         }

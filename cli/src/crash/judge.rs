@@ -66,9 +66,12 @@ impl Exploration {
         };
         let mut cases = Vec::new();
         for (index, outcome) in self.outcomes.iter().enumerate() {
-            let states: BTreeMap<usize, &State> =
-                outcome.states.iter().map(|span| (printed(span.until), &span.state)).collect();
-            for (printed, state) in states {
+            let states: BTreeMap<(usize, usize), &State> = outcome
+                .states
+                .iter()
+                .map(|span| ((printed(span.until), span.times_set), &span.state))
+                .collect();
+            for ((printed, _), state) in states {
                 cases.push(Case { outcome: index, printed, state: state.clone() });
             }
         }

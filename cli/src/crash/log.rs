@@ -1,10 +1,11 @@
 //! What one run asked of its disk, and what the program was doing at the time.
 
-use abi::disk::{Holding, Note};
+use abi::disk::{FileNote, Holding, Note};
 use abi::trace::{self, INIT, Record};
 use anyhow::{Context, Result};
 use boot::{Event, stdio::Tracer};
-use std::{collections::HashMap, fs::File, os::unix::fs::FileExt};
+use std::collections::{HashMap, HashSet};
+use std::{fs::File, os::unix::fs::FileExt};
 
 use super::{history::History, state::Model, state::Source};
 use crate::crossing::{Tracker, Way};
@@ -24,8 +25,10 @@ pub struct Write {
 pub struct Moment {
     /// None once the program has ended.
     pub call: Option<String>,
-    /// How much it had printed.
+    /// How much it had printed. For a sync, by the time that the call returned.
     pub printed: usize,
+    /// The thread, and when it entered the kernel. Other threads can cut one call into several moments.
+    crossing: Option<(i32, u64)>,
 }
 
 pub struct Log {
@@ -51,6 +54,8 @@ pub struct Log {
     bytes: File,
     tracker: Tracker,
     running: i32,
+    /// The moments of the syncs that have not yet returned.
+    syncing: Vec<usize>,
     /// The last moment is over.
     has_moved_on: bool,
 }
@@ -76,6 +81,7 @@ impl Log {
             bytes,
             tracker,
             running: INIT,
+            syncing: Vec::new(),
             has_moved_on: true,
         })
     }
@@ -93,18 +99,37 @@ impl Log {
     pub fn add_output(&mut self, bytes: &[u8]) {
         self.has_missed_output |= self.output.len() + bytes.len() > MOST_OUTPUT;
         self.output.extend(bytes.iter().take(MOST_OUTPUT - self.output.len()));
+        let is_open = |(tid, start): (i32, u64)| {
+            self.tracker.current(tid).is_some_and(|it| it.start == start)
+        };
+        self.syncing.retain(|moment| self.moments[*moment].crossing.is_some_and(is_open));
+        for moment in &self.syncing {
+            self.moments[*moment].printed = self.output.len();
+        }
     }
 
     pub fn add_note(&mut self, note: Note, bytes: &[u8]) -> Result<()> {
-        let is_for_ext4 = matches!(note, Note::Committed { .. } | Note::File(..) | Note::SyncedAll);
+        let is_for_ext4 = matches!(
+            note,
+            Note::Committed { .. } | Note::Touched { .. } | Note::File(..) | Note::SyncedAll
+        );
         self.has_missed_stores |= note == Note::MissedStores;
         if note == Note::MissedStores || (is_for_ext4 && self.model == Model::Journal) {
             return Ok(());
         }
-        if std::mem::take(&mut self.has_moved_on) {
-            self.moments.push(Moment { call: self.doing(), printed: self.output.len() });
+        if let Note::Touched { offset } = note {
+            return self.add_to_last_commit(offset, bytes);
+        }
+        let crossing = self.tracker.current(self.running).map(|it| (it.tid, it.start));
+        let is_another_call =
+            crossing.is_some() && self.moments.last().is_some_and(|last| last.crossing != crossing);
+        if std::mem::take(&mut self.has_moved_on) || is_another_call {
+            self.moments.push(Moment { call: self.doing(), printed: self.output.len(), crossing });
         }
         let moment = self.moments.len() - 1;
+        if matches!(note, Note::SyncedAll | Note::File(_, FileNote::Synced { .. })) {
+            self.syncing.push(moment);
+        }
         match note {
             Note::Write { offset, holding } => {
                 self.add_write(Write { offset, holding, moment }, bytes)?
@@ -121,6 +146,17 @@ impl Log {
             }
         }
         Ok(())
+    }
+
+    /// Unless something else has been written since.
+    fn add_to_last_commit(&mut self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let Some(end) = self.history.points.last_mut().filter(|end| **end == self.writes.len())
+        else {
+            return Ok(());
+        };
+        *end += 1;
+        let moment = self.moments.len() - 1;
+        self.add_write(Write { offset, holding: Holding::Metadata, moment }, bytes)
     }
 
     fn add_write(&mut self, write: Write, bytes: &[u8]) -> Result<()> {
@@ -152,6 +188,12 @@ impl Log {
         let (.., moment) =
             self.marks.last().context("the run ended before the disk was mounted")?;
         self.history.sync_all(*moment);
+        // A state is held only to the first sync that it breaks, and that may have returned after a later one.
+        let mut least = self.output.len();
+        for sync in self.history.syncs.iter().rev() {
+            least = least.min(self.moments[sync.moment].printed);
+            self.moments[sync.moment].printed = least;
+        }
         Ok(())
     }
 
@@ -177,7 +219,8 @@ impl Log {
     pub fn call_at(&self, moment: usize) -> Option<String> {
         let call = self.moments[moment].call.as_ref()?;
         let alike = |moments: &[Moment]| {
-            moments.iter().filter(|other| other.call.as_ref() == Some(call)).count()
+            let same = moments.iter().filter(|other| other.call.as_ref() == Some(call));
+            same.map(|other| other.crossing).collect::<HashSet<Option<(i32, u64)>>>().len()
         };
         Some(if alike(&self.moments) == 1 {
             call.clone()

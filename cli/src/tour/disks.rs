@@ -50,6 +50,7 @@ pub fn power_cut(stage: &mut Stage) -> Result<()> {
 }
 
 pub fn atomic_save(stage: &mut Stage) -> Result<()> {
+    const ALL_FOUR: [&str; 4] = [r#""old""#, "empty", r#""\0\0\0""#, r#""new""#];
     let disk = Blank::new()?;
     recording::record(
         &with(&disk, Scene::new("atomic-save in-place old", "")).job()?,
@@ -57,20 +58,17 @@ pub fn atomic_save(stage: &mut Stage) -> Result<()> {
     )?;
     stage.say("A file called settings holds \"old\", and a program saves \"new\" in it. The power may fail at any moment. `ringside crash` records what the program does to the disk, works out every state that a cut could leave on Linux, and lists what the files then hold. First, the plain way: open with O_TRUNC, and write.")?;
     let in_place = save(stage, &disk, "in-place")?;
-    expect(
-        in_place.can_leave(SETTINGS, false) == ["\"old\"", "empty", "\"new\""],
-        "old, empty or new",
-    )?;
+    expect(in_place.can_leave(SETTINGS, false) == ALL_FOUR, "old, empty, zeros or new")?;
 
-    stage.say("Between the open and the write the file is empty, and a cut can keep it so: both versions are lost. Instead, write another file, and rename it over the first. A rename is one transaction in the journal.")?;
+    stage.say("Between the open and the write the file is empty, and a cut can keep it so: both versions are lost. Or the new size can reach the disk before the bytes, which then read as zeros. Instead, write another file, and rename it over the first. A rename is one transaction in the journal.")?;
     let renamed = save(stage, &disk, "rename")?;
     expect(
-        renamed.can_leave(SETTINGS, false) == ["\"old\"", "empty", "\"new\""]
-            && renamed.can_leave(SETTINGS, true).len() == 3,
-        "old, empty or new, even after the program has ended",
+        renamed.can_leave(SETTINGS, false) == ALL_FOUR
+            && renamed.can_leave(SETTINGS, true).len() == ALL_FOUR.len(),
+        "old, empty, zeros or new, even after the program has ended",
     )?;
 
-    stage.say("The name now always leads to a file. But the new file's bytes wait in the page cache, so the rename can reach the disk before them, and settings is empty again. (ext4 tries to make that rare, and does not promise it.) And after the program has said \"saved\", a cut can still bring back the old one. So fsync the file before the rename, and its folder after.")?;
+    stage.say("The name now always leads to a file. But the new file's bytes wait in the page cache, so the rename can reach the disk before them, and settings is empty, or zeros, again. (ext4 tries to make that rare, and does not promise it.) And after the program has said \"saved\", a cut can still bring back the old one. So fsync the file before the rename, and its folder after.")?;
     let synced = save(stage, &disk, "fsync")?;
     expect(
         synced.can_leave(SETTINGS, false) == ["\"old\"", "\"new\""]

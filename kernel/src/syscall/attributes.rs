@@ -77,6 +77,7 @@ pub fn sys_fchown(fd: i32, uid: u32, gid: u32) -> SysResult {
 
 fn change_owner(name: &Name, uid: u32, gid: u32) -> SysResult {
     let inode = &name.inode;
+    inode.check_flags(FS_IMMUTABLE_FL)?;
     if (uid, gid) == (UNCHANGED, UNCHANGED) && check_changeable(inode) == Err(EPERM) {
         return Ok(0);
     }
@@ -180,6 +181,7 @@ pub fn sys_utimensat(start: i32, path: UserPtr, times: UserPtr, flags: u32) -> S
     }?;
     inode.accessed.set(accessed);
     inode.modified.set(modified);
+    ext3::note_times_set(inode);
     changed(&name)
 }
 

@@ -27,6 +27,10 @@ impl<T> SleepLock<T> {
         SleepLock { value: Lock::new(value), next_ticket, now_serving, released: WaitQueue::new() }
     }
 
+    pub fn is_held(&self) -> bool {
+        self.next_ticket.get() != self.now_serving.get()
+    }
+
     pub fn lock(&self) -> Guard<'_, T> {
         let ticket = self.next_ticket.replace(self.next_ticket.get().wrapping_add(1));
         while self.now_serving.get() != ticket {

@@ -74,7 +74,7 @@ impl FileSystem {
             self.note_file(number, FileNote::Changed);
         }
         self.cache.has_news = had_news || is_more_than_times;
-        Ok(())
+        self.note_times(number)
     }
 }
 

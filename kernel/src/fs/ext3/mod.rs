@@ -46,7 +46,9 @@ use arch::sync::Global;
 pub use commit::{start_writer, sync};
 pub use device::{attach, disk_interrupt, is_disk_busy};
 pub use mount::{folder, mount, unmount};
-pub use recording::{commit_if_recording, commit_store, is_store_due};
+pub use recording::{
+    commit_before_call, commit_if_recording, commit_store, is_store_due, note_times_set,
+};
 
 use super::{Inode, User};
 use crate::{memory::PageCache, task::SleepLock};

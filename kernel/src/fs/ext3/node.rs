@@ -13,7 +13,7 @@ use crate::fs::file::Listing;
 use crate::fs::{DirEntry, FileOps, Inode, InodeOps, Link, NewFile, Room, Volume, pipe};
 use crate::memory::PageCache;
 
-static VOLUME: Volume = Volume::new(7, EXT3_SUPER_MAGIC);
+pub(super) static VOLUME: Volume = Volume::new(7, EXT3_SUPER_MAGIC);
 
 // chmod and close can't wait for the lock. They leave a note here, for whoever takes it next.
 static CHANGED: Lock<VecDeque<Rc<Inode>>> = Lock::new(VecDeque::new());

@@ -7,8 +7,8 @@ use abi::errno::Errno;
 use alloc::vec;
 use arch::sync::Global;
 
-use super::{FileSystem, device::Block, look};
-use crate::host;
+use super::{FileSystem, MOUNTED, device::Block, look, node};
+use crate::{fs::Inode, host};
 
 /// So many stores through a mapping get a commit each: between two system calls, and in the whole run.
 const STORES_IN_A_ROW: u32 = 256;
@@ -19,6 +19,8 @@ static LEFT_IN_ROW: Global<u32> = Global::new(STORES_IN_A_ROW);
 static LEFT_IN_ALL: Global<u32> = Global::new(STORES_IN_ALL);
 /// A fault has just made a mapped page writable, so the program's next instruction is a store.
 static IS_STORE_DUE: Global<bool> = Global::new(false);
+/// The inode that utimensat has just changed.
+static TIMES_SET: Global<Option<u32>> = Global::new(None);
 
 pub(super) fn set_on(is_on: bool) {
     IS_ON.set(is_on);
@@ -28,7 +30,14 @@ pub(super) fn is_on() -> bool {
     IS_ON.get()
 }
 
-/// For a change that was only noted, such as chmod's, and at the start of each call.
+/// A thread that is at work on the disk will commit for itself, and the others may run meanwhile.
+pub fn commit_before_call() {
+    if is_on() && !MOUNTED.is_held() {
+        commit_if_recording();
+    }
+}
+
+/// For a change that was only noted, such as chmod's.
 pub fn commit_if_recording() {
     if is_on() {
         LEFT_IN_ROW.set(STORES_IN_A_ROW);
@@ -38,6 +47,13 @@ pub fn commit_if_recording() {
             }
             fs.commit_early()
         });
+    }
+}
+
+/// Call it before the inode is marked as changed.
+pub fn note_times_set(inode: &Inode) {
+    if is_on() && *inode.volume == node::VOLUME {
+        TIMES_SET.set(Some(inode.number as u32));
     }
 }
 
@@ -73,6 +89,22 @@ impl FileSystem {
             self.early_commits -= 1;
             self.commit_data()?;
             self.device.note(Note::CommittedEarly, &[]);
+        }
+        Ok(())
+    }
+
+    /// The inode has been saved with new times. Those that the program chose are a change of their own. Any others
+    /// belong to the change that has just been committed.
+    pub fn note_times(&mut self, number: u32) -> Result<(), Errno> {
+        if TIMES_SET.get() == Some(number) {
+            TIMES_SET.set(None);
+            self.note_file(number, FileNote::TimesSet);
+            self.cache.has_news = true;
+        } else if is_on() && !self.cache.has_news {
+            let offset = self.inode_at(number)? / self.block_size() * self.block_size();
+            let mut bytes = vec![0; self.device.block_size];
+            self.cache.read_bytes(offset, &mut bytes)?;
+            self.device.note(Note::Touched { offset }, &bytes);
         }
         Ok(())
     }
