@@ -23,14 +23,13 @@ pub static WAITS: PerTask<Wait> = PerTask::new();
 
 /// Runs `sleep`. It costs one test while nobody would read the explanation.
 pub fn noting<T>(wait: impl FnOnce() -> Option<Wait>, sleep: impl FnOnce() -> T) -> T {
-    if trace::wants(Level::Deaths)
-        && let Some(wait) = wait()
-    {
+    if !trace::wants(Level::Deaths) {
+        return sleep();
+    }
+    if let Some(wait) = wait() {
         WAITS.set(&scheduler::current(), wait);
     }
     let outcome = sleep();
-    if trace::wants(Level::Deaths) {
-        WAITS.take(&scheduler::current());
-    }
+    WAITS.take(&scheduler::current());
     outcome
 }
