@@ -113,6 +113,9 @@ static void tcp(void) {
     tcp_pair(ends), close(ends[1]), nap(10);
     TRY(ready(ends[0])); TRY(write(ends[0], "x", 1)), nap(10);
     TRY(ready(ends[0])); TRY(read(ends[0], text, 1)); TRY(write(ends[0], "x", 1));
+    tcp_pair(ends), write(ends[1], "x", 1), close(ends[1]), nap(10);
+    TRY(getpeername(ends[0], (void *)text, &(socklen_t){99})); TRY(shutdown(ends[0], SHUT_WR)), nap(10);
+    TRY(getpeername(ends[0], (void *)text, &(socklen_t){99})); TRY(shutdown(ends[0], SHUT_RD)); TRY(read(ends[0], text, 9));
     tcp_pair(ends), setsockopt(ends[1], SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, 8), close(ends[1]), nap(10);
     TRY(read(ends[0], text, 1)); TRY(read(ends[0], text, 1));
     TRY(setsockopt(client, SOL_TCP, TCP_NODELAY, &on, 4)); TRY(option(client, SOL_TCP, TCP_NODELAY)); TRY(setsockopt(client, SOL_TCP, TCP_KEEPCNT, &(int){0}, 4));

@@ -138,6 +138,13 @@ impl Socket {
         self.peer.lock().clone().filter(|_| self.state.get() == State::Connected)
     }
 
+    /// A TCP connection is over once each end has sent its FIN, though there may be bytes left to read.
+    pub fn is_finished(&self) -> bool {
+        self.is_tcp()
+            && self.writes_ended.get()
+            && self.other_end().is_none_or(|other| other.writes_ended.get())
+    }
+
     /// A Unix socket may take a name after it has connected.
     pub fn peer_address(&self) -> Option<Address> {
         let now = self.other_end().filter(|_| !self.is_inet).map(|other| other.address());
@@ -152,6 +159,7 @@ impl Socket {
     pub fn shut_down(&self, reads: bool, writes: bool) -> Result<(), Errno> {
         match self.state.get() {
             State::Unconnected if self.is_tcp() => return Err(ENOTCONN),
+            State::Connected if self.is_finished() => return Err(ENOTCONN),
             State::Listening if self.is_inet && !reads => {}
             State::Listening | State::Connecting if self.is_inet => {
                 self.state.set(State::Unconnected);

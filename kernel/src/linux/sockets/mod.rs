@@ -131,7 +131,7 @@ pub fn sys_getsockname(fd: i32, address: UserPtr, length: UserPtr) -> SysResult 
 
 pub fn sys_getpeername(fd: i32, address: UserPtr, length: UserPtr) -> SysResult {
     let socket = hold(fd)?.socket;
-    socket.peer().ok_or(ENOTCONN)?;
+    socket.peer().filter(|_| !socket.is_finished()).ok_or(ENOTCONN)?;
     address::write(socket.peer_address().as_ref(), address, length).map(|()| 0)
 }
 
