@@ -260,6 +260,12 @@ impl Superblock {
 }
 
 impl DiskInode {
+    /// The user and the group. Each id is stored as two halves.
+    pub fn owner(&self) -> (u32, u32) {
+        let join = |high: u16, low: u16| (high as u32) << 16 | low as u32;
+        (join(self.uid_high, self.uid), join(self.gid_high, self.gid))
+    }
+
     /// S_IFREG, S_IFDIR or the like.
     pub fn kind(&self) -> u32 {
         self.mode as u32 & 0o170000

@@ -49,9 +49,7 @@ impl Describer {
                 S_IFSOCK => "a socket".into(),
                 _ => "a device".into(),
             };
-            let join = |high: u16, low: u16| (high as u32) << 16 | low as u32;
-            let owner = (join(inode.uid_high, inode.uid), join(inode.gid_high, inode.gid));
-            files.insert(path, Held { text, mode: inode.mode & 0o7777, owner });
+            files.insert(path, Held { text, mode: inode.mode & 0o7777, owner: inode.owner() });
         }
         Ok(files)
     }

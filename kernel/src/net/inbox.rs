@@ -6,7 +6,7 @@ use arch::{frames, heap};
 use super::{Address, InFlight};
 
 /// A stream is cut into messages no longer than this, and short ones are joined up to it.
-const CHUNK: usize = 32 << 10;
+pub const CHUNK: usize = 32 << 10;
 /// What a message counts for beside its bytes, so that empty ones fill an inbox too.
 const OVERHEAD: usize = 256;
 

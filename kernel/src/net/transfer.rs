@@ -7,7 +7,7 @@ use core::mem;
 use linux_raw_sys::general::POLLIN;
 use linux_raw_sys::net::{MSG_DONTWAIT, MSG_PEEK, MSG_WAITALL};
 
-use super::inbox::piece_size;
+use super::inbox::{CHUNK, piece_size};
 use super::{Address, InFlight, Kind, Socket, State, connect::route, options::Options};
 use crate::{fs::waits::Wait, memory::UserBuffer};
 
@@ -37,7 +37,7 @@ impl Socket {
         let weight = self.inbox.lock().weight();
         let most = match (sender.options.get().send_buffer, self.options.get().receive_buffer) {
             (None, _) if self.is_tcp() => TCP_BUFFERS,
-            (Some(send), receive) if self.is_tcp() => send + receive.unwrap_or(32 << 10),
+            (Some(send), receive) if self.is_tcp() => send + receive.unwrap_or(CHUNK),
             (_, most) if self.is_inet => most.unwrap_or(Options::USUAL_BUFFER),
             (most, _) => most.unwrap_or(Options::USUAL_BUFFER),
         };

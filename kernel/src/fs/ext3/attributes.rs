@@ -13,8 +13,7 @@ const SECOND: i64 = NANOS_PER_SECOND as i64;
 
 impl FileSystem {
     pub fn owner_of(&self, on_disk: &DiskInode) -> User {
-        let uid = (on_disk.uid_high as u32) << 16 | on_disk.uid as u32;
-        let gid = (on_disk.gid_high as u32) << 16 | on_disk.gid as u32;
+        let (uid, gid) = on_disk.owner();
         // `mke2fs -d` leaves the top folder root's, and the files with whichever owner they had on the host.
         if self.top_owner.is_root() && !self.user.is_root() {
             return self.user;
