@@ -130,7 +130,7 @@ pub enum LinkNews {
     Ready,
     /// No more data will come.
     End,
-    /// From the guest: both directions have ended in good order.
+    /// From the guest: both directions have been closed normally.
     Gone,
     /// From the guest: it has set aside memory for one piece of up to so many bytes.
     Room(u32),

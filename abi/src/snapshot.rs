@@ -80,7 +80,7 @@ pub struct Descriptor {
     pub identity: u64,
     pub reads: bool,
     pub writes: bool,
-    /// Always false. It keeps the layout the same in every release.
+    /// Always false. It keeps the layout, so that the kernel in a lab folder from 0.2.0 can still be understood.
     pub unused: bool,
 }
 

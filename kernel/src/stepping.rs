@@ -1,6 +1,6 @@
-//! Has the CPU trap after one of a program's instructions, as a debugger does. A seeded schedule counts
-//! instructions so. The kernel's own are not counted, so tracing a run does not change it. `ringside crash` stops
-//! a program so after each store through a mapping.
+//! Single-stepping: the CPU traps after one of a program's instructions, as it does for a debugger. It has two uses.
+//! A seeded schedule counts the program's instructions, and not the kernel's, so tracing a run does not change it.
+//! `ringside crash` stops a program after each store through a mapping.
 
 use arch::{UserContext, sync::Global};
 

@@ -15,7 +15,7 @@ pub struct Link {
     room: usize,
     /// The guest is waiting to hear that `unsent` is empty.
     owes_ready: bool,
-    /// The guest has sent all that it will, in good order.
+    /// The guest has sent all that it will, and has closed its end normally.
     reply_is_whole: bool,
     has_shut_down: bool,
     is_gone: bool,

@@ -58,7 +58,7 @@ impl Drop for InFlight {
     }
 }
 
-/// Throws away what a closed socket never read. That may close the next socket of a chain, and so on. A loop
+/// Throws away what a socket has not read. That may close the next socket of a chain, and so on. A loop
 /// does it, since the kernel's stack is too small for recursion.
 pub(super) fn discard_unread(socket: Rc<Socket>) {
     // A list that is linked through the sockets themselves, so that it takes no memory.

@@ -84,8 +84,8 @@ pub fn hear(number: u32, news: LinkNews, bytes: &[u8]) {
     link.pump();
 }
 
-/// A killed process closes its sockets in good order, and then half of a reply would look like all of it. So
-/// this is asked when the socket at the other end from `other` closes.
+/// Asked when the peer of `other` closes: is that a published connection whose server is being killed? A normal
+/// close would make half of a reply look complete, so the client gets a reset instead.
 pub(super) fn is_cut_short(other: &Socket) -> bool {
     let is_killed =
         || scheduler::current().dying.get().is_some_and(|wait_status| wait_status & 0x7f != 0);
