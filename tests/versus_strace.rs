@@ -10,9 +10,11 @@ use crate::cases::runs;
 use crate::support::*;
 
 /// Addresses, ids and times; and what describes the machine, such as its disk's size.
-const MASKS: [(&str, &str); 23] = [
+const MASKS: [(&str, &str); 24] = [
     (r"0x[0-9a-f]{5,}", "ADDRESS"),
-    (r"(tv_sec|tv_nsec|tv_usec|si_pid|si_uid|si_utime|si_stime)=\d+( /\* [\d.]+ s \*/)?", "$1=N"),
+    (r"(tv_sec|tv_nsec|tv_usec|si_pid|si_uid)=\d+", "$1=N"),
+    // Whether a short program is charged a clock tick is chance, and only a count above 0 has a comment.
+    (r"(si_[us]time|tms_\w+)=(0\b|\d+ /\* [\d.]+ s \*/)", "$1=TICKS"),
     (r"^((get|set_tid|clone|fork|vfork|wait4).*= )\d+$", "${1}ID"),
     (r"^(wait4|kill|tkill)\(\d+", "$1(ID"),
     (r"^(rt_sigreturn.*= )\d+$", "${1}RAX"),
@@ -27,7 +29,7 @@ const MASKS: [(&str, &str); 23] = [
     (r#"^write\(2, ".* copied, .*"#, "write(2, A SPEED)"),
     (r#"^execve\("[^"]*", \["[^"]*"(\.\.\.)?"#, "execve(PATH"),
     (r"rlim_max=[^}]*", "rlim_max=N"),
-    (r"(l_pid|tms_\w+|uptime|\w+ram|procs|\w+swap)=\d+|loads=\[.*?\]", "$1=N"),
+    (r"(l_pid|uptime|\w+ram|procs|\w+swap)=\d+|loads=\[.*?\]", "$1=N"),
     (r"^(waitid\(P_PID, |tgkill\(|rt_(tg)?sigqueueinfo\()\d+(, \d+)?", "${1}ID"),
     (r"^((times|setsid)\(.*= )\d+$|parent_tid=\[\d+", "${1}N"),
     (r"\d{10} (/\* |\()20[2-9]\d-[\dT:+-]+", "NOW"),
@@ -179,6 +181,22 @@ fn every_call_succeeding_and_failing() {
         assert!(is_in(cannot_fail) || lines().any(failed), "{name} never fails");
         assert!(is_in(cannot_succeed) || !lines().all(failed), "{name} never succeeds");
     }
+}
+
+/// The other programs end so soon that these counts are nearly always 0.
+#[test]
+fn clock_ticks_are_shown_in_seconds_too() {
+    let scratch = Scratch::named("ticks");
+    let program = scratch.program(
+        "if (!fork()) { for (volatile long i = 0; i < 100000000; i++) {} _exit(0); }
+         wait(0), syscall(SYS_times, (long[4]){0})",
+    );
+    compare(&[&program]);
+    let trace = scratch.ringside(&["trace", "-e", "trace=times", &program]).succeeded().stderr;
+    let shown = Regex::new(r"tms_cutime=(\d+) /\* (\d+)\.(\d\d) s \*/").unwrap();
+    let numbers = shown.captures(&trace).expect(&trace);
+    let [ticks, seconds, hundredths] = [1, 2, 3].map(|it| numbers[it].parse::<u64>().unwrap());
+    assert_eq!(ticks, 100 * seconds + hundredths);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use linux_raw_sys::{general::*, ptrace::*};
 
 use super::names::{Names, code, names};
-use super::text::address;
+use super::text::{address, ticks};
 
 const CLASSIC: Names = names!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV
     SIGUSR2 SIGPIPE SIGALRM SIGTERM SIGSTKFLT SIGCHLD SIGCONT SIGSTOP SIGTSTP SIGTTIN SIGTTOU SIGURG
@@ -62,14 +62,6 @@ pub fn info(words: &[u64; 6]) -> String {
         _ => (general, String::new()),
     };
     format!("{{si_signo={}, si_code={}{details}}}", name(number), code(reason, codes))
-}
-
-fn ticks(count: u64) -> String {
-    if count == 0 {
-        "0".into()
-    } else {
-        format!("{count} /* {}.{:02} s */", count / 100, count % 100)
-    }
 }
 
 pub fn delivery_line(words: &[u64; 6]) -> String {

@@ -5,7 +5,7 @@ use linux_raw_sys::general::*;
 
 use super::names::{self, Names, code, code_and_flags, file_mode, flags, names};
 use super::signals;
-use super::text::{address, date, field, hex, quote, word};
+use super::text::{address, date, field, hex, quote, ticks, word};
 use crate::cpu::Linux;
 
 const SA_RESTORER: u32 = 0x0400_0000;
@@ -39,7 +39,7 @@ pub fn show(linux: &Linux, kind: Kind, bytes: &[u8]) -> Option<String> {
             )
         }
         AddressOut => format!("[{}]", address(word(bytes, 0))),
-        CpuTimesOut => fields(bytes, "tms_utime tms_stime tms_cutime tms_cstime"),
+        CpuTimesOut => cpu_times(bytes),
         EventIn => {
             let data = field(bytes, bytes.len() - 8, 8);
             format!(
@@ -146,11 +146,12 @@ fn date_comment(seconds: u64, nanos: u64) -> String {
     date(seconds, nanos).map_or(String::new(), |date| format!(" /* {date} */"))
 }
 
-/// A structure of nothing but words.
-fn fields(bytes: &[u8], names: &str) -> String {
-    let each =
-        names.split(' ').enumerate().map(|(index, name)| format!("{name}={}", word(bytes, index)));
-    format!("{{{}}}", each.collect::<Vec<String>>().join(", "))
+fn cpu_times(bytes: &[u8]) -> String {
+    let [user, system, children_user, children_system] =
+        std::array::from_fn(|index| ticks(word(bytes, index)));
+    format!(
+        "{{tms_utime={user}, tms_stime={system}, tms_cutime={children_user}, tms_cstime={children_system}}}"
+    )
 }
 
 fn system(bytes: &[u8]) -> String {

@@ -17,6 +17,15 @@ pub fn octal(mode: u64) -> String {
     format!("0{:02o}", mode as u16)
 }
 
+/// A `clock_t`, which counts hundredths of a second.
+pub fn ticks(count: u64) -> String {
+    if count == 0 {
+        "0".into()
+    } else {
+        format!("{count} /* {}.{:02} s */", count / 100, count % 100)
+    }
+}
+
 /// In UTC, which is the guest's zone. None for 1970 itself, and for what is no date.
 pub fn date(seconds: u64, nanos: u64) -> Option<String> {
     const YEAR_10000: u64 = 253_402_300_800;
