@@ -243,4 +243,12 @@ fn only_an_unedited_copy_from_an_earlier_save_is_brought_up_to_date() {
         .succeeded();
     export("three", "copy");
     assert_eq!(scratch.read("copy/settings"), "edited\n");
+
+    // The mark is a stored format: XXH64 with seed 0, least significant byte first.
+    let (earlier, mark) = (scratch.write("earlier/settings", "abc"), 0x44bc_2cf5_ad77_0999_u64);
+    let flags = rustix::fs::XattrFlags::empty();
+    if rustix::fs::setxattr(&earlier, "user.ringside.saved", &mark.to_le_bytes(), flags).is_ok() {
+        export("four", "earlier");
+        assert_eq!(scratch.read("earlier/settings"), "four");
+    }
 }

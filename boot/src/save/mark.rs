@@ -4,9 +4,10 @@
 
 use rustix::fs::{XattrFlags, lgetxattr, lsetxattr};
 use std::fs::File;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::Hasher;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
+use twox_hash::XxHash64;
 
 const NAME: &str = "user.ringside.saved";
 
@@ -21,9 +22,10 @@ pub fn is_as_saved(path: &Path) -> bool {
     lgetxattr(path, NAME, &mut mark).is_ok() && hash_of(path).is_ok_and(|hash| hash == mark)
 }
 
+/// A later release must read the mark, and std's own hash may change with Rust's version.
 fn hash_of(path: &Path) -> io::Result<[u8; 8]> {
     let (mut file, mut hasher) =
-        (BufReader::with_capacity(1 << 16, File::open(path)?), DefaultHasher::new());
+        (BufReader::with_capacity(1 << 16, File::open(path)?), XxHash64::with_seed(0));
     while let bytes @ [_, ..] = file.fill_buf()? {
         let count = bytes.len();
         hasher.write(bytes);
