@@ -36,6 +36,14 @@ static void sockets(void) {
         talk_to_itself(kind == SOCK_STREAM ? "TCP" : "UDP", fd);
     }
 
+    struct sockaddr_in here = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    bind(listener, AT(here)), getsockname(listener, (void *)&here, &(socklen_t){16}), listen(listener, 1);
+    struct sockaddr_in there = here;
+    fd = socket(AF_INET, SOCK_STREAM, 0), here.sin_port = 0, bind(fd, AT(here)), getsockname(fd, (void *)&here, &(socklen_t){16});
+    TRY(connect(fd, AT(here))); TRY(connect(fd, &(struct sockaddr){AF_UNSPEC}, 16)); TRY(ready(fd));
+    TRY(connect(fd, AT(there))); TRY(ready(fd)); TRY(write(fd, "x", 1));
+
     unlink("own"), fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0), bind(fd, AT(name)), connect(fd, AT(name)), write(fd, "abc", 3);
     TRY(connect(fd, &(struct sockaddr){AF_UNSPEC}, 16)); TRY(read(fd, text, 9)); TRY(shutdown(fd, SHUT_RD)); TRY(read(fd, text, 9));
 
@@ -50,6 +58,8 @@ static void files(void) {
     char *map = mmap(0, sizeof text, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     TRY(pread(fd, map + PAGE, 2, 0)); TRY(pwrite(fd, map + PAGE, 2, 2 * PAGE + 1)); TRY(pread(fd, map, PAGE, 0)); TRY(pwrite(fd, map, 3 * PAGE, 0));
     printf("%.3s %.3s %.3s\n", map, map + PAGE, map + 2 * PAGE);
+    char *beyond = mmap(0, PAGE, PROT_READ, MAP_SHARED, fd, 3 * PAGE);
+    TRY(pwrite(fd, beyond, 2, 3 * PAGE)); TRY(lseek(fd, 0, SEEK_END));
     TRY(mremap(map, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, map) == MAP_FAILED);
     TRY(dup2(fd, fd) == fd); TRY(dup3(fd, fd, 0)); TRY(rename("f", "f")); TRY(link("f", "f"));
     TRY(syscall(SYS_renameat2, AT_FDCWD, "f", AT_FDCWD, "f", 2)); TRY(mkdir("d", 0700)); TRY(rename("d", "d")); TRY(rename("d", "d/d"));

@@ -173,6 +173,15 @@ static void descriptors(void) {
     IN_CHILD("SIGPIPE", signal(SIGPIPE, SIG_DFL), close(pair[0]), shutdown(pair[1], SHUT_WR), TRY(send(pair[1], "x", 1, MSG_NOSIGNAL)), send(pair[1], "x", 1, 0));
 }
 
+static void shut_while_full(int kind) {
+    int ends[2];
+    socketpair(AF_UNIX, kind | SOCK_NONBLOCK, 0, ends);
+    while (write(ends[0], text, PAGE) > 0) {}
+    TRY(shutdown(ends[0], SHUT_WR)); TRY(ready(ends[0]));
+    while (read(ends[1], text, PAGE) > 0) {}
+    TRY(ready(ends[0])), close(ends[0]), close(ends[1]);
+}
+
 int main(void) {
     int ends[2];
     signal(SIGPIPE, SIG_IGN), setbuf(stdout, 0);
@@ -180,4 +189,5 @@ int main(void) {
     socketpair(AF_UNIX, SOCK_STREAM, 0, ends), streams("a Unix stream", ends);
     tcp_pair(ends), streams("TCP", ends);
     tcp(), udp(), named(), descriptors();
+    shut_while_full(SOCK_STREAM), shut_while_full(SOCK_DGRAM);
 }

@@ -155,5 +155,7 @@ fn allows(rights: Rights, access: Access) -> bool {
 /// The file's own frame: reading a file and mapping it reach the same memory.
 fn file_page(mapping: &Mapping, page: u64) -> Result<Frame, Refusal> {
     let (file, offset) = mapping.file_at(page).ok_or(Refusal::NoMapping)?;
-    file.pages.page_in_memory(offset / PAGE_SIZE).ok_or(Refusal::NoSuchPage)
+    // While a write is making the file longer, it has a page past the end.
+    let frame = file.pages.page_in_memory(offset / PAGE_SIZE);
+    frame.filter(|_| offset < file.pages.size()).ok_or(Refusal::NoSuchPage)
 }

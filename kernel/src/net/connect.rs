@@ -121,6 +121,7 @@ impl Socket {
             *self.address.lock() = self.address().made_definite();
             *self.peer.lock() = Some(Peer { socket: Weak::new(), address: to, identity: None });
             self.state.set(State::Connecting);
+            self.error.set(None); // it was the last connection's
             self.owes_answer.set(true);
             self.try_again();
         }

@@ -222,17 +222,17 @@ impl Socket {
         let flag = |is_so: bool, flag: u32| if is_so { flag } else { 0 };
         let (reads_ended, writes_ended) = (self.reads_ended.get(), self.writes_ended.get());
         let is_idle = self.state.get() == State::Unconnected && self.kind != Kind::Datagram;
-        let can_send =
-            || writes_ended || self.other_end().is_none_or(|other| other.has_room_for(self));
+        // After shutdown no send would wait, but only TCP says so.
+        let has_room = || self.other_end().is_none_or(|other| other.has_room_for(self));
         match self.state.get() {
             State::Listening => flag(!self.waiting.lock().is_empty() || reads_ended, POLLIN),
             State::Connecting => 0,
             State::Unconnected | State::Connected => {
-                // By itself, since a socket may be its own other end, and then `can_send` takes this lock.
+                // By itself, since a socket may be its own other end, and then `has_room` takes this lock.
                 let has_data = !self.inbox.lock().is_empty();
                 flag(has_data, POLLIN)
                     | flag(reads_ended, POLLIN | POLLRDHUP)
-                    | flag(can_send(), POLLOUT)
+                    | flag((writes_ended && self.is_inet) || has_room(), POLLOUT)
                     | flag(is_idle || (reads_ended && writes_ended), POLLHUP)
                     | flag(self.error.get().is_some(), POLLERR)
             }
