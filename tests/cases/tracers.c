@@ -56,8 +56,47 @@ static void name_the_exec(char *self, long options) {
     ptrace(PTRACE_CONT, child, 0, 0), reap("the new program", child);
 }
 
+static void show_news(const char *what, siginfo_t *info) {
+    printf("%s: code %d, status %#x\n", what, info->si_code, info->si_status), fflush(stdout);
+}
+
+/* We trace our grandchild, and its parent says at each step what waiting for it gives. */
+static void wait_before_the_parent(int ends_by_exit) {
+    int ask[2], answer[2], status;
+    pid_t parent, child;
+    siginfo_t info;
+    sigset_t set;
+    sigemptyset(&set), sigaddset(&set, SIGCHLD), sigprocmask(SIG_BLOCK, &set, 0), pipe(ask), pipe(answer), fflush(stdout);
+    if (!(parent = fork())) {
+        if (!(child = fork())) pause(), _exit(1);
+        for (close(ask[1]); write(answer[1], &child, 4), read(ask[0], &status, 1) == 1;) {
+            sigpending(&set), show("the parent has SIGCHLD", sigismember(&set, SIGCHLD));
+            show("the parent's wait finds its child", waitpid(child, &status, WNOHANG | WUNTRACED) > 0);
+        }
+        _exit(0);
+    }
+    read(answer[0], &child, 4), ptrace(PTRACE_SEIZE, child, 0, 0), kill(child, SIGUSR1);
+    sigwaitinfo(&set, &info), show_news("the tracer's signal", &info);
+    for (int keep = 1; keep >= 0; keep--) waitid(P_PID, child, &info, WEXITED | (keep ? WNOWAIT : 0)), show_news("its wait", &info);
+    kill(child, SIGKILL), sigwaitinfo(&set, &info), show_news("the tracer's signal", &info);
+    waitid(P_PID, child, &info, WEXITED | WNOWAIT), show_news("its wait", &info);
+    TRY(waitid(P_PID, child, &info, WSTOPPED));
+    write(ask[1], "?", 1), read(answer[0], &child, 4);
+    if (ends_by_exit) {
+        if (fork()) _exit(0);
+        while (getppid() == getpgrp()) nap(1);
+    } else reap("the tracer's wait", child);
+    write(ask[1], "?", 1), read(answer[0], &child, 4);
+}
+
 int main(int count, char **words) {
     if (count > 1) return 7;
     exec_beside_a_held_thread(words[0]), answer_a_call(), go_on_sleeping();
     name_the_exec(words[0], 0), name_the_exec(words[0], PTRACE_O_TRACEEXEC);
+    for (int by_exit = 0; by_exit <= 1; by_exit++) {
+        int done[2];
+        pipe(done);
+        if (!fork()) setpgid(0, 0), wait_before_the_parent(by_exit), _exit(0);
+        close(done[1]), read(done[0], done, 1), wait(0);
+    }
 }

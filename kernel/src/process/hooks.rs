@@ -31,8 +31,8 @@ pub struct Hooks {
     /// With its wait status.
     pub thread_ends: fn(&Rc<Thread>, &mut UserContext, u32),
     pub process_ends: fn(&Process),
-    /// For wait4. The outer None means that the process has no such tracee to wait for.
-    pub tracee_news: fn(&Process, Children) -> Option<Option<Report>>,
+    /// For wait4, with its options. The outer None means that the process has no such tracee to wait for.
+    pub tracee_news: fn(&Process, Children, u32) -> Option<Option<Report>>,
 }
 
 static HOOKS: Once<Hooks> = Once::new();

@@ -74,6 +74,8 @@ pub struct Process {
     /// A wait status that the parent has yet to collect: ended, stopped or continued.
     pub news: Cell<Option<u32>>,
     pub child_has_news: WaitQueue,
+    /// The parent hears of its end when this falls to 0. Being alive counts one, and so does each traced thread.
+    pub exit_holds: Cell<u32>,
     /// The thread that lent its memory by vfork, and sleeps until it is given back.
     pub vfork_parent: Lock<Option<Rc<Thread>>>,
 

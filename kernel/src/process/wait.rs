@@ -40,18 +40,21 @@ pub struct Report {
     pub uid: u32,
     pub status: u32,
     pub usage: Usage,
+    pub is_for_tracer: bool,
 }
 
 impl Report {
     pub fn of(child: &Process, status: u32) -> Report {
         let mut usage = child.usage();
         usage.add(*child.children_usage.lock());
-        Report { pid: child.pid, uid: child.credentials.get().user.real, status, usage }
+        let uid = child.credentials.get().user.real;
+        Report { pid: child.pid, uid, status, usage, is_for_tracer: false }
     }
 
     pub fn to_siginfo(&self) -> SigInfo {
         let (code, value) = match self.status {
             CONTINUED => (CLD_CONTINUED, SIGCONT),
+            status if status & 0x7f == 0x7f && self.is_for_tracer => (CLD_TRAPPED, status >> 8),
             status if status & 0x7f == 0x7f => (CLD_STOPPED, status >> 8),
             status if status & 0x7f == 0 => (CLD_EXITED, status >> 8),
             signal => (CLD_KILLED, signal),
@@ -81,7 +84,7 @@ pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, E
     let parent = current().process.clone();
     loop {
         let own = find_news(&parent, which, options);
-        let own = match (hooks::get().tracee_news)(&parent, which) {
+        let own = match (hooks::get().tracee_news)(&parent, which, options) {
             Some(Some(report)) => return Ok(Some(report)),
             Some(None) => own.unwrap_or(None),
             None => own?,
@@ -130,8 +133,9 @@ fn find_news(
         if let Some(status) = child.news.get().filter(|status| options & option_for(*status) != 0) {
             return Ok(Some((child.clone(), status)));
         }
-        // A zombie will never stop or continue, so there is no use in waiting for that.
-        if !child.is_zombie() {
+        // A zombie will never stop or continue, so there is no use in waiting for that. One with no news is
+        // still held by its tracer.
+        if !child.is_zombie() || child.news.get().is_none() {
             result = Ok(None);
         }
     }

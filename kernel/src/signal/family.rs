@@ -10,10 +10,10 @@ use crate::process::{self, INIT, Pid, Process, Settings};
 
 /// One of its threads has ended.
 pub fn announce_exit(process: &Process, tid: Pid, orphans: Vec<Rc<Process>>) {
-    let Some(wait_status) = process.exit_status.get().filter(|_| process.is_zombie()) else {
+    if !process.is_zombie() {
         hand_over_children(process, tid);
         return send::find_taker(process); // of any signal that the thread was to take
-    };
+    }
     alarm::cancel(process);
     for orphan in orphans {
         send_death_signal(&orphan, process);
@@ -26,7 +26,16 @@ pub fn announce_exit(process: &Process, tid: Pid, orphans: Vec<Rc<Process>>) {
             process::in_group(orphan.group()).iter().for_each(|member| hang_up(member));
         }
     }
-    tell_parent(process, wait_status);
+    process.news.set(None); // it is no longer stopped
+    release_exit_hold(process);
+}
+
+/// The process has ended, or a tracer is done with one of its threads. A tracer waits before the parent can.
+pub fn release_exit_hold(process: &Process) {
+    process.exit_holds.update(|count| count - 1);
+    if let (0, Some(wait_status)) = (process.exit_holds.get(), process.exit_status.get()) {
+        tell_parent(process, wait_status);
+    }
 }
 
 pub(super) fn tell_parent(child: &Process, wait_status: u32) {

@@ -10,7 +10,7 @@ mod send;
 pub use crate::process::signal_state::{DEFAULT, IGNORE, bit};
 pub use arch::signal::{Action, AltStack, SigInfo, SigSet};
 pub use deliver::{deliver, restart_with, return_from_handler, set_alt_stack, take};
-pub use family::{announce_exit, hang_up, is_orphaned};
+pub use family::{announce_exit, hang_up, is_orphaned, release_exit_hold};
 pub use send::{discard, force, from_caller, send, send_to_self, send_to_thread};
 
 use linux_raw_sys::general::*;

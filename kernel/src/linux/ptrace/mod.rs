@@ -111,12 +111,21 @@ impl Tracee {
     fn tell_tracer(&self, status: u32) {
         self.news.set(Some(status));
         if let Some(tracer) = process::find(self.thread.tracer.get()) {
-            signal::send(
-                &tracer,
-                SigInfo::sent_by(SIGCHLD, CLD_TRAPPED as i32, self.thread.tid(), 0),
-            );
+            // The signal has no room for an event's number, or for the bit that marks a system call.
+            let brief = if self.has_ended() { status } else { status & 0x7fff };
+            signal::send(&tracer, self.report(brief).to_siginfo());
             tracer.child_has_news.wake_all();
         }
+    }
+
+    fn has_ended(&self) -> bool {
+        self.news.get().is_some_and(|status| status & 0x7f != 0x7f)
+    }
+
+    fn report(&self, status: u32) -> Report {
+        let (pid, usage) = (self.thread.tid(), *self.thread.task.usage.lock());
+        let uid = self.thread.process.credentials.get().user.real;
+        Report { pid, uid, status, usage, is_for_tracer: true }
     }
 }
 
@@ -134,6 +143,7 @@ fn attach(tracer: Pid, thread: &Rc<Thread>, is_seized: bool, options: u32) {
         news: Cell::new(None),
     });
     thread.tracer.set(tracer);
+    thread.process.exit_holds.update(|count| count + 1);
     TRACEE_OF.set(&thread.task, tracee.clone());
     BY_TRACER.lock().entry(tracer).or_default().push(tracee);
     hooks::start_watching();
@@ -151,6 +161,7 @@ fn detach(tracee: &Rc<Tracee>) {
         tracee.resume_with.update(|number| number.or(Some(0)));
         thread.wake();
     }
+    signal::release_exit_hold(&thread.process);
 }
 
 /// The first of a call's two stops.
@@ -283,17 +294,21 @@ pub fn tracer_ends(tracer: &Process) {
     }
 }
 
-pub fn collect_news(tracer: &Process, which: Children) -> Option<Option<Report>> {
-    let is_wanted =
-        |tracee: &&Rc<Tracee>| which.includes(tracee.thread.tid(), &tracee.thread.process);
+/// A tracer hears of every stop, with or without WSTOPPED.
+pub fn collect_news(tracer: &Process, which: Children, options: u32) -> Option<Option<Report>> {
+    let is_wanted = |tracee: &&Rc<Tracee>| {
+        which.includes(tracee.thread.tid(), &tracee.thread.process)
+            && (options & WEXITED != 0 || !tracee.has_ended())
+    };
     let has_none = |tracee: &&Rc<Tracee>| tracee.news.get().is_none();
     let tracee =
         BY_TRACER.lock().get(&tracer.pid)?.iter().filter(is_wanted).min_by_key(has_none)?.clone();
-    let Some(status) = tracee.news.take() else { return Some(None) };
-    if status & 0x7f != 0x7f {
-        detach(&tracee);
+    let Some(status) = tracee.news.get() else { return Some(None) };
+    if options & WNOWAIT == 0 {
+        if tracee.has_ended() {
+            detach(&tracee);
+        }
+        tracee.news.set(None);
     }
-    let (thread, usage) = (&tracee.thread, *tracee.thread.task.usage.lock());
-    let uid = thread.process.credentials.get().user.real;
-    Some(Some(Report { pid: thread.tid(), uid, status, usage }))
+    Some(Some(tracee.report(status)))
 }
