@@ -59,7 +59,7 @@ fn each_wait_says_who_could_end_it() {
         ),
         (
             "pthread_mutex_lock(&a); pthread_cond_wait(&c, &a)",
-            "waits for a condition variable to be signalled in pthread_cond_wait, called from main",
+            "waits on a condition variable in pthread_cond_wait, called from main",
         ),
         (
             "pthread_mutex_lock(&a); pthread_create(&t, 0, other, 0); pthread_join(t, 0)",
@@ -129,6 +129,17 @@ fn nothing_innocent_is_blamed() {
             "one of its children",
         ),
         (format!("{listen}, accept(3, 0, 0)"), "which the host can reach only with --publish 32768", "is published"),
+        (
+            format!("{listen}, pipe(ends), syscall(SYS_epoll_create1, 0); void *waiter(void *_) {{ syscall(SYS_epoll_pwait, 6, pages(1, 3), 1, -1, 0); }}
+            pthread_create(&t, 0, waiter, 0), nap(100); for (int fd = 3; fd < 5; fd++) syscall(SYS_epoll_ctl, 6, 1, fd, (int[4]){{POLLIN}}); pause()"),
+            "waits on descriptor 3 (TCP port 32768, which the host can reach only with --publish 32768) and descriptor 4 (a pipe whose only writer is its own descriptor 5)",
+            "descriptor 6",
+        ),
+        (
+            "if (!fork()) pause(); if (!fork()) syscall(SYS_ptrace, 0x4206, 3, 0, 0), kill(3, SIGKILL), pause(); waitpid(3, 0, 0)".into(),
+            "process 2 waits for its child, process 3, which has ended. Its tracer must wait for it first",
+            "to end",
+        ),
         (
             "if (!fork()) syscall(SYS_ptrace, 0), raise(SIGUSR1); pause()".into(),
             "process 3 is stopped until its tracer, process 2, lets it go on",

@@ -25,7 +25,7 @@ pub enum Snapshot {
 pub enum Wait {
     /// To read, write, accept or connect. It may have no descriptor any more.
     File(Descriptor),
-    /// In poll or select: the first few files, each with the events that would end the wait.
+    /// In poll, select or epoll_wait: the first few files, each with the events that would end the wait.
     AnyOf {
         first: Vec<(Descriptor, u32)>,
         left_out: u32,
@@ -46,6 +46,8 @@ pub enum Wait {
     },
     /// In a ptrace stop.
     Tracer(i32),
+    /// In wait4 or waitid, for a child that has ended. Its tracer has to wait for it first.
+    HeldChild(i32),
 }
 
 /// Of a lock that is in the way.

@@ -17,10 +17,6 @@ impl Waiter<'_> {
             ("accept" | "accept4", _) => {
                 format!("waits for a connection to {}", self.what(file, true))
             }
-            ("epoll_wait" | "epoll_pwait", _) if file.fd >= 0 => {
-                format!("waits for an event on its epoll descriptor {}", file.fd)
-            }
-            ("epoll_wait" | "epoll_pwait", _) => "waits for an event on an epoll set".into(),
             _ => format!("reads {}", self.what(file, true)),
         };
         if file.fd < 0 {

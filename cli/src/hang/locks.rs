@@ -101,9 +101,8 @@ impl Waiter<'_> {
                 )
             }
             None if self.is_inside("mutex") => format!("waits for {}", named("mutex")),
-            None if self.is_inside("cond") => {
-                "waits for a condition variable to be signalled".into()
-            }
+            // It may have been signalled: musl keeps it asleep until the mutex is free.
+            None if self.is_inside("cond") => "waits on a condition variable".into(),
             None if self.is_inside("sem_") => {
                 format!("waits for {} to be posted", named("semaphore"))
             }

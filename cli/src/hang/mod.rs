@@ -215,6 +215,9 @@ impl Waiter<'_> {
             (Some(Wait::Children { children, tracees, options }), _) => {
                 self.children(children, tracees, *options)
             }
+            (Some(Wait::HeldChild(pid)), _) => format!(
+                "waits for its child, process {pid}, which has ended. Its tracer must wait for it first"
+            ),
             (None, "futex") => self.lock(regions, places),
             (None, "nanosleep" | "clock_nanosleep") => "sleeps until its time is up".into(),
             (None, "restart_syscall") => {

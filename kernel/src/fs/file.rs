@@ -40,6 +40,11 @@ pub trait FileOps: Any {
         None
     }
 
+    /// For explaining a hang: the other files that a wait on this one is really for.
+    fn waits_for(&self) -> Option<Wait> {
+        None
+    }
+
     fn sync(&self, file: &File, only_data: bool) -> Result<(), Errno> {
         let is_stored = file.inode.pages.is_some() || file.inode.is(S_IFDIR);
         if is_stored { file.inode.ops.sync(only_data) } else { Err(EINVAL) }

@@ -9,9 +9,6 @@ use super::waits::{self, Wait};
 use crate::host;
 use crate::task::{self, scheduler};
 
-/// An explanation of a hang names no more of a poll's files.
-const MOST_NOTED: usize = 8;
-
 /// One look at each file.
 pub struct Round {
     /// Once it is known that we won't sleep, there is no need to join more queues.
@@ -57,12 +54,7 @@ pub fn wait_until_ready(
         if will_sleep && task.wakeups.get() != wakeups {
             continue;
         }
-        let wait = || {
-            Some(Wait::AnyOf(
-                round.joined.iter().take(MOST_NOTED).cloned().collect(),
-                round.joined.len(),
-            ))
-        };
+        let wait = || Some(Wait::any_of(round.joined.iter().cloned()));
         match waits::noting(wait, || task::sleep(deadline)) {
             Ok(()) => {}
             Err(ETIMEDOUT) if !task.is_interrupted() => return Ok(0),

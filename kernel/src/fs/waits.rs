@@ -8,15 +8,25 @@ use super::{File, locks::FileLock};
 use crate::task::{PerTask, scheduler};
 use crate::trace;
 
+/// An explanation names no more of the files in a poll or an epoll set.
+const MOST_NOTED: usize = 8;
+
 #[derive(Clone)]
 pub enum Wait {
     File(Rc<File>),
     /// With the address of the socket that it sends to, which need not be the one that it is connected to.
     RoomAt(Rc<File>, usize),
-    /// The first few files, each with the events that are wanted of it, and how many there are.
+    /// The first few files, each with the events that are wanted of it, and how many more there are.
     AnyOf(Vec<(Rc<File>, u32)>, usize),
     PipeToOpen,
     Lock(Rc<File>, FileLock),
+}
+
+impl Wait {
+    pub fn any_of(mut files: impl Iterator<Item = (Rc<File>, u32)>) -> Wait {
+        let first = files.by_ref().take(MOST_NOTED).collect();
+        Wait::AnyOf(first, files.count())
+    }
 }
 
 pub static WAITS: PerTask<Wait> = PerTask::new();

@@ -25,14 +25,18 @@ pub fn describe(thread: &Thread) -> Option<snapshot::Wait> {
         let fd = descriptors(process, |other| Rc::ptr_eq(other, file)).first().copied();
         descriptor(process, fd.unwrap_or(-1), file)
     };
-    Some(match WAITS.get(&thread.task)? {
+    let wait = match WAITS.get(&thread.task)? {
+        Wait::File(file) => file.ops.waits_for().unwrap_or(Wait::File(file)),
+        other => other,
+    };
+    Some(match wait {
         Wait::File(file) => snapshot::Wait::File(awaited(&file)),
         Wait::RoomAt(file, other) => snapshot::Wait::File(Descriptor {
             kind: Kind::Socket(Some(other as u64)),
             ..awaited(&file)
         }),
-        Wait::AnyOf(first, count) => snapshot::Wait::AnyOf {
-            left_out: (count - first.len()) as u32,
+        Wait::AnyOf(first, more) => snapshot::Wait::AnyOf {
+            left_out: more as u32,
             first: first.iter().map(|(file, events)| (awaited(file), *events)).collect(),
         },
         Wait::PipeToOpen => snapshot::Wait::PipeToOpen,
@@ -48,9 +52,13 @@ pub fn describe(thread: &Thread) -> Option<snapshot::Wait> {
 fn children(waiter: &Thread, which: Children, options: u32) -> snapshot::Wait {
     let parent = &waiter.process;
     let children = parent.children.lock();
-    let awaited = children.values().filter(|child| {
-        wait::is_awaited(child, waiter.tid(), which, options) && !child.is_zombie()
-    });
+    let (ended, living): (Vec<&Rc<Process>>, Vec<&Rc<Process>>) = children
+        .values()
+        .filter(|child| wait::is_awaited(child, waiter.tid(), which, options))
+        .partition(|child| child.is_zombie());
+    if let Some(held) = ended.iter().find(|child| living.is_empty() && child.exit_holds.get() > 0) {
+        return snapshot::Wait::HeldChild(held.pid);
+    }
     let mut tracees = Vec::new();
     for process in process::all() {
         let threads = process.threads.lock();
@@ -59,7 +67,7 @@ fn children(waiter: &Thread, which: Children, options: u32) -> snapshot::Wait {
             .extend(traced.map(|thread| thread.tid()).filter(|tid| which.includes(*tid, &process)));
     }
     snapshot::Wait::Children {
-        children: awaited.map(|child| child.pid).collect(),
+        children: living.iter().map(|child| child.pid).collect(),
         tracees,
         options,
     }

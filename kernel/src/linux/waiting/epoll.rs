@@ -8,7 +8,7 @@ use arch::{clock, heap, sync::Lock, uaccess::UserPtr};
 use core::cell::Cell;
 use linux_raw_sys::general::*;
 
-use crate::fs::{File, FileOps, with_synonyms};
+use crate::fs::{File, FileOps, waits::Wait, with_synonyms};
 use crate::memory::UserBuffer;
 use crate::process::{caller, current};
 use crate::signal;
@@ -236,5 +236,11 @@ impl FileOps for Epoll {
 
     fn queue(&self) -> Option<&WaitQueue> {
         Some(&self.0.changed)
+    }
+
+    fn waits_for(&self) -> Option<Wait> {
+        let items = self.0.items.lock();
+        let files = items.values().filter_map(|it| Some((it.file.upgrade()?, it.events.get())));
+        Some(Wait::any_of(files))
     }
 }
