@@ -30,6 +30,13 @@ int main(void) {
     getrusage(RUSAGE_CHILDREN, &children), times(&ticks);
     TRY(micros(children.ru_utime) + micros(children.ru_stime) >= 390000);
     TRY(ticks.tms_cutime + ticks.tms_cstime >= 37);
+    sigset_t set;
+    siginfo_t info;
+    sigemptyset(&set), sigaddset(&set, SIGCHLD), sigprocmask(SIG_BLOCK, &set, 0);
+    if (!fork()) of_child(0), _exit(0);
+    sigwaitinfo(&set, &info), wait4(-1, 0, 0, &children);
+    long left_out_of_sigchld = micros(children.ru_utime) + micros(children.ru_stime) - 10000 * (info.si_utime + info.si_stime);
+    TRY(left_out_of_sigchld >= 150000);
     IN_CHILD("a timer on CPU time", setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 0}, {0, 20000}}, 0); for (;;) {});
     TRY(alarm(100) + alarm(0));
     TRY(nanosleep(&(struct timespec){0, 1000000000}, 0));
