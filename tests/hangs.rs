@@ -136,6 +136,12 @@ fn nothing_innocent_is_blamed() {
             "descriptor 6",
         ),
         (
+            format!("pipe(ends), dup(4), {listen}, syscall(SYS_epoll_create1, 0); int wanted[] = {{POLLOUT | 1 << 31, POLLOUT | 1 << 30, POLLOUT}};
+            for (int i = 0; i < 3; i++) syscall(SYS_epoll_ctl, 7, 1, 4 + i, (int[4]){{wanted[i]}}); for (;;) syscall(SYS_epoll_pwait, 7, pages(1, 3), 9, -1, 0)"),
+            "with EPOLLET, which reports only a change), descriptor 4 (disabled, since EPOLLONESHOT has fired) and descriptor 6 (for writing, but it is a listening socket)",
+            "full",
+        ),
+        (
             "if (!fork()) pause(); if (!fork()) syscall(SYS_ptrace, 0x4206, 3, 0, 0), kill(3, SIGKILL), pause(); waitpid(3, 0, 0)".into(),
             "process 2 waits for its child, process 3, which has ended. Its tracer must wait for it first",
             "to end",

@@ -1,7 +1,7 @@
 //! Waits on a pipe, a socket or a file, and who has the other end.
 
 use abi::snapshot::{Descriptor, Holder, Kind};
-use linux_raw_sys::general::{POLLIN, POLLOUT, POLLRDNORM, POLLWRNORM};
+use linux_raw_sys::general::{EPOLLET, POLLIN, POLLOUT, POLLRDNORM, POLLWRNORM};
 use std::ops::Range;
 
 use super::{Waiter, list, list_and_more};
@@ -36,13 +36,23 @@ impl Waiter<'_> {
         let describe = |(file, events): &(Descriptor, u32)| {
             let (reads, writes) =
                 (events & (POLLIN | POLLRDNORM) != 0, events & (POLLOUT | POLLWRNORM) != 0);
+            let is_epoll = self.call.starts_with("epoll");
             let what = match file.kind {
+                // Until it fires, epoll always watches for EPOLLERR at least.
+                _ if is_epoll && *events == 0 => "disabled, since EPOLLONESHOT has fired".into(),
                 _ if !reads && !writes => "for neither reading nor writing".into(),
                 Kind::Pipe if !reads && !file.writes => {
                     "for writing, but it is a pipe's read end".into()
                 }
                 Kind::Pipe if !writes && !file.reads => {
                     "for reading, but it is a pipe's write end".into()
+                }
+                Kind::TcpListener { .. } | Kind::UnixListener if !reads => {
+                    "for writing, but it is a listening socket".into()
+                }
+                // It may be ready, so it can't be called full or empty.
+                Kind::Pipe | Kind::Socket(_) | Kind::Stream if events & EPOLLET != 0 => {
+                    format!("{}, with EPOLLET, which reports only a change", quote(&file.path))
                 }
                 _ => self.what(file, reads && file.reads),
             };

@@ -275,6 +275,9 @@ impl Waiter<'_> {
             let threads = list(tracees.iter().map(|tid| format!("thread {tid}")).collect());
             parts.push(format!("for news of what it traces: {threads}"));
         }
+        if parts.is_empty() {
+            return "waits for the end of a process whose first thread it traces".into();
+        }
         format!("waits {}", parts.join(", or "))
     }
 
