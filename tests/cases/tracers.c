@@ -89,10 +89,65 @@ static void wait_before_the_parent(int ends_by_exit) {
     write(ask[1], "?", 1), read(answer[0], &child, 4);
 }
 
+static int orders[2];
+
+static void *obey(void *self) {
+    char order;
+    read(orders[0], &order, 1);
+    if (order == 'x') execl(self, self, "again", (char *)0);
+    _exit(9);
+}
+
+static void leave(int signal) { syscall(SYS_exit, 3); }
+
+/* Returns a grandchild with two threads. Its parent, our child, prints how it ended. */
+static pid_t seize_grandchild(char *self) {
+    int answer[2];
+    pid_t child;
+    pipe(answer), pipe(orders), fflush(stdout);
+    if (!fork()) {
+        if ((child = fork())) reap("the parent's wait", child), _exit(0);
+        signal(SIGUSR1, leave), pthread_create(&(pthread_t){0}, 0, obey, self);
+        child = getpid(), write(answer[1], &child, 4), idle(0);
+    }
+    return read(answer[0], &child, 4), ptrace(PTRACE_SEIZE, child, 0, 0), child;
+}
+
+static void stop_first_thread(pid_t child, int signal, int keep) {
+    syscall(SYS_tgkill, child, child, signal), waitid(P_PID, child, &(siginfo_t){0}, WEXITED | keep);
+}
+
+static void trace_another_s_child(char *self) {
+    int status = 0, early;
+    pid_t child = seize_grandchild(self);
+    stop_first_thread(child, SIGUSR1, 0), ptrace(PTRACE_CONT, child, 0, SIGUSR1), nap(50);
+    early = waitpid(child, 0, WNOHANG), write(orders[1], "q", 1), waitpid(child, &status, 0), wait(0);
+    printf("news of the first thread alone: %d, and then status %#x\n", early, status);
+
+    child = seize_grandchild(self), write(orders[1], "x", 1);
+    early = wait(0) == child, printf("news after another thread's execve: %d, %d\n", early, waitpid(child, 0, WNOHANG));
+
+    child = seize_grandchild(self), stop_first_thread(child, SIGUSR1, 0), kill(child, SIGTERM);
+    waitpid(child, &status, 0), wait(0), printf("a signal while the first thread is held: status %#x\n", status);
+}
+
+/* The tracer has not waited for the stop when it ends. */
+static void leave_a_signal_behind(void) {
+    int ready[2];
+    pid_t child = (pipe(ready), fork());
+    if (!child) syscall(SYS_prctl, 0x59616d61, -1L), write(ready[1], "!", 1), idle(0); /* PR_SET_PTRACER: anyone */
+    read(ready[0], ready, 1);
+    if (!fork()) {
+        ptrace(PTRACE_SEIZE, child, 0, 0), stop_first_thread(child, SIGTERM, WNOWAIT), _exit(0);
+    }
+    reap("a signal that the tracer left", child), wait(0);
+}
+
 int main(int count, char **words) {
     if (count > 1) return 7;
     exec_beside_a_held_thread(words[0]), answer_a_call(), go_on_sleeping();
     name_the_exec(words[0], 0), name_the_exec(words[0], PTRACE_O_TRACEEXEC);
+    trace_another_s_child(words[0]), leave_a_signal_behind();
     for (int by_exit = 0; by_exit <= 1; by_exit++) {
         int done[2];
         pipe(done);

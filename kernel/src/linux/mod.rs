@@ -48,7 +48,7 @@ pub fn init(launch: &Launch, describe_calls: fn() -> Vec<Description>) {
         },
         executed: ptrace::executed,
         thread_ends: ptrace::thread_ends,
-        process_ends: ptrace::tracer_ends,
-        tracee_news: ptrace::collect_news,
+        process_ends: ptrace::process_ends,
+        tracee_news: ptrace::news::collect,
     });
 }

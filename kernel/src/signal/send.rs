@@ -98,7 +98,10 @@ pub(super) fn find_taker(process: &Process) {
             break;
         }
         if unclaimed & takes(thread) != 0 && !thread.task.is_dying() {
-            unclaimed &= !takes(thread);
+            // A tracer may hold a thread for ever, so the next one is asked as well.
+            if !thread.is_in_ptrace_stop.get() {
+                unclaimed &= !takes(thread);
+            }
             alert(thread);
         }
     }

@@ -1,7 +1,8 @@
 //! ptrace: one process stops another at its crossings, and looks at it. strace is built on this.
 //!
-//! This file is the side of the thread that is traced. requests.rs is the tracer's.
+//! This file is the side of the thread that is traced. requests.rs and news.rs are the tracer's.
 
+pub mod news;
 pub mod requests;
 
 use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
@@ -9,8 +10,7 @@ use arch::{UserContext, heap, sync::Lock};
 use core::cell::Cell;
 use linux_raw_sys::{general::*, ptrace::*};
 
-use crate::process::wait::{self, Children, Report};
-use crate::process::{self, Pid, Process, Thread, current, exit, hooks};
+use crate::process::{self, Pid, Process, Thread, current, exit, hooks, wait};
 use crate::signal::{self, SigInfo};
 use crate::task::{PerTask, scheduler};
 
@@ -30,6 +30,7 @@ struct Tracee {
     resume_with: Cell<Option<u32>>,
     /// A wait status that the tracer has yet to collect.
     news: Cell<Option<u32>>,
+    has_ended: Cell<bool>,
 }
 
 #[derive(Clone)]
@@ -71,7 +72,7 @@ impl Tracee {
         let thread = &self.thread;
         *self.stop.lock() = Some(Box::new(Stop { user: user.clone(), info, message }));
         self.resume_with.set(None);
-        self.tell_tracer(wait::stopped_by(code));
+        news::tell_tracer(self, wait::stopped_by(code));
 
         let is_exit_stop = code >> 8 == PTRACE_EVENT_EXIT;
         let may_stay =
@@ -94,7 +95,8 @@ impl Tracee {
     fn stop_for(&self, user: &mut UserContext, code: u32, message: u64) {
         let (number, _) =
             self.stop(user, code, signal::from_caller(code & 0x7f, code as i32), message);
-        if number != 0 {
+        // A stop for an event takes no signal.
+        if number != 0 && code >> 8 == 0 {
             signal::send_to_self(number);
         }
     }
@@ -106,26 +108,6 @@ impl Tracee {
             }
             self.stop_for(user, event << 8 | SIGTRAP, message);
         }
-    }
-
-    fn tell_tracer(&self, status: u32) {
-        self.news.set(Some(status));
-        if let Some(tracer) = process::find(self.thread.tracer.get()) {
-            // The signal has no room for an event's number, or for the bit that marks a system call.
-            let brief = if self.has_ended() { status } else { status & 0x7fff };
-            signal::send(&tracer, self.report(brief).to_siginfo());
-            tracer.child_has_news.wake_all();
-        }
-    }
-
-    fn has_ended(&self) -> bool {
-        self.news.get().is_some_and(|status| status & 0x7f != 0x7f)
-    }
-
-    fn report(&self, status: u32) -> Report {
-        let (pid, usage) = (self.thread.tid(), *self.thread.task.usage.lock());
-        let uid = self.thread.process.credentials.get().user.real;
-        Report { pid, uid, status, usage, is_for_tracer: true }
     }
 }
 
@@ -141,6 +123,7 @@ fn attach(tracer: Pid, thread: &Rc<Thread>, is_seized: bool, options: u32) {
         stop: Lock::default(),
         resume_with: Cell::new(None),
         news: Cell::new(None),
+        has_ended: Cell::new(false),
     });
     thread.tracer.set(tracer);
     thread.process.exit_holds.update(|count| count + 1);
@@ -158,9 +141,12 @@ fn detach(tracee: &Rc<Tracee>) {
     TRACEE_OF.take(&thread.task);
     thread.task.must_stop.set(false);
     if tracee.stop.lock().is_some() {
-        tracee.resume_with.update(|number| number.or(Some(0)));
+        // A signal that the tracer never saw must not be lost.
+        let unseen = tracee.news.get().map(|status| status >> 8).filter(|code| *code <= _NSIG);
+        tracee.resume_with.update(|number| number.or(unseen).or(Some(0)));
         thread.wake();
     }
+    news::report_leader(&thread.process);
     signal::release_exit_hold(&thread.process);
 }
 
@@ -230,6 +216,9 @@ pub fn stop_by_signal(thread: &Thread, user: &mut UserContext, number: u32) {
 }
 
 pub fn executed(user: &mut UserContext, old_tid: Pid) {
+    if old_tid != current().tid() {
+        news::forget_old_leader(&current().process);
+    }
     match Tracee::of(&current()) {
         Some(tracee) if tracee.wants(PTRACE_EVENT_EXEC) || tracee.is_seized => {
             tracee.report_event(user, PTRACE_EVENT_EXEC, old_tid as u64)
@@ -272,43 +261,19 @@ pub fn thread_ends(thread: &Rc<Thread>, user: &mut UserContext, wait_status: u32
     if let Some(tracee) = Tracee::of(thread).filter(|_| !thread.process.is_killed.get()) {
         tracee.report_event(user, PTRACE_EVENT_EXIT, wait_status as u64);
     }
-    match Tracee::of(thread) {
-        // A parent hears of its own child in the usual way.
-        Some(tracee)
-            if thread.tracer == thread.process.parent && thread.tid() == thread.process.pid =>
-        {
-            detach(&tracee)
-        }
-        Some(tracee) => tracee.tell_tracer(wait_status),
-        None => {}
+    if let Some(tracee) = Tracee::of(thread) {
+        news::note_end(&tracee, wait_status);
     }
 }
 
-pub fn tracer_ends(tracer: &Process) {
-    let tracees = BY_TRACER.lock().remove(&tracer.pid);
+/// It may have been traced, or a tracer, or both.
+pub fn process_ends(process: &Process) {
+    news::report_leader(process);
+    let tracees = BY_TRACER.lock().remove(&process.pid);
     for tracee in tracees.unwrap_or_default() {
         if tracee.options.get() & PTRACE_O_EXITKILL != 0 {
             exit::end_process(&tracee.thread.process, SIGKILL);
         }
         detach(&tracee);
     }
-}
-
-/// A tracer hears of every stop, with or without WSTOPPED.
-pub fn collect_news(tracer: &Process, which: Children, options: u32) -> Option<Option<Report>> {
-    let is_wanted = |tracee: &&Rc<Tracee>| {
-        which.includes(tracee.thread.tid(), &tracee.thread.process)
-            && (options & WEXITED != 0 || !tracee.has_ended())
-    };
-    let has_none = |tracee: &&Rc<Tracee>| tracee.news.get().is_none();
-    let tracee =
-        BY_TRACER.lock().get(&tracer.pid)?.iter().filter(is_wanted).min_by_key(has_none)?.clone();
-    let Some(status) = tracee.news.get() else { return Some(None) };
-    if options & WNOWAIT == 0 {
-        if tracee.has_ended() {
-            detach(&tracee);
-        }
-        tracee.news.set(None);
-    }
-    Some(Some(tracee.report(status)))
 }
