@@ -52,6 +52,8 @@ fn begin(thread: &Rc<Thread>, is_seized: bool, options: u64) -> Result<(), Errno
     if !caller::credentials().may_inspect(target)
         || [me, INIT].contains(&target.pid)
         || thread.is_traced()
+        // It may be past the point at which it would tell a tracer of its end.
+        || thread.task.is_dying()
     {
         return Err(EPERM);
     }
