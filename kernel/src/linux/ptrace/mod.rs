@@ -10,7 +10,7 @@ use arch::{UserContext, heap, sync::Lock};
 use core::cell::Cell;
 use linux_raw_sys::{general::*, ptrace::*};
 
-use crate::process::{self, Pid, Process, Thread, current, exit, hooks, wait};
+use crate::process::{Pid, Process, Thread, current, exit, hooks, wait};
 use crate::signal::{self, SigInfo};
 use crate::task::{PerTask, scheduler};
 
