@@ -385,3 +385,8 @@ fn parse_save(text: &OsStr) -> Result<Save> {
         split_at(text, colon.with_context(|| format!("--save takes GUEST:HOST, not {text:?}"))?);
     Ok(Save { guest: guest.into(), host: host.into() })
 }
+
+/// The host's, for choosing how many jobs to run at once.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

@@ -17,13 +17,13 @@ use boot::{Ending, Job};
 use clap::{Args, value_parser};
 use linux_raw_sys::general::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use std::ffi::{OsStr, OsString};
-use std::{os::unix::ffi::OsStrExt, os::unix::ffi::OsStringExt, path::Path, thread};
+use std::{os::unix::ffi::OsStrExt, os::unix::ffi::OsStringExt, path::Path};
 
 pub use explore::Exploration;
 pub use state::Model;
 
 use crate::failure::exit_status;
-use crate::options::{ProgramOptions, RunOptions};
+use crate::options::{ProgramOptions, RunOptions, cores};
 use crate::recording::{self, Attempt, Item, Recording, Script};
 use crate::style::{self, PLAIN, Progress};
 use explore::EARLY_COMMITS;
@@ -85,8 +85,7 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
     let mut found = explore::explore(&job, log, &mut scratch, options.states as usize, &progress)?;
     if let Some(judge) = judge {
         // Each judge needs a copy of the disk, which is not worth making for a few outcomes.
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let more = (1..cores.min(MOST_JUDGES).min(found.outcomes.len() / 4))
+        let more = (1..cores().min(MOST_JUDGES).min(found.outcomes.len() / 4))
             .map(|_| Scratch::copy_of(&scratch.image.name));
         let mut disks: Vec<Scratch> = more.collect::<Result<_>>()?;
         disks.push(scratch);

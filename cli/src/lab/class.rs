@@ -82,10 +82,6 @@ pub fn on_every_core<Job: Sync, Outcome: Send>(
     done.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-pub fn cores() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
-}
-
 /// Everything that a verdict depends on.
 fn key(catalogue: &Catalogue, work: &Work, only: Option<&str>) -> Result<String> {
     let mut hasher = DefaultHasher::new();

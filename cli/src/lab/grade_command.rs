@@ -158,8 +158,10 @@ fn grade_class(
     if let Some(file) = &options.roster {
         roster::annotate(&roster::read(file)?, catalogue, &works, &mut rows);
     }
-    let count =
-        options.jobs.map_or(class::cores(), usize::from).min(works.iter().flatten().count());
+    let count = options
+        .jobs
+        .map_or(crate::options::cores(), usize::from)
+        .min(works.iter().flatten().count());
     let workshops: Vec<Workshop> =
         (0..count).map(|number| options.workshop(catalogue, number)).collect::<Result<_>>()?;
     let sheet = Sheet::new(rows, options.roster.is_some(), options.csv.as_deref())?;

@@ -205,7 +205,8 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
         }
         Action::Verify { names, mutate, matching, jobs } => {
             // Each workshop costs a first build and a gigabyte.
-            let workshops = Workshop::several(jobs.map_or(class::cores().min(4), usize::from))?;
+            let workshops =
+                Workshop::several(jobs.map_or(crate::options::cores().min(4), usize::from))?;
             for name in names {
                 if *mutate {
                     mutate::mutate(&catalogue.find(name, "")?, matching, &workshops)?;
