@@ -45,10 +45,8 @@ pub struct Report {
 
 impl Report {
     pub fn of(child: &Process, status: u32) -> Report {
-        let mut usage = child.usage();
-        usage.add(*child.children_usage.lock());
         let uid = child.credentials.get().user.real;
-        Report { pid: child.pid, uid, status, usage, is_for_tracer: false }
+        Report { pid: child.pid, uid, status, usage: child.usage(), is_for_tracer: false }
     }
 
     pub fn to_siginfo(&self) -> SigInfo {
@@ -90,7 +88,9 @@ pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, E
             None => own?,
         };
         if let Some((child, status)) = own {
-            let report = Report::of(&child, status);
+            // Unlike SIGCHLD, wait4 counts the CPU time of the child's own children too.
+            let mut report = Report::of(&child, status);
+            report.usage.add(*child.children_usage.lock());
             if options & WNOWAIT == 0 {
                 child.news.set(None);
                 if option_for(status) == WEXITED {

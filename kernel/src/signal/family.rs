@@ -44,9 +44,7 @@ pub(super) fn tell_parent(child: &Process, wait_status: u32) {
     child.news.set(Some(wait_status));
     let number = if child.is_zombie() { child.settings.get().exit_signal } else { SIGCHLD };
     if (1..=_NSIG).contains(&number) && (child.is_zombie() || !action.has(SA_NOCLDSTOP)) {
-        // Unlike wait4, the signal leaves out the time of the child's own children.
-        let report = Report { usage: child.usage(), ..Report::of(child, wait_status) };
-        send(&parent, SigInfo { number, ..report.to_siginfo() });
+        send(&parent, SigInfo { number, ..Report::of(child, wait_status).to_siginfo() });
     }
     // A parent can say that it will never wait.
     if child.is_zombie()
