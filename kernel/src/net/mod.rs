@@ -5,6 +5,7 @@
 
 mod address;
 mod connect;
+mod file;
 mod in_flight;
 mod inbox;
 mod options;
@@ -14,8 +15,9 @@ mod transfer;
 
 pub use address::Address;
 pub use connect::MOST_BACKLOG;
+pub use file::OpenSocket;
 pub use in_flight::InFlight;
 pub use inbox::piece_size;
 pub use options::Options;
-pub use socket::{Identity, Kind, OpenSocket, Socket, State};
+pub use socket::{Identity, Kind, Socket, State};
 pub use transfer::Received;
