@@ -154,7 +154,7 @@ fn data_can_lag_behind_a_later_commit_and_a_long_write_can_be_cut() {
         .said("4 outcomes")
         .said(r#"done: a folder f: "a" x 8192"#);
     let long = r#"write(creat("/mnt/g", 0644), memset(pages(3, 3), 'c', 3 * PAGE), 3 * PAGE)"#;
-    crash(long, &[]).said(r#"g: "c" x 4096 if"#).said(r#"g: "c" x 8192"#);
+    crash(long, &[]).said("16 outcomes").said(r#"g: "c" x 4096 if"#).said(r#"g: "c" x 8192"#);
 }
 
 #[test]
