@@ -284,7 +284,7 @@ impl Builder<'_> {
     }
 }
 
-/// Cutting a file short writes zeros over the rest of its new last page, and the commit waits for that page.
+/// Truncating a file writes zeros over the rest of its new last page, and the commit waits for that page.
 /// Returns the point of the latest of these sizes that did so to the page with this offset.
 fn last_cut_in_page(mut sizes: &[SizeChange], offset: u64) -> Option<usize> {
     let start = offset - offset % PAGE_SIZE;

@@ -210,7 +210,6 @@ impl Socket {
         let flag = |is_so: bool, flag: u32| if is_so { flag } else { 0 };
         let (reads_ended, writes_ended) = (self.reads_ended.get(), self.writes_ended.get());
         let is_idle = self.state.get() == State::Unconnected && self.kind != Kind::Datagram;
-        // After shutdown no send would wait, but only TCP says so.
         let has_room = || self.other_end().is_none_or(|other| other.has_room_for(self));
         match self.state.get() {
             State::Listening => flag(!self.waiting.lock().is_empty() || reads_ended, POLLIN),
@@ -218,6 +217,7 @@ impl Socket {
             State::Unconnected | State::Connected => {
                 // By itself, since a socket may be its own other end, and then `has_room` takes this lock.
                 let has_data = !self.inbox.lock().is_empty();
+                // After shutdown a send fails at once. Linux then reports POLLOUT, but not for a full Unix socket.
                 flag(has_data, POLLIN)
                     | flag(reads_ended, POLLIN | POLLRDHUP)
                     | flag((writes_ended && self.is_inet) || has_room(), POLLOUT)

@@ -74,7 +74,7 @@ pub struct Process {
     /// A wait status that the parent has yet to collect: ended, stopped or continued.
     pub news: Cell<Option<u32>>,
     pub child_has_news: WaitQueue,
-    /// The parent hears of its end when this falls to 0. Being alive counts one, and so does each traced thread.
+    /// A reference count: one while the process is alive, and one for each traced thread. At 0, the parent is notified.
     pub exit_holds: Cell<u32>,
     /// The thread that lent its memory by vfork, and sleeps until it is given back.
     pub vfork_parent: Lock<Option<Rc<Thread>>>,

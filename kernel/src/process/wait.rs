@@ -133,8 +133,8 @@ fn find_news(
         if let Some(status) = child.news.get().filter(|status| options & option_for(*status) != 0) {
             return Ok(Some((child.clone(), status)));
         }
-        // A zombie will never stop or continue, so there is no use in waiting for that. One with no news is
-        // still held by its tracer.
+        // A zombie will never stop or continue, so there is no use in waiting for that. A zombie with no
+        // wait status yet is traced: the parent can reap it after the tracer has waited for it.
         if !child.is_zombie() || child.news.get().is_none() {
             result = Ok(None);
         }

@@ -30,7 +30,7 @@ pub fn announce_exit(process: &Process, tid: Pid, orphans: Vec<Rc<Process>>) {
     release_exit_hold(process);
 }
 
-/// The process has ended, or a tracer is done with one of its threads. A tracer waits before the parent can.
+/// Call it when the process exits, and when a tracer detaches from one of its threads or reaps that thread.
 pub fn release_exit_hold(process: &Process) {
     process.exit_holds.update(|count| count - 1);
     if let (0, Some(wait_status)) = (process.exit_holds.get(), process.exit_status.get()) {

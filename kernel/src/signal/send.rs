@@ -98,7 +98,7 @@ pub(super) fn find_taker(process: &Process) {
             break;
         }
         if unclaimed & takes(thread) != 0 && !thread.task.is_dying() {
-            // A tracer may hold a thread for ever, so the next one is asked as well.
+            // A ptrace stop may never end, so the next thread is woken as well.
             if !thread.is_in_ptrace_stop.get() {
                 unclaimed &= !takes(thread);
             }

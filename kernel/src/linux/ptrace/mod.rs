@@ -95,7 +95,7 @@ impl Tracee {
     fn stop_for(&self, user: &mut UserContext, code: u32, message: u64) {
         let (number, _) =
             self.stop(user, code, signal::from_caller(code & 0x7f, code as i32), message);
-        // A stop for an event takes no signal.
+        // A tracer cannot inject a signal at a PTRACE_EVENT stop.
         if number != 0 && code >> 8 == 0 {
             signal::send_to_self(number);
         }

@@ -14,7 +14,7 @@ pub(super) fn tell_tracer(tracee: &Tracee, status: u32) {
     if tracee.has_ended.get() {
         signal::send(&tracer, report(tracee, status).to_siginfo());
     } else if !tracer.signals.action(SIGCHLD).has(SA_NOCLDSTOP) {
-        // The signal has no room for an event's number, or for the bit that marks a system call.
+        // si_status has only the signal's number: no PTRACE_EVENT, and no PTRACE_O_TRACESYSGOOD bit.
         signal::send(&tracer, report(tracee, status & 0x7fff).to_siginfo());
     }
     tracer.child_has_news.wake_all();
@@ -34,13 +34,13 @@ pub(super) fn note_end(tracee: &Rc<Tracee>, wait_status: u32) {
     }
     forget_old_leader(process);
     tracee.has_ended.set(true);
-    // A parent hears of its own child in the usual way. Any other tracer hears from `report_leader`.
+    // A tracer that is the parent is notified as any parent is. `report_leader` notifies any other.
     if thread.tracer == process.parent {
         detach(tracee);
     }
 }
 
-/// The first thread's id is the process's, so its end is reported last, and with the process's status.
+/// The thread group leader has the process's id, so its exit is reported last, with the process's wait status.
 pub(super) fn report_leader(process: &Process) {
     if let Some(wait_status) = process.exit_status.get().filter(|_| process.is_zombie())
         && let [last] = &tracees_in(process)[..]
@@ -51,7 +51,7 @@ pub(super) fn report_leader(process: &Process) {
     }
 }
 
-/// When another thread calls execve, it ends the first and takes its id. That end is never reported.
+/// When another thread calls execve, it ends the leader and takes its id. The old leader's exit is never reported.
 pub(super) fn forget_old_leader(process: &Process) {
     for old in tracees_in(process).iter().filter(|it| is_leader(it) && it.has_ended.get()) {
         process::find(old.thread.tracer.get()).iter().for_each(|it| it.child_has_news.wake_all());
@@ -73,7 +73,7 @@ fn tracees_in(process: &Process) -> Vec<Rc<Tracee>> {
         .collect()
 }
 
-/// For wait4. A tracer hears of every stop, with or without WSTOPPED.
+/// For wait4. A tracer is told of every stop, with or without WSTOPPED.
 pub fn collect(tracer: &Process, which: Children, options: u32) -> Option<Option<Report>> {
     let is_wanted = |tracee: &&Rc<Tracee>| {
         which.includes(tracee.thread.tid(), &tracee.thread.process)
