@@ -15,7 +15,7 @@ use crate::embedded;
 pub struct Catalogue {
     /// One release's source, with its labs.
     project: Arc<Tree>,
-    is_todays: bool,
+    release: String,
     /// An instructor's files, in folders by lab. Each replaces a built-in file of the same name.
     private: Tree,
     pub private_folder: Option<PathBuf>,
@@ -35,7 +35,7 @@ impl Catalogue {
         let project = Arc::new(embedded::project().clone());
         let catalogue = Catalogue {
             project,
-            is_todays: true,
+            release: release::THIS.into(),
             private,
             private_folder: folder.map(PathBuf::from),
         };
@@ -59,7 +59,8 @@ impl Catalogue {
 
     /// The same private labs, on an earlier release.
     pub fn as_of(&self, release: &str) -> Option<Catalogue> {
-        Some(Catalogue { project: release::project(release)?, is_todays: false, ..self.clone() })
+        let project = release::project(release)?;
+        Some(Catalogue { project, release: release.into(), ..self.clone() })
     }
 
     /// With a lab that came inside a student's folder, unless the instructor's own is here.
@@ -102,11 +103,37 @@ impl Catalogue {
         Ok(labs)
     }
 
-    /// By its name or its number.
+    /// The lab that a new folder gets, by its name or its number.
     pub fn find(&self, word: &str, seed: &str) -> Result<Lab> {
         let is_it = |lab: &Lab| lab.name == word || lab.definition.number.to_string() == word;
         let lab = self.all()?.into_iter().find(is_it).with_context(|| no_such_lab(word))?;
-        self.open(&lab.name, &self.variant_for(&lab.name, seed)?)
+        self.newest(&lab.name, &self.variant_for(&lab.name, seed)?)
+    }
+
+    /// The lab on the newest kernel that it was written for. Format 1 is older than today's kernel, so such
+    /// a lab stays on the last release that had that format, unless it fits only today's.
+    pub fn newest(&self, name: &str, variant: &Variant) -> Result<Lab> {
+        let lab = self.open(name, variant)?;
+        if lab.definition.format > 1 {
+            return Ok(lab);
+        }
+        let earlier = self.for_work_from(release::SECOND, name, variant)?;
+        Ok(if earlier.check_fit().is_ok() { earlier } else { lab })
+    }
+
+    /// The lab on the kernel that work from `release` is built on, with today's checks.
+    pub fn for_work_from(&self, release: &str, name: &str, variant: &Variant) -> Result<Lab> {
+        let todays = self.open(name, variant)?;
+        let earlier = self.as_of(release::kernel_for(release)).filter(|earlier| earlier.has(name));
+        let Some(earlier) = earlier else { return Ok(todays) };
+        let mut lab = earlier.open(name, variant)?;
+        if !self.private_files(name).contains_key("lab.toml") {
+            lab.take_checks_from(todays);
+        } else if lab.starter().is_err() {
+            // The instructor has rewritten it for a later kernel.
+            return Ok(todays);
+        }
+        Ok(lab)
     }
 
     /// No lab at all: its starter is the finished project.
@@ -117,6 +144,8 @@ impl Catalogue {
             definition: Definition::default(),
             files: Tree::new(),
             project: self.project.clone(),
+            release: self.release.clone(),
+            newer_programs: Tree::new(),
         }
     }
 
@@ -162,7 +191,7 @@ impl Catalogue {
             check.hidden.get_or_insert(true);
             definition.check.push(check);
         }
-        if self.is_todays {
+        if self.release == release::SECOND {
             migration::update(&mut definition, &self.project);
         }
         keep_hidden_programs_back(&definition, &mut files);
@@ -201,7 +230,10 @@ fn keep_hidden_programs_back(definition: &Definition, files: &mut Tree) {
 
 fn validate(definition: &Definition) -> Result<()> {
     let format = definition.format;
-    ensure!(format == FORMAT, "it has format {format}, and this ringside reads format {FORMAT}");
+    ensure!(
+        (1..=FORMAT).contains(&format),
+        "it has format {format}, and this ringside reads formats 1 to {FORMAT}"
+    );
     let edited = definition.starter.iter().chain(&definition.solution).map(|edit| &edit.file);
     for path in definition.editable.iter().chain(edited) {
         ensure!(is_inside(path), "the path {path:?} leaves the lab's folder");

@@ -36,7 +36,7 @@ pub struct Checker<'a> {
 impl<'a> Checker<'a> {
     pub fn new(lab: &'a Lab, files: &Tree, workshop: &'a Workshop) -> Result<Checker<'a>> {
         embedded::kernel(lab.definition.arch)?;
-        let starter = lab.starter()?;
+        let starter = data_file::overlaid(&lab.starter()?, &lab.newer_programs);
         let mut build = workshop.build(&starter, &lab.editable(files))?;
         build.commands = lab.definition.commands.clone();
         let (compiled, first_to_see) = (BTreeMap::new(), BTreeMap::new());
@@ -213,7 +213,9 @@ impl<'a> Checker<'a> {
     /// A lab's own programs are built with the student's code. Any other is the original.
     fn program(&mut self, name: &str) -> Result<Vec<u8>> {
         if !name.ends_with(".c") && !name.ends_with(".rs") {
-            let is_labs = self.lab.files.contains_key(&format!("files/user/src/bin/{name}.rs"));
+            let source = format!("user/src/bin/{name}.rs");
+            let is_labs = self.lab.files.contains_key(&format!("files/{source}"))
+                || self.lab.newer_programs.contains_key(&source);
             let program = if is_labs {
                 self.build.programs.get(name).map(Vec::as_slice)
             } else {

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use crate::experiment::Setup;
 
-pub const FORMAT: u32 = 1;
+/// A lab of format 1 was written for the kernel of 0.1.0 or 0.2.0.
+pub const FORMAT: u32 = 2;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -7,9 +7,9 @@ use std::{env, fs};
 use super::carry::{self, Carried};
 use super::catalogue::{Catalogue, is_inside};
 use super::export;
-use super::migration::SINCE_FIRST;
 use super::project::Lab;
-use super::work::{self, Origin, Work};
+use super::release;
+use super::work::{Origin, Work};
 use super::workshop::{RUST_FLAGS, Workshop};
 use crate::data_file::{self, Tree};
 use crate::{cpu, embedded::Build};
@@ -92,42 +92,53 @@ impl Folder {
         Ok(sources)
     }
 
-    /// Today's starter with all of the student's changes, in any file, and what that builds. None if the
-    /// folder is today's already.
-    pub fn build_carried(
-        &self,
-        catalogue: &Catalogue,
-        workshop: &Workshop,
-    ) -> Result<Option<(Carried, Build)>> {
-        let carry_and_build = || -> Result<Option<(Carried, Build)>> {
-            let Some(carried) = self.carried(catalogue)? else { return Ok(None) };
-            let built = workshop.build(&carried.files, &Tree::new())?;
-            Ok(Some((carried, built)))
-        };
-        carry_and_build().or_else(|error| {
-            // A mistake of the student's is best told of in the student's own files.
-            workshop.build(&self.sources()?, &Tree::new())?;
-            let release = self.origin.release();
-            Err(error.context(format!(
-                "this folder is from release {release}, and its changes can't be carried to this one. Use that release here"
-            )))
+    /// Builds the student's kernel and programs, as `run` and the other commands use them.
+    pub fn build(&self, catalogue: &Catalogue, workshop: &Workshop) -> Result<Build> {
+        self.origin.check_is_not_newer()?;
+        let mut sources = self.runnable_sources(catalogue)?.files;
+        if catalogue.has(&self.origin.lab) {
+            // The grader's own programs, so that a failed check can be repeated. The student may have changed some.
+            let lab = self.origin.lab(catalogue)?;
+            if !lab.newer_programs.is_empty() {
+                let (starter, mut programs) = (lab.starter()?, lab.newer_programs);
+                programs.retain(|path, _| sources.get(path) == starter.get(path));
+                sources.extend(programs);
+            }
+        }
+        workshop.build(&sources, &Tree::new()).or_else(|error| {
+            if self.origin.release() != release::FIRST {
+                return Err(error);
+            }
+            self.blame(error, workshop)
         })
     }
 
-    fn carried(&self, catalogue: &Catalogue) -> Result<Option<Carried>> {
-        let (given, today) = if catalogue.has(&self.origin.lab) {
-            let today = self.origin.lab_in(catalogue)?.starter()?;
-            if self.origin.is_from(&today) {
-                return Ok(None);
-            }
-            (self.given(catalogue)?, today)
+    /// The folder's files, on a kernel that this command can talk to.
+    pub fn runnable_sources(&self, catalogue: &Catalogue) -> Result<Carried> {
+        let mut sources = self.sources()?;
+        if self.origin.release() != release::FIRST {
+            return Ok(Carried { files: sources, forced: Vec::new() });
+        }
+        let (given, later) = if catalogue.has(&self.origin.lab) {
+            (self.given(catalogue)?, self.origin.lab(catalogue)?.starter()?)
         } else {
             // A private lab that is not to hand. Its own changes are carried along with the student's.
-            (work::first_release(catalogue)?.bare().starter()?, catalogue.bare().starter()?)
+            let bare = |name| catalogue.as_of(name).context("it is built in")?.bare().starter();
+            (bare(release::FIRST)?, bare(release::SECOND)?)
         };
-        let mut sources = self.sources()?;
         sources.remove("Cargo.lock"); // an editor's cargo rewrites it
-        carry::carry(&given, &sources, today, &SINCE_FIRST).map(Some)
+        carry::carry(&given, &sources, later, self.origin.migration())
+            .or_else(|error| self.blame(error, &Workshop::shared()?))
+    }
+
+    /// After a merge has failed, or its result has not built. If the student's own files have a mistake,
+    /// that is the better error to report.
+    pub fn blame<T>(&self, error: anyhow::Error, workshop: &Workshop) -> Result<T> {
+        workshop.build(&self.sources()?, &Tree::new())?;
+        let release = self.origin.release();
+        Err(error.context(format!(
+            "this folder is from release {release}, and its changes can't be merged onto a later kernel"
+        )))
     }
 
     /// The starter that the student had.

@@ -87,10 +87,10 @@ pub fn grade(
     let cannot_carry = |why: anyhow::Error| {
         let (release, advice) = (origin.release().escape_debug(), origin.advice());
         Verdict::unjudged(&anyhow!(
-            "it is from release {release}, and can't be carried to this one. {advice}. The trouble: {why:#}"
+            "it is from release {release}, and can't be merged onto a kernel that this ringside has. {advice}. The trouble: {why:#}"
         ))
     };
-    let lab = match origin.lab_in(catalogue) {
+    let lab = match origin.lab(catalogue) {
         Ok(lab) => lab,
         Err(error) => return Ok(Verdict::unjudged(&error)),
     };

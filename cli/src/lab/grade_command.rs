@@ -74,7 +74,7 @@ pub fn grade(catalogue: &Catalogue, options: &GradeOptions) -> Result<u8> {
 fn grade_here(catalogue: &Catalogue, options: &GradeOptions) -> Result<(Row, Verdict)> {
     let folder = Folder::here()?;
     let catalogue = folder.catalogue(catalogue)?;
-    folder.origin.lab_in(&catalogue)?;
+    folder.origin.lab(&catalogue)?;
     let (work, workshop) = (folder.work(&catalogue)?.completed(&catalogue)?, Workshop::shared()?);
     if workshop.is_new() {
         eprintln!("ringside: the first build takes a minute or two. Every lab shares it");
@@ -173,7 +173,7 @@ fn set_aside_other_labs(catalogue: &Catalogue, found: &mut [HandIn], name: &str)
     let mut is_known = false;
     for hand_in in found {
         let Ok(work) = &hand_in.work else { continue };
-        let Ok(lab) = work.origin.lab_in(catalogue) else { continue };
+        let Ok(lab) = work.origin.lab(catalogue) else { continue };
         if lab.definition.check.iter().any(|check| check.is_called(name)) {
             is_known = true;
         } else {

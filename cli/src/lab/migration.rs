@@ -1,4 +1,4 @@
-//! What has moved or been renamed since the first release, and a lab that is brought up to date by that.
+//! What moved or was renamed between the first release and the second. Neither changes any more.
 
 use serde::Deserialize;
 use std::sync::LazyLock;
@@ -7,17 +7,19 @@ use super::definition::{Definition, Edit, Gap};
 use super::release;
 use crate::{data_file::Tree, source};
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 pub struct Migration {
     moved: Vec<(String, String)>,
     renamed: Vec<(String, String, String)>,
 }
 
-pub static SINCE_FIRST: LazyLock<Migration> = LazyLock::new(|| {
+pub static FIRST_TO_SECOND: LazyLock<Migration> = LazyLock::new(|| {
     toml::from_str(include_str!("../../releases/0.1.0.toml")).expect("it is built in")
 });
 
 impl Migration {
+    pub const NONE: Migration = Migration { moved: Vec::new(), renamed: Vec::new() };
+
     /// Where a file has gone, if it has moved.
     pub fn path(&self, old: &str) -> Option<String> {
         self.moved.iter().find_map(|(from, to)| Some(format!("{to}{}", old.strip_prefix(from)?)))
@@ -30,21 +32,21 @@ impl Migration {
     }
 }
 
-/// Makes a lab that was written for the first release fit today's `project`. What fits already is left alone.
+/// Makes a lab that was written for the first release fit `project`, which is the second's. What fits already is left alone.
 pub fn update(lab: &mut Definition, project: &Tree) {
     let mut followed: Vec<(String, String)> = Vec::new();
     for Gap { file, item, body } in &mut lab.gap {
         let has_it = |path: &str, text: &str| source::lines_of(path, text, item).is_some();
         let home = follow(file, project, has_it, has_it);
-        *body = SINCE_FIRST.text(file, body);
+        *body = FIRST_TO_SECOND.text(file, body);
         followed.extend(home.map(|home| (std::mem::replace(file, home.clone()), home)));
     }
     let wrong = lab.wrong.iter_mut().flat_map(|wrong| &mut wrong.edit);
     for Edit { file, find, replace, .. } in
         lab.starter.iter_mut().chain(&mut lab.solution).chain(wrong)
     {
-        let old = std::mem::replace(find, SINCE_FIRST.text(file, find));
-        *replace = replace.as_ref().map(|text| SINCE_FIRST.text(file, text));
+        let old = std::mem::replace(find, FIRST_TO_SECOND.text(file, find));
+        *replace = replace.as_ref().map(|text| FIRST_TO_SECOND.text(file, text));
         let home =
             follow(file, project, |_, text| text.contains(&old), |_, text| text.contains(&*find));
         followed.extend(home.map(|home| (std::mem::replace(file, home.clone()), home)));
@@ -62,7 +64,7 @@ pub fn update(lab: &mut Definition, project: &Tree) {
 }
 
 fn moved(path: &str, project: &Tree) -> Option<String> {
-    SINCE_FIRST.path(path).filter(|new| project.contains_key(new))
+    FIRST_TO_SECOND.path(path).filter(|new| project.contains_key(new))
 }
 
 /// The file that now has what was in `file`, if that is another.
@@ -87,16 +89,15 @@ fn follow(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::embedded;
 
     #[test]
-    fn every_move_leads_somewhere_and_no_rename_touches_todays_source() {
-        let today = embedded::project();
-        for (_, to) in &SINCE_FIRST.moved {
-            assert!(today.keys().any(|path| path.starts_with(to)), "{to}");
+    fn every_move_leads_somewhere_and_no_rename_touches_the_second_release() {
+        let second = release::project(release::SECOND).unwrap();
+        for (_, to) in &FIRST_TO_SECOND.moved {
+            assert!(second.keys().any(|path| path.starts_with(to)), "{to}");
         }
-        for (path, text) in today {
-            assert_eq!(SINCE_FIRST.text(path, text), *text, "{path}");
+        for (path, text) in second.iter() {
+            assert_eq!(FIRST_TO_SECOND.text(path, text), *text, "{path}");
         }
     }
 }

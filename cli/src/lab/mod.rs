@@ -33,7 +33,6 @@ use clap::{Args, Subcommand};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::data_file::Tree;
 use crate::embedded;
 use crate::style::{self, BAD, HEADING, PLAIN};
 use catalogue::Catalogue;
@@ -139,14 +138,9 @@ pub fn use_students_kernel() -> Result<()> {
     let Some(folder) = Folder::around_here()? else { return Ok(()) };
     let private = env::var_os(LABS_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let catalogue = folder.catalogue(&Catalogue::load(private.as_deref())?)?;
-    let workshop = Workshop::shared()?;
-    // An old kernel can't talk to this command, so the student's changes go onto today's.
-    let mut built = match folder.build_carried(&catalogue, &workshop)? {
-        Some((_, built)) => built,
-        None => workshop.build(&folder.sources()?, &Tree::new())?,
-    };
+    let mut built = folder.build(&catalogue, &Workshop::shared()?)?;
     if catalogue.has(&folder.origin.lab) {
-        let definition = folder.origin.lab_in(&catalogue)?.definition;
+        let definition = folder.origin.lab(&catalogue)?.definition;
         built.edits_file_system = definition.edits_file_system();
         built.commands = definition.commands;
     }
@@ -220,10 +214,7 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
 }
 
 fn hint(catalogue: &Catalogue, folder: &Folder, milestone: Option<&str>) -> Result<()> {
-    // The hints that go with the handout and the files that the student has.
-    let catalogue = folder.catalogue(catalogue)?;
-    let catalogue = catalogue.as_of(folder.origin.release()).unwrap_or(catalogue);
-    let lab = folder.origin.lab_in(&catalogue)?;
+    let lab = folder.origin.lab_as_given(&folder.catalogue(catalogue)?)?;
     let (hints, counter) = match milestone {
         Some(name) => {
             (&lab.milestone(name)?.hints, format!(".hints-seen-{}", name.replace('/', "_")))

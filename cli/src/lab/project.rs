@@ -9,7 +9,8 @@ use super::definition::{Definition, Edit, Gap, Milestone, Right, Wrong};
 use crate::data_file::{self, Tree};
 use crate::source;
 
-/// What a student has no use for, and would only slow the build.
+/// What a student has no use for, and would only slow the build. This and PROFILE also make the starters of
+/// earlier releases, which must stay as they were.
 const LEFT_OUT: [&str; 6] = [
     "labs/",
     "quiz/",
@@ -20,6 +21,8 @@ const LEFT_OUT: [&str; 6] = [
 ];
 const PROFILE: &str =
     "[dev]\nopt-level = 1\npanic = 'abort'\ndebug = 'line-tables-only'\ndebug-assertions = false\n";
+/// What the programs behind every lab's checks are built with.
+const SHARED_BY_CHECKS: [&str; 2] = ["user/src/checking.rs", "user/src/witness.rs"];
 
 pub struct Lab {
     pub name: String,
@@ -27,12 +30,42 @@ pub struct Lab {
     pub definition: Definition,
     /// The lab's own folder, with the variant filled in.
     pub files: Tree,
+    /// The source of `release`.
     pub project: Arc<Tree>,
+    pub release: String,
+    /// If that is an earlier release: the programs behind today's checks, which replace its own.
+    pub newer_programs: Tree,
 }
 
 impl Lab {
+    /// Gives a lab of an earlier release today's checks. Its kernel, handout and hints stay as they were.
+    pub fn take_checks_from(&mut self, todays: Lab) {
+        let is_program = |path: &str| path.starts_with("user/") || !path.contains('/');
+        let mut programs = data_file::below(&todays.files, "files/");
+        programs.extend(data_file::only(&todays.project, &SHARED_BY_CHECKS.map(String::from)));
+        programs.retain(|path, _| is_program(path) && !self.definition.editable.contains(path));
+        self.newer_programs = programs;
+
+        let Definition { check, clue, diagnosis, commands, .. } = todays.definition;
+        let own = std::mem::take(&mut self.definition);
+        self.definition = Definition { check, clue, diagnosis, commands, ..own };
+    }
+
+    /// Fails if an edit of the starter or of any solution has no place in the kernel. It builds nothing.
+    pub fn check_fit(&self) -> Result<()> {
+        self.starter()?;
+        self.solution()?;
+        for right in &self.definition.right {
+            self.right_solution(right)?;
+        }
+        for wrong in &self.definition.wrong {
+            self.wrong_solution(wrong)?;
+        }
+        Ok(())
+    }
+
     /// The kernel and the lessons as a project of their own, with this lab's files added.
-    fn finished(&self) -> Result<Tree> {
+    pub fn finished(&self) -> Result<Tree> {
         let mut tree = Tree::clone(&self.project);
         tree.retain(|path, _| !LEFT_OUT.iter().any(|start| path.starts_with(start)));
         let mut manifest: toml::Table = tree["Cargo.toml"].parse()?;

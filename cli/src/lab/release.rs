@@ -1,4 +1,5 @@
-//! The source of earlier releases. Work that was done with one is told from its starter by comparing.
+//! The source of earlier releases. Stored work is built on the kernel of the release that it was started
+//! with, so today's kernel is free to change.
 
 use flate2::{Crc, read::GzDecoder};
 use std::io;
@@ -9,9 +10,21 @@ use crate::data_file::Tree;
 pub const THIS: &str = env!("CARGO_PKG_VERSION");
 /// Its folders and submissions do not say which release they are from.
 pub const FIRST: &str = "0.1.0";
+/// The oldest whose kernel this command can talk to. Work from the first release is merged onto it.
+pub const SECOND: &str = "0.2.0";
 
-/// Each is `git archive` of what cli/build.rs embedded then, without the quiz.
-const EARLIER: [(&str, &[u8]); 1] = [(FIRST, include_bytes!("../../releases/0.1.0.tar.gz"))];
+/// Oldest first. Each is `git archive` of what cli/build.rs embedded then, without the quiz.
+const EARLIER: [(&str, &[u8]); 2] = [
+    (FIRST, include_bytes!("../../releases/0.1.0.tar.gz")),
+    (SECOND, include_bytes!("../../releases/0.2.0.tar.gz")),
+];
+
+/// The release whose kernel is used for work that was started with `release`. A version between two
+/// releases gets the later one.
+pub fn kernel_for(release: &str) -> &'static str {
+    let mut usable = EARLIER.iter().map(|(name, _)| *name).filter(|name| *name != FIRST);
+    usable.find(|name| !is_before(name, release)).unwrap_or(THIS)
+}
 
 /// As `embedded::project` was in that release. Each submission of a class asks several times.
 pub fn project(release: &str) -> Option<Arc<Tree>> {
@@ -32,10 +45,10 @@ fn unpack(archive: &[u8]) -> io::Result<Tree> {
     Ok(tree)
 }
 
-/// Is `release` older than `other`?
+/// Is `release` older than `other`? A suffix such as `-dev` makes no difference.
 pub fn is_before(release: &str, other: &str) -> bool {
     let numbers = |version: &str| -> Vec<u32> {
-        version.split('.').map(|part| part.parse().unwrap_or(0)).collect()
+        version.split(['.', '-']).map_while(|part| part.parse().ok()).collect()
     };
     numbers(release) < numbers(other)
 }

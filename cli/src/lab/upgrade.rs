@@ -1,30 +1,29 @@
 //! `lab upgrade`: moves a folder to this release. Nothing else writes to a student's files.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use std::{fs, path::Path};
 
+use super::carry::{self, Carried};
 use super::catalogue::Catalogue;
 use super::folder::{self, Folder, MARKER};
 use super::workshop::Workshop;
-use super::{carry, release};
+use super::{migration::Migration, release};
 use crate::data_file::{self, Tree};
 use crate::style;
 
 pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
-    let (origin, lab) = (&folder.origin, folder.origin.lab_in(catalogue)?);
-    ensure!(
-        !release::is_before(release::THIS, origin.release()),
-        "this folder is from release {}, and this ringside is only {}",
-        origin.release(),
-        release::THIS
-    );
-    let (workshop, sources) = (Workshop::shared()?, folder.sources()?);
-    let carried = folder.build_carried(catalogue, &workshop).context("nothing has been changed")?;
-    let Some((carried, _)) = carried else {
+    let origin = &folder.origin;
+    origin.check_is_not_newer()?;
+    let lab = catalogue.newest(&origin.lab, &origin.variant(catalogue)?)?;
+    let (starter, sources) = (lab.starter()?, folder.sources()?);
+    if origin.is_from(&starter) {
         return style::paragraph("", "This folder is up to date.");
-    };
+    }
+    let carried = merge(catalogue, folder, &starter).context(
+        "nothing has been changed, and the folder can still be run, graded and handed in as it is",
+    )?;
 
-    let mut new = folder::furnishings(catalogue, &lab, &origin.seed, &lab.starter()?)?;
+    let mut new = folder::furnishings(catalogue, &lab, &origin.seed, &starter)?;
     new.extend(carried.files);
     let given = folder.given(catalogue)?;
     let copy = keep_copy(folder, given.keys().chain(new.keys()))?;
@@ -33,7 +32,7 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
             new.remove(settings);
         }
     }
-    let handout = keep_notes(catalogue, folder, &mut new)?;
+    let handout = keep_notes(catalogue, folder, &lab.release, &mut new)?;
 
     // The marker goes last, so that it never claims more than has been done.
     let marker = Tree::from_iter(new.remove_entry(MARKER));
@@ -47,7 +46,7 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
 
     let mut news = format!(
         "This folder is now on release {}, with your work in it. The old files are in {copy}.",
-        release::THIS
+        lab.release
     );
     news += &handout;
     if !carried.forced.is_empty() {
@@ -64,6 +63,22 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
         );
     }
     style::paragraph("", &news)
+}
+
+/// `starter` with all of the student's changes, in any file. It fails unless the result builds.
+fn merge(catalogue: &Catalogue, folder: &Folder, starter: &Tree) -> Result<Carried> {
+    let Carried { files: mut mine, forced } = folder.runnable_sources(catalogue)?;
+    let given = match folder.origin.release() {
+        release::FIRST => folder.origin.lab(catalogue)?.starter()?,
+        _ => folder.given(catalogue)?,
+    };
+    mine.remove("Cargo.lock"); // an editor's cargo rewrites it
+    let workshop = Workshop::shared()?;
+    let mut carried = carry::carry(&given, &mine, starter.clone(), &Migration::NONE)
+        .and_then(|carried| workshop.build(&carried.files, &Tree::new()).map(|_| carried))
+        .or_else(|error| folder.blame(error, &workshop))?;
+    carried.forced.extend(forced);
+    Ok(carried)
 }
 
 /// The files in which the student wrote a comment that is now in no file.
@@ -98,15 +113,13 @@ fn keep_copy<'a>(folder: &Folder, names: impl Iterator<Item = &'a String>) -> Re
 }
 
 /// Students answer the handout's questions in README.md. Then the new handout goes beside it.
-fn keep_notes(catalogue: &Catalogue, folder: &Folder, new: &mut Tree) -> Result<String> {
+fn keep_notes(catalogue: &Catalogue, folder: &Folder, release: &str, new: &mut Tree) -> Result<String> {
     let readme = data_file::read_named(&folder.path, &["README.md".into()])?.remove("README.md");
-    let earlier = catalogue.as_of(folder.origin.release());
-    let given =
-        folder.origin.lab_in(earlier.as_ref().unwrap_or(catalogue))?.files.remove("handout.md");
+    let given = folder.origin.lab_as_given(catalogue)?.files.remove("handout.md");
     if readme.is_none() || readme == given {
         return Ok(String::new());
     }
-    let name = format!("README-{}.md", release::THIS);
+    let name = format!("README-{release}.md");
     let handout = new.remove("README.md").unwrap_or_default();
     new.insert(name.clone(), handout);
     Ok(format!(" Your README.md is as you left it, and the new handout is {name}."))

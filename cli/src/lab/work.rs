@@ -1,4 +1,4 @@
-//! A student's work, as a folder or a submission records it, and how it is put onto today's starter.
+//! A student's work, as a folder or a submission records it, and the lab that it is built in.
 //!
 //! Format 1 has only the lab, the seed and whole files. The rest is worked out from release 0.1.0.
 
@@ -8,7 +8,7 @@ use std::{io::Write, path::Path};
 
 use super::carry::{self, Carried};
 use super::catalogue::{Catalogue, Variant, is_inside};
-use super::migration::SINCE_FIRST;
+use super::migration::{FIRST_TO_SECOND, Migration};
 use super::project::Lab;
 use super::release;
 use crate::data_file::{self, Tree};
@@ -56,7 +56,7 @@ pub struct Work {
 impl Origin {
     pub fn new(lab: &Lab, seed: &str, starter: &Tree) -> Origin {
         let recorded = Recorded {
-            release: release::THIS.into(),
+            release: lab.release.clone(),
             starter: release::fingerprint(starter),
             editable: lab.definition.editable.clone(),
             variant: lab.variant.clone(),
@@ -88,6 +88,15 @@ impl Origin {
         self.recorded.as_ref().map_or(release::FIRST, |recorded| &recorded.release)
     }
 
+    pub fn check_is_not_newer(&self) -> Result<()> {
+        let (release, this) = (self.release().escape_debug(), release::THIS);
+        ensure!(
+            !release::is_before(this, self.release()),
+            "this folder is from release {release}, and this ringside is only {this}"
+        );
+        Ok(())
+    }
+
     pub fn is_format_1(&self) -> bool {
         self.recorded.is_none()
     }
@@ -104,25 +113,37 @@ impl Origin {
         }
     }
 
-    /// An earlier release's own list comes before the student's word for it.
+    /// The files to take from the student. Grading accepts only those that the lab itself names.
     pub fn editable(&self, catalogue: &Catalogue) -> Result<Vec<String>> {
-        match (&self.recorded, catalogue.as_of(self.release())) {
-            (_, Some(earlier)) => Ok(self.lab_in(&earlier)?.definition.editable),
-            (recorded, None) => {
-                Ok(recorded.iter().flat_map(|known| known.editable.clone()).collect())
-            }
+        match &self.recorded {
+            Some(recorded) => Ok(recorded.editable.clone()),
+            None => Ok(self.lab_as_given(catalogue)?.definition.editable),
         }
     }
 
-    /// The lab as that catalogue has it, with this work's variant.
-    pub fn lab_in(&self, catalogue: &Catalogue) -> Result<Lab> {
-        catalogue.open(&self.lab, &self.variant(catalogue)?)
+    /// The lab that this work is built in and graded by.
+    pub fn lab(&self, catalogue: &Catalogue) -> Result<Lab> {
+        catalogue.for_work_from(self.release(), &self.lab, &self.variant(catalogue)?)
+    }
+
+    /// The lab as its release had it, with the handout and the hints that the student knows.
+    pub fn lab_as_given(&self, catalogue: &Catalogue) -> Result<Lab> {
+        let earlier = catalogue.as_of(self.release());
+        earlier.as_ref().unwrap_or(catalogue).open(&self.lab, &self.variant(catalogue)?)
     }
 
     /// The starter of an earlier release.
     pub fn recall_starter(&self, catalogue: &Catalogue) -> Result<Option<Tree>> {
-        let Some(earlier) = catalogue.as_of(self.release()) else { return Ok(None) };
-        self.lab_in(&earlier)?.starter_as_far_as_it_fits().map(Some)
+        if release::project(self.release()).is_none() {
+            return Ok(None);
+        }
+        self.lab_as_given(catalogue)?.starter_as_far_as_it_fits().map(Some)
+    }
+
+    /// What has to be renamed in this work, for the kernel that it is built on.
+    pub fn migration(&self) -> &'static Migration {
+        static NOTHING: Migration = Migration::NONE;
+        if self.release() == release::FIRST { &FIRST_TO_SECOND } else { &NOTHING }
     }
 
     /// What to do about work that can't be carried.
@@ -134,7 +155,7 @@ impl Origin {
     }
 }
 
-pub fn first_release(catalogue: &Catalogue) -> Result<Catalogue> {
+fn first_release(catalogue: &Catalogue) -> Result<Catalogue> {
     catalogue.as_of(release::FIRST).context("its source is built in")
 }
 
@@ -185,12 +206,12 @@ impl Work {
         (!gone.is_empty()).then(|| format!("there is no {}", gone.join(" and no ").escape_debug()))
     }
 
-    /// Today's editable files, with this work in them.
+    /// The lab's editable files, with this work in them. It is merged if it was begun from another starter.
     pub fn carry_onto(&self, lab: &Lab, starter: &Tree) -> Result<Carried> {
         let mut carried = if self.origin.is_from(starter) {
             Carried { files: lab.editable(&self.files), ..Carried::default() }
         } else {
-            carry::carry(&self.given, &self.files, lab.editable(starter), &SINCE_FIRST)?
+            carry::carry(&self.given, &self.files, lab.editable(starter), self.origin.migration())?
         };
         for path in carried.files.keys() {
             ensure!(lab.definition.editable.contains(path), "the lab no longer has {path:?}");

@@ -59,7 +59,8 @@ pub fn code_of(path: &str, line: &str) -> String {
 }
 
 pub fn comment_mark(path: &str) -> &'static str {
-    if path.ends_with(".s") { "#" } else { "//" }
+    // In ARM64's assembly, `#` starts a number.
+    if path.ends_with(".s") && !path.contains("arm64") { "#" } else { "//" }
 }
 
 fn differences<T: std::hash::Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {

@@ -1,4 +1,4 @@
-//! Carries a student's changes from the starter that they were made in to today's.
+//! Carries a student's changes from the starter that they were made in to a later one.
 //!
 //! Rust is merged item by item, so that a function may have moved and an editor may have reformatted
 //! the file. Within an item, and in any other file, it is line by line.
@@ -179,7 +179,7 @@ mod tests {
             &tree(&[(path, given)]),
             &tree(&[(path, mine)]),
             tree(&[(path, today)]),
-            &Migration::default(),
+            &Migration::NONE,
         )
     }
 
