@@ -19,8 +19,8 @@ pub fn find(file: &str, item: &str) -> Option<Span> {
 
 /// The lines of a function from `fn` to its last brace, or of a label up to the next global one.
 pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
-    let lines: Vec<&str> = text.lines().collect();
     if file.ends_with(".s") {
+        let lines: Vec<&str> = text.lines().collect();
         let start = lines.iter().position(|line| line.starts_with(&format!("{item}:")))?;
         let is_next = |line: &&str| {
             [".global", ".section", ".text", ".macro"].iter().any(|word| line.starts_with(word))
@@ -31,6 +31,8 @@ pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
         })?;
         return Some(start..last + 1);
     }
+    let lines: Vec<&str> =
+        text.lines().map(|line| line.split("//").next().unwrap_or(line).trim_end()).collect();
     let start = lines.iter().position(|line| {
         line.contains(&format!("fn {item}(")) || line.contains(&format!("fn {item}<"))
     })?;

@@ -4,6 +4,7 @@ use abi::Arch;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
+use super::edit::Edit;
 use crate::experiment::Setup;
 
 /// A lab of format 1 was written for the kernel of 0.1.0 or 0.2.0.
@@ -62,18 +63,6 @@ pub struct Gap {
     pub file: String,
     pub item: String,
     pub body: String,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Edit {
-    pub file: String,
-    /// It must occur once. Empty means the whole file.
-    #[serde(default)]
-    pub find: String,
-    pub replace: Option<String>,
-    /// In place of `replace`: a file in the lab's folder that has the text.
-    pub from: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -190,6 +179,18 @@ impl Definition {
     pub fn answers(&self) -> impl Iterator<Item = &Edit> {
         let right = self.right.iter().flat_map(|right| &right.edit);
         self.solution.iter().chain(right).chain(self.wrong.iter().flat_map(|wrong| &wrong.edit))
+    }
+}
+
+impl Gap {
+    pub fn as_edit(&self) -> Edit {
+        let Gap { file, item, body } = self;
+        Edit {
+            file: file.clone(),
+            item: Some(item.clone()),
+            body: Some(body.clone()),
+            ..Edit::default()
+        }
     }
 }
 

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use std::sync::LazyLock;
 
-use super::definition::{Definition, Edit, Gap};
+use super::definition::{Definition, Gap};
+use super::edit::Edit;
 use super::release;
 use crate::{data_file::Tree, source};
 

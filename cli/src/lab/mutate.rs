@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Mutex};
 
 use super::check::Checker;
 use super::{carry, class, project::Lab, workshop::Workshop};
-use super::{compiler::BuildFailure, definition::Check, definition::Edit};
+use super::{compiler::BuildFailure, definition::Check, edit::Edit};
 use crate::data_file::Tree;
 use crate::source;
 use crate::style::{self, BAD, GOOD, PLAIN, Progress};
@@ -106,7 +106,8 @@ fn fate(
 
 /// Those that the starter lacks, and all of a gap or of a file that is to be rewritten.
 fn students_lines(lab: &Lab, path: &str, given: &str, solution: &str) -> Vec<usize> {
-    let rewrites = |edit: &Edit| edit.file == path && edit.find.is_empty() && edit.from.is_none();
+    let rewrites =
+        |edit: &Edit| edit.file == path && edit.is_for_whole_file() && edit.replace.is_some();
     let is_rewritten = lab.definition.starter.iter().any(rewrites);
     let new = carry::new_lines(path, if is_rewritten { "" } else { given }, solution);
     let gaps = lab.definition.gap.iter().filter(|gap| gap.file == path);

@@ -1,13 +1,13 @@
 //! The projects that a lab makes of a release's source: its starter, its solution, and wrong ones.
 
 use abi::Arch;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use std::sync::Arc;
 
 use super::catalogue::Variant;
-use super::definition::{Definition, Edit, Gap, Milestone, Right, Wrong};
+use super::definition::{Definition, Milestone, Right, Wrong};
+use super::edit::Edit;
 use crate::data_file::{self, Tree};
-use crate::source;
 
 /// What a student has no use for, and would only slow the build. This and PROFILE also make the starters of
 /// earlier releases, which must stay as they were.
@@ -91,7 +91,9 @@ impl Lab {
     pub fn starter(&self) -> Result<Tree> {
         let mut tree = self.finished()?;
         for (index, gap) in self.definition.gap.iter().enumerate() {
-            open_gap(&mut tree, gap).with_context(|| self.misfit("gap", index))?;
+            gap.as_edit()
+                .make(&mut tree, &self.files)
+                .with_context(|| self.misfit("gap", index))?;
         }
         self.apply(tree, "starter", &self.definition.starter)
     }
@@ -99,8 +101,8 @@ impl Lab {
     /// For a private lab on an earlier release. It may since have been brought up to date.
     pub fn starter_as_far_as_it_fits(&self) -> Result<Tree> {
         let mut tree = self.finished()?;
-        self.definition.gap.iter().for_each(|gap| _ = open_gap(&mut tree, gap));
-        self.definition.starter.iter().for_each(|edit| _ = self.make_edit(&mut tree, edit));
+        self.definition.gap.iter().for_each(|gap| _ = gap.as_edit().make(&mut tree, &self.files));
+        self.definition.starter.iter().for_each(|edit| _ = edit.make(&mut tree, &self.files));
         Ok(tree)
     }
 
@@ -135,26 +137,9 @@ impl Lab {
 
     fn apply(&self, mut tree: Tree, table: &str, edits: &[Edit]) -> Result<Tree> {
         for (index, edit) in edits.iter().enumerate() {
-            self.make_edit(&mut tree, edit).with_context(|| self.misfit(table, index))?;
+            edit.make(&mut tree, &self.files).with_context(|| self.misfit(table, index))?;
         }
         Ok(tree)
-    }
-
-    fn make_edit(&self, tree: &mut Tree, Edit { file, find, replace, from }: &Edit) -> Result<()> {
-        let replace = match (replace, from) {
-            (Some(text), None) => text,
-            (None, Some(path)) => self.files.get(path).context(format!("there is no {path}"))?,
-            _ => bail!("it needs either `replace` or `from`"),
-        };
-        let text = tree.get(file).map_or("", String::as_str);
-        let text = match text.matches(find.as_str()).count() {
-            _ if find.is_empty() => replace.clone(),
-            1 => text.replace(find, replace),
-            0 => bail!("{find:?} is not in {file}. {}", where_text_is(tree, find)),
-            count => bail!("{find:?} is in {file} {count} times, and must be there once"),
-        };
-        tree.insert(file.clone(), text);
-        Ok(())
     }
 
     fn misfit(&self, table: &str, index: usize) -> String {
@@ -175,47 +160,84 @@ pub fn machine_of(project: &Tree) -> Arch {
     named().unwrap_or_default()
 }
 
-fn open_gap(tree: &mut Tree, Gap { file, item, body }: &Gap) -> Result<()> {
-    let Some(span) = tree.get(file).and_then(|text| source::lines_of(file, text, item)) else {
-        bail!("{item} is not in {file}. {}", where_item_is(tree, item));
-    };
-    let mut lines: Vec<&str> = tree[file].lines().collect();
-    let opening = lines[span.clone()].iter().position(|line| line.ends_with('{'));
-    let inside = match opening {
-        Some(opening) if !file.ends_with(".s") => span.start + opening + 1..span.end - 1,
-        _ => span.start + 1..span.end,
-    };
-    lines.splice(inside, body.lines());
-    tree.insert(file.clone(), lines.join("\n") + "\n");
-    Ok(())
-}
+#[cfg(test)]
+mod tests {
+    use super::super::catalogue::Catalogue;
+    use super::super::{carry, release, work::Work};
+    use super::*;
 
-fn where_item_is(tree: &Tree, item: &str) -> String {
-    let place = |(file, text): (&String, &String)| {
-        Some(format!("{file}:{}", source::lines_of(file, text, item)?.start + 1))
-    };
-    let places: Vec<String> = tree.iter().filter_map(place).collect();
-    if places.is_empty() {
-        return where_text_is(tree, &format!("fn {item}("));
+    /// Each lab, in each of its variants.
+    fn built_in_labs() -> Vec<Lab> {
+        let (catalogue, mut labs) = (Catalogue::load(None).unwrap(), Vec::new());
+        for name in catalogue.all().unwrap().into_iter().map(|lab| lab.name) {
+            for (id, _) in catalogue.variants(&name).unwrap() {
+                labs.push(catalogue.open(&name, &Variant { id, digit: 0 }).unwrap());
+            }
+        }
+        labs
     }
-    format!("It is now at {}", places.join(" and "))
-}
 
-/// The line that is most like the text's longest.
-fn where_text_is(tree: &Tree, text: &str) -> String {
-    let wanted = text.lines().map(str::trim).max_by_key(|line| line.len()).unwrap_or_default();
-    let mut lines: Vec<(String, &str)> = Vec::new();
-    for (file, text) in tree {
-        let place = |index: usize| format!("{file}:{}", index + 1);
-        lines.extend(text.lines().enumerate().map(|(index, line)| (place(index), line.trim())));
+    #[test]
+    fn every_lab_fits_the_kernel_whatever_its_comments_say() {
+        let mut reworded = crate::embedded::project().clone();
+        for (path, text) in reworded.iter_mut().filter(|(path, _)| !path.starts_with("labs/")) {
+            let mark = if path.ends_with(".rs") { "// " } else { carry::comment_mark(path) };
+            let reword = |line: &str| match line.split_once(mark) {
+                Some((code, _)) if !code.contains('"') => {
+                    format!("{code}{mark} fn new( limits rsp {{\n")
+                }
+                _ => format!("{line}\n"),
+            };
+            if path.ends_with(".rs") || path.ends_with(".s") {
+                *text = text.lines().map(reword).collect();
+            }
+        }
+        let reworded = Arc::new(reworded);
+        for mut lab in built_in_labs() {
+            let code = |lab: &Lab| -> Vec<String> {
+                lab.check_fit().unwrap();
+                let trees = [lab.starter().unwrap(), lab.solution().unwrap()];
+                let files = trees
+                    .iter()
+                    .flatten()
+                    .filter(|(path, _)| lab.definition.editable.contains(path));
+                let lines = files
+                    .flat_map(|(path, text)| text.lines().map(|line| carry::code_of(path, line)));
+                lines.filter(|line| !line.is_empty()).collect()
+            };
+            let before = code(&lab);
+            lab.project = reworded.clone();
+            assert_eq!(code(&lab), before, "{}", lab.name);
+        }
     }
-    if let Some((place, _)) = lines.iter().find(|(_, line)| line.contains(wanted)) {
-        return format!("{wanted:?} is now at {place}");
+
+    #[test]
+    fn a_built_in_lab_quotes_only_text_of_its_own() {
+        for lab in built_in_labs() {
+            let edits = || lab.definition.starter.iter().chain(lab.definition.answers());
+            for edit in edits().filter(|edit| !edit.find.is_empty()) {
+                let supplies = |other: &Edit| {
+                    other.file == edit.file && other.is_for_whole_file() && other.from.is_some()
+                };
+                let is_own = lab.files.contains_key(&format!("files/{}", edit.file))
+                    || edits().any(supplies);
+                assert!(is_own, "{} quotes {}", lab.name, edit.file);
+            }
+        }
     }
-    let texts: Vec<&str> = lines.iter().map(|(_, line)| *line).collect();
-    let closest = similar::get_close_matches(wanted, &texts, 1, 0.6);
-    match lines.iter().find(|(_, line)| closest.contains(line)) {
-        Some((place, line)) => format!("The line most like it is now {place}: {line}"),
-        None => "Nothing like it is in any other file".into(),
+
+    /// Then that work is built as it is, with nothing to merge.
+    #[test]
+    fn the_starters_of_0_2_0_are_made_again_exactly() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/released/0.2.0.zip");
+        let mut zip = zip::ZipArchive::new(std::fs::File::open(path).unwrap()).unwrap();
+        let catalogue = Catalogue::load(None).unwrap();
+        assert_eq!(zip.len(), 21);
+        for index in 0..zip.len() {
+            let work: Work = serde_json::from_reader(zip.by_index(index).unwrap()).unwrap();
+            let lab = work.origin.lab(&catalogue).unwrap();
+            assert_eq!(lab.release, release::SECOND);
+            assert!(work.origin.is_from(&lab.starter().unwrap()), "{}", lab.name);
+        }
     }
 }

@@ -113,7 +113,12 @@ fn keep_copy<'a>(folder: &Folder, names: impl Iterator<Item = &'a String>) -> Re
 }
 
 /// Students answer the handout's questions in README.md. Then the new handout goes beside it.
-fn keep_notes(catalogue: &Catalogue, folder: &Folder, release: &str, new: &mut Tree) -> Result<String> {
+fn keep_notes(
+    catalogue: &Catalogue,
+    folder: &Folder,
+    release: &str,
+    new: &mut Tree,
+) -> Result<String> {
     let readme = data_file::read_named(&folder.path, &["README.md".into()])?.remove("README.md");
     let given = folder.origin.lab_as_given(catalogue)?.files.remove("handout.md");
     if readme.is_none() || readme == given {
