@@ -35,6 +35,8 @@ pub struct Job {
     pub instruction_limit: Option<u64>,
     /// Have QEMU log every exception, so that a triple fault can be told as a chain.
     pub log_exceptions: bool,
+    /// Addresses in the program, for `Machine::sightings`. QEMU has one log, so not with `log_exceptions`.
+    pub watched: Vec<u64>,
 }
 
 impl Job {

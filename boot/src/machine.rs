@@ -6,6 +6,7 @@ use abi::{disk::Note, trace::Record};
 use anyhow::{Context, Result, bail, ensure};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::{borrow::Cow, fmt, fs::File, path::PathBuf, thread, time::Instant};
 
@@ -13,6 +14,7 @@ use crate::kernel_log::KernelLog;
 use crate::publish::{News, Ports, Publisher};
 use crate::qemu::{self, Qemu};
 use crate::remote::{Reason, Remote};
+use crate::watch::{self, Sighting};
 use crate::{
     Image, Job, Stuck, TempFolder, gdb::Relay, monitor::Monitor, root, save::Saver, watchdog,
 };
@@ -77,6 +79,8 @@ pub struct Machine {
     qemu: Qemu,
     channel: BufReader<UnixStream>,
     remote: Remote,
+    monitor: Arc<Mutex<Monitor>>,
+    sightings: watch::Log,
     log: KernelLog,
     saver: Saver,
     publisher: Option<Publisher>,
@@ -113,7 +117,9 @@ impl Machine {
         let folder = job.write_out()?;
         let (qemu, connections) = Qemu::start(job.arch(), qemu::command(job, folder.path())?)?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
-        watchdog::start(job, &remote, Monitor::new(job.arch(), connections.monitor));
+        let monitor = Arc::new(Mutex::new(Monitor::new(job.arch(), connections.monitor)));
+        let sightings = watch::Log::in_folder(folder.path(), job.arch());
+        watchdog::start(job, &remote, monitor.clone(), sightings.clone());
         let (software, handle) = (job.files.root.clone(), remote.clone());
         let server = thread::spawn(move || root::serve(software, connections.files, &handle));
         let deadline = job.timeout.and_then(|time| Instant::now().checked_add(time));
@@ -125,6 +131,8 @@ impl Machine {
             channel: BufReader::with_capacity(MAX_FRAME, connections.channel),
             gdb: job.gdb_socket.as_deref().map(relay).transpose()?,
             remote,
+            monitor,
+            sightings,
             log: KernelLog::follow(connections.log, job.show_kernel_log, job.kernel.clone()),
             saver,
             publisher,
@@ -145,6 +153,16 @@ impl Machine {
 
     pub fn remote(&self) -> Remote {
         self.remote.clone()
+    }
+
+    /// Each time so far that the program was at an address in `Job::watched`.
+    pub fn sightings(&self) -> Vec<Sighting> {
+        self.sightings.read()
+    }
+
+    /// The frame that a page is in, read from the guest's memory by QEMU. x86-64 only.
+    pub fn frame_of(&self, page_table: u64, address: u64) -> Option<u64> {
+        self.monitor.lock().expect("nothing panics with it").frame_of(page_table, address)
     }
 
     /// Says that output has been taken, so that the program may write more.

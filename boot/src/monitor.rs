@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 use std::{os::unix::net::UnixStream, time::Duration};
 
-use crate::symbols::Symbols;
+use crate::watch;
 
 /// A QEMU that is silent for so long is not merely short of time on the host's CPU.
 const PATIENCE: Duration = Duration::from_secs(60);
+const DEEPEST_STACK: usize = 64;
 
 pub(crate) struct Monitor {
     socket: BufReader<UnixStream>,
@@ -16,11 +17,11 @@ pub(crate) struct Monitor {
     is_greeted: bool,
 }
 
-/// Where a guest was when it was stopped.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Stuck {
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cpu {
     pub is_halted: bool,
     pub pc: u64,
+    frame_pointer: u64,
     pub interrupts_on: bool,
 }
 
@@ -36,29 +37,66 @@ impl Monitor {
         self.ask(json!({"execute": "query-replay"}))?["icount"].as_u64()
     }
 
-    pub fn cpu(&mut self) -> Option<Stuck> {
-        const WFI: &str = "0xd503207f";
+    pub fn cpu(&mut self) -> Option<Cpu> {
+        const WFI: u64 = 0xd503_207f;
         let text = self.type_in("info registers")?;
-        let register = |name: &str| {
-            let mut words = text.split_whitespace();
-            words
-                .find_map(|word| u64::from_str_radix(word.strip_prefix(name)?, 16).ok())
-                .unwrap_or(0)
-        };
+        let register = |name: &str| watch::register(&text, name).unwrap_or(0);
         Some(match self.arch {
-            Arch::X86_64 => Stuck {
+            Arch::X86_64 => Cpu {
                 is_halted: register("HLT=") == 1,
                 pc: register("RIP="),
+                frame_pointer: register("RBP="),
                 interrupts_on: register("RFL=") & 0x200 != 0,
             },
             Arch::Arm64 => {
                 let pc = register("PC=");
-                let is_halted =
-                    self.type_in(&format!("x/1xw {:#x}", pc.wrapping_sub(4)))?.contains(WFI);
+                let is_halted = self.read(&format!("x/1xw {:#x}", pc.wrapping_sub(4)))? == [WFI];
                 // `wfi` hears an interrupt even while they are masked.
-                Stuck { is_halted, pc, interrupts_on: is_halted || register("PSTATE=") & 0x80 == 0 }
+                let interrupts_on = is_halted || register("PSTATE=") & 0x80 == 0;
+                Cpu { is_halted, pc, frame_pointer: register("X29="), interrupts_on }
             }
         })
+    }
+
+    /// The program counter, and then the calls in the kernel that led to it.
+    pub fn backtrace(&mut self) -> Option<Vec<u64>> {
+        self.ask(json!({"execute": "stop"}))?;
+        let Cpu { pc, mut frame_pointer, .. } = self.cpu()?;
+        let mut frames = vec![pc];
+        // Each frame starts with its caller's frame pointer and its return address.
+        while frames.len() < DEEPEST_STACK && frame_pointer >> 63 == 1 {
+            match self.read(&format!("x/2gx {frame_pointer:#x}"))?[..] {
+                [callers, return_address] if return_address >> 63 == 1 => {
+                    frames.push(return_address - 1); // one byte back is inside the call
+                    frame_pointer = callers;
+                }
+                _ => break,
+            }
+        }
+        self.ask(json!({"execute": "cont"})).map(|_| frames)
+    }
+
+    /// Walks an x86-64 page table as the CPU does. None is for a page that is not present.
+    pub fn frame_of(&mut self, page_table: u64, address: u64) -> Option<u64> {
+        const ADDRESS: u64 = 0x000f_ffff_ffff_f000;
+        let mut table = page_table & ADDRESS;
+        for shift in [39, 30, 21, 12] {
+            let place = table + (address >> shift) % 512 * 8;
+            let entry = *self.read(&format!("xp/1gx {place:#x}"))?.first()?;
+            table = (entry & 1 == 1).then_some(entry & ADDRESS)?;
+        }
+        Some(table)
+    }
+
+    /// `command` is one that prints memory. If that is not mapped, there are no words.
+    fn read(&mut self, command: &str) -> Option<Vec<u64>> {
+        let text = self.type_in(command)?;
+        let words = text.split_whitespace().filter(|word| !word.ends_with(':'));
+        Some(
+            words
+                .filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok())
+                .collect(),
+        )
     }
 
     fn type_in(&mut self, line: &str) -> Option<String> {
@@ -81,22 +119,5 @@ impl Monitor {
             .find(|answer| answer.get("return").is_some() || answer.get("error").is_some())?
             .get("return")
             .cloned()
-    }
-}
-
-impl Stuck {
-    /// What follows "the CPU was".
-    pub fn describe(self, kernel: &[u8]) -> String {
-        let interrupts = if self.interrupts_on { "on" } else { "off" };
-        if self.is_halted {
-            return format!("halted, with interrupts {interrupts}, and nothing came to wake it");
-        }
-        let place = match self.pc >> 63 {
-            0 => format!("in the program, at {:#x}", self.pc),
-            _ => Symbols::new(kernel)
-                .and_then(|symbols| symbols.places(self.pc).into_iter().next())
-                .map_or(format!("at {:#x}", self.pc), |place| format!("in {place}")),
-        };
-        format!("still running, {place}, with interrupts {interrupts}")
     }
 }

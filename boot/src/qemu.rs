@@ -12,7 +12,7 @@ use std::path::{self, Path};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::{env, fs, thread, time::Duration};
 
-use crate::{Image, Job, temporary};
+use crate::{Image, Job, temporary, watch};
 
 /// It is the first to have all that the kernel needs of the board and its CPU.
 fn oldest_version(arch: Arch) -> (u32, u32) {
@@ -226,6 +226,8 @@ pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
         .arg(folder.join("archive"));
     if job.log_exceptions {
         command.args(["-d", "int"]);
+    } else if !job.watched.is_empty() {
+        watch::Log::in_folder(folder, job.arch()).ask_for(&job.watched, &mut command);
     }
     if job.gdb_socket.is_some() {
         command

@@ -2,11 +2,12 @@
 //! only slow, or whose host is, holds the user's data and must be let finish.
 
 use abi::Arch;
+use std::sync::{Arc, Mutex};
 use std::{thread, time::Duration};
 
 use crate::monitor::Monitor;
 use crate::remote::{Reason, Remote};
-use crate::{Job, qemu};
+use crate::{Job, Stuck, qemu, watch};
 
 /// Time is counted in looks and not by the clock, so that none passes while the host is suspended.
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -15,7 +16,7 @@ const LOOKS_UNTIL_HUNG: u32 = 30;
 const LOOKS_FOR_A_DISK: u32 = 1200;
 const LOOKS_FOR_BOOT: u64 = 80;
 
-pub(crate) fn start(job: &Job, remote: &Remote, mut monitor: Monitor) {
+pub(crate) fn start(job: &Job, remote: &Remote, monitor: Arc<Mutex<Monitor>>, log: watch::Log) {
     if let Some(timeout) = job.timeout {
         let remote = remote.clone();
         thread::spawn(move || {
@@ -29,9 +30,9 @@ pub(crate) fn start(job: &Job, remote: &Remote, mut monitor: Monitor) {
     let may_halt_for = if job.image.is_some() { LOOKS_FOR_A_DISK } else { LOOKS_UNTIL_HUNG };
     let looks_for_boot = LOOKS_FOR_BOOT + job.files.memory_needed_mib() / 10;
     thread::spawn(move || match limit {
-        Some(limit) => _ = watch_instructions(&remote, &mut monitor, limit, may_halt_for),
+        Some(limit) => _ = watch_instructions(&remote, &monitor, &log, limit, may_halt_for),
         None if is_debugged || has_booted(arch, &remote, looks_for_boot) => {
-            watch_answers(&remote, &mut monitor, may_halt_for)
+            watch_answers(&remote, &monitor, may_halt_for)
         }
         None => remote.kill(Reason::Silent),
     });
@@ -52,7 +53,7 @@ fn has_booted(arch: Arch, remote: &Remote, looks: u64) -> bool {
 }
 
 /// A kernel is hung if it owes an answer and shows no sign of life, while QEMU itself is running.
-fn watch_answers(remote: &Remote, monitor: &mut Monitor, may_halt_for: u32) {
+fn watch_answers(remote: &Remote, monitor: &Mutex<Monitor>, may_halt_for: u32) {
     let (mut heard, mut silent_looks) = (0, 0);
     while !remote.is_over() {
         thread::sleep(INTERVAL);
@@ -60,10 +61,11 @@ fn watch_answers(remote: &Remote, monitor: &mut Monitor, may_halt_for: u32) {
             (heard, silent_looks) = (remote.signs_of_life(), 0);
             continue;
         }
+        let mut monitor = monitor.lock().expect("nothing panics with it");
         let cpu = monitor.cpu().unwrap_or_default();
         silent_looks += 1;
         if silent_looks >= if cpu.is_halted { may_halt_for } else { LOOKS_UNTIL_HUNG } {
-            return remote.kill_as_hung(cpu);
+            return remote.kill_as_hung(Stuck::find(&mut monitor, cpu));
         }
     }
 }
@@ -71,20 +73,22 @@ fn watch_answers(remote: &Remote, monitor: &mut Monitor, may_halt_for: u32) {
 /// A limit in the guest's own instructions, so that a slow host fails nobody.
 fn watch_instructions(
     remote: &Remote,
-    monitor: &mut Monitor,
+    monitor: &Mutex<Monitor>,
+    log: &watch::Log,
     limit: u64,
     may_halt_for: u32,
 ) -> Option<()> {
     let (mut last_count, mut still_looks) = (0, 0);
     loop {
         thread::sleep(INTERVAL);
+        let mut monitor = monitor.lock().expect("nothing panics with it");
         let (count, cpu) = (monitor.instructions()?, monitor.cpu()?);
         let is_still = count == last_count && !remote.is_excused();
         (last_count, still_looks) = (count, if is_still { still_looks + 1 } else { 0 });
         // One that is not halted may only be waiting for the host's CPU.
         let most_looks = if cpu.is_halted { may_halt_for } else { 10 * LOOKS_UNTIL_HUNG };
-        if count > limit || still_looks >= most_looks {
-            remote.kill(Reason::Stuck(cpu));
+        if count > limit || still_looks >= most_looks || log.is_too_long() {
+            remote.kill(Reason::Stuck(Stuck::find(&mut monitor, cpu)));
             return Some(());
         }
     }

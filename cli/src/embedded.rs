@@ -66,8 +66,12 @@ fn own(arch: Arch) -> Option<&'static Build> {
 }
 
 pub fn kernel(arch: Arch) -> Result<&'static [u8]> {
+    own(arch).map_or_else(|| finished_kernel(arch), |own| Ok(&own.kernel))
+}
+
+pub fn finished_kernel(arch: Arch) -> Result<&'static [u8]> {
     let cpu = cpu::named(arch);
-    own(arch).map(|own| &own.kernel[..]).or(built_in(arch, "kernel")).with_context(|| {
+    built_in(arch, "kernel").with_context(|| {
         format!(
             "this ringside was built without the {} kernel. Type `rustup target add {}`, and then build or install it again",
             cpu.name, cpu.tools.kernel_target

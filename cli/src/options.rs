@@ -66,6 +66,9 @@ pub struct RunOptions {
     /// Show the kernel's log on stderr
     #[arg(long)]
     pub kernel_log: bool,
+    /// In a lab folder, run the lab's program on the finished kernel, and not on yours
+    #[arg(long)]
+    pub finished_kernel: bool,
     /// If not, the one that `--arch` chose.
     #[arg(skip)]
     pub machine: Option<Arch>,
@@ -115,6 +118,7 @@ impl Default for RunOptions {
             schedule: None,
             kvm: false,
             kernel_log: false,
+            finished_kernel: false,
             machine: None,
         }
     }
@@ -171,7 +175,9 @@ impl RunOptions {
         install: impl FnOnce(&mut Files) -> Result<Vec<OsString>>,
         arguments: &[OsString],
     ) -> Result<Job> {
-        let kernel = embedded::kernel(self.arch())?.into();
+        let choose =
+            if self.finished_kernel { embedded::finished_kernel } else { embedded::kernel };
+        let kernel = choose(self.arch())?.into();
         for (is_given, option) in [(self.pti, "--pti"), (self.kvm, "--kvm")] {
             ensure!(!is_given || self.arch() == Arch::X86_64, "{option} is for x86-64 only");
         }
@@ -212,6 +218,7 @@ impl RunOptions {
             gdb_socket: None,
             instruction_limit: None,
             log_exceptions: false,
+            watched: Vec::new(),
             show_kernel_log: self.kernel_log,
         })
     }

@@ -9,6 +9,7 @@ use boot::{Ending, Event, Job, Machine};
 use std::{thread, time::Duration};
 
 use crate::crossing::{Crossing, Kernel, Tracker, Way};
+use crate::experiment::Watched;
 
 const MOST_OUTPUT: usize = 16 << 20;
 const MOST_RECORDS: usize = 2 << 20;
@@ -38,6 +39,7 @@ pub struct Recording {
     pub crossings: Vec<Crossing>,
     pub kernel: Kernel,
     pub ending: Ending,
+    pub watched: Watched,
 }
 
 /// A run, and the failure of the machine that cut it short, if one did.
@@ -55,7 +57,12 @@ pub fn record(job: &Job, script: Script) -> Result<Recording> {
 /// If the machine fails, the recording ends as if its power had been cut.
 pub fn record_as_far_as_it_goes(job: &Job, script: Script) -> Attempt {
     let (mut items, mut output) = (Vec::new(), String::new());
-    let ended = listen(job, script, &mut items, &mut output);
+    let mut watched = Watched::default();
+    let ended = Machine::start(job).and_then(|mut machine| {
+        let ended = listen(&mut machine, script, &mut items, &mut output, &mut watched);
+        watched.sightings = machine.sightings();
+        ended
+    });
     let (mut crossings, mut tracker) = (Vec::new(), Tracker::default());
     for item in &items {
         if let Item::Trace(record) = item {
@@ -65,11 +72,20 @@ pub fn record_as_far_as_it_goes(job: &Job, script: Script) -> Attempt {
     crossings.extend(tracker.finish());
     crossings.sort_by_key(|crossing| crossing.start);
     let ending = *ended.as_ref().unwrap_or(&Ending::PowerCut);
-    (Recording { items, output, crossings, kernel: tracker.kernel, ending }, ended.map(drop))
+    watched.ending = Some(ending);
+    (
+        Recording { items, output, crossings, kernel: tracker.kernel, ending, watched },
+        ended.map(drop),
+    )
 }
 
-fn listen(job: &Job, script: Script, items: &mut Vec<Item>, output: &mut String) -> Result<Ending> {
-    let mut machine = Machine::start(job)?;
+fn listen(
+    machine: &mut Machine,
+    script: Script,
+    items: &mut Vec<Item>,
+    output: &mut String,
+    watched: &mut Watched,
+) -> Result<Ending> {
     let (mut input, mut is_typed) = (script.input, script.is_piped);
     loop {
         ensure!(
@@ -92,6 +108,8 @@ fn listen(job: &Job, script: Script, items: &mut Vec<Item>, output: &mut String)
                 is_typed = true;
             }
             Event::WantInput(0) => {
+                // The program is waiting for this answer, so its page table holds still.
+                watched.look_at_pages(machine);
                 let ready = Input::Ready { count: input.len() as u32, hung_up: script.is_piped };
                 machine.remote().send(ToGuest::Input(ready), &[]);
             }

@@ -1,11 +1,20 @@
 //! For the programs behind the labs' checks. Each prints `ok`, or else the first thing that was wrong.
+//!
+//! The grader builds this file into the labs of earlier releases too, so it may use only what their `user` has.
 
 use core::ffi::CStr;
 use core::fmt::{self, Debug, Write};
-use core::ops::RangeBounds;
+use core::ops::{Bound, RangeBounds};
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::*;
+
+#[path = "names.rs"]
+pub mod names;
+#[path = "witness.rs"]
+pub mod witness;
+
+pub use names::{Answer, Named, Signal, SignalSet};
 
 /// A check's name, and what it does.
 pub type Check = (&'static str, fn());
@@ -14,6 +23,7 @@ pub type Check = (&'static str, fn());
 static HAS_FAILED: AtomicUsize = AtomicUsize::new(0);
 
 /// Runs the one that the first argument names.
+#[track_caller]
 pub fn run_one_of(checks: &[Check]) {
     let Some((_, check)) = checks.iter().find(|(name, _)| *name == word(1)) else {
         print(2, format_args!("the first argument is one of:\n"));
@@ -23,16 +33,40 @@ pub fn run_one_of(checks: &[Check]) {
     let has_failed = shared_word();
     HAS_FAILED.store(address(has_failed), SeqCst);
     check();
-    if has_failed.load(SeqCst) == 0 {
-        println!("ok");
+    if has_failed.load(SeqCst) != 0 {
+        exit(1);
     }
+    succeed()
 }
 
-fn fail() -> ! {
+#[track_caller]
+pub fn succeed() -> ! {
+    witness::finished();
+    println!("ok");
+    exit(0)
+}
+
+/// Ends the process with `complaint`, unless `is_so`.
+#[track_caller]
+pub fn insist(is_so: bool, complaint: fmt::Arguments) {
+    if is_so {
+        return witness::passed();
+    }
+    // First, since the kernel gets its chance to interfere at the next system call.
+    witness::failed();
+    println!("{complaint}");
     if HAS_FAILED.load(SeqCst) != 0 {
         poke(HAS_FAILED.load(SeqCst), 1);
     }
-    exit(0)
+    exit(1)
+}
+
+/// Has the grader read these pages' entries from the page table itself.
+pub fn show_pages(start: usize, count: usize) {
+    witness::pages(start, count);
+    // Only the host can answer this, and it looks before it does.
+    const FIONREAD: usize = 0x541b;
+    raw(__NR_ioctl, &[0, FIONREAD, out(&mut 0u32)]);
 }
 
 pub fn word(index: usize) -> &'static str {
@@ -43,63 +77,50 @@ pub fn number(index: usize) -> usize {
     number_argument(index, "a number", 42, usize::MAX)
 }
 
-/// Stops at the first difference.
+#[track_caller]
 pub fn check<T: PartialEq + Debug>(what: &str, got: T, wanted: T) {
-    if got != wanted {
-        println!("{what}: got {got:?}, and should get {wanted:?}");
-        fail();
-    }
+    insist(got == wanted, format_args!("{what}: got {got:?}, and should get {wanted:?}"));
 }
 
-pub fn check_in(what: &str, got: isize, wanted: impl RangeBounds<isize> + Debug) {
-    if !wanted.contains(&got) {
-        println!("{what}: got {got}, and should get {wanted:?}");
-        fail();
-    }
-}
-
-/// What a call returned. It is shown with its errno's name, if it is one of the usual ones.
-#[derive(PartialEq)]
-pub struct Answer(pub isize);
-
-impl Debug for Answer {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let name = match u32::try_from(self.0.wrapping_neg()).unwrap_or(0) {
-            EPERM => " (EPERM)",
-            ENOENT => " (ENOENT)",
-            ESRCH => " (ESRCH)",
-            EINTR => " (EINTR)",
-            ENXIO => " (ENXIO)",
-            EBADF => " (EBADF)",
-            EAGAIN => " (EAGAIN)",
-            ENOMEM => " (ENOMEM)",
-            EACCES => " (EACCES)",
-            EFAULT => " (EFAULT)",
-            EBUSY => " (EBUSY)",
-            EINVAL => " (EINVAL)",
-            ENOSYS => " (ENOSYS)",
-            ETIMEDOUT => " (ETIMEDOUT)",
-            ECANCELED => " (ECANCELED)",
-            512..=516 => " (a restart code)",
-            _ => "",
+#[track_caller]
+pub fn check_in(what: &str, got: isize, wanted: impl RangeBounds<isize>) {
+    let in_words = fmt::from_fn(|f| {
+        let most = match wanted.end_bound() {
+            Bound::Included(most) => Some(*most),
+            Bound::Excluded(end) => Some(end - 1),
+            Bound::Unbounded => None,
         };
-        write!(f, "{}{name}", self.0)
-    }
+        match (wanted.start_bound(), most) {
+            (Bound::Included(least), Some(most)) => write!(f, "from {least} to {most}"),
+            (Bound::Included(least), None) => write!(f, "at least {least}"),
+            (_, most) => write!(f, "at most {}", most.unwrap_or(isize::MAX)),
+        }
+    });
+    insist(wanted.contains(&got), format_args!("{what}: got {got}, and should get {in_words}"));
 }
 
 /// `got` is from `raw`.
+#[track_caller]
 pub fn check_error(what: &str, got: isize, errno: u32) {
     check(what, Answer(got), Answer(-(errno as isize)));
 }
 
-pub fn check_ending(what: &str, child: isize, wanted: &str) {
-    let ending = wait(child);
-    if ending != wanted {
-        println!("{what}: its end was `{ending}`, and should be `{wanted}`");
-        fail();
-    }
+/// `names` is one of the lists in names.rs.
+#[track_caller]
+pub fn check_named(what: &str, got: u32, wanted: u32, names: names::List) {
+    check(what, Named(got, names), Named(wanted, names));
 }
 
+#[track_caller]
+pub fn check_ending(what: &str, child: isize, wanted: &str) {
+    let ending = wait(child);
+    insist(
+        ending == wanted,
+        format_args!("{what}: its end was `{ending}`, and should be `{wanted}`"),
+    );
+}
+
+#[track_caller]
 pub fn in_child(work: impl FnOnce()) {
     check_ending("a child", spawn(work), "exited");
 }
@@ -180,6 +201,6 @@ pub fn write_file(path: &CStr, bytes: &[u8]) {
 pub fn exec_self(check: &CStr) -> ! {
     let arguments = [address(c"again"), address(check), 0];
     let result = raw(__NR_execve, &[address(c"/proc/self/exe"), address(&arguments), 0]);
-    println!("execve: got {result}");
-    exit(0)
+    println!("execve: got {:?}", Answer(result));
+    exit(1)
 }

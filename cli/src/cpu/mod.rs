@@ -7,8 +7,9 @@ pub mod x86_64;
 use abi::Arch;
 use abi::call::Kind;
 use abi::trace::{CpuSetup, Entry, Event, Registers, Return, UserAccess};
-use anyhow::Result;
 use std::{collections::BTreeMap, env, sync::OnceLock};
+
+use crate::experiment::{Detail, Setting};
 
 pub const ALL: [&Cpu; 2] = [&x86_64::CPU, &arm64::CPU];
 
@@ -50,18 +51,15 @@ pub struct Cpu {
     pub stacks: fn(&Entry) -> Vec<(&'static str, String)>,
 
     // For the labs and the quiz. docs/own-labs.md lists the facts.
-    pub fact: Fact,
-    pub evidence: fn(&Entry, &[&str], &str) -> String,
-    pub setup_fact: SetupFact,
+    pub detail: fn(&Entry, Option<&Return>, &Detail) -> Option<String>,
+    pub register_named: fn(&str) -> Option<&'static str>,
+    pub evidence: fn(&Entry, &Detail) -> Option<String>,
+    /// The bytes are the kernel's ELF file.
+    pub setting: fn(Option<&CpuSetup>, &[u8], &Setting) -> Option<String>,
     pub setup_evidence: fn(Option<&CpuSetup>) -> String,
     /// What a student's entry stub got wrong, given the run's events and any panic.
     pub diagnose: fn(&[&Event], Option<&CpuSetup>, &str) -> Option<String>,
 }
-
-/// None if the run did not get far enough to say.
-type Fact = fn(&Entry, Option<&Return>, &[&str]) -> Result<Option<String>>;
-/// The bytes are the kernel's ELF file.
-type SetupFact = fn(Option<&CpuSetup>, &[u8], &[&str]) -> Result<String>;
 
 pub struct Tools {
     /// Its folder in arch/src.

@@ -12,7 +12,7 @@ use super::contents::{self, Describer, Held};
 use super::log::Log;
 use super::scratch::Scratch;
 use super::state::{self, Chosen, Model, State};
-use crate::style::Progress;
+use crate::{experiment::Watched, style::Progress};
 
 /// After so many, the recorded run commits only when any run would.
 pub const EARLY_COMMITS: u32 = 2000;
@@ -55,6 +55,8 @@ pub struct Exploration {
     pub tried: usize,
     pub is_cut_short: bool,
     pub has_gaps: bool,
+    /// Those that passed.
+    pub judges_runs: Vec<Watched>,
 }
 
 /// Makes the job run on the copy, and say all that it asks of it.
@@ -115,6 +117,7 @@ pub fn explore(
         tried,
         is_cut_short,
         has_gaps,
+        judges_runs: Vec::new(),
     })
 }
 

@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, thread};
 
 use super::explore::{Exploration, Failure, prepare};
 use super::{log::MOST_OUTPUT, scratch::Scratch, state::State};
+use crate::experiment::Watched;
 use crate::recording::{self, Item, Script};
 use crate::style::Progress;
 
@@ -16,6 +17,11 @@ struct Case {
     /// How much of the program's output it is given.
     printed: usize,
     state: State,
+}
+
+enum Verdict {
+    Passed(Watched),
+    Failed(Failure),
 }
 
 impl Exploration {
@@ -40,7 +46,7 @@ impl Exploration {
                 disk.set(&self.log, &case.state.cut(&self.log))?;
             }
             let output = &self.log.output;
-            let verdicts: Result<Vec<Option<Failure>>> = thread::scope(|scope| {
+            let verdicts: Result<Vec<Verdict>> = thread::scope(|scope| {
                 let mut threads = Vec::new();
                 for (case, disk) in batch.iter().zip(&mut *disks) {
                     let input = &output[..case.printed];
@@ -52,8 +58,12 @@ impl Exploration {
                     .collect()
             });
             for (case, verdict) in batch.iter().zip(verdicts?) {
-                let earlier = &mut self.outcomes[case.outcome].verdict;
-                *earlier = earlier.take().or(verdict);
+                match verdict {
+                    Verdict::Passed(watched) => self.judges_runs.push(watched),
+                    Verdict::Failed(why) => {
+                        _ = self.outcomes[case.outcome].verdict.get_or_insert(why)
+                    }
+                }
             }
         }
     }
@@ -79,7 +89,7 @@ impl Exploration {
     }
 }
 
-fn run(mut judge: Job, disk: &mut Scratch, input: &[u8]) -> Result<Option<Failure>> {
+fn run(mut judge: Job, disk: &mut Scratch, input: &[u8]) -> Result<Verdict> {
     prepare(&mut judge, disk, 0);
     let run = recording::record(&judge, Script { input, is_piped: true, ..Script::default() })?;
     for item in &run.items {
@@ -90,6 +100,8 @@ fn run(mut judge: Job, disk: &mut Scratch, input: &[u8]) -> Result<Option<Failur
     if matches!(run.ending, Ending::CannotExecute(_)) {
         crate::failure::exit_status(run.ending)?;
     }
-    let has_failed = run.ending != Ending::Exited(0);
-    Ok(has_failed.then_some(Failure { ending: run.ending, said: run.output, printed: input.len() }))
+    Ok(match run.ending {
+        Ending::Exited(0) => Verdict::Passed(run.watched),
+        ending => Verdict::Failed(Failure { ending, said: run.output, printed: input.len() }),
+    })
 }

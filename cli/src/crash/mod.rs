@@ -11,6 +11,7 @@ mod report;
 mod scratch;
 mod state;
 
+use abi::ext3::NEEDS_RECOVERY;
 use abi::trace::{Level, Settings};
 use anyhow::{Context, Result, ensure};
 use boot::{Ending, Job};
@@ -22,6 +23,7 @@ use std::{os::unix::ffi::OsStrExt, os::unix::ffi::OsStringExt, path::Path};
 pub use explore::Exploration;
 pub use state::Model;
 
+use crate::disk::read::Reader;
 use crate::failure::exit_status;
 use crate::options::{ProgramOptions, RunOptions, cores};
 use crate::recording::{self, Attempt, Item, Recording, Script};
@@ -52,6 +54,9 @@ pub struct CrashOptions {
     /// Show every outcome, and every file that differs
     #[arg(long)]
     all: bool,
+    /// For the project `journal`: commit only at fsync and the like, and not after every call too
+    #[arg(long)]
+    late_commits: bool,
     #[command(flatten)]
     program: ProgramOptions,
 }
@@ -70,11 +75,22 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
     let judge = options
         .then
         .as_deref()
-        .map(|words| judge_job(words, &RunOptions { machine: Some(job.arch()), ..run.clone() }))
+        .map(|words| {
+            judge_job(
+                words,
+                &RunOptions { machine: Some(job.arch()), finished_kernel: false, ..run.clone() },
+            )
+        })
         .transpose()?;
     let model = if crate::embedded::edits_file_system() { Model::Journal } else { Model::Ext4 };
-    let (mut scratch, mut log) = prepare(&mut job, model, EARLY_COMMITS)?;
+    ensure!(
+        model == Model::Journal || !options.late_commits,
+        "--late-commits is for the folder of a lab that edits ext3"
+    );
+    let (mut scratch, mut log) = prepare(&mut job, model, options.late_commits)?;
     let ending = boot::stdio::run(job.clone(), false, &mut log)?;
+    // Whichever kernel wrote the log, it is the student's that has to recover it.
+    job.kernel = crate::embedded::kernel(job.arch())?.into();
     boot::stdio::stop_forwarding();
     let status = exit_status(ending)?;
     if matches!(ending, Ending::Killed(SIGHUP | SIGINT | SIGQUIT | SIGTERM)) {
@@ -105,12 +121,16 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
     Ok(if found.failures() > 0 { 1 } else { status })
 }
 
-fn prepare(job: &mut Job, model: Model, early_commits: u32) -> Result<(Scratch, Log)> {
+fn prepare(job: &mut Job, model: Model, late_commits: bool) -> Result<(Scratch, Log)> {
     let scratch = Scratch::copy_of(&job.image.as_ref().context("no disk is mounted")?.path)?;
-    explore::prepare(job, &scratch, early_commits);
+    explore::prepare(job, &scratch, if late_commits { 0 } else { EARLY_COMMITS });
     let level = job.launch.trace.level.max(Level::Arguments);
     job.launch.trace = Settings { level, string_limit: 32, file_names: true, ..job.launch.trace };
-    let log = Log::new(model, scratch.original.try_clone()?)?;
+    let mut log = Log::new(model, scratch.original.try_clone()?)?;
+    // A journal has to survive a cut during its own recovery too.
+    let is_unclean = |disk: Reader| disk.superblock.incompatible & NEEDS_RECOVERY != 0;
+    log.cuts_the_mount =
+        model == Model::Journal && Reader::new(&scratch.original).is_ok_and(is_unclean);
     Ok((scratch, log))
 }
 
@@ -136,8 +156,6 @@ pub struct Plan {
     pub judge: Option<Job>,
     pub states: Option<u32>,
     pub late_commits: bool,
-    /// The disk needs recovery, and the power may be cut during that too.
-    pub cuts_recovery: bool,
     /// A kernel for the run itself. The job's own then only recovers what that could have left.
     pub writer: Option<&'static [u8]>,
 }
@@ -152,9 +170,7 @@ pub fn record(job: &Job) -> Result<(Recording, Exploration)> {
 /// A student's kernel may fail in the run, or in recovering a state. Then there is nothing to explore.
 pub fn record_as_far_as_it_goes(job: &Job, plan: Plan) -> Result<(Attempt, Option<Exploration>)> {
     let mut job = job.clone();
-    let early_commits = if plan.late_commits { 0 } else { EARLY_COMMITS };
-    let (mut scratch, mut log) = prepare(&mut job, plan.model, early_commits)?;
-    log.cuts_the_mount = plan.cuts_recovery;
+    let (mut scratch, mut log) = prepare(&mut job, plan.model, plan.late_commits)?;
     let kernel = plan.writer.map_or(job.kernel.clone(), Into::into);
     let (run, outcome) =
         recording::record_as_far_as_it_goes(&Job { kernel, ..job.clone() }, Script::default());

@@ -2,14 +2,15 @@
 
 mod audit;
 mod format;
+pub mod log;
 pub mod read;
 
 use anyhow::{Context, Result, bail};
 use boot::TempFolder;
 use clap::{Subcommand, value_parser};
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::{io::ErrorKind, os::unix::fs::FileExt};
 
 /// The smallest journal takes half of it.
 const SMALLEST_MIB: u32 = 2;
@@ -52,16 +53,9 @@ impl Blank {
         Blank::of_size(SMALLEST_MIB)
     }
 
-    /// An empty log may hold anything, and a student's journal must not count on zeros.
     pub fn with_a_used_log() -> Result<Blank> {
         let blank = Blank::new()?;
-        let file = File::options().read(true).write(true).open(blank.path())?;
-        let reader = read::Reader::new(&file)?;
-        let rubbish = vec![0xa5; reader.superblock.block_size()];
-        for (_, block) in &reader.blocks(&reader.inode(reader.superblock.journal_inode)?)?[1..] {
-            file.write_all_at(&rubbish, reader.start_of(*block))?;
-        }
-        Ok(blank)
+        log::Log::open(&blank.path())?.fill_with_rubbish().map(|()| blank)
     }
 
     pub fn of_size(mib: u32) -> Result<Blank> {

@@ -1,7 +1,9 @@
 //! A run described in a data file. Labs' checks and the quiz's questions are both made of these, and of
 //! the facts that can be read off them.
 
-mod facts;
+mod fact;
+mod values;
+mod watched;
 
 use abi::{Arch, trace::Level};
 use anyhow::{Context, Result, ensure};
@@ -10,8 +12,11 @@ use serde::Deserialize;
 use std::ffi::OsString;
 use std::{fs, time::Duration};
 
+pub use fact::{Detail, Fact, Setting, Subject};
+pub use watched::{Watched, witness};
+
 use crate::crash::{self, Exploration, Model, Plan};
-use crate::disk::Blank;
+use crate::disk::{Blank, log::Log};
 use crate::options::RunOptions;
 use crate::recording::{self, Recording, Script};
 use crate::{crossing::Tracker, explain::places::Places, hang::Hangs};
@@ -44,6 +49,8 @@ pub struct Setup {
     /// One of the two runs has the finished kernel, whichever the other has.
     pub first_on_finished: bool,
     pub second_on_finished: bool,
+    /// Between the two runs, erase the commit block of the log's last transaction.
+    pub tears_log: bool,
     /// Work out what a power cut could leave of that.
     pub crash: bool,
     /// Then run the program on each outcome, with these arguments, as its judge.
@@ -71,6 +78,13 @@ pub struct Observation {
     pub cuts: Option<Exploration>,
     /// Who waits for what, if the run was ended because no thread could ever go on.
     pub deadlock: Option<String>,
+    /// The first of two runs went wrong, so `run` is that one.
+    pub has_failed_in_first: bool,
+    /// The first run, and each of a judge's.
+    pub other_runs: Vec<Watched>,
+    /// The mounted disk, as `run` found it.
+    pub image: Option<Vec<u8>>,
+    reused_transactions: Option<usize>,
 }
 
 impl Setup {
@@ -132,6 +146,8 @@ impl Setup {
         };
         let cut_power_after = self.cut_power_after.as_deref();
         let finished = embedded::kernel(job.arch())?;
+        let read_image = || mounted.as_ref().map(|blank| fs::read(blank.path())).transpose();
+        let mut image = read_image()?;
         let first = self.first.as_ref().map(with_arguments).map(|mut first| {
             if self.first_on_finished {
                 first.kernel = finished.into();
@@ -139,10 +155,19 @@ impl Setup {
             let script = Script { cut_power_after, ..Script::default() };
             recording::record_as_far_as_it_goes(&first, script)
         });
-        let ((run, outcome), cuts) = match first {
-            Some((first, outcome)) if outcome.is_err() || !first.has_ended_as_meant() => {
-                ((first, outcome), None)
+        let has_failed_in_first = first
+            .as_ref()
+            .is_some_and(|(run, outcome)| outcome.is_err() || !run.has_ended_as_meant());
+        let mut other_runs: Vec<Watched> =
+            first.iter().map(|(run, _)| run.watched.clone()).collect();
+        if let Some(blank) = mounted.as_ref().filter(|_| !has_failed_in_first) {
+            if self.tears_log {
+                Log::open(&blank.path())?.erase_last_commit()?;
             }
+            image = read_image()?;
+        }
+        let ((run, outcome), cuts) = match first {
+            Some(first) if has_failed_in_first => (first, None),
             _ if self.crash => {
                 let cuts_recovery = first.is_some_and(|(run, _)| run.ending == Ending::PowerCut);
                 let is_about_the_journal =
@@ -152,7 +177,6 @@ impl Setup {
                     judge: self.then.as_ref().map(with_arguments),
                     states: self.states,
                     late_commits: self.late_commits,
-                    cuts_recovery,
                     writer: self.second_on_finished.then_some(finished),
                 };
                 crash::record_as_far_as_it_goes(job, plan)?
@@ -169,7 +193,13 @@ impl Setup {
             }
         };
         let bytes = if self.disk { fs::read(&disk)? } else { Vec::new() };
+        other_runs.extend(cuts.iter().flat_map(|cuts| cuts.judges_runs.clone()));
+        let log = mounted.and_then(|blank| Log::open(&blank.path()).ok());
         Ok(Observation {
+            has_failed_in_first,
+            other_runs,
+            image,
+            reused_transactions: log.map(|log| log.reused_transactions()),
             deadlock: explain_deadlock(job, &run),
             run,
             cuts,

@@ -9,7 +9,7 @@ use super::definition::{Check, Definition, FORMAT, MoreChecks, Variants};
 use super::project::Lab;
 use super::{migration, release};
 use crate::data_file::{self, Tree};
-use crate::embedded;
+use crate::{embedded, experiment::Fact};
 
 #[derive(Clone)]
 pub struct Catalogue {
@@ -196,6 +196,7 @@ impl Catalogue {
         }
         keep_hidden_programs_back(&definition, &mut files);
         validate(&definition).with_context(|| format!("in {name}/lab.toml"))?;
+        check_facts(&definition, &files).with_context(|| format!("in the lab {name}"))?;
         Ok(Lab { name: name.into(), variant: variant.clone(), definition, files, ..self.bare() })
     }
 }
@@ -251,6 +252,30 @@ fn validate(definition: &Definition) -> Result<()> {
             "the check {} needs a check that does not exist",
             check.name
         );
+    }
+    Ok(())
+}
+
+fn check_facts(definition: &Definition, files: &Tree) -> Result<()> {
+    let arch = definition.arch;
+    // A call that the student is to add is in the solution, which an exported lab lacks. Its handout has it too.
+    let is_new_call = |call: &str| {
+        let is_named = |(path, text): (&String, &String)| {
+            text.contains(&format!("__NR_{call}")) || (path == "handout.md" && text.contains(call))
+        };
+        files.iter().any(is_named)
+    };
+    for check in &definition.check {
+        let context = || format!("in the check {}", check.name);
+        for expected in check.expectations(arch, [20, 20]).with_context(context)? {
+            let shown = expected.fact.check_is_shown(&check.with, arch, &is_new_call);
+            shown.with_context(|| format!("{}, the fact {:?}", context(), expected.name))?;
+        }
+    }
+    if let Some(diagnosis) = &definition.diagnosis {
+        let fact = Fact::parse(&diagnosis.fact, arch);
+        fact.and_then(|fact| fact.check_is_shown(&diagnosis.with, arch, &is_new_call))
+            .context("in [diagnosis]")?;
     }
     Ok(())
 }

@@ -2,16 +2,15 @@
 
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 
 use super::compiler::BuildFailure;
-use super::complaints::{self, Complaint, tidy};
-use super::definition::{Check, Kernel};
-use super::{export, project::Lab, workshop::Workshop};
+use super::complaints::{self, Complaint, labelled, tidy};
+use super::definition::{Check, Expectation, Kernel, fill};
+use super::evidence::{Doubt, Evidence};
+use super::{export, project::Lab, repeat, workshop::Workshop};
 use crate::data_file::{self, Tree};
 use crate::embedded::{self, Build};
-use crate::experiment::{Observation, Setup};
-use crate::options::RunOptions;
+use crate::experiment::{Fact, Observation, Setup};
 
 /// Of instructions: many times what most checks take on a correct kernel.
 const USUAL_MILLIONS: u32 = 250;
@@ -46,20 +45,18 @@ impl<'a> Checker<'a> {
     /// Returns the problem, if there is one.
     pub fn check(&mut self, check: &Check) -> Result<Option<String>> {
         // Fresh numbers each time, so that no answer can be learned by heart.
-        let [a, b] =
-            [0, 1].map(|which| (RandomState::new().hash_one(which) % 100 + 20).to_string());
-        let fill = |text: &str| text.replace("{a}", &a).replace("{b}", &b);
-        let command = fill(match &check.if_changed {
+        let numbers = [0, 1].map(|_| fastrand::u64(20..120));
+        let command = match &check.if_changed {
             Some((file, instead)) if self.build.sources.get(file) != self.starter.get(file) => {
                 instead
             }
             _ => &check.run,
-        });
-        let expected: Vec<(String, String)> =
-            check.expect.iter().map(|(fact, value)| (fill(fact), fill(value))).collect();
+        };
+        let (command, expected) =
+            (fill(command, numbers), check.expectations(self.build.arch, numbers)?);
 
         for setup in check.with.under_schedules(check.schedules) {
-            let setup = Setup { input: fill(&setup.input), ..setup };
+            let setup = Setup { input: fill(&setup.input, numbers), ..setup };
             if let Some(problem) = self.try_once(check, &command, &setup, &expected)? {
                 return Ok(Some(problem));
             }
@@ -72,7 +69,7 @@ impl<'a> Checker<'a> {
         check: &Check,
         command: &str,
         setup: &Setup,
-        expected: &[(String, String)],
+        expected: &[Expectation],
     ) -> Result<Option<String>> {
         let usual = if setup.schedule.is_some() { SEEDED_MILLIONS } else { USUAL_MILLIONS };
         let millions = check.instructions.unwrap_or(usual);
@@ -81,34 +78,54 @@ impl<'a> Checker<'a> {
             Ok(observation) => observation,
         };
         let mut complaints = complaints::about(&observation, expected, millions)?;
-        if check.must_fail != complaints.is_empty() {
+        if check.must_fail && !complaints.is_empty() {
             return Ok(None);
-        }
-        if check.must_fail {
+        } else if check.must_fail {
             let wanted = "the program to show that something is wrong";
             complaints.push((wanted.into(), "it ran to its end, and all seemed well".into()));
+        } else if complaints.is_empty() {
+            let Some(doubt) = self.doubt(check, command, setup, &observation, millions)? else {
+                return Ok(None);
+            };
+            complaints
+                .push(("the program to run to its end, and be satisfied".into(), doubt.describe()));
         }
-        Ok(Some(self.how_it_ran(command, setup) + &self.explain(check, complaints)?))
+        let name = format!("{}-{}.img", self.lab.name, check.name);
+        let disk =
+            observation.image.map(|bytes| self.workshop.keep(&name, &bytes)).transpose()?.flatten();
+        let how =
+            repeat::describe(command, setup, observation.has_failed_in_first, disk.as_deref());
+        Ok(Some(how + &self.explain(check, complaints)?))
     }
 
-    /// With the options that would repeat it, the seed among them.
-    fn how_it_ran(&self, command: &str, setup: &Setup) -> String {
-        let root = if self.build.commands.is_empty() { "" } else { "--root none " };
-        let options = RunOptions { machine: None, ..setup.options() }.as_words();
-        let name = command.split_whitespace().next().unwrap_or_default();
-        let [first_on, second_on] = [setup.first_on_finished, setup.second_on_finished]
-            .map(|is_so| if is_so { " (on the finished kernel)" } else { "" });
-        let mut text = String::new();
-        text.extend(
-            setup
-                .first
-                .iter()
-                .map(|words| labelled("first ran", &format!("{name} {words}{first_on}"))),
-        );
-        text += &labelled("ran", &format!("{root}{options}{command}{second_on}"));
-        text.extend((!setup.input.trim().is_empty()).then(|| labelled("input", &setup.input)));
-        text.extend(setup.then.iter().map(|words| labelled("judge", &format!("{name} {words}"))));
-        text
+    /// The run looks right. But a student's kernel could make any run look so.
+    fn doubt(
+        &mut self,
+        check: &Check,
+        command: &str,
+        setup: &Setup,
+        observation: &Observation,
+        millions: u32,
+    ) -> Result<Option<Doubt>> {
+        // If the student writes only a program, then the kernel is ours, and what it reports is true.
+        if check.kernel != Kernel::Student || !self.lab.definition.edits_kernel() {
+            return Ok(None);
+        }
+        let (program, lab) = (self.program(command)?, self.lab);
+        let evidence = Evidence::of(&program, &lab.definition.editable)?;
+        let doubt_about = |observation: &Observation| {
+            let mut others = observation.other_runs.iter();
+            let doubt = others.find_map(|run| evidence.doubt(run, 0));
+            doubt.or_else(|| evidence.doubt(&observation.run.watched, check.assertions))
+        };
+        Ok(match doubt_about(observation) {
+            // An instructor's program may end by a bare system call. Then it does so on any kernel.
+            Some(Doubt::NoExit(status)) => {
+                let on_finished = self.observe(command, setup, Kernel::Finished, millions)?;
+                doubt_about(&on_finished).is_none().then_some(Doubt::NoExit(status))
+            }
+            doubt => doubt,
+        })
     }
 
     fn explain(&mut self, check: &Check, complaints: Vec<Complaint>) -> Result<String> {
@@ -142,13 +159,14 @@ impl<'a> Checker<'a> {
         if let (None, Some(how)) = (&self.diagnosis, &self.lab.definition.diagnosis) {
             let fact = self
                 .observe(&how.run, &how.with, Kernel::Student, USUAL_MILLIONS)?
-                .fact(&how.fact)?;
+                .value(&Fact::parse(&how.fact, self.build.arch)?)?;
             self.diagnosis = Some((fact != "ok").then(|| tidy(&fact)));
         }
         Ok(self.diagnosis.clone().flatten())
     }
 
-    /// A clue of the lab's; or the line of the student's that a panic names; or the check's own.
+    /// A clue of the lab's, or else the check's own advice. Before that comes the first line of the student's in
+    /// a backtrace, though the mistake may have been made long before that line ran.
     fn advice(&self, check: &Check, seen: &str) -> String {
         let definition = &self.lab.definition;
         if let Some(clue) = definition.clue.iter().find(|clue| seen.contains(&clue.saw)) {
@@ -166,7 +184,7 @@ impl<'a> Checker<'a> {
             let is_given = self.starter.get(file)?.lines().any(|given| given.trim() == code);
             (!is_given).then(|| format!("{file}:{line}, which is `{}`", tidy(code)))
         });
-        quoted.unwrap_or(check.look.clone())
+        quoted.map_or(check.look.clone(), |line| format!("{line}\n{:<10}{}", "and at", check.look))
     }
 
     /// One mistake can fail every check in the same way, which is worth reading once.
@@ -185,10 +203,15 @@ impl<'a> Checker<'a> {
         kernel: Kernel,
         millions: u32,
     ) -> Result<Observation> {
-        let program = self.program(command.split_whitespace().next().unwrap_or_default())?;
+        let program = self.program(command)?;
+        let watched = match self.lab.definition.edits_kernel() {
+            true => Evidence::of(&program, &[])?.addresses(),
+            false => Vec::new(),
+        };
         let edits_file_system = self.lab.definition.edits_file_system();
         let setup = Setup { arch: Some(self.build.arch), edits_file_system, ..setup.clone() };
         let mut job = setup.job(command, program)?;
+        job.watched = watched;
         let instructions = millions as u64 * 1_000_000;
         (job.icount, job.instruction_limit) = (true, Some(instructions));
         job.launch.linger = Some(instructions / 4); // an instruction is a nanosecond
@@ -211,7 +234,8 @@ impl<'a> Checker<'a> {
     }
 
     /// A lab's own programs are built with the student's code. Any other is the original.
-    fn program(&mut self, name: &str) -> Result<Vec<u8>> {
+    fn program(&mut self, command: &str) -> Result<Vec<u8>> {
+        let name = command.split_whitespace().next().unwrap_or_default();
         if !name.ends_with(".c") && !name.ends_with(".rs") {
             let source = format!("user/src/bin/{name}.rs");
             let is_labs = self.lab.files.contains_key(&format!("files/{source}"))
@@ -241,10 +265,6 @@ impl<'a> Checker<'a> {
         }
         Ok(self.compiled[name].clone()?)
     }
-}
-
-fn labelled(label: &str, text: &str) -> String {
-    format!("{label:<10}{}\n", text.trim_end().replace('\n', "\n          "))
 }
 
 fn is_register_dump(line: &str) -> bool {

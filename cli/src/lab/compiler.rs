@@ -30,6 +30,18 @@ impl fmt::Display for BuildFailure {
 
 impl std::error::Error for BuildFailure {}
 
+/// This machine lacks the compiler, or the Rust target, that one program needs. The text says how to install it.
+#[derive(Debug)]
+pub struct MissingTool(pub String);
+
+impl fmt::Display for MissingTool {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for MissingTool {}
+
 impl BuildFailure {
     pub fn is_over_a_limit(&self) -> bool {
         self.0.starts_with("the build ")

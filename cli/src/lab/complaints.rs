@@ -4,8 +4,9 @@ use anyhow::Result;
 use boot::Ending;
 use linux_raw_sys::general::SIGILL;
 
+use super::definition::Expectation;
 use crate::cpu::verdict;
-use crate::experiment::Observation;
+use crate::experiment::{Detail, Fact, Observation, Subject};
 use crate::strace::signals;
 
 const LONGEST_QUOTE: usize = 600;
@@ -13,16 +14,16 @@ const LONGEST_QUOTE: usize = 600;
 /// What was expected, and what happened.
 pub type Complaint = (String, String);
 
-/// `expected` has facts, and what each should be. `millions` was the run's limit of instructions.
+/// `millions` was the run's limit of instructions.
 pub fn about(
     observation: &Observation,
-    expected: &[(String, String)],
+    expected: &[Expectation],
     millions: u32,
 ) -> Result<Vec<Complaint>> {
     let Some(what) = breakdown(observation, millions)? else {
         return compare(observation, expected);
     };
-    let all: Vec<String> = expected.iter().map(|(fact, value)| state(fact, value)).collect();
+    let all: Vec<String> = expected.iter().map(|it| state(&it.name, &it.value)).collect();
     Ok(vec![(all.join("; "), what)])
 }
 
@@ -50,12 +51,12 @@ fn breakdown(observation: &Observation, millions: u32) -> Result<Option<String>>
     })
 }
 
-fn compare(observation: &Observation, expected: &[(String, String)]) -> Result<Vec<Complaint>> {
+fn compare(observation: &Observation, expected: &[Expectation]) -> Result<Vec<Complaint>> {
     let mut complaints = Vec::new();
-    for (fact, wanted) in expected {
-        let got = observation.fact(fact)?;
-        if !satisfies(&got, wanted) {
-            complaints.push((state(fact, wanted), state(fact, &got)));
+    for Expectation { name, fact, value } in expected {
+        let got = observation.value(fact)?;
+        if !satisfies(&got, value) {
+            complaints.push((state(name, value), state(name, &got)));
         }
     }
     // A word out of its place says little.
@@ -66,9 +67,12 @@ fn compare(observation: &Observation, expected: &[(String, String)]) -> Result<V
         *got += &format!("\n{}", state("output", observation.run.output.trim_end()));
     }
     // A check that asks how the program ended, or about a fault, may mean it to die.
-    let is_about_death =
-        |fact: &str| fact == "status" || fact.starts_with("fault ") || fact.ends_with(" signal");
-    let may_die = expected.iter().any(|(fact, _)| is_about_death(fact));
+    let may_die = expected.iter().any(|it| {
+        matches!(
+            it.fact,
+            Fact::Status | Fact::Of(Subject::Fault(_), _) | Fact::Of(_, Detail::Signal)
+        )
+    });
     match (death(observation, may_die), complaints.first_mut()) {
         (Some(death), Some((_, got))) => *got += &format!("\n{death}"),
         (Some(death), None) if !may_die => {
@@ -114,6 +118,11 @@ fn satisfies(got: &str, wanted: &str) -> bool {
         [Ok(least), Ok(value), Ok(most)] => (least..=most).contains(&value),
         _ => got == wanted,
     }
+}
+
+/// One entry of a failed check's report.
+pub fn labelled(label: &str, text: &str) -> String {
+    format!("{label:<10}{}\n", text.trim_end().replace('\n', "\n          "))
 }
 
 fn state(fact: &str, value: &str) -> String {

@@ -1,11 +1,12 @@
 //! What lab.toml holds. docs/own-labs.md describes it.
 
 use abi::Arch;
+use anyhow::Result;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
 use super::edit::Edit;
-use crate::experiment::Setup;
+use crate::experiment::{Fact, Setup};
 
 /// A lab of format 1 was written for the kernel of 0.1.0 or 0.2.0.
 pub const FORMAT: u32 = 2;
@@ -76,6 +77,9 @@ pub struct Check {
     pub schedules: Option<u64>,
     /// How many millions a run may take, if not the usual.
     pub instructions: Option<u32>,
+    /// How many different assertions the program makes on a correct kernel. The grader counts them through QEMU.
+    #[serde(default)]
+    pub assertions: usize,
     /// Run this instead, if the student has changed that file.
     pub if_changed: Option<(String, String)>,
     #[serde(default)]
@@ -94,6 +98,13 @@ pub struct Check {
     /// Students don't see it until marks are out.
     pub hidden: Option<bool>,
     pub look: String,
+}
+
+/// One entry of a check's `expect`, with its fresh numbers filled in.
+pub struct Expectation {
+    pub name: String,
+    pub fact: Fact,
+    pub value: String,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
@@ -175,6 +186,13 @@ impl Definition {
         self.editable.iter().any(|path| path.starts_with("kernel/src/fs/ext3/"))
     }
 
+    pub fn edits_kernel(&self) -> bool {
+        let is_kernels = |path: &String| {
+            ["abi/", "arch/", "kernel/", "vdso/"].iter().any(|top| path.starts_with(top))
+        };
+        self.editable.iter().any(is_kernels)
+    }
+
     /// Every edit that holds some of an answer.
     pub fn answers(&self) -> impl Iterator<Item = &Edit> {
         let right = self.right.iter().flat_map(|right| &right.edit);
@@ -194,7 +212,21 @@ impl Gap {
     }
 }
 
+/// Puts the two fresh numbers of a run into a check's text.
+pub fn fill(text: &str, [a, b]: [u64; 2]) -> String {
+    text.replace("{a}", &a.to_string()).replace("{b}", &b.to_string())
+}
+
 impl Check {
+    pub fn expectations(&self, arch: Arch, numbers: [u64; 2]) -> Result<Vec<Expectation>> {
+        let mut all: Vec<Expectation> = Vec::new();
+        for (name, value) in &self.expect {
+            let (name, value) = (fill(name, numbers), fill(value, numbers));
+            all.push(Expectation { fact: Fact::parse(&name, arch)?, name, value });
+        }
+        Ok(all)
+    }
+
     /// By its own name, or its milestone's.
     pub fn is_called(&self, name: &str) -> bool {
         self.name == name || self.milestone.as_deref() == Some(name)

@@ -22,7 +22,8 @@ const LEFT_OUT: [&str; 6] = [
 const PROFILE: &str =
     "[dev]\nopt-level = 1\npanic = 'abort'\ndebug = 'line-tables-only'\ndebug-assertions = false\n";
 /// What the programs behind every lab's checks are built with.
-const SHARED_BY_CHECKS: [&str; 2] = ["user/src/checking.rs", "user/src/witness.rs"];
+const SHARED_BY_CHECKS: [&str; 3] =
+    ["user/src/checking.rs", "user/src/names.rs", "user/src/witness.rs"];
 
 pub struct Lab {
     pub name: String,

@@ -8,7 +8,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use super::compiler::{Compiler, succeed};
+use super::compiler::{Compiler, MissingTool, succeed};
 use super::confine::Confinement;
 use super::{project, release};
 use crate::cpu;
@@ -120,8 +120,9 @@ impl Workshop {
         data_file::write_tree(&folder, files)?;
         ensure!(files.contains_key(name), "there is no program or file called {name}");
         let program = folder.join("program");
-        let compiled =
-            self.compiler().run(&mut compile::command(arch, &[&folder.join(name)], &program)?, &[]);
+        let command = compile::command(arch, &[&folder.join(name)], &program);
+        let mut command = command.map_err(|error| MissingTool(format!("{error:#}")))?;
+        let compiled = self.compiler().run(&mut command, &[]);
         let program = fs::read(program);
         fs::remove_dir_all(&folder)?;
         match compiled? {
@@ -130,6 +131,17 @@ impl Workshop {
                 self.compiler().failure(&words.replace(&format!("{}/", folder.display()), ""))
             ),
         }
+    }
+
+    /// Keeps a file for the student to look at, and returns where. A class's workshop keeps nothing.
+    pub fn keep(&self, name: &str, bytes: &[u8]) -> Result<Option<String>> {
+        if self.is_confined() {
+            return Ok(None);
+        }
+        let path = self.folder.join(".kept").join(name.replace('/', "_"));
+        fs::create_dir_all(self.folder.join(".kept"))?;
+        fs::write(&path, bytes)?;
+        Ok(Some(path.display().to_string()))
     }
 
     fn lock(&self) -> Result<File> {

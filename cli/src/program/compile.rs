@@ -85,6 +85,8 @@ fn rust(arch: Arch, source: &Path) -> Result<Command> {
             "--edition=2024",
             "-g",
             "-Clinker=rust-lld",
+            // At fixed addresses, as a static C program is, so that the grader knows where to watch it.
+            "-Crelocation-model=static",
             "--target",
             target,
             "--crate-name",

@@ -1,64 +1,65 @@
 //! The values behind an answer, where the trace's own lines don't show them.
 
 use abi::trace::Event;
-use anyhow::Result;
 
-use crate::{cpu, crossing::Crossing, experiment::Observation};
+use crate::experiment::{Detail, Fact, Observation, Subject};
+use crate::{cpu, crossing::Crossing};
 
 const MOST_NAMED: usize = 16;
 
-pub fn of(observation: &Observation, fact: &str) -> Result<Option<String>> {
-    let (words, value) = (fact.split_whitespace().collect::<Vec<&str>>(), observation.fact(fact)?);
+/// `name` is the fact as the question has it, and `value` is what it was in this run.
+pub fn of(observation: &Observation, fact: &Fact, name: &str, value: &str) -> Option<String> {
     let run = &observation.run;
-    if let Some((crossing, what)) = observation.subject(&words)? {
-        let name = match words[..] {
-            ["call", call, number, ..] => format!("{call} number {number}"),
-            _ => words[..2].join(" "),
-        };
-        let Some(crossing) = crossing else { return Ok(Some(format!("there was no {name}"))) };
-        return Ok(Some(format!("{name}: {}", of_crossing(crossing, what, &value))));
-    }
-    Ok(Some(match words[..] {
-        ["output"] | ["word", "after", ..] | ["printed", "other", "than", ..] => return Ok(None),
-        ["deadlocked"] => observation.deadlock.clone().unwrap_or("it ran to its end".into()),
-        ["printed", ref text @ ..] => {
-            format!("is {:?} in the lines that start with `>`? {value}", text.join(" "))
+    Some(match fact {
+        Fact::Output | Fact::WordAfter(_) | Fact::PrintedOtherThan(_) => return None,
+        Fact::Of(subject, detail) => {
+            let (which, words) = match subject {
+                Subject::Call(call, index) => (format!("{call} number {}", index + 1), 3),
+                Subject::Fault(index) => (format!("fault {}", index + 1), 2),
+                Subject::Interrupt(source) => (format!("interrupt {source}"), 2),
+            };
+            let Some(crossing) = observation.crossing(subject) else {
+                return Some(format!("there was no {which}"));
+            };
+            let asked: Vec<&str> = name.split_whitespace().skip(words).collect();
+            let plain = format!("{} {value}", asked.join(" "));
+            format!("{which}: {}", of_crossing(crossing, detail, value).unwrap_or(plain))
         }
-        ["calls", "before", "line", line] => {
+        Fact::Deadlocked => observation.deadlock.clone().unwrap_or("it ran to its end".into()),
+        Fact::Printed(text) => format!("is {text:?} in the lines that start with `>`? {value}"),
+        Fact::CallsBeforeLine(index) => {
             let between = run.calls_between_lines();
-            let calls = line.parse().ok().and_then(|line: usize| between.get(line - 1));
-            let names = calls.filter(|calls| (1..=MOST_NAMED).contains(&calls.len()));
+            let names = between.get(*index).filter(|calls| (1..=MOST_NAMED).contains(&calls.len()));
             let names = names.map_or(String::new(), |calls| format!(" ({})", calls.join(", ")));
+            let line = index + 1;
             format!(
                 "calls made for line {line} of the output, not counting its write: {value}{names}"
             )
         }
-        ["disk", ..] => format!(
+        Fact::DiskHas(_) | Fact::DiskLines | Fact::DiskLine(_) => format!(
             "afterwards the disk holds {:?}",
             observation.disk.trim_end_matches('\0').chars().take(200).collect::<String>()
         ),
-        ["cut" | "late", ..] => {
-            return Ok(observation
-                .cuts
-                .as_ref()
-                .map(|cuts| cuts.report(false, false).trim_end().into()));
+        Fact::CutCanLeave { .. } => {
+            observation.cuts.as_ref()?.report(false, false).trim_end().into()
         }
-        ["cpu", ..] => (run.kernel.machine().setup_evidence)(run.kernel.cpu.as_ref()),
-        _ => format!("in the whole run, {fact}: {value}"),
-    }))
+        Fact::Cpu(_) => (run.kernel.machine().setup_evidence)(run.kernel.cpu.as_ref()),
+        _ => format!("in the whole run, {name}: {value}"),
+    })
 }
 
-fn of_crossing(crossing: &Crossing, what: &[&str], value: &str) -> String {
-    match what {
-        ["switches"] => format!("times that it left the CPU: {value}"),
-        ["waits"] => format!("times that it gave up the CPU to wait: {value}"),
-        ["flushes"] | ["disk", "writes"] => {
-            format!("{} that it asked for: {value}", what.join(" "))
-        }
-        ["fixups"] if crossing.events().any(|event| matches!(event, Event::Refused { .. })) => {
+fn of_crossing(crossing: &Crossing, detail: &Detail, value: &str) -> Option<String> {
+    Some(match detail {
+        Detail::Switches => format!("times that it left the CPU: {value}"),
+        Detail::Waits => format!("times that it gave up the CPU to wait: {value}"),
+        Detail::Flushes => format!("flushes that it asked for: {value}"),
+        Detail::DiskWrites => format!("disk writes that it asked for: {value}"),
+        Detail::WayBack => format!("the kernel left by {value}"),
+        Detail::RawResult => format!("{} came back as {value}", crossing.machine().words.result),
+        Detail::Fixups if crossing.events().any(|event| matches!(event, Event::Refused { .. })) => {
             format!("the range check refused the pointer; faults that were fixed up: {value}")
         }
-        ["changes", "registers"] => {
+        Detail::ChangesRegisters => {
             let changed = crossing
                 .way_back()
                 .map(|back| cpu::changed_registers(&crossing.entry, back).join(", "));
@@ -67,6 +68,6 @@ fn of_crossing(crossing: &Crossing, what: &[&str], value: &str) -> String {
                 changed.filter(|names| !names.is_empty()).unwrap_or("none".into())
             )
         }
-        _ => (crossing.machine().evidence)(&crossing.entry, what, value),
-    }
+        _ => return (crossing.machine().evidence)(&crossing.entry, detail),
+    })
 }

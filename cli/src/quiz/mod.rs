@@ -12,7 +12,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use crate::data_file;
-use crate::experiment::{Observation, Setup};
+use crate::experiment::{Fact, Observation, Setup};
 use crate::program::compile;
 use crate::stage::{Scene, replay};
 use crate::style::{self, BAD, CROSSING, GOOD, HEADING, PLAIN, QUIET};
@@ -126,6 +126,9 @@ fn parse(path: &Path, text: &str) -> Result<Topic> {
         topic.format
     );
     topic.lesson.as_deref().map(tour::find).transpose()?;
+    for (index, question) in topic.question.iter().enumerate() {
+        question.check_fact().with_context(|| format!("in question {}", index + 1))?;
+    }
     Ok(Topic { folder: path.parent().unwrap_or(path).into(), ..topic })
 }
 
@@ -203,6 +206,20 @@ pub fn quiz(options: &QuizOptions) -> Result<u8> {
 }
 
 impl Question {
+    fn fact(&self) -> Result<Fact> {
+        Fact::parse(&self.fact, self.with.options().arch())
+    }
+
+    /// A question that names no machine may have been written with only one in mind.
+    fn check_fact(&self) -> Result<()> {
+        let check =
+            |arch| Fact::parse(&self.fact, arch)?.check_is_shown(&self.with, arch, &|_| false);
+        match self.with.arch.or(self.only) {
+            Some(arch) => check(arch),
+            None => check(Arch::Arm64).or_else(|_| check(Arch::X86_64)),
+        }
+    }
+
     /// The run, and the answer that it gives.
     fn experiment(&self, topic: &Topic) -> Result<(Setup, Observation, String)> {
         let name = self.run.split_whitespace().next().unwrap_or_default();
@@ -215,7 +232,7 @@ impl Question {
         for setup in self.with.under_schedules(self.schedules) {
             let mut observation = setup.observe(&mut setup.job(&self.run, program.clone())?)?;
             observation.failure.take().map_or(Ok(()), Err)?;
-            let observed = observation.fact(&self.fact)?;
+            let observed = observation.value(&self.fact()?)?;
             if last.insert((setup, observation, observed)).2 == "yes" {
                 break;
             }
@@ -251,7 +268,9 @@ impl Score {
             ),
         )?;
         replay(&observation.run, &Scene::new(&question.run, &question.show).with_refusals())?;
-        if let Some(evidence) = evidence::of(&observation, &question.fact)? {
+        if let Some(evidence) =
+            evidence::of(&observation, &question.fact()?, &question.fact, &observed)
+        {
             let lines = evidence
                 .lines()
                 .map(|line| style::wrap(line, style::WIDE + 2, "  ", "        ") + "\n");

@@ -2,64 +2,59 @@
 
 use abi::arm64::slot;
 use abi::trace::{CpuSetup, Entry, Return};
-use anyhow::{Result, bail};
 
 use super::{by_name, cpu, frame, levels, traps};
 use crate::cpu::{changed_registers, yes_no};
+use crate::experiment::{Detail, Setting};
 
-pub fn of(entry: &Entry, back: Option<&Return>, what: &[&str]) -> Result<Option<String>> {
+/// None if the run did not get far enough to say.
+pub fn of(entry: &Entry, back: Option<&Return>, detail: &Detail) -> Option<String> {
     let all = by_name(frame(entry));
-    Ok(match what {
-        ["level", "before"] => Some(levels(entry).0.to_string()),
-        ["level", "inside"] => Some(levels(entry).1.to_string()),
-        ["slot"] => Some(format!("{:#x}", frame(entry).slot())),
-        ["class"] => Some(format!("{:#04x}", frame(entry).class())),
-        ["others", "changed"] => back.map(|back| {
-            changed_registers(entry, back).iter().filter(|name| **name != "x0").count().to_string()
-        }),
-        ["way", "back"] => back.map(|_| "eret".into()),
-        ["register", "with", number] => all
-            .iter()
-            .find(|(_, value)| number.parse() == Ok(*value))
-            .map(|(name, _)| (*name).into()),
-        [name] if let Some((_, value)) = all.iter().find(|(known, _)| known == name) => {
-            Some(value.to_string())
+    Some(match detail {
+        Detail::ModeBefore => levels(entry).0.to_string(),
+        Detail::ModeInside => levels(entry).1.to_string(),
+        Detail::Slot => format!("{:#x}", frame(entry).slot()),
+        Detail::Class => format!("{:#04x}", frame(entry).class()),
+        Detail::OthersChanged => {
+            changed_registers(entry, back?).iter().filter(|name| **name != "x0").count().to_string()
         }
-        _ => bail!("on ARM64, a crossing has no fact called {:?}", what.join(" ")),
+        Detail::WayBack => back.map(|_| "eret")?.into(),
+        Detail::RegisterWith(number) => all.iter().find(|(_, value)| value == number)?.0.into(),
+        Detail::Register(wanted) => all.iter().find(|(name, _)| name == wanted)?.1.to_string(),
+        _ => return None,
     })
 }
 
-pub fn evidence(entry: &Entry, what: &[&str], value: &str) -> String {
+pub fn register_named(word: &str) -> Option<&'static str> {
+    by_name(&Default::default()).into_iter().map(|(name, _)| name).find(|name| *name == word)
+}
+
+pub fn evidence(entry: &Entry, detail: &Detail) -> Option<String> {
     let (frame, (before, inside)) = (frame(entry), levels(entry));
-    match what {
-        ["level", _] => format!(
+    Some(match detail {
+        Detail::ModeBefore | Detail::ModeInside => format!(
             "SPSR_EL1 was {:#x}, which says EL{before}, and CurrentEL said EL{inside}",
             frame.pstate
         ),
-        ["changes", "stack"] => format!(
+        Detail::ChangesStack => format!(
             "SP was {:#x} in the program, and {:#x} in the kernel",
             entry.sp, entry.frame_at
         ),
-        ["register", "with", _] => {
+        Detail::RegisterWith(_) => {
             let [a, b, c, d, e, f] = frame.arguments();
             format!("x8 {}, x0 {a}, x1 {b}, x2 {c}, x3 {d}, x4 {e}, x5 {f}", frame.x[8])
         }
-        ["raw", "result"] => format!("X0 came back as {value}"),
-        ["way", "back"] => format!("the kernel left by {value}"),
-        ["page", "present"] | ["class" | "slot"] => format!(
+        Detail::PagePresent | Detail::Class | Detail::Slot => format!(
             "it came through slot {:#x}, with {}",
             frame.slot(),
             traps::syndrome(entry).unwrap_or("no syndrome".into())
         ),
-        _ => format!("{} {value}", what.join(" ")),
-    }
+        _ => return None,
+    })
 }
 
-pub fn of_setup(setup: Option<&CpuSetup>, _: &[u8], what: &[&str]) -> Result<String> {
-    match what {
-        ["sets", "PAN"] => Ok(yes_no(cpu(setup).sctlr >> 23 & 1 == 0)),
-        _ => bail!("on ARM64, there is no fact called \"cpu {}\"", what.join(" ")),
-    }
+pub fn setting(setup: Option<&CpuSetup>, _: &[u8], setting: &Setting) -> Option<String> {
+    (*setting == Setting::SetsPan).then(|| yes_no(cpu(setup).sctlr >> 23 & 1 == 0))
 }
 
 pub fn setup_evidence(setup: Option<&CpuSetup>) -> String {

@@ -88,9 +88,10 @@ pub static CPU: Cpu = Cpu {
     emulated: story::emulated,
     registers: |registers| by_name(&state(registers).frame),
     stacks: story::stacks,
-    fact: facts::of,
+    detail: facts::of,
+    register_named: facts::register_named,
     evidence: facts::evidence,
-    setup_fact: facts::of_setup,
+    setting: facts::setting,
     setup_evidence: facts::setup_evidence,
     diagnose: stub::diagnose,
 };

@@ -74,9 +74,10 @@ pub static CPU: Cpu = Cpu {
     emulated: story::emulated,
     registers,
     stacks: story::stacks,
-    fact: facts::of,
+    detail: facts::of,
+    register_named: facts::register_named,
     evidence: facts::evidence,
-    setup_fact: setup::fact,
+    setting: setup::setting,
     setup_evidence: setup::evidence,
     diagnose: stub::diagnose,
 };

@@ -2,11 +2,10 @@
 
 use abi::trace::CpuSetup;
 use abi::x86_64::{self, vector};
-use anyhow::{Context, Result, bail};
 use goblin::elf::{Elf, section_header::SHN_ABS, sym::STB_GLOBAL};
 
 use super::cpu;
-use crate::cpu::yes_no;
+use crate::{cpu::yes_no, experiment::Setting};
 
 /// Where the IDT sends a vector, and the least privileged ring that may use it with `int`.
 pub(super) fn gate(cpu: &x86_64::CpuSetup, vector: u64) -> (u64, u64) {
@@ -50,22 +49,15 @@ pub fn tables(setup: Option<&CpuSetup>) -> String {
 }
 
 /// The facts whose names start with `cpu`. `kernel` is its ELF file.
-pub fn fact(setup: Option<&CpuSetup>, kernel: &[u8], what: &[&str]) -> Result<String> {
+pub fn setting(setup: Option<&CpuSetup>, kernel: &[u8], setting: &Setting) -> Option<String> {
     let cpu = cpu(setup);
-    let flag = |name: &str| {
-        ["TF", "IF", "DF", "NT", "AC"]
-            .iter()
-            .zip([8, 9, 10, 14, 18])
-            .find(|(known, _)| **known == name)
-            .map(|(_, bit)| bit)
-    };
-    Ok(match what {
-        ["allows", "syscall"] => yes_no(cpu.efer & 1 != 0),
-        ["entry", "cs"] => format!("{:#x}", cpu.star >> 32 & 0xffff),
-        ["return", "cs"] => format!("{:#x}", ((cpu.star >> 48) + 16) | 3),
-        ["entry", "point"] => {
+    Some(match setting {
+        Setting::AllowsSyscall => yes_no(cpu.efer & 1 != 0),
+        Setting::EntryCs => format!("{:#x}", cpu.star >> 32 & 0xffff),
+        Setting::ReturnCs => format!("{:#x}", ((cpu.star >> 48) + 16) | 3),
+        Setting::EntryPoint => {
             // A student may put a label of their own there too.
-            let elf = Elf::parse(kernel)?;
+            let elf = Elf::parse(kernel).ok()?;
             let here = elf.syms.iter().filter(|symbol| {
                 symbol.st_value == cpu.lstar && symbol.st_shndx != SHN_ABS as usize
             });
@@ -73,12 +65,8 @@ pub fn fact(setup: Option<&CpuSetup>, kernel: &[u8], what: &[&str]) -> Result<St
             let name = symbol.and_then(|symbol| elf.strtab.get_at(symbol.st_name));
             name.map_or(format!("{:#x}", cpu.lstar), String::from)
         }
-        ["clears", name] => yes_no(
-            cpu.sfmask >> flag(name).with_context(|| format!("there is no flag called {name}"))?
-                & 1
-                != 0,
-        ),
-        _ => bail!("there is no fact called \"cpu {}\"", what.join(" ")),
+        Setting::Clears(bit) => yes_no(cpu.sfmask >> bit & 1 != 0),
+        Setting::SetsPan => return None,
     })
 }
 

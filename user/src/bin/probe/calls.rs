@@ -2,11 +2,9 @@
 
 use user::*;
 
-use crate::{check, edge, fresh_pages, number, raw, unknown, word};
+use crate::{check, check_error, edge, fresh_pages, number, raw, succeed, unknown, word};
 
-const FAULT: isize = -(EFAULT as isize);
 const USER_END: usize = machine::USER_END;
-const NO_CALL: isize = -(ENOSYS as isize);
 /// The kernel's direct map of an unimportant page: readable and writable, for ring 0.
 const KERNEL_DATA: usize = 0xffff_8000_0000_8000;
 
@@ -38,12 +36,12 @@ pub fn pointer(which: &str) {
             );
         }
         "kernel" => {
-            check("writing out the kernel's code", write_from(KERNEL_ADDRESS, count), FAULT);
-            check("reading into the kernel's memory", read_into(KERNEL_DATA, count), FAULT);
-            check(
+            check_error("writing out the kernel's code", write_from(KERNEL_ADDRESS, count), EFAULT);
+            check_error("reading into the kernel's memory", read_into(KERNEL_DATA, count), EFAULT);
+            check_error(
                 "a range that ends past the lower half",
                 raw(__NR_read, &[zero, USER_END - 8, count]),
-                FAULT,
+                EFAULT,
             );
         }
         "edge" => {
@@ -58,8 +56,12 @@ pub fn pointer(which: &str) {
             );
             check("the very last byte", write_null(USER_END - 1, 1), 1);
             check("the first bytes of all", write_null(0, count), count as isize);
-            check("one byte more than there is", write_null(USER_END - count, count + 1), FAULT);
-            check("the byte at USER_END", write_null(USER_END, 1), FAULT);
+            check_error(
+                "one byte more than there is",
+                write_null(USER_END - count, count + 1),
+                EFAULT,
+            );
+            check_error("the byte at USER_END", write_null(USER_END, 1), EFAULT);
         }
         "every-way" => {
             // Whole, cut short in a word and in a byte, and not at all.
@@ -69,25 +71,25 @@ pub fn pointer(which: &str) {
         }
         "wraps" => {
             let null = open(c"/dev/null", O_WRONLY, 0) as usize;
-            check(
+            check_error(
                 "a range that wraps around past zero",
                 raw(__NR_write, &[null, KERNEL_ADDRESS, KERNEL_ADDRESS.wrapping_neg() + count]),
-                FAULT,
+                EFAULT,
             );
-            check(
+            check_error(
                 "a length that wraps around past zero",
                 raw(__NR_write, &[null, 1 << 20, count.wrapping_neg()]),
-                FAULT,
+                EFAULT,
             );
         }
         "unmapped" => {
-            check("reading into an unmapped page", read_into(count, count), FAULT);
-            check("writing from an unmapped page", write_from(edge(), 3), FAULT);
-            check("zeroing an unmapped page", raw(__NR_read, &[zero, count, count]), FAULT);
-            check(
+            check_error("reading into an unmapped page", read_into(count, count), EFAULT);
+            check_error("writing from an unmapped page", write_from(edge(), 3), EFAULT);
+            check_error("zeroing an unmapped page", raw(__NR_read, &[zero, count, count]), EFAULT);
+            check_error(
                 "reading into a read-only page",
                 read_into(map_pages(1, PROT_READ, MAP_PRIVATE) as usize, count),
-                FAULT,
+                EFAULT,
             );
         }
         "short" => {
@@ -104,7 +106,7 @@ pub fn pointer(which: &str) {
         }
         _ => unknown(),
     }
-    println!("ok");
+    succeed()
 }
 
 /// usage: probe new-call WHICH SEED NUMBER OPERATION
@@ -144,7 +146,7 @@ pub fn new_call(which: &str) {
                 (edge() - PAGE, PAGE + 1),
                 (start, usize::MAX),
             ] {
-                check("a bad buffer", raw(call, &[address, length, answer_at]), FAULT);
+                check_error("a bad buffer", raw(call, &[address, length, answer_at]), EFAULT);
             }
             // SAFETY: likewise.
             check(
@@ -160,18 +162,22 @@ pub fn new_call(which: &str) {
         }
         "bad-answer" => {
             for address in [0, KERNEL_DATA, edge() - 4] {
-                check("a bad place for the answer", raw(call, &[start, seed, address]), FAULT);
+                check_error(
+                    "a bad place for the answer",
+                    raw(call, &[start, seed, address]),
+                    EFAULT,
+                );
             }
         }
         "neighbours" => {
             try_length(seed);
             [call - 1, call + 1]
                 .into_iter()
-                .for_each(|other| check("the slot beside it", raw(other, &[]), NO_CALL));
+                .for_each(|other| check_error("the slot beside it", raw(other, &[]), ENOSYS));
         }
         _ => unknown(),
     }
-    println!("ok");
+    succeed()
 }
 
 fn compute(operation: &str, bytes: &[u8]) -> isize {

@@ -4,13 +4,16 @@
 use core::arch::{asm, naked_asm};
 use user::*;
 
-use crate::{exit_with_six_arguments, handler_runs, number, raw, unknown, verdict};
+use crate::{exit_with_six_arguments, handler_runs, number, raw, unknown, verdict, witness};
 
 pub fn run(which: &str) {
     match which {
         "quiet" => verdict("ok"),
         "exit" => exit_with_six_arguments(),
-        "round-trip" => round_trip(),
+        "round-trip" => {
+            witness::finished();
+            round_trip()
+        }
         "returns" => verdict(if getpid() == 2 && raw(9999, &[]) == -38 { "ok" } else { "x0" }),
         "stack" => verdict(if survives_a_bad_stack() { "ok" } else { "sp" }),
         "flags" => verdict(if keeps_flags_across_a_sleep() { "ok" } else { "pstate" }),

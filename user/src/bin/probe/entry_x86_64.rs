@@ -4,7 +4,7 @@
 use core::arch::{asm, naked_asm};
 use user::*;
 
-use crate::{exit_with_six_arguments, handler_runs, number, raw, unknown, verdict};
+use crate::{exit_with_six_arguments, handler_runs, number, raw, unknown, verdict, witness};
 
 const KEPT: [&str; 12] =
     ["rbx", "rdx", "rsi", "rdi", "rbp", "r8", "r9", "r10", "r12", "r13", "r14", "r15"];
@@ -13,7 +13,10 @@ pub fn run(which: &str) {
     match which {
         "quiet" => verdict("ok"),
         "exit" => exit_with_six_arguments(),
-        "round-trip" => round_trip(),
+        "round-trip" => {
+            witness::finished();
+            round_trip()
+        }
         "returns" => verdict(if getpid() == 2 && raw(9999, &[]) == -38 { "ok" } else { "rax" }),
         "registers" => verdict(changed_register().unwrap_or("ok")),
         "stack" => verdict(if survives_a_bad_stack() { "ok" } else { "rsp" }),

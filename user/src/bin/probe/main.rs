@@ -44,7 +44,8 @@ fn all_sound() {
             && raw(__NR_write, &[null, KERNEL_ADDRESS, KERNEL_ADDRESS.wrapping_neg() + number(3)])
                 == -(EFAULT as isize)
             && entry::with_the_direction_flag() == "ok";
-    println!("{}", if is_sound { "ok" } else { "one of the four does not hold" });
+    insist(is_sound, format_args!("one of the four does not hold"));
+    succeed()
 }
 
 fn unknown() -> ! {
@@ -54,12 +55,16 @@ fn unknown() -> ! {
 
 /// For a probe that can't count on a call to come back.
 fn verdict(word: &str) -> ! {
+    if word == "ok" {
+        witness::finished();
+    }
     let mut bytes = [0; 8];
     bytes[..word.len()].copy_from_slice(word.as_bytes());
     machine::undefined(u64::from_le_bytes(bytes))
 }
 
 fn exit_with_six_arguments() {
+    witness::finished();
     raw(__NR_exit_group, &[number(3), 1001, 1002, 1003, 1004, 1005]);
 }
 

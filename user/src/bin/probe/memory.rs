@@ -3,7 +3,7 @@
 use core::{hint::black_box, sync::atomic::Ordering::Relaxed};
 use user::*;
 
-use crate::{check, check_ending, fresh_pages, number, raw, shared_word, unknown};
+use crate::{check, check_ending, fresh_pages, number, raw, shared_word, succeed, unknown};
 
 pub fn run(which: &str) {
     let count = number(3);
@@ -55,7 +55,7 @@ pub fn run(which: &str) {
         "file" => map_privately(count),
         _ => unknown(),
     }
-    println!("ok");
+    succeed()
 }
 
 /// Each side stores to a page of its own, and keeps the rest of that page.

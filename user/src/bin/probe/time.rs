@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 use user::*;
 
-use crate::{check, number, shared_word, unknown};
+use crate::{check, check_ending, number, shared_word, shared_words, succeed, unknown};
 
 pub fn run(which: &str) {
     let count = number(3);
@@ -24,6 +24,7 @@ pub fn run(which: &str) {
         }
         "turns" => take_turns(2),
         "crowd" => take_turns(3),
+        "sleeper" => sleep_beside_loops(),
         "alone" => spin_through_ticks(),
         "monotonic" => compare_clocks(CLOCK_MONOTONIC, count),
         "realtime" => compare_clocks(CLOCK_REALTIME, count),
@@ -45,12 +46,27 @@ pub fn run(which: &str) {
         }
         _ => unknown(),
     }
-    println!("ok");
+    succeed()
 }
 
 fn spin_through_ticks() {
     let end = nanos_now() + 25_000_000;
     while nanos_now() < end {}
+}
+
+/// A thread that wakes can have the CPU only if one of the loops loses it.
+fn sleep_beside_loops() {
+    let counters = &shared_words()[..2];
+    let count_for_ever =
+        |index: usize| (1..).for_each(|count| counters[index].store(count, Relaxed));
+    let children = [spawn(|| count_for_ever(0)), spawn(|| count_for_ever(1))];
+    while counters.iter().any(|counter| counter.load(Relaxed) == 0) {
+        sleep(5);
+    }
+    for child in children {
+        kill(child, SIGKILL);
+        check_ending("a child that loops", child, "killed by SIGKILL");
+    }
 }
 
 /// Each waits for its turn in a loop with no system call, so only the timer can get them through.

@@ -4,7 +4,9 @@ use core::hint::black_box;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use user::*;
 
-use crate::{check, check_ending, edge, fresh_pages, number, raw, shared_word, unknown};
+use crate::{
+    check, check_ending, check_error, edge, fresh_pages, number, raw, shared_word, succeed, unknown,
+};
 
 const STAGES: usize = 4;
 /// More than a pipe holds, so that writers wait too.
@@ -19,7 +21,7 @@ pub fn run(which: &str) {
             pipeline(number(3) as u8);
             Spinner::start().interrupt();
             accidents();
-            println!("ok");
+            succeed()
         }
         "stage" => add_one(),
         _ => unknown(),
@@ -135,6 +137,6 @@ fn accidents() {
         dies("an undefined instruction", "killed by SIGILL", &|| machine::undefined(0));
     }
     let [_, to] = pipe();
-    check("a write from nothing", raw(__NR_write, &[to as usize, edge(), 9]), -(EFAULT as isize));
+    check_error("a write from nothing", raw(__NR_write, &[to as usize, edge(), 9]), EFAULT);
     dies("a deep stack", "exited", &|| _ = black_box(&mut [1u8; 40 * PAGE]));
 }

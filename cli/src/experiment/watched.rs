@@ -1,0 +1,41 @@
+//! What QEMU itself saw of a run, as against what the kernel reported.
+
+use abi::PAGE_SIZE;
+use boot::{Ending, Machine, Sighting};
+
+/// The program's side, for its constants.
+#[allow(dead_code)]
+#[path = "../../../user/src/witness.rs"]
+pub mod witness;
+
+const MOST_LOOKS: usize = 8;
+const MOST_PAGES: u64 = 512;
+
+#[derive(Clone, Default)]
+pub struct Watched {
+    pub sightings: Vec<Sighting>,
+    /// For each time that the program showed some pages: the frame of each, if it was present.
+    pub looks: Vec<Vec<Option<u64>>>,
+    /// As the kernel reported it.
+    pub ending: Option<Ending>,
+}
+
+impl Watched {
+    /// If showing some is the last thing that the program did.
+    pub fn look_at_pages(&mut self, machine: &Machine) {
+        if self.looks.len() == MOST_LOOKS {
+            return;
+        }
+        let sightings = machine.sightings();
+        if let Some(Sighting { arguments: [event, start, count, _], page_table, .. }) =
+            sightings.last()
+            && *event == witness::PAGES as u64
+            && sightings.len() > self.sightings.len()
+        {
+            let pages =
+                (0..MOST_PAGES.min(*count)).map(|page| start.wrapping_add(page * PAGE_SIZE));
+            self.looks.push(pages.map(|page| machine.frame_of(*page_table, page)).collect());
+        }
+        self.sightings = sightings;
+    }
+}

@@ -1,0 +1,124 @@
+//! Decides whether a check's program really ran to its end and was satisfied. A student's kernel can print
+//! anything, so this goes only by what QEMU saw the CPU do in user mode. user/src/witness.rs is the other side.
+
+use anyhow::{Result, ensure};
+use boot::{Ending, Sighting, symbols::demangle_auto};
+use goblin::elf::{Elf, header::ET_EXEC, program_header::PT_LOAD};
+use std::{collections::BTreeSet, path::Path};
+
+use crate::experiment::{Watched, witness};
+
+const EXITS: [&str; 3] = ["exit", "_exit", "_Exit"];
+
+/// The places to watch in one program.
+pub struct Evidence<'a> {
+    program: &'a [u8],
+    elf: Elf<'a>,
+    /// The student's files. A report that is made from one of them does not count.
+    editable: &'a [String],
+    witness: Option<u64>,
+    /// For a program that has no witness: the C library's functions that end it.
+    exits: Vec<u64>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Doubt {
+    NeverRan,
+    Failed,
+    Unfinished,
+    TooFewAssertions { seen: usize, wanted: usize },
+    NoExit(u8),
+}
+
+impl<'a> Evidence<'a> {
+    pub fn of(program: &'a [u8], editable: &'a [String]) -> Result<Evidence<'a>> {
+        let elf = Elf::parse(program)?;
+        ensure!(
+            elf.header.e_type == ET_EXEC,
+            "the compiler made a position-independent program, which the grader can't watch"
+        );
+        let (mut witness, mut exits) = (None, Vec::new());
+        for symbol in elf.syms.iter().filter(|symbol| symbol.is_function()) {
+            let name = elf.strtab.get_at(symbol.st_name).unwrap_or_default();
+            if EXITS.contains(&name) {
+                exits.push(symbol.st_value);
+            } else if name.contains("watched")
+                && demangle_auto(name.into(), None).ends_with("witness::watched")
+            {
+                witness = Some(symbol.st_value);
+            }
+        }
+        Ok(Evidence { program, elf, editable, witness, exits })
+    }
+
+    pub fn addresses(&self) -> Vec<u64> {
+        match self.witness {
+            Some(address) => vec![address],
+            None => [&self.exits[..], &[self.elf.entry]].concat(),
+        }
+    }
+
+    /// `assertions` is how many different ones the program makes on a correct kernel.
+    pub fn doubt(&self, run: &Watched, assertions: usize) -> Option<Doubt> {
+        if self.witness.is_none() {
+            return self.doubt_without_witness(run);
+        }
+        let places_of = |event: usize| -> BTreeSet<(&str, u64)> {
+            let reports = run.sightings.iter().filter(|seen| seen.arguments[0] == event as u64);
+            reports.filter_map(|seen| self.place(seen)).collect()
+        };
+        let seen = places_of(witness::PASSED).len();
+        if run.sightings.iter().any(|seen| seen.arguments[0] == witness::FAILED as u64) {
+            Some(Doubt::Failed)
+        } else if places_of(witness::FINISHED).is_empty() {
+            Some(Doubt::Unfinished)
+        } else {
+            (seen < assertions).then_some(Doubt::TooFewAssertions { seen, wanted: assertions })
+        }
+    }
+
+    fn doubt_without_witness(&self, run: &Watched) -> Option<Doubt> {
+        let has_exited_with = |status: u8| {
+            let is_it = |seen: &Sighting| {
+                self.exits.contains(&seen.pc) && seen.arguments[0] as u8 == status
+            };
+            run.sightings.iter().any(is_it)
+        };
+        match run.ending {
+            Some(Ending::CannotExecute(_)) => None,
+            _ if run.sightings.is_empty() => Some(Doubt::NeverRan),
+            Some(Ending::Exited(status)) if !self.exits.is_empty() && !has_exited_with(status) => {
+                Some(Doubt::NoExit(status))
+            }
+            _ => None,
+        }
+    }
+
+    /// The source file and the line that a report was made from, unless that file is the student's.
+    fn place(&self, report: &Sighting) -> Option<(&'a str, u64)> {
+        let [_, address, length, line] = report.arguments;
+        let mut segments = self.elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);
+        let segment = segments.find(|it| it.vm_range().contains(&(address as usize)))?;
+        let start = (address - segment.p_vaddr + segment.p_offset) as usize;
+        let file = str::from_utf8(self.program.get(start..)?.get(..length as usize)?).ok()?;
+        let is_students = self.editable.iter().any(|path| {
+            path.starts_with("user/") && Path::new(path).file_name() == Path::new(file).file_name()
+        });
+        (file.ends_with(".rs") && !is_students).then_some((file, line))
+    }
+}
+
+impl Doubt {
+    pub fn describe(&self) -> String {
+        let seen = match self {
+            Doubt::NeverRan => "the program never ran in user mode".into(),
+            Doubt::Failed => "one of the program's assertions failed".into(),
+            Doubt::Unfinished => "the program never reached its end".into(),
+            Doubt::TooFewAssertions { seen, wanted } => {
+                format!("the program made only {seen} of its {wanted} assertions")
+            }
+            Doubt::NoExit(status) => format!("the program never called exit with {status}"),
+        };
+        format!("the kernel reported success, but QEMU saw that {seen}")
+    }
+}
