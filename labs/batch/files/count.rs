@@ -2,6 +2,10 @@
 //! lines in the first 4 KiB of every file in a folder. Given none, it makes one of 300 files.
 
 #[allow(dead_code)]
+#[path = "user/src/witness.rs"]
+mod witness;
+
+#[allow(dead_code)]
 #[path = "user/src/batch.rs"]
 mod batch;
 
@@ -60,5 +64,8 @@ fn main() -> io::Result<()> {
         lines += bytes[..chain[1].max(0) as usize].iter().filter(|byte| **byte == b'\n').count();
     }
     println!("{lines} lines in {} files", files.len());
+    if (lines, files.len()) == (1350, 300) {
+        witness::finished();
+    }
     Ok(())
 }

@@ -2,6 +2,10 @@
 //! does: a child writes out what was there at the fork, while the parent goes on. Run it with `--memory 64`,
 //! and there is no room for two copies.
 
+#[allow(dead_code)]
+#[path = "user/src/witness.rs"]
+mod witness;
+
 use std::collections::BTreeMap;
 use std::{fs, process};
 
@@ -19,7 +23,9 @@ fn total(store: &BTreeMap<u32, Vec<u8>>) -> u32 {
 
 fn main() {
     let mut store: BTreeMap<u32, Vec<u8>> = (0..KEYS).map(|key| (key, vec![1; 4000])).collect();
+    let mut is_right = true;
     for round in 1..=3 {
+        let before = total(&store);
         match fork() {
             -1 => panic!("fork failed: {}", std::io::Error::last_os_error()),
             0 => process::exit(fs::write("saved", total(&store).to_string()).is_err() as i32),
@@ -28,5 +34,9 @@ fn main() {
         wait(&mut 0);
         let saved = fs::read_to_string("saved").unwrap_or_default();
         println!("saved {saved}, and now has {}", total(&store));
+        is_right &= saved == before.to_string() && total(&store) == before + KEYS / 20;
+    }
+    if is_right {
+        witness::finished();
     }
 }

@@ -1,6 +1,10 @@
 //! An ordinary program, on Rust's standard library and a C library. A pool of threads counts primes. Every
 //! lock, channel and join in it comes down to your kernel's `wait` and `wake`.
 
+#[allow(dead_code)]
+#[path = "user/src/witness.rs"]
+mod witness;
+
 use std::sync::{Arc, Barrier, Mutex, RwLock, mpsc};
 use std::thread;
 
@@ -27,5 +31,9 @@ fn main() {
     (2..20).for_each(|number| jobs.send(number).unwrap());
     drop(jobs);
     workers.into_iter().for_each(|worker| worker.join().unwrap());
-    println!("the primes below 20 add up to {}", primes.read().unwrap().iter().sum::<u32>());
+    let total: u32 = primes.read().unwrap().iter().sum();
+    println!("the primes below 20 add up to {total}");
+    if total == 77 {
+        witness::finished();
+    }
 }

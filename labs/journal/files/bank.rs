@@ -1,6 +1,10 @@
 //! An ordinary program, on Rust's standard library and a C library. It moves money between accounts, and
 //! says so when each move is safe. `bank.rs audit` is its judge.
 
+#[allow(dead_code)]
+#[path = "user/src/witness.rs"]
+mod witness;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 
@@ -27,6 +31,7 @@ fn main() -> io::Result<()> {
         let (accounts, promised) = (load()?, io::stdin().lines().count() as i32);
         assert_eq!(accounts.iter().sum::<i32>(), TOTAL, "money has come or gone");
         assert!(accounts[1] >= 10 * promised, "a payment that was promised is lost");
+        witness::finished();
         return Ok(());
     }
     fs::create_dir_all("/mnt/bank")?;
@@ -35,5 +40,6 @@ fn main() -> io::Result<()> {
         save(&[accounts[0] - 10, accounts[1] + 10])?;
         println!("paid");
     }
+    witness::finished();
     Ok(())
 }

@@ -1,6 +1,10 @@
 //! An ordinary program, on Rust's standard library and a C library. With arguments, it runs that command in a
 //! sandbox: in /tmp/work, with the system's software to use, and with no sockets. With none, it runs itself so.
 
+#[allow(dead_code)]
+#[path = "user/src/witness.rs"]
+mod witness;
+
 use std::ffi::{CStr, c_char, c_long};
 use std::os::unix::process::CommandExt;
 use std::{env, fs, io, net::TcpListener, path::Path, process::Command, thread};
@@ -26,17 +30,21 @@ fn enter_sandbox() -> io::Result<()> {
 }
 
 fn untrusted() {
-    let tell = |what: &str, result: io::Result<()>| {
-        println!(
-            "{what}: {}",
-            result.map_or_else(|error| error.kind().to_string(), |()| "done".into())
-        )
+    let mut outcomes: Vec<Result<(), io::ErrorKind>> = Vec::new();
+    let mut tell = |what: &str, result: io::Result<()>| {
+        let outcome = result.map_err(|error| error.kind());
+        println!("{what}: {}", outcome.map_or_else(|kind| kind.to_string(), |()| "done".into()));
+        outcomes.push(outcome);
     };
     tell("its work", fs::create_dir_all("a/b").and_then(|()| fs::write("a/b/result", "42")));
     tell("the passwords", fs::read("/etc/passwd").map(drop));
     tell("a listing", thread::spawn(|| fs::read_dir("..").map(drop)).join().unwrap());
     tell("a server", TcpListener::bind("127.0.0.1:8000").map(drop));
     tell("cleaning up", fs::remove_dir_all("a"));
+    let denied = Err(io::ErrorKind::PermissionDenied);
+    if outcomes == [Ok(()), denied, denied, denied, Ok(())] {
+        witness::finished();
+    }
 }
 
 fn main() -> io::Result<()> {

@@ -1,6 +1,10 @@
 //! An ordinary program, on Rust's standard library and a C library. A server answers a client over a socket,
 //! while two builds compute, one of them at a lower priority. Run it with `--icount`.
 
+#[allow(dead_code)]
+#[path = "user/src/witness.rs"]
+mod witness;
+
 use std::hint::black_box;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -40,7 +44,11 @@ fn main() -> io::Result<()> {
     IS_OVER.store(true, SeqCst);
     times.sort();
     let [urgent, other] = builds.map(|build| build.join().unwrap());
-    println!("nine in ten answers came within {} microseconds", times[35].as_micros());
-    println!("the nicer build had {} percent", 100 * other / (urgent + other));
+    let (microseconds, percent) = (times[35].as_micros(), 100 * other / (urgent + other));
+    println!("nine in ten answers came within {microseconds} microseconds");
+    println!("the nicer build had {percent} percent");
+    if microseconds <= 4000 && (14..=28).contains(&percent) {
+        witness::finished();
+    }
     Ok(())
 }

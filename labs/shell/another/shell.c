@@ -24,7 +24,7 @@ static int is_well_formed(char **words) {
     for (; *words; words++) {
         if (is(*words, "|") && !has_a_name) return 0;
         if (!is_redirection(*words)) has_a_name = !is(*words, "|");
-        else if (!*++words || is(*words, "|")) return 0;
+        else if (!*++words || is(*words, "|") || is_redirection(*words)) return 0;
     }
     return has_a_name;
 }
@@ -38,6 +38,7 @@ static int wait_for(pid_t child) {
 static void become_command(char **words) {
     char **kept = words;
     signal(SIGINT, SIG_DFL);
+    signal(SIGPIPE, SIG_DFL);
     for (char **word = words; *word; word++) {
         if (!is_redirection(*word)) {
             *kept++ = *word;

@@ -25,7 +25,8 @@ fn parse_command<'a>(words: &[&'a str]) -> Option<Command<'a>> {
                 continue;
             }
         };
-        command.redirections.push((fd, flags, rest.next()?));
+        let path = rest.next().filter(|path| !["<", ">", ">>"].contains(path))?;
+        command.redirections.push((fd, flags, path));
     }
     if command.words.is_empty() { None } else { Some(command) }
 }

@@ -1,6 +1,10 @@
 //! An ordinary program, on Rust's standard library and a C library. Its table takes 128 MiB, which is four
 //! times the memory that `--memory 32` gives it.
 
+#[allow(dead_code)]
+#[path = "user/src/witness.rs"]
+mod witness;
+
 const ROWS: usize = 2048;
 const ROW_BYTES: usize = 64 << 10;
 
@@ -10,4 +14,7 @@ fn main() {
     let is_whole = |row: &Vec<u8>| *row == vec![row[0]; ROW_BYTES];
     let whole = table.iter().step_by(16).filter(|row| is_whole(row)).count();
     println!("the diagonal adds up to {diagonal}, and {whole} rows of 128 are whole");
+    if (diagonal, whole) == (262_144, 128) {
+        witness::finished();
+    }
 }

@@ -109,6 +109,7 @@ fn ranges() {
             [1, 0, 0, 0, 0, 6],
         );
     }
+    ranges_inside_pages();
     let old = filled(3, 1);
     let flags = (MREMAP_MAYMOVE | MREMAP_FIXED) as usize;
     raw(__NR_mremap, &[old, 3 * PAGE, 3 * PAGE, flags, 0x2100_0000_0000]);
@@ -123,10 +124,29 @@ fn ranges() {
     check_faults("a page that was unmapped", || _ = peek(start + size / 3 / PAGE * PAGE));
 }
 
+/// The kernel's own ranges all start and end at the edge of a page, so this project has a call to try others.
+fn ranges_inside_pages() {
+    const LIST_PAGES: u32 = 500;
+    let start = filled(4, 1);
+    for (from, to, pages) in [(8, 9, 0..1), (PAGE - 1, PAGE + 1, 0..2), (PAGE + 9, 3 * PAGE, 1..3)] {
+        let mut got = [0usize; 4];
+        let count = raw(LIST_PAGES, &[start + from, start + to, out(&mut got)]);
+        if count == -(ENOSYS as isize) {
+            return; // a folder from 0.2.0
+        }
+        check("how many pages overlap a range that starts inside one", count, pages.len() as isize);
+        for (address, page) in got.into_iter().zip(pages) {
+            let offset = address.wrapping_sub(start + page * PAGE) as isize;
+            check("how far the address that for_each_page gave is from the start of its page", offset, 0);
+        }
+    }
+}
+
 /// The kernel's pages are in the table too, but to a program they are in no mapping.
 fn not_ours() {
     extern "C" fn handler(_: u32, info: &[usize; 3], _: &mut Context) {
-        check("the si_code of a read of the kernel's memory", info[1] as u32, SEGV_MAPERR);
+        let what = "the si_code of a read of the kernel's memory";
+        check_named(what, info[1] as u32, SEGV_MAPERR, names::codes_of(SIGSEGV));
         exit(0)
     }
     catch(SIGSEGV, handler);
@@ -143,6 +163,8 @@ fn given_back() {
         frames_taken_by(|| (0..5).for_each(|_| round())),
         ..4,
     );
+    // The count could be wrong, so also use more frames than the check's machine has.
+    (0..20).for_each(|_| round());
 }
 
 fn still_owned() {
@@ -168,6 +190,13 @@ fn tables() {
         frames_taken_by(|| (0..30).for_each(|_| round())),
         ..10,
     );
+    // The count could be wrong, so also use more tables at each level than the check's machine has frames.
+    for _ in 0..36 {
+        in_child(|| {
+            map_at(1 << 39, 200 << 39, PROT_READ);
+            (1..=200).for_each(|entry| _ = peek(entry << 39));
+        });
+    }
 }
 
 // Copy on write.
@@ -175,14 +204,22 @@ fn tables() {
 fn cheap_fork() {
     let start = filled(MANY, 1);
     let before = free_frames();
+    show_pages(start, MANY);
     in_child(|| {
         check_pages("a page in the child", start, MANY, 1);
+        show_pages(start, MANY);
         check_in("frames taken by fork and reads", before - free_frames(), ..OVERHEAD);
         check_in("frames taken by 100 writes", frames_taken_by(|| fill(start, 100, 2)), 100..105);
+        show_pages(start, MANY);
     });
 }
 
+/// Whether a stale entry is still in the TLB can be a matter of luck, so this tries several times.
 fn apart() {
+    (0..4).for_each(|_| write_on_both_sides());
+}
+
+fn write_on_both_sides() {
     let (start, turn) = (filled(4, 1), shared_word());
     poke(start + PAGE - 8, 77);
     let child = spawn(|| {
@@ -203,7 +240,10 @@ fn apart() {
 fn last_owner() {
     let start = filled(MANY, 1);
     in_child(|| {});
+    check_pages("a page, after the child has gone", start, MANY, 1);
+    show_pages(start, MANY);
     fill(start, MANY, 2);
+    show_pages(start, MANY);
     check_pages("a page", start, MANY, 2);
 }
 
@@ -290,6 +330,7 @@ fn unwritten() {
     let zeros = address(fresh_pages(MANY));
     let read_all = |start: usize| (0..MANY).map(|page| peek(start + page * PAGE)).sum::<usize>();
     check_in("frames taken by reading new memory", frames_taken_by(|| _ = read_all(zeros)), ..5);
+    show_pages(zeros, MANY);
     let stack = address(&zeros) / PAGE * PAGE - (MANY + 200) * PAGE;
     check_in("frames taken by reading new stack", frames_taken_by(|| _ = read_all(stack)), ..5);
     poke(zeros, 1);

@@ -31,6 +31,7 @@ fn main() {
         ("judge-appends", judge_appends),
         ("large", || large(1)),
         ("many-large", || large(25)),
+        ("fill", fill),
         ("after-large", after_large),
     ]);
 }
@@ -53,15 +54,9 @@ fn lines_printed() -> usize {
     bytes.iter().filter(|byte| **byte == b'\n').count()
 }
 
-fn insist(is_so: bool, complaint: &str) {
-    if !is_so {
-        println!("{complaint}");
-        exit(1);
-    }
-}
-
 /// The grader cuts the power at this line. By hand, use `kill -9` on ringside.
 fn stop_here() {
+    witness::finished();
     println!("synced");
     raw(__NR_pause, &[]);
 }
@@ -91,9 +86,9 @@ fn replace() {
 
 fn judge_replace() {
     let notes = contents(c"notes");
-    insist(matches!(notes, Some(b"old" | b"new")), "notes is neither the old nor the new");
-    insist(notes == Some(b"new") || lines_printed() == 0, "notes is the old, after fsync");
-    insist(contents(c"draft").is_none(), "a file that was deleted long ago is back");
+    insist(matches!(notes, Some(b"old" | b"new")), format_args!("notes is neither the old nor the new"));
+    insist(notes == Some(b"new") || lines_printed() == 0, format_args!("notes is the old, after fsync"));
+    insist(contents(c"draft").is_none(), format_args!("a file that was deleted long ago is back"));
 }
 
 fn promise() {
@@ -108,7 +103,7 @@ fn promise() {
 
 fn judge_promise() {
     let both = [c"folder/file", c"other"].map(contents);
-    insist(both == [Some(&b"kept"[..]), Some(b"kept too")], "what fsync had promised is gone");
+    insist(both == [Some(&b"kept"[..]), Some(b"kept too")], format_args!("what fsync had promised is gone"));
 }
 
 /// A folder's block goes through the log. Then it is freed, and a file's own bytes go there.
@@ -125,8 +120,8 @@ fn reuse(syncs_between: bool) {
 
 fn judge_reuse() {
     let bytes = contents(c"file").unwrap_or_default();
-    insist(bytes.iter().all(|byte| *byte == b'x'), "the file has bytes that it was never given");
-    insist(bytes.len() == 2000 || lines_printed() == 0, "the file is short, after fsync");
+    insist(bytes.iter().all(|byte| *byte == b'x'), format_args!("the file has bytes that it was never given"));
+    insist(bytes.len() == 2000 || lines_printed() == 0, format_args!("the file is short, after fsync"));
 }
 
 /// Its block starts as the blocks of ext3's own log do.
@@ -135,6 +130,9 @@ const ODD_LINK: &CStr =
 
 fn odd_link() {
     raw(__NR_symlink, &[address(ODD_LINK), address(c"link")]);
+    sync();
+    // The grader erases this transaction's commit block.
+    mkdir(c"lost");
     sync();
     stop_here();
 }
@@ -156,8 +154,8 @@ fn appends() {
 
 fn judge_appends() {
     let bytes = contents(c"file").unwrap_or_default();
-    insist(bytes.iter().all(|byte| *byte == b'x'), "the file has bytes that it was never given");
-    insist(bytes.len() >= 1024 * lines_printed().min(3), "the file is short, after fsync");
+    insist(bytes.iter().all(|byte| *byte == b'x'), format_args!("the file has bytes that it was never given"));
+    insist(bytes.len() >= 1024 * lines_printed().min(3), format_args!("the file is short, after fsync"));
 }
 
 /// Each round changes a block in every folder, in one transaction.
@@ -179,6 +177,19 @@ fn large(rounds: usize) {
     }
     sync();
     stop_here();
+}
+
+/// No sequence of calls makes a transaction of MOST_BLOCKS, so this project has a call that does. It is in
+/// kernel/src/fs/ext3/fill_log.rs, which a folder from 0.2.0 lacks.
+fn fill() {
+    const FILL_LOG: u32 = 500;
+    for first_blocks in 1..=4 {
+        let lost = raw(FILL_LOG, &[first_blocks]);
+        if lost != -(ENOSYS as isize) {
+            check("blocks lost, after the largest transaction that has_room allowed", Answer(lost), Answer(0));
+        }
+    }
+    large(25);
 }
 
 fn after_large() {

@@ -54,6 +54,13 @@ fn main() {
         "interrupt" => {
             _ = writeln!(output, "Ctrl-C would miss this: it has left the shell's group")
         }
+        "mode" => _ = writeln!(output, "{:o}", fstat(open(path(1), O_RDONLY, 0)).st_mode & 0o777),
+        "sigpipe" => {
+            let mut action = [0usize; 4];
+            raw(__NR_rt_sigaction, &[SIGPIPE as usize, 0, out(&mut action), 8]);
+            _ = writeln!(output, "SIGPIPE is {}", if action[0] == 0 { "at its default" } else { "ignored" });
+        }
+        "script" => run_script(word(1)),
         "fds" => list_descriptors(&mut output),
         "zombies" => {
             let count = (SHELL as isize..getpid()).filter(|pid| is_zombie(*pid)).count();
@@ -62,6 +69,31 @@ fn main() {
         name => panic!("there is no command called {name}"),
     }
     output.flush();
+}
+
+fn path(index: usize) -> &'static core::ffi::CStr {
+    start::argument(index).unwrap_or_default()
+}
+
+/// Starts your shell again, with one of these scripts as its stdin. That is a file, and so a child that moves
+/// the file's offset moves the shell's too. It also has no umask, and SIGPIPE ignored.
+fn run_script(name: &str) -> ! {
+    let script = match name {
+        "missing" => "no-such-program\nstatus 0\nstatus 0\n",
+        "no-file" => "cat < absent\nstatus 0\nstatus 0\n",
+        "modes" => "echo > new\necho >> added\nmode new\nmode added\n",
+        "sigpipe" => "sigpipe\nsigpipe | cat\nsigpipe &\nwait\n",
+        _ => panic!("there is no script called {name}"),
+    };
+    write_file(c"/tmp/script", script.as_bytes());
+    close(0);
+    open(c"/tmp/script", O_RDONLY, 0);
+    raw(__NR_umask, &[0]);
+    raw(__NR_rt_sigaction, &[SIGPIPE as usize, address(&[1usize, 0, 0, 0]), 0, 8]); // SIG_IGN
+    let mut room = [0; 32];
+    let shell = c_string(&mut room, format_args!("/proc/{SHELL}/exe"));
+    let result = raw(__NR_execve, &[address(shell), address(&[address(shell), 0]), start::vectors().1 as usize]);
+    panic!("cannot start the shell again: {:?}", Answer(result))
 }
 
 /// That of the file that the first argument names, or else stdin.

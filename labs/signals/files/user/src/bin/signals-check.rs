@@ -4,6 +4,7 @@
 #![no_main]
 
 use core::arch::{asm, naked_asm};
+use core::fmt;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use user::{checking::*, *};
 
@@ -92,6 +93,29 @@ fn mask() -> usize {
     change_mask(SIG_BLOCK, 0)
 }
 
+#[track_caller]
+fn check_set(what: &str, got: usize, wanted: usize) {
+    check(what, SignalSet(got), SignalSet(wanted));
+}
+
+#[track_caller]
+fn check_flags(what: &str, got: u32, wanted: u32) {
+    check_named(what, got, wanted, names::STACK_FLAGS);
+}
+
+/// Those that `record` has run for, oldest first.
+#[track_caller]
+fn check_handlers(what: &str, wanted: &[u32]) {
+    let is_same = handlers().eq(wanted.iter().copied());
+    let got = fmt::from_fn(|f| f.debug_list().entries(handlers().map(Signal)).finish());
+    let wanted = fmt::from_fn(|f| f.debug_list().entries(wanted.iter().copied().map(Signal)).finish());
+    insist(is_same, format_args!("{what}: got {got}, and should get {wanted}"));
+}
+
+fn handlers() -> impl Iterator<Item = u32> {
+    (0..9).rev().map(|place| (note(0) / 100usize.pow(place) % 100) as u32).skip_while(|signal| *signal == 0)
+}
+
 fn pending() -> usize {
     let mut set = 0;
     raw(__NR_rt_sigpending, &[out(&mut set), 8]);
@@ -111,12 +135,6 @@ extern "C" fn record(signal: u32, _: &[usize; 3], _: &mut Context) {
     set_note(0, note(0) * 100 + signal as usize);
 }
 
-/// From here, nothing can be wrong with the way back.
-fn ok() -> ! {
-    println!("ok");
-    exit(0)
-}
-
 // The way in.
 
 fn called() {
@@ -133,12 +151,10 @@ fn called() {
         flags: usize,
         mxcsr: usize,
     ) {
-        check("the first argument", signal, SIGUSR1);
-        check(
-            "si_signo, si_code and si_pid",
-            [info[0], info[2], info[4]],
-            [SIGUSR1, 0, getpid() as u32],
-        );
+        check("the first argument", Signal(signal), Signal(SIGUSR1));
+        check("si_signo", Signal(info[0]), Signal(SIGUSR1));
+        check_named("si_code", info[2], SI_USER, names::codes_of(SIGUSR1));
+        check("si_pid", info[4], getpid() as u32);
         check("RSP modulo 16", sp % 16, 8);
         check(
             "the return address is the restorer",
@@ -147,7 +163,7 @@ fn called() {
         );
         check("the direction flag", flags & DIRECTION_FLAG, 0);
         check("MXCSR, as a new program has it", mxcsr, 0x1f80);
-        ok()
+        succeed()
     }
     on(SIGUSR1, first, 0, 0);
     let (pid, mxcsr) = (getpid(), 0x7f80u32);
@@ -165,7 +181,7 @@ fn context() {
         check("the saved RIP is that of the store", peek(context[RIP] - 8), 0x9090_9090_9090_9090);
         check("the saved R8 and R15", [context[5], context[12]], [88, 1515]);
         check("the context's flags and link", [context[0], context[1]], [7, 0]);
-        check("the flags of its alt_stack", context[ALT_STACK + 1] as u32, SS_DISABLE);
+        check_flags("the flags of its alt_stack", context[ALT_STACK + 1] as u32, SS_DISABLE);
         check("the saved CS and SS", context[SEGMENTS], 0x2b << 48 | 0x33);
         check("the saved vector and CR2", [context[VECTOR], context[CR2]], [14, 24]);
         check("the saved error code", context[ERROR_CODE], 6);
@@ -177,7 +193,7 @@ fn context() {
             640..,
         );
         check("the saved XMM0", peek(area + 160), 1515);
-        ok()
+        succeed()
     }
     on(SIGSEGV, handler, 0, 0);
     set_stack([0, SS_DISABLE as usize, 0]); // or else Linux shows whatever flags were inherited
@@ -197,7 +213,7 @@ fn resumes() {
     on(SIGUSR1, nests, 0, 0);
     on(SIGUSR2, record, SA_RESETHAND, 0);
     check("what kill returned", raise(SIGUSR1), 0);
-    check("the handlers that finished, by number", note(0), 1210);
+    check_handlers("the handlers that finished", &[SIGUSR2, SIGUSR1]);
     // With the trap flag still set, this would itself be stepped.
     extern "C" fn stop_stepping(_: u32, _: &[usize; 3], context: &mut Context) {
         context[RFLAGS] &= !0x100;
@@ -275,15 +291,15 @@ fn changed() {
 
 fn blocked() {
     on(SIGUSR1, record, 0, 0);
-    check("the first mask", change_mask(SIG_BLOCK, bit(SIGUSR1)), 0);
+    check_set("the first mask", change_mask(SIG_BLOCK, bit(SIGUSR1)), 0);
     change_mask(SIG_BLOCK, bit(SIGUSR2) | bit(SIGKILL));
-    check("the mask, which never has SIGKILL", mask(), bit(SIGUSR1) | bit(SIGUSR2));
+    check_set("the mask, which never has SIGKILL", mask(), bit(SIGUSR1) | bit(SIGUSR2));
     raise(SIGUSR1);
-    check("handlers run while blocked", note(0), 0);
+    check_handlers("the handlers that ran while it was blocked", &[]);
     change_mask(SIG_UNBLOCK, bit(SIGUSR1) | bit(SIGHUP));
-    check("the handler, as soon as it is unblocked", note(0), 10);
-    check("the mask then", change_mask(SIG_SETMASK, bit(SIGHUP)), bit(SIGUSR2));
-    check("the mask that was set", mask(), bit(SIGHUP));
+    check_handlers("the handlers that ran as soon as it was unblocked", &[SIGUSR1]);
+    check_set("the mask then", change_mask(SIG_SETMASK, bit(SIGHUP)), bit(SIGUSR2));
+    check_set("the mask that was set", mask(), bit(SIGHUP));
 }
 
 fn mask_errors() {
@@ -301,27 +317,28 @@ fn own_mask() {
     extern "C" fn handler(_: u32, _: &[usize; 3], context: &mut Context) {
         set_note(1, mask());
         set_note(2, context[MASK]);
-        check("the frame's old_mask", context[OLD_MASK], context[MASK]);
+        check_set("the frame's old_mask", context[OLD_MASK], context[MASK]);
         context[MASK] |= note(3);
     }
     change_mask(SIG_BLOCK, bit(SIGQUIT));
     on(SIGUSR1, handler, 0, bit(SIGUSR2));
     raise(SIGUSR1);
-    check("the mask in the handler", note(1), bit(SIGQUIT) | bit(SIGUSR1) | bit(SIGUSR2));
-    check("the mask in its frame, and afterwards", [note(2), mask()], [bit(SIGQUIT); 2]);
+    check_set("the mask in the handler", note(1), bit(SIGQUIT) | bit(SIGUSR1) | bit(SIGUSR2));
+    check_set("the mask in its frame", note(2), bit(SIGQUIT));
+    check_set("the mask afterwards", mask(), bit(SIGQUIT));
     on(SIGUSR1, handler, SA_NODEFER, bit(SIGUSR1));
     raise(SIGUSR1);
-    check("the mask, with SA_NODEFER but a mask of itself", note(1), bit(SIGQUIT) | bit(SIGUSR1));
+    check_set("the mask, with SA_NODEFER but a mask of itself", note(1), bit(SIGQUIT) | bit(SIGUSR1));
     on(SIGUSR1, handler, SA_NODEFER, 0);
     set_note(3, bit(SIGINT) | bit(SIGKILL));
     raise(SIGUSR1);
-    check("the mask in the handler, with SA_NODEFER", note(1), bit(SIGQUIT));
-    check("the mask, when the handler added to its frame's", mask(), bit(SIGQUIT) | bit(SIGINT));
+    check_set("the mask in the handler, with SA_NODEFER", note(1), bit(SIGQUIT));
+    check_set("the mask, when the handler added to its frame's", mask(), bit(SIGQUIT) | bit(SIGINT));
 }
 
 fn merged() {
     extern "C" fn handler(signal: u32, info: &[usize; 3], context: &mut Context) {
-        check("the si_code of a signal that has waited", info[1] as i32, SI_QUEUE);
+        check_named("the si_code of a signal that has waited", info[1] as u32, SI_QUEUE as u32, names::codes_of(signal));
         record(signal, info, context);
     }
     let signals = [SIGUSR2, SIGHUP, SIGUSR2, SIGTERM, SIGUSR1, SIGSEGV, SIGFPE];
@@ -329,19 +346,19 @@ fn merged() {
     change_mask(SIG_BLOCK, usize::MAX);
     signals.iter().for_each(|signal| check("sigqueue", queue(*signal, 0), 0));
     ignore(SIGTERM);
-    check(
+    check_set(
         "what is pending",
         pending(),
         bit(SIGHUP) | bit(SIGUSR1) | bit(SIGUSR2) | bit(SIGSEGV) | bit(SIGFPE),
     );
     change_mask(SIG_UNBLOCK, bit(SIGUSR2));
     change_mask(SIG_SETMASK, 0);
-    check("the handlers that ran, by number", note(0), 12_08_11_01_10);
+    check_handlers("the handlers that ran", &[SIGUSR2, SIGFPE, SIGSEGV, SIGHUP, SIGUSR1]);
     // Nothing of the one that was ignored may be left to come back.
     set_note(0, 0);
     on(SIGTERM, record, 0, 0);
     raise(SIGTERM);
-    check("the handlers that a later SIGTERM ran", note(0), 15);
+    check_handlers("the handlers that a later SIGTERM ran", &[SIGTERM]);
 }
 
 fn queue(signal: u32, value: usize) -> isize {
@@ -371,7 +388,7 @@ fn queued() {
     raise(SIGUSR2);
     check("an ordinary signal is pending even so", pending() & bit(SIGUSR2) != 0, true);
     [SIGRTMIN, SIGRTMIN + 1].into_iter().for_each(ignore);
-    check("what is pending, once those that queued are ignored", pending(), bit(SIGUSR2));
+    check_set("what is pending, once those that queued are ignored", pending(), bit(SIGUSR2));
 }
 
 /// Each is another user and stays within its limit, but together they ask for more than a small kernel has.
@@ -406,10 +423,10 @@ fn suspend() {
     change_mask(SIG_BLOCK, bit(SIGUSR1) | bit(SIGINT));
     raise(SIGUSR1);
     check_error("sigsuspend", raw(__NR_rt_sigsuspend, &[address(&bit(SIGHUP)), 8]), EINTR);
-    check("the mask in the handler", note(1), bit(SIGUSR1) | bit(SIGHUP));
-    check("the mask afterwards", mask(), bit(SIGUSR1) | bit(SIGINT));
+    check_set("the mask in the handler", note(1), bit(SIGUSR1) | bit(SIGHUP));
+    check_set("the mask afterwards", mask(), bit(SIGUSR1) | bit(SIGINT));
     raw(__NR_ppoll, &[0, 0, address(&[0usize, 0]), address(&bit(SIGHUP)), 8]);
-    check("the mask after a ppoll that no signal ended", mask(), bit(SIGUSR1) | bit(SIGINT));
+    check_set("the mask after a ppoll that no signal ended", mask(), bit(SIGUSR1) | bit(SIGINT));
 }
 
 // Calls that are cut short.
@@ -447,7 +464,7 @@ fn stopped() {
     on(SIGALRM, record, 0, 0);
     alarm_in(20);
     check_error("sigsuspend", raw(__NR_rt_sigsuspend, &[address(&0usize), 8]), EINTR);
-    check("the handlers that had run by then", note(0), SIGALRM as usize);
+    check_handlers("the handlers that had run by then", &[SIGALRM]);
 
     // A tracer's stop runs no handler either.
     let [from, to] = pipe();
@@ -532,8 +549,8 @@ fn other_stack() {
 
     new_stack(SS_AUTODISARM);
     raise(SIGUSR1);
-    check("the flags in a handler, with SS_AUTODISARM", note(3), SS_DISABLE as usize);
-    check("the flags afterwards", stack_flags(), SS_AUTODISARM);
+    check_flags("the flags in a handler, with SS_AUTODISARM", note(3) as u32, SS_DISABLE);
+    check_flags("the flags afterwards", stack_flags(), SS_AUTODISARM);
 }
 
 fn stack_errors() {
@@ -541,14 +558,14 @@ fn stack_errors() {
         check_error("changing it while on it", set_stack([0, SS_DISABLE as usize, 0]), EPERM);
     }
     let base = new_stack(SS_ONSTACK);
-    check("the flags, when it is not in use", stack_flags(), 0);
+    check_flags("the flags, when it is not in use", stack_flags(), 0);
     check_error("one that is too small", set_stack([base, 0, MINSIGSTKSZ as usize - 1]), ENOMEM);
     check_error("unknown flags", set_stack([base, 4, STACK_SIZE]), EINVAL);
     on(SIGUSR1, handler, SA_ONSTACK, 0);
     raise(SIGUSR1);
     check("one of just MINSIGSTKSZ", set_stack([base, 0, MINSIGSTKSZ as usize]), 0);
     check("SS_DISABLE", set_stack([base, SS_DISABLE as usize, STACK_SIZE]), 0);
-    check("the flags then", stack_flags(), SS_DISABLE);
+    check_flags("the flags then", stack_flags(), SS_DISABLE);
     // With no other stack, SA_ONSTACK uses the usual one.
     on(SIGUSR1, record, SA_ONSTACK, 0);
     raise(SIGUSR1);
@@ -623,10 +640,26 @@ fn forged() {
     ends("`cli`, after asking for I/O privilege", [RFLAGS, !0, 3 << 12], cli, dead);
     ends("asking for interrupts to be off", [RFLAGS, !0x200, 0], interrupts_are_on, "exited");
     ends("`cli`, after asking for ring 0", [SEGMENTS, 0, 0x18 << 48 | 0x10], cli, dead);
-    let still_none = || check("the other stack's flags", stack_flags(), SS_DISABLE);
+    let still_none = || check_flags("the other stack's flags", stack_flags(), SS_DISABLE);
     ends("another stack with unknown flags", [ALT_STACK + 1, 0, 4], still_none, "exited");
     ends("vector registers at a bad address", [FPU_ADDRESS, 0, 64], || {}, dead);
+    in_child(mask_comes_back_first);
     // SAFETY: it does not come back.
     let no_frame = || unsafe { asm!("mov esp, 8; jmp {}", sym restorer, options(noreturn)) };
     check_ending("sigreturn with no frame", spawn(no_frame), dead);
+}
+
+/// sigreturn has restored the mask by the time that it finds the vector registers missing.
+fn mask_comes_back_first() {
+    extern "C" fn forge(_: u32, _: &[usize; 3], context: &mut Context) {
+        (context[MASK], context[FPU_ADDRESS]) = (bit(SIGHUP), 64);
+    }
+    extern "C" fn look(_: u32, _: &[usize; 3], context: &mut Context) {
+        check_set("the mask after a sigreturn that could not load the vector registers", context[MASK], bit(SIGHUP));
+        exit(0)
+    }
+    on(SIGUSR1, forge, 0, 0);
+    on(SIGSEGV, look, 0, 0);
+    raise(SIGUSR1);
+    check("SIGSEGV came after that sigreturn", false, true);
 }
