@@ -89,14 +89,46 @@ fn every_file_gets_a_row_and_the_roster_is_checked() {
     )
     .succeeded();
     let rows = [
-        "\"'=1+1, ada.json\",rust,'007,103,116,parse bad-digit transfer…identical to that in bob.zip/submission.json,Ada",
-        "bob.zip/submission.json,rust,'007,103,116,…wrong seed: it is Ada's…identical",
-        "cy/work.json,rust,c,0,116,…,it does not compile,cy",
-        "di.json,rust,d,0,116,…,the build never ends",
-        "essay.pdf,,,,,,not graded",
-        ",,,,,,nothing was handed in under this name,ed",
+        "Ada,007,\"'=1+1, ada.json\",rust,'007,103,116,parse bad-digit transfer…identical to that in bob.zip/submission.json,Ada",
+        "bob,b,bob.zip/submission.json,rust,'007,103,116,…,\"the work is identical to that in =1+1, ada.json\",bob",
+        "cy,c,cy/work.json,rust,c,0,116,…,it does not compile,cy",
+        "di,d,di.json,rust,d,0,116,…,the build never ends",
+        ",,essay.pdf,,,,,,not graded",
+        "ed,e,,,,,,,nothing was handed in under this name,ed",
     ];
-    assert_rows(&scratch.read("marks.csv"), &rows);
+    let marks = scratch.read("marks.csv");
+    let headings = "Student,Seed,submission,lab,seed,score,out of,failed checks,note,student";
+    assert!(marks.starts_with(&format!("\u{feff}{headings}\r\n")), "{marks}");
+    assert_rows(&marks, &rows);
+}
+
+/// No file here is a submission, so nothing is built.
+#[test]
+fn the_marks_go_back_in_the_rosters_own_form() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "roster.csv",
+        b"Class list\r\nStudent;ID\r\nM\xfcller, Jo;0012\r\nM\xfcller, Jo;0013\r\n",
+    );
+    scratch.write("class/mullerjo_LATE_0013_567_essay.pdf", "%PDF");
+    let grade = |roster: &str, more: &[&str]| {
+        let words = ["lab", "grade", "--submissions", "class", "--roster", roster];
+        scratch.ringside(&[&words, more].concat())
+    };
+    let printed = grade("roster.csv", &[]).succeeded().stdout;
+    assert!(printed.starts_with("Student;ID;submission;lab;"), "{printed}");
+    assert_rows(
+        &printed,
+        &["Müller, Jo;0013;mullerjo_LATE_0013_567_essay.pdf;", "Müller, Jo;0012;;;;;;;nothing was"],
+    );
+    for _ in 0..2 {
+        grade("roster.csv", &["--csv", "marks.csv"]).succeeded();
+        assert_eq!(scratch.read("marks.csv"), format!("\u{feff}{printed}"));
+    }
+    grade("marks.csv", &["--csv", "./marks.csv"]).exited(125).said("is the roster");
+
+    scratch.ringside(&["lab", "export", "rust", "out", "--roster", "roster.csv"]).succeeded();
+    assert!(scratch.read("out/Müller, Jo (0012)/ringside-lab.toml").contains("seed = \"0012\""));
 }
 
 #[test]
@@ -300,8 +332,8 @@ fn a_lab_folder_without_its_work_is_not_a_zero() {
     };
     assert_rows(
         &grade().stdout,
-        &[",rust,,,,,not graded: there is no user/src/exercises.rs,Lab Mÿ", ",20231234"],
+        &["Lab Mÿ,my…,rust,,,,,not graded: there is no user/src/exercises.rs", "20231234,,"],
     );
     hand_in(&student.0.path("class/my\u{308}lab_17/submission.json"), "", "");
-    assert_rows(&grade().stdout, &["submission.json,rust,,1,1,", ",20231234"]);
+    assert_rows(&grade().stdout, &["submission.json,rust,,1,1,", "20231234,,"]);
 }

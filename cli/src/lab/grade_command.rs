@@ -8,7 +8,8 @@ use super::catalogue::Catalogue;
 use super::grade::{self, Verdict};
 use super::hand_in::{self, HandIn};
 use super::reports::{self, Row};
-use super::{class, folder::Folder, roster, sheet::Sheet, work::Work, workshop::Workshop};
+use super::{class, folder::Folder, sheet::Sheet, work::Work, workshop::Workshop};
+use super::{marks::Layout, roster::Roster, roster_check, score_columns, sheet};
 use crate::data_file;
 use crate::output_file::OutputFile;
 
@@ -43,9 +44,9 @@ pub struct GradeOptions {
 pub fn grade(catalogue: &Catalogue, options: &GradeOptions) -> Result<u8> {
     let results = |path| OutputFile::create_over(path, "\"output\":", "a grader's results");
     let json = options.json.as_deref().map(results).transpose()?;
-    let marks =
-        |path| OutputFile::create_over(path, "failed checks", "a sheet of ringside's marks");
-    options.csv.as_deref().map(marks).transpose()?;
+    if let Some(path) = &options.csv {
+        sheet::check_destination(path, options.roster.as_deref())?;
+    }
     let (mut row, verdict) = match &options.submissions {
         None => grade_here(catalogue, options)?,
         Some(path) => {
@@ -66,8 +67,9 @@ pub fn grade(catalogue: &Catalogue, options: &GradeOptions) -> Result<u8> {
         reports::gradescope(&row, &verdict, file)?;
     }
     let Some(path) = &options.csv else { return reports::print(&verdict).map(|()| status) };
+    let layout = Layout::new(None, score_columns::for_verdict(&verdict, options.check.as_deref()));
     row.verdict = Some(verdict);
-    let mut sheet = Sheet::new(vec![row], false, Some(path))?;
+    let mut sheet = Sheet::new(vec![row], layout, Some(path))?;
     sheet.write().and_then(|()| sheet.finish()).map(|()| status)
 }
 
@@ -155,8 +157,9 @@ fn grade_class(
         ..row_for(name, work.as_ref().ok())
     };
     let mut rows: Vec<Row> = found.iter().map(row).collect();
-    if let Some(file) = &options.roster {
-        roster::annotate(&roster::read(file)?, catalogue, &works, &mut rows);
+    let roster = options.roster.as_deref().map(Roster::read).transpose()?;
+    if let Some(roster) = &roster {
+        roster_check::annotate(roster, catalogue, &works, &mut rows);
     }
     let count = options
         .jobs
@@ -164,7 +167,8 @@ fn grade_class(
         .min(works.iter().flatten().count());
     let workshops: Vec<Workshop> =
         (0..count).map(|number| options.workshop(catalogue, number)).collect::<Result<_>>()?;
-    let sheet = Sheet::new(rows, options.roster.is_some(), options.csv.as_deref())?;
+    let scores = score_columns::for_class(catalogue, &works, options.check.as_deref());
+    let sheet = Sheet::new(rows, Layout::new(roster, scores), options.csv.as_deref())?;
     class::grade_all(catalogue, &works, options.check.as_deref(), &workshops, sheet)
 }
 

@@ -18,6 +18,8 @@ mod grade_command;
 mod hand_in;
 #[cfg(test)]
 mod lint;
+mod marks;
+mod matching;
 mod migration;
 mod mutate;
 mod place;
@@ -26,7 +28,10 @@ mod release;
 mod repeat;
 mod reports;
 mod roster;
+mod roster_check;
+mod score_columns;
 mod sheet;
+mod table;
 mod upgrade;
 mod verify;
 mod work;
@@ -188,9 +193,9 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
             ))?;
         }
         Action::Export { name, folder, roster: Some(file), .. } => {
-            for student in roster::read(file)? {
-                let place = folder.join(student.name.replace(['/', '.'], "_"));
-                Folder::start(&catalogue, name, &student.seed, &place)?;
+            for student in roster::Roster::read(file)?.students {
+                let place = folder.join(student.label().replace(['/', '.'], "_"));
+                Folder::start(&catalogue, name, student.assigned_seed(), &place)?;
             }
             say(format!(
                 "Give each student all of their folder in {}, hidden files too.",

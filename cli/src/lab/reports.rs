@@ -1,4 +1,4 @@
-//! Marks, for a student, for a spreadsheet and for Gradescope.
+//! Marks, for a student and for Gradescope.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -9,17 +9,15 @@ use super::grade::{Mark, Verdict, total};
 use crate::output_file::OutputFile;
 use crate::style::{self, BAD, GOOD, HEADING, PLAIN};
 
-const COLUMNS: [&str; 8] =
-    ["submission", "lab", "seed", "score", "out of", "failed checks", "note", "student"];
-
 /// One submission.
 #[derive(Default)]
 pub struct Row {
     pub name: String,
     pub lab: String,
     pub seed: String,
-    /// From the roster: whose it is, and what the instructor should look into.
-    pub student: String,
+    /// Whose it is: a position in the roster's list of students.
+    pub student: Option<usize>,
+    /// What the instructor should look into.
     pub flags: Vec<String>,
     /// None until it has been graded.
     pub verdict: Option<Verdict>,
@@ -75,50 +73,4 @@ pub fn gradescope(row: &Row, verdict: &Verdict, mut file: OutputFile) -> Result<
     }
     writeln!(file, "{results:#}")?;
     file.keep()
-}
-
-/// The last column is there only with a roster.
-pub fn csv_heading(has_roster: bool) -> Result<Vec<u8>> {
-    csv_line(COLUMNS.map(String::from), has_roster)
-}
-
-/// Work that could not be judged has no score, which is not a score of 0.
-pub fn csv_row(row: &Row, verdict: &Verdict, has_roster: bool) -> Result<Vec<u8>> {
-    let (score, most) = verdict.total();
-    let number =
-        |number: u32| if verdict.marks.is_empty() { String::new() } else { number.to_string() };
-    let notes = verdict
-        .note
-        .lines()
-        .take(1)
-        .map(|line| line.trim_end_matches(':'))
-        .chain(row.flags.iter().map(String::as_str));
-    let cells = [
-        as_text(&row.name),
-        as_text(&row.lab),
-        as_text(&row.seed),
-        number(score),
-        number(most),
-        as_text(&verdict.failed().join(" ")),
-        as_text(&notes.collect::<Vec<&str>>().join("; ")),
-        as_text(&row.student),
-    ];
-    csv_line(cells, has_roster)
-}
-
-fn csv_line(cells: [String; 8], has_roster: bool) -> Result<Vec<u8>> {
-    let mut table = csv::Writer::from_writer(Vec::new());
-    table.write_record(&cells[..cells.len() - !has_roster as usize])?;
-    Ok(table.into_inner()?)
-}
-
-/// A spreadsheet would run `=...` as a formula, and take `007` for 7. An apostrophe says not to.
-fn as_text(cell: &str) -> String {
-    // These come through as they are, and have to match the roster's.
-    let is_id = cell.parse::<u32>().is_ok_and(|number| number.to_string() == cell);
-    if cell.starts_with(|first: char| !first.is_alphabetic()) && !is_id {
-        format!("'{cell}")
-    } else {
-        cell.into()
-    }
 }

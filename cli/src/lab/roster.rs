@@ -1,177 +1,333 @@
-//! The class list: whose each submission is, whether its seed is theirs, and who has the same work.
+//! The class list: finds the students, with their names, ids and seeds, in a CSV file.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use std::path::Path;
-use unicode_normalization::UnicodeNormalization;
 
-use super::catalogue::Catalogue;
-use super::{carry, reports::Row, work::Work};
-use crate::data_file;
+use super::table::{Dialect, Record, Table};
+
+// Headings are compared in lower case, without spaces or punctuation. The lists have those that
+// Canvas and Moodle write, and some that people commonly type.
+const NAME_HEADINGS: &[&str] = &["student", "fullname", "studentname"];
+const FIRST_NAME_HEADINGS: &[&str] = &["firstname", "givenname"];
+const LAST_NAME_HEADINGS: &[&str] = &["lastname", "surname", "familyname"];
+const ID_HEADINGS: &[&str] = &[
+    "id",
+    "sisuserid",
+    "sisloginid",
+    "integrationid",
+    "idnumber",
+    "identifier",
+    "studentid",
+    "studentnumber",
+    "userid",
+    "username",
+    "login",
+    "loginid",
+    "email",
+    "emailaddress",
+];
+
+pub struct Roster {
+    pub dialect: Dialect,
+    pub headings: Vec<String>,
+    /// Canvas has a row under the headings that gives the points for each assignment.
+    pub points_row: Option<Vec<String>>,
+    pub students: Vec<Student>,
+}
 
 pub struct Student {
+    /// The name that notes use.
     pub name: String,
-    pub seed: String,
+    /// Every name that the roster gives for the student, `name` included.
+    pub names: Vec<String>,
+    /// Numbers, logins and e-mail addresses.
+    pub ids: Vec<String>,
+    /// None if the roster has no column for seeds.
+    pub seed: Option<String>,
+    /// If another student has the same name: an id or a seed that only this student has.
+    pub unique_id: Option<String>,
+    /// The student's row as the file has it, with one cell for each heading.
+    pub cells: Vec<String>,
+    line: usize,
 }
 
-/// A CSV file with a column `student`, and `seed` if the seeds are not the same as that.
-pub fn read(path: &Path) -> Result<Vec<Student>> {
-    let text = data_file::read(path)?;
-    let parse = || -> Result<Vec<Student>> {
-        let mut table = csv::ReaderBuilder::new()
-            .flexible(true)
-            .trim(csv::Trim::All)
-            .from_reader(text.as_bytes());
-        let headings = table.headers()?.clone();
-        let column =
-            |name: &str| headings.iter().position(|heading| heading.eq_ignore_ascii_case(name));
-        let names = column("student").context("its first line must name the columns, with commas between them, and one must be `student`")?;
+/// The positions of the columns that ringside reads.
+struct Columns {
+    names: Vec<usize>,
+    first_and_last_name: Option<(usize, usize)>,
+    ids: Vec<usize>,
+    seed: Option<usize>,
+}
+
+impl Roster {
+    pub fn read(path: &Path) -> Result<Roster> {
+        let roster = Table::read(path, is_header).and_then(Roster::from_table);
+        roster.with_context(|| format!("in the roster {}", path.display()))
+    }
+
+    fn from_table(table: Option<Table>) -> Result<Roster> {
+        let table = table.context(
+            "no line has a heading for the students' names. It needs a column `student`, `Name` or `Full name`, or the columns `First name` and `Last name`",
+        )?;
+        let (header, body) = (&table.header, &table.records);
+        let columns = Columns::find(&header.cells);
+        check_headings(header, &columns)?;
+        let headings = without_unused_columns(&header.cells, body);
+
+        let mut points_row: Option<Vec<String>> = None;
         let mut students: Vec<Student> = Vec::new();
-        for row in table.records() {
-            let row = row?;
-            if row.iter().all(str::is_empty) {
-                continue;
+        for record in body {
+            let cells = one_cell_for_each_heading(record, headings.len())?;
+            if cells.iter().any(|cell| cell.trim() == "Points Possible") {
+                points_row = Some(cells);
+            } else if cells != headings {
+                // The headings come again where two lists were pasted together.
+                students.extend(columns.student(cells, record.line)?);
             }
-            let line = row.position().map_or(0, csv::Position::line);
-            ensure!(
-                row.len() == headings.len(),
-                "line {line} does not have one value for each column"
-            );
-            let (name, seed) = (&row[names], &row[column("seed").unwrap_or(names)]);
-            ensure!(students.iter().all(|other| other.name != name), "{name:?} is there twice");
-            students.extend(
-                (!name.is_empty()).then(|| Student { name: name.into(), seed: seed.into() }),
-            );
         }
         ensure!(!students.is_empty(), "it names no students");
-        Ok(students)
-    };
-    parse().with_context(|| format!("in {}", path.display()))
+        for index in 0..students.len() {
+            students[index].unique_id = unique_id(&students[index], &students)?;
+        }
+        Ok(Roster { dialect: table.dialect, headings, points_row, students })
+    }
+
+    #[cfg(test)]
+    pub fn parse(text: &str) -> Result<Roster> {
+        Roster::from_table(Table::parse(text.as_bytes(), is_header)?)
+    }
 }
 
-/// `works` has an entry for each row. Adds a row for each student who has none.
-pub fn annotate<'a>(
-    roster: &'a [Student],
-    catalogue: &Catalogue,
-    works: &[Option<&Work>],
-    rows: &mut Vec<Row>,
-) {
-    let named: Vec<Vec<&Student>> = rows.iter().map(|row| named_in(roster, &row.name)).collect();
-    let owner = |(students, work): (&Vec<&'a Student>, &Option<&Work>)| {
-        let has_seed =
-            |student: &&&Student| work.is_some_and(|work| work.origin.seed == student.seed);
-        students.iter().find(has_seed).or(students.first()).copied()
-    };
-    let owners: Vec<Option<&Student>> = named.iter().zip(works).map(owner).collect();
-    let essences: Vec<String> =
-        works.iter().map(|work| work.map_or(String::new(), essence)).collect();
-    for index in 0..rows.len() {
-        let is_own = |other: &usize| {
-            owners[index].zip(owners[*other]).is_some_and(|(a, b)| a.name == b.name)
+impl Student {
+    /// The seed that `lab export` gives to the student.
+    pub fn assigned_seed(&self) -> &str {
+        self.seed.as_ref().or(self.unique_id.as_ref()).unwrap_or(&self.name)
+    }
+
+    pub fn has_seed(&self, seed: &str) -> bool {
+        match &self.seed {
+            Some(own) => own == seed,
+            None => self.names.iter().chain(&self.ids).any(|own| own == seed),
+        }
+    }
+
+    /// The name, and an id too if the name alone does not say who is meant.
+    pub fn label(&self) -> String {
+        match &self.unique_id {
+            Some(id) => format!("{} ({id})", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+impl Columns {
+    fn find(headings: &[String]) -> Columns {
+        let all = |wanted: &[&str]| -> Vec<usize> {
+            let mut found: Vec<usize> = Vec::new();
+            for name in wanted {
+                found.extend(headings.iter().position(|heading| simplified(heading) == *name));
+            }
+            found
         };
-        let is_copy = |other: &usize| {
-            *other != index
-                && !is_own(other)
-                && !essences[index].is_empty()
-                && essences[*other] == essences[index]
-        };
-        let count =
-            (0..rows.len()).filter(|other| is_own(other) && works[*other].is_some()).count();
-        let copies: Vec<String> =
-            (0..rows.len()).filter(is_copy).map(|other| rows[other].name.clone()).collect();
-        let row = &mut rows[index];
-        row.student = owners[index].map_or(String::new(), |student| student.name.clone());
-        row.flags.extend(
-            works[index].and_then(|work| wrong_seed(roster, owners[index], catalogue, work)),
+        let one = |wanted: &[&str]| all(wanted).first().copied();
+        let mut names = all(NAME_HEADINGS);
+        let mut last_name = one(LAST_NAME_HEADINGS);
+        let first_name = one(FIRST_NAME_HEADINGS);
+        // A column `Name` has the whole name, unless there is a column for a part of the name.
+        match (first_name, last_name) {
+            (None, None) if names.is_empty() => names = all(&["name"]),
+            (Some(_), None) => last_name = one(&["name"]),
+            _ => {}
+        }
+        let first_and_last_name = first_name.or(one(&["name"])).zip(last_name);
+        Columns { names, first_and_last_name, ids: all(ID_HEADINGS), seed: one(&["seed"]) }
+    }
+
+    /// None for a row with no name, such as the row in which Canvas says "Manual Posting".
+    fn student(&self, cells: Vec<String>, line: usize) -> Result<Option<Student>> {
+        let value = |column: usize| cells[column].trim().to_owned();
+        let mut names: Vec<String> = self.names.iter().map(|column| value(*column)).collect();
+        if let Some((first, last)) = self.first_and_last_name {
+            names.push(format!("{} {}", value(first), value(last)).trim().to_owned());
+        }
+        names.retain(|name| name.contains(char::is_alphanumeric));
+        let Some(name) = names.first().cloned() else { return Ok(None) };
+        ensure!(
+            !name.contains('\n'),
+            "the name on line {line} has a line break in it. Remove it, or look for a missing quotation mark"
         );
-        if named[index].len() > 1 {
-            let names: Vec<&str> =
-                named[index].iter().map(|student| student.name.as_str()).collect();
-            row.flags.push(format!("its path names several students: {}", names.join(", ")));
+        // Canvas writes "Lovelace, Ada" for a student who would type "Ada Lovelace".
+        if let Some((last, first)) = name.split_once(", ") {
+            names.push(format!("{first} {last}"));
         }
-        if count > 1 && works[index].is_some() {
-            row.flags.push(format!("it is one of this student's {count} submissions"));
+
+        let mut ids: Vec<String> = Vec::new();
+        for column in &self.ids {
+            // Moodle's grading worksheet says "Participant 123", and its file names say "123".
+            let id = value(*column).trim_start_matches("Participant ").to_owned();
+            // The part of an e-mail address before the @ is usually the student's login.
+            let login = id.split_once('@').map(|(login, _)| login.to_owned());
+            ids.push(id);
+            ids.extend(login);
         }
-        if !copies.is_empty() {
-            row.flags.push(format!("the work is identical to that in {}", copies.join(", ")));
-        }
-    }
-    for student in roster {
-        if !owners.iter().flatten().any(|owner| owner.name == student.name) {
-            let flags = vec!["nothing was handed in under this name".into()];
-            rows.push(Row {
-                student: student.name.clone(),
-                flags,
-                verdict: Some(Default::default()),
-                ..Row::default()
-            });
-        }
+        ids.retain(|id| !id.is_empty());
+        let seed = self.seed.map(value);
+        Ok(Some(Student { name, names, ids, seed, unique_id: None, cells, line }))
     }
 }
 
-/// The students whose names are in the path as whole words, or run together either way round, as
-/// course sites write them. `ann lee` does not also name `ann`.
-fn named_in<'a>(roster: &'a [Student], path: &str) -> Vec<&'a Student> {
-    let words = |text: &str| -> Vec<String> {
-        let text: String = text.to_lowercase().nfc().collect();
-        text.split(|letter: char| !letter.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .map(String::from)
-            .collect()
-    };
-    let has = |text: &str, student: &Student| {
-        let (text, mut name) = (format!(" {} ", words(text).join(" ")), words(&student.name));
-        let forms = [name.join(" "), name.concat()];
-        name.reverse();
-        forms
-            .into_iter()
-            .chain([name.join(" "), name.concat()])
-            .any(|form| text.contains(&format!(" {form} ")))
-    };
-    let found: Vec<&Student> = roster.iter().filter(|student| has(path, student)).collect();
-    let is_part = |student: &Student| {
-        found.iter().any(|other| other.name.len() > student.name.len() && has(&other.name, student))
-    };
-    found.iter().copied().filter(|student| !is_part(student)).collect()
+fn is_header(cells: &[String]) -> bool {
+    let columns = Columns::find(cells);
+    !columns.names.is_empty() || columns.first_and_last_name.is_some()
 }
 
-fn wrong_seed(
-    roster: &[Student],
-    owner: Option<&Student>,
-    catalogue: &Catalogue,
-    work: &Work,
-) -> Option<String> {
-    let origin = &work.origin;
-    let holder = roster.iter().find(|student| student.seed == origin.seed);
-    let whose = holder.map_or("nobody".into(), |student| student.name.clone());
-    let Some(owner) = owner else {
-        return Some(format!("its path names no student on the roster; its seed is {whose}'s"));
-    };
-    let varies = || {
-        catalogue
-            .files_of(&origin.lab)
-            .values()
-            .any(|text| text.contains("<<digit>>") || text.contains("[[variant]]"))
-    };
-    if origin.seed.is_empty() && !varies() {
-        return None;
-    }
-    if owner.seed != origin.seed {
-        return Some(format!("wrong seed: it is {whose}'s, and should be {:?}", owner.seed));
-    }
-    let is_right = origin.is_format_1()
-        || origin.variant(catalogue).ok()?
-            == catalogue.variant_for(&origin.lab, &origin.seed).ok()?;
-    (!is_right).then(|| "its variant is not the one that its seed gives today".into())
+fn simplified(heading: &str) -> String {
+    heading.to_lowercase().chars().filter(|letter| letter.is_alphanumeric()).collect()
 }
 
-/// What the student wrote, without comments or spaces.
-fn essence(work: &Work) -> String {
-    let mut code = String::new();
-    for (path, text) in &work.files {
-        let lines: Vec<&str> = text.lines().collect();
-        for line in carry::new_lines(path, work.given.get(path).map_or("", String::as_str), text) {
-            code += &carry::code_of(path, lines[line]).replace(' ', "");
+/// With two columns of names or of seeds, we could not know which one to believe.
+fn check_headings(header: &Record, columns: &Columns) -> Result<()> {
+    for column in columns.names.iter().chain(&columns.seed) {
+        let heading = header.cells[*column].trim();
+        let count = header.cells.iter().filter(|other| other.trim() == heading).count();
+        ensure!(count == 1, "line {} has {count} columns called {heading:?}", header.line);
+    }
+    Ok(())
+}
+
+/// A spreadsheet may save empty columns to the right of the table.
+fn without_unused_columns(headings: &[String], body: &[Record]) -> Vec<String> {
+    let widest = body.iter().map(|record| used_width(&record.cells)).max().unwrap_or(0);
+    let width = widest.clamp(used_width(headings), headings.len());
+    headings[..width].to_vec()
+}
+
+/// The number of cells, up to the last one that is not empty.
+fn used_width(cells: &[String]) -> usize {
+    cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1)
+}
+
+/// A row may be short, because some programs leave out the empty cells at its end.
+fn one_cell_for_each_heading(record: &Record, count: usize) -> Result<Vec<String>> {
+    // Where the delimiter is a semicolon, Excel does not quote "Lee, Ann". A file with one column
+    // has no semicolon to show that, so the name has been split at its comma.
+    if count == 1 && record.cells.len() == 2 && record.cells[1].starts_with(' ') {
+        return Ok(vec![record.cells.join(",")]);
+    }
+    ensure!(
+        used_width(&record.cells) <= count,
+        "line {} has more values than there are headings. If a value has a comma in it, put that value in quotation marks",
+        record.line
+    );
+    let mut cells = record.cells.clone();
+    cells.resize(count, String::new());
+    Ok(cells)
+}
+
+/// None if nobody else has the student's name.
+fn unique_id(student: &Student, class: &[Student]) -> Result<Option<String>> {
+    let same_name: Vec<&Student> = class
+        .iter()
+        .filter(|other| other.name == student.name && other.line != student.line)
+        .collect();
+    let Some(first) = same_name.first() else { return Ok(None) };
+    for id in student.ids.iter().chain(&student.seed) {
+        let is_shared = |other: &&Student| other.ids.contains(id) || other.has_seed(id);
+        if !id.is_empty() && !same_name.iter().any(is_shared) {
+            return Ok(Some(id.clone()));
         }
     }
-    code
+    bail!(
+        "{:?} is there twice, on lines {} and {}. If they are two students, give each a different value in a column `ID`",
+        student.name,
+        student.line.min(first.line),
+        student.line.max(first.line)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names_and_seeds(text: &str) -> Vec<String> {
+        let students = Roster::parse(text).unwrap().students;
+        students.iter().map(|one| format!("{}={}", one.label(), one.assigned_seed())).collect()
+    }
+
+    #[test]
+    fn the_same_class_as_spreadsheets_save_it() {
+        for text in [
+            "student,seed\nAda King,007\nBob,b\n",
+            "\u{feff}Student;Seed\r\nAda King;007\r\n;\r\nBob;b\r\n;\r\n",
+            "seed\tSTUDENT\t\t\n007\tAda King\t\t\nb\tBob\n",
+            "sep=;\nStudent;Seed\nAda King;007\nBob;b",
+            "Operating systems, autumn\n\n\nName;Seed\nAda King;007\nBob;b\n",
+            "Class list,,\n,,\nstudent, seed, group\nAda King, 007, A\nBob, b\n",
+            "student,seed\nAda King,007\nstudent,seed\nBob,b\n",
+            "First name,Name,seed\nAda,King,007\nBob,,b\n",
+            "Name,Surname,seed\nAda,King,007\nBob,,b\n",
+        ] {
+            assert_eq!(names_and_seeds(text), ["Ada King=007", "Bob=b"], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_single_column_is_not_split_at_spaces_or_commas() {
+        for heading in ["student", "Full name", "Exported at 10:15\nStudent name"] {
+            for pattern in ["Ada King#", "King, Ada#"] {
+                let names: Vec<String> =
+                    (0..20).map(|number| pattern.replace('#', &number.to_string())).collect();
+                let roster = Roster::parse(&format!("{heading}\n{}\n", names.join("\n"))).unwrap();
+                let found: Vec<String> = roster.students.into_iter().map(|one| one.name).collect();
+                assert_eq!(found, names);
+            }
+        }
+    }
+
+    #[test]
+    fn a_canvas_gradebook() {
+        let text = "Student,ID,SIS Login ID,Section,Lab 1 (77)\n,,,,Manual Posting\n    Points Possible,,,,10.00\n\
+                    \"Lee, Ann\",101,al1,A,9.00\n\"Lee, Ann\",102,al2,A,\n\"King, Ada\",103,ak,B,\n";
+        assert_eq!(
+            names_and_seeds(text),
+            ["Lee, Ann (101)=101", "Lee, Ann (102)=102", "King, Ada=King, Ada"]
+        );
+        let ada = &Roster::parse(text).unwrap().students[2];
+        assert!(["King, Ada", "Ada King", "103", "ak"].iter().all(|seed| ada.has_seed(seed)));
+        assert!(["101", "B", ""].iter().all(|seed| !ada.has_seed(seed)));
+
+        let split = "LastName,FirstName,ID,Section\n    Points Possible,,,\nKing,Ada,103,B\n";
+        assert_eq!(names_and_seeds(split), ["Ada King=Ada King"]);
+    }
+
+    #[test]
+    fn moodle_exports() {
+        for text in [
+            "\"First name\",\"Last name\",\"ID number\",Institution,\"Email address\"\nAda,King,123,,ak@example.edu\n",
+            "\"First name\",Surname,\"ID number\",\"Email address\"\nAda,King,123,ak@example.edu\n",
+            "Identifier,\"Full name\",\"Email address\",Grade\n\"Participant 123\",\"Ada King\",ak@example.edu,\n",
+        ] {
+            let ada = &Roster::parse(text).unwrap().students[0];
+            assert_eq!(ada.name, "Ada King");
+            assert_eq!(ada.ids, ["123", "ak@example.edu", "ak"]);
+        }
+    }
+
+    #[test]
+    fn an_error_names_its_cause() {
+        for (text, cause) in [
+            ("", "it is empty"),
+            ("PK\x03\x04\x14\0\0\0", "workbook"),
+            ("ada,1\nbob,2\n", "no line has a heading for the students' names"),
+            ("student,seed\n", "it names no students"),
+            ("student,seed,seed\nada,1,2\n", "line 1 has 2 columns called \"seed\""),
+            ("student,seed\r\n\r\nada,1\r\n\r\nLee, Ann,2\r\n", "line 5 has more values"),
+            ("student,seed\n\"ada,1\nbob,2\n", "a quotation mark on line 2 is never closed"),
+            ("student,seed\n\"ada,1\nbob\",2\n", "the name on line 2 has a line break"),
+            ("student,id\nada,1\nbob,2\nada,1\n", "\"ada\" is there twice, on lines 2 and 4"),
+        ] {
+            let error = Roster::parse(text).err().expect(text).to_string();
+            assert!(error.contains(cause), "{text:?} gives: {error}");
+        }
+    }
 }
