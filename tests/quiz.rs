@@ -21,6 +21,18 @@ fn it_asks_then_shows_the_trace_and_ends_with_what_to_revisit() {
 }
 
 #[test]
+fn an_answer_that_is_not_understood_is_asked_for_again() {
+    let answers = "0 or 3\nno faults\nnot 50\n50 faults, one per page\n50\nlots\n";
+    let quiz = finish_with_input(&mut ringside(&["quiz", "page-tables"]), answers)
+        .succeeded()
+        .said("That looks like more than one answer. Please give one number.")
+        .said("That answer was not understood. Please give one number.")
+        .said("2 right out of 3.");
+    // Once for each line, and once more at the end of the input.
+    assert_eq!(quiz.stdout.matches("Your answer").count(), 7);
+}
+
+#[test]
 fn an_instructor_can_add_questions() {
     let scratch = Scratch::new();
     let topic = "\u{feff}format = 1\r\nname = 'mine'\r\ntitle = 'Mine'\r\n[[question]]\r\nask = 'And close(77)?'\r\nrun = 'close.c'\r\n\
@@ -50,10 +62,12 @@ fn an_instructor_can_add_questions() {
 
 #[test]
 fn the_interview_route_mixes_lessons_and_questions() {
-    finish_with_input(&mut ringside(&["tour", "--interview"]), &"0\n".repeat(22))
+    let answers = format!("no idea\nkernel mode\n{}", "\n".repeat(21));
+    finish_with_input(&mut ringside(&["tour", "--interview"]), &answers)
         .succeeded()
+        .said("That answer was not understood.")
         .said("11/11 power-cut")
-        .said("right out of 22.")
+        .said("1 right out of 22.")
         .said("To revisit:");
 }
 

@@ -1,14 +1,17 @@
 //! `ringside quiz`: it asks, then runs the experiment, and the trace is the answer.
 
 mod answers;
+mod clauses;
 mod evidence;
+mod kinds;
+mod numbers;
+mod prompt;
 
 use abi::Arch;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::Deserialize;
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use crate::data_file;
@@ -17,6 +20,7 @@ use crate::program::compile;
 use crate::stage::{Scene, replay};
 use crate::style::{self, BAD, CROSSING, GOOD, HEADING, PLAIN, QUIET};
 use crate::{cpu, doctor, embedded, tour};
+use answers::Judgement;
 
 const FORMAT: u32 = 1;
 
@@ -246,13 +250,7 @@ impl Score {
     pub fn ask(&mut self, topic: &Topic, question: &Question, number: &str) -> Result<bool> {
         style::line(HEADING, &format!("{number}: {}", topic.title))?;
         style::paragraph("", &question.ask)?;
-        write!(anstream::stdout(), "{QUIET}Your answer (Enter to pass, q to stop):{QUIET:#} ")?;
-        io::stdout().flush()?;
-        let mut typed = String::new();
-        if io::stdin().read_line(&mut typed)? == 0 || typed.trim().eq_ignore_ascii_case("q") {
-            return style::line(PLAIN, "\n").map(|()| false);
-        }
-        style::line(PLAIN, if io::stdin().is_terminal() { "" } else { "\n" })?;
+        let Some(typed) = prompt::read_answer(question)? else { return Ok(false) };
 
         let (setup, observation, observed) = question.experiment(topic)?;
         if let Some(seed) = question.schedules.and(setup.schedule) {
@@ -277,17 +275,7 @@ impl Score {
             style::line(CROSSING, &lines.collect::<String>())?;
         }
         self.asked += 1;
-        let typed = typed.trim_start_matches('\u{feff}');
-        let typed = match &question.fact {
-            fact if fact.contains(" ring ") => answers::with_mode_numbers(typed, "3", "0"),
-            fact if fact.contains(" level ") => answers::with_mode_numbers(
-                &typed.to_lowercase().replace("el0", "0").replace("el1", "1"),
-                "0",
-                "1",
-            ),
-            _ => typed.into(),
-        };
-        if answers::matches(&typed, &observed) {
+        if !typed.is_empty() && answers::judge(&typed, question, &observed) == Judgement::Right {
             self.right += 1;
             style::line(GOOD, &format!("Right: {observed}."))?;
         } else {
