@@ -78,7 +78,7 @@ impl Roster {
         let mut students: Vec<Student> = Vec::new();
         for record in body {
             let cells = one_cell_for_each_heading(record, headings.len())?;
-            if cells.iter().any(|cell| cell.trim() == "Points Possible") {
+            if cells.iter().any(|cell| simplified(cell) == "pointspossible") {
                 points_row = Some(cells);
             } else if cells != headings {
                 // The headings come again where two lists were pasted together.
@@ -296,7 +296,7 @@ mod tests {
         assert!(["King, Ada", "Ada King", "103", "ak"].iter().all(|seed| ada.has_seed(seed)));
         assert!(["101", "B", ""].iter().all(|seed| !ada.has_seed(seed)));
 
-        let split = "LastName,FirstName,ID,Section\n    Points Possible,,,\nKing,Ada,103,B\n";
+        let split = "LastName,FirstName,ID,Section\nPoints\u{a0}Possible,,,\nKing,Ada,103,B\n";
         assert_eq!(names_and_seeds(split), ["Ada King=Ada King"]);
     }
 
