@@ -31,7 +31,9 @@ pub fn in_grading_workshop(command: &mut Command) -> Ran {
 
 pub fn verify(name: &str) -> String {
     let verdicts = in_workshop(&mut ringside(&["lab", "verify", "--jobs", "1", name])).succeeded();
-    assert!(!verdicts.stdout.contains("holds most of the answer"), "{verdicts:?}");
+    for warning in ["holds most of the answer", "should have `assertions"] {
+        assert!(!verdicts.stdout.contains(warning), "{verdicts:?}");
+    }
     verdicts.said("the solution has full marks").stdout
 }
 

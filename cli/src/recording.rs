@@ -9,7 +9,7 @@ use boot::{Ending, Event, Job, Machine};
 use std::{thread, time::Duration};
 
 use crate::crossing::{Crossing, Kernel, Tracker, Way};
-use crate::experiment::Watched;
+use crate::experiment::{Watched, witness};
 
 const MOST_OUTPUT: usize = 16 << 20;
 const MOST_RECORDS: usize = 2 << 20;
@@ -57,7 +57,8 @@ pub fn record(job: &Job, script: Script) -> Result<Recording> {
 /// If the machine fails, the recording ends as if its power had been cut.
 pub fn record_as_far_as_it_goes(job: &Job, script: Script) -> Attempt {
     let (mut items, mut output) = (Vec::new(), String::new());
-    let mut watched = Watched::default();
+    let arguments = witness::hash(job.launch.arguments.iter().skip(1).map(Vec::as_slice)) as u64;
+    let mut watched = Watched { arguments, ..Watched::default() };
     let ended = Machine::start(job).and_then(|mut machine| {
         let ended = listen(&mut machine, script, &mut items, &mut output, &mut watched);
         watched.sightings = machine.sightings();

@@ -36,6 +36,9 @@ pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
     let start = lines.iter().position(|line| {
         line.contains(&format!("fn {item}(")) || line.contains(&format!("fn {item}<"))
     })?;
+    if lines[start].ends_with('}') {
+        return Some(start..start + 1);
+    }
     let closing =
         format!("{}}}", &lines[start][..lines[start].len() - lines[start].trim_start().len()]);
     Some(start..start + lines[start..].iter().position(|line| *line == closing)? + 1)

@@ -25,11 +25,12 @@ static HAS_FAILED: AtomicUsize = AtomicUsize::new(0);
 /// Runs the one that the first argument names.
 #[track_caller]
 pub fn run_one_of(checks: &[Check]) {
-    let Some((_, check)) = checks.iter().find(|(name, _)| *name == word(1)) else {
+    let Some((name, check)) = checks.iter().find(|(name, _)| *name == word(1)) else {
         print(2, format_args!("the first argument is one of:\n"));
         checks.iter().for_each(|(name, _)| print(2, format_args!("  {name}\n")));
         exit(2)
     };
+    witness::note_arguments([name.as_bytes()].into_iter().chain(arguments_from(2)));
     let has_failed = shared_word();
     HAS_FAILED.store(address(has_failed), SeqCst);
     check();
@@ -67,6 +68,10 @@ pub fn show_pages(start: usize, count: usize) {
     // Only the host can answer this, and it looks before it does.
     const FIONREAD: usize = 0x541b;
     raw(__NR_ioctl, &[0, FIONREAD, out(&mut 0u32)]);
+}
+
+pub fn arguments_from(index: usize) -> impl Iterator<Item = &'static [u8]> {
+    (index..).map_while(start::argument).map(CStr::to_bytes)
 }
 
 pub fn word(index: usize) -> &'static str {

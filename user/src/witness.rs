@@ -3,7 +3,7 @@
 //! The grader has QEMU record the registers whenever the CPU arrives at `watched` in user mode. In any other
 //! run, these functions do nothing. The file needs no other, so a program on `std` can include it too.
 
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use core::{hint::black_box, panic::Location};
 
 // What the first argument of `watched` can be. No other code is likely to have these values there.
@@ -11,6 +11,20 @@ pub const PASSED: usize = 0x7769_746e_0001;
 pub const FAILED: usize = 0x7769_746e_0002;
 pub const FINISHED: usize = 0x7769_746e_0003;
 pub const PAGES: usize = 0x7769_746e_0004;
+
+/// Of the arguments that the program is acting on, or 0 if it has not said.
+static ARGUMENTS: AtomicUsize = AtomicUsize::new(0);
+
+/// Every later report carries a hash of these, since the kernel could have started the program with others.
+pub fn note_arguments<'a>(words: impl Iterator<Item = &'a [u8]>) {
+    ARGUMENTS.store(hash(words), Relaxed);
+}
+
+/// It is never 0.
+pub fn hash<'a>(words: impl Iterator<Item = &'a [u8]>) -> usize {
+    let bytes = words.flat_map(|word| word.iter().chain(b" "));
+    bytes.fold(0usize, |hash, byte| hash.wrapping_mul(257).wrapping_add(*byte as usize)) << 1 | 1
+}
 
 /// One assertion holds. The grader counts the lines that this is called from.
 #[track_caller]
@@ -44,7 +58,8 @@ pub fn pages(start: usize, count: usize) {
 #[track_caller]
 fn report_with_place(event: usize) {
     let place = Location::caller();
-    report(event, place.file().as_ptr().addr(), place.file().len(), place.line() as usize);
+    let line_and_length = (place.line() as usize) << 32 | place.file().len();
+    report(event, place.file().as_ptr().addr(), line_and_length, ARGUMENTS.load(Relaxed));
 }
 
 fn report(event: usize, a: usize, b: usize, c: usize) {

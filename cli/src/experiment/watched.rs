@@ -16,6 +16,8 @@ pub struct Watched {
     pub sightings: Vec<Sighting>,
     /// For each time that the program showed some pages: the frame of each, if it was present.
     pub looks: Vec<Vec<Option<u64>>>,
+    /// The `witness::hash` of the arguments that the program should have been given.
+    pub arguments: u64,
     /// As the kernel reported it.
     pub ending: Option<Ending>,
 }

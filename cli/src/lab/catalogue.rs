@@ -213,7 +213,7 @@ fn parse<T: DeserializeOwned + Default>(lab: &str, files: &Tree, name: &str) -> 
 /// A program that only hidden checks use is no part of the starter, even if it was put in files/.
 fn keep_hidden_programs_back(definition: &Definition, files: &mut Tree) {
     for check in definition.check.iter().filter(|check| check.hidden == Some(true)) {
-        let name = check.run.split_whitespace().next().unwrap_or_default();
+        let name = check.program();
         let is_shown = |other: &Check| {
             let instead = other.if_changed.iter().map(|(_, run)| run);
             other.hidden != Some(true) && instead.chain([&other.run]).any(|run| run.contains(name))

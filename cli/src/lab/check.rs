@@ -30,6 +30,8 @@ pub struct Checker<'a> {
     first_to_see: BTreeMap<String, String>,
     /// What the lab's diagnosis found, once it has been run.
     diagnosis: Option<Option<String>>,
+    /// How many the last check that passed was seen to make.
+    pub assertions: usize,
 }
 
 impl<'a> Checker<'a> {
@@ -39,7 +41,16 @@ impl<'a> Checker<'a> {
         let mut build = workshop.build(&starter, &lab.editable(files))?;
         build.commands = lab.definition.commands.clone();
         let (compiled, first_to_see) = (BTreeMap::new(), BTreeMap::new());
-        Ok(Checker { lab, starter, workshop, build, compiled, first_to_see, diagnosis: None })
+        Ok(Checker {
+            lab,
+            starter,
+            workshop,
+            build,
+            compiled,
+            first_to_see,
+            diagnosis: None,
+            assertions: 0,
+        })
     }
 
     /// Returns the problem, if there is one.
@@ -113,6 +124,7 @@ impl<'a> Checker<'a> {
         }
         let (program, lab) = (self.program(command)?, self.lab);
         let evidence = Evidence::of(&program, &lab.definition.editable)?;
+        self.assertions = evidence.assertions(&observation.run.watched);
         let doubt_about = |observation: &Observation| {
             let mut others = observation.other_runs.iter();
             let doubt = others.find_map(|run| evidence.doubt(run, 0));

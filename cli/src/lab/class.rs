@@ -37,13 +37,12 @@ pub fn grade_all(
             panic::catch_unwind(AssertUnwindSafe(|| grade::grade(catalogue, work, workshop, only)));
         let graded = graded.unwrap_or(Err(anyhow!("the grader crashed")));
         let mut sheet = sheet.lock().expect("nothing panics with it");
-        match &graded {
-            Ok(verdict) => sheet.enter(*index, verdict.clone(), Some(key))?,
-            Err(error) => sheet.enter(*index, Verdict::unjudged(error), None)?,
-        }
+        let verdict = graded.as_ref().map_or_else(Verdict::unjudged, Verdict::clone);
+        let failure = graded.and_then(|verdict| verdict.check_is_complete()).err();
+        sheet.enter(*index, verdict, failure.is_none().then_some(key))?;
         let done = sheet.rows.iter().filter(|row| row.verdict.is_some()).count();
         progress.show(&format!("graded {done} of {}", sheet.rows.len()));
-        Ok(graded.err())
+        Ok(failure)
     })?;
 
     let failures: Vec<anyhow::Error> = outcomes.into_iter().flatten().collect();

@@ -22,6 +22,9 @@ pub struct Definition {
     pub editable: Vec<String>,
     #[serde(default)]
     pub hints: Vec<String>,
+    /// Names that no solution needs. Work that uses one is flagged.
+    #[serde(default)]
+    pub off_limits: Vec<String>,
     /// A lab that has these is a project.
     #[serde(default)]
     pub milestone: Vec<Milestone>,
@@ -156,6 +159,12 @@ pub struct Wrong {
     /// If not, it must lose no other.
     #[serde(default)]
     pub may_lose_more: bool,
+    /// It is made from the starter, and not from the solution.
+    #[serde(default)]
+    pub from_starter: bool,
+    /// Words that the report of each lost check must have.
+    #[serde(default)]
+    pub because: String,
 }
 
 /// Changes to the solution that no check catches, and why none should.
@@ -225,6 +234,11 @@ impl Check {
             all.push(Expectation { fact: Fact::parse(&name, arch)?, name, value });
         }
         Ok(all)
+    }
+
+    /// The first word of `run`.
+    pub fn program(&self) -> &str {
+        self.run.split_whitespace().next().unwrap_or_default()
     }
 
     /// By its own name, or its milestone's.

@@ -128,6 +128,10 @@ impl Edit {
         let Some(span) = tree.get(file).and_then(|text| source::lines_of(file, text, item)) else {
             bail!("{item} is not in {file}. {}", where_item_is(tree, item));
         };
+        ensure!(
+            span.len() > 1 || file.ends_with(".s"),
+            "{item} is on one line, so `replace` the whole of it"
+        );
         let mut lines = tree[file].lines().take(span.end).skip(span.start);
         Ok(match lines.position(|line| carry::code_of(file, line).ends_with('{')) {
             Some(opening) if !file.ends_with(".s") => span.start + opening + 1..span.end - 1,

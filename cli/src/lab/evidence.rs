@@ -63,18 +63,35 @@ impl<'a> Evidence<'a> {
         if self.witness.is_none() {
             return self.doubt_without_witness(run);
         }
-        let places_of = |event: usize| -> BTreeSet<(&str, u64)> {
-            let reports = run.sightings.iter().filter(|seen| seen.arguments[0] == event as u64);
-            reports.filter_map(|seen| self.place(seen)).collect()
-        };
-        let seen = places_of(witness::PASSED).len();
+        let (seen, is_finished) =
+            (self.assertions(run), self.places(run, witness::FINISHED, true) > 0);
+        // A check may end by starting the program again with other arguments, once it has made its assertions.
+        let has_handed_over = assertions > 0 && self.places(run, witness::FINISHED, false) > 0;
         if run.sightings.iter().any(|seen| seen.arguments[0] == witness::FAILED as u64) {
             Some(Doubt::Failed)
-        } else if places_of(witness::FINISHED).is_empty() {
+        } else if !is_finished && !has_handed_over {
             Some(Doubt::Unfinished)
         } else {
             (seen < assertions).then_some(Doubt::TooFewAssertions { seen, wanted: assertions })
         }
+    }
+
+    /// How many different ones held.
+    pub fn assertions(&self, run: &Watched) -> usize {
+        self.places(run, witness::PASSED, true)
+    }
+
+    /// How many lines of source reported `event`.
+    fn places(&self, run: &Watched, event: usize, needs_same_arguments: bool) -> usize {
+        let mut places: BTreeSet<(&str, u64)> = BTreeSet::new();
+        for Sighting { arguments: [kind, file, line_and_length, arguments], .. } in &run.sightings {
+            let has_same_arguments = [0, run.arguments].contains(arguments);
+            if *kind == event as u64 && (has_same_arguments || !needs_same_arguments) {
+                let file = self.trusted_file(*file, *line_and_length as u32);
+                places.extend(file.map(|file| (file, line_and_length >> 32)));
+            }
+        }
+        places.len()
     }
 
     fn doubt_without_witness(&self, run: &Watched) -> Option<Doubt> {
@@ -94,9 +111,8 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// The source file and the line that a report was made from, unless that file is the student's.
-    fn place(&self, report: &Sighting) -> Option<(&'a str, u64)> {
-        let [_, address, length, line] = report.arguments;
+    /// The name of a source file, read from the program's own constants, unless that file is the student's.
+    fn trusted_file(&self, address: u64, length: u32) -> Option<&'a str> {
         let mut segments = self.elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);
         let segment = segments.find(|it| it.vm_range().contains(&(address as usize)))?;
         let start = (address - segment.p_vaddr + segment.p_offset) as usize;
@@ -104,7 +120,7 @@ impl<'a> Evidence<'a> {
         let is_students = self.editable.iter().any(|path| {
             path.starts_with("user/") && Path::new(path).file_name() == Path::new(file).file_name()
         });
-        (file.ends_with(".rs") && !is_students).then_some((file, line))
+        (file.ends_with(".rs") && !is_students).then_some(file)
     }
 }
 

@@ -6,11 +6,11 @@ use std::{env, fs};
 
 use super::carry::{self, Carried};
 use super::catalogue::{Catalogue, is_inside};
-use super::export;
 use super::project::Lab;
 use super::release;
 use super::work::{Origin, Work};
 use super::workshop::{RUST_FLAGS, Workshop};
+use super::{answers, export};
 use crate::data_file::{self, Tree};
 use crate::{cpu, embedded::Build};
 
@@ -26,7 +26,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn start(catalogue: &Catalogue, name: &str, seed: &str, path: &Path) -> Result<()> {
+    pub fn start(catalogue: &Catalogue, name: &str, seed: &str, path: &Path) -> Result<Lab> {
         let lab = catalogue.find(name, seed)?;
         let is_free =
             !path.exists() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
@@ -37,7 +37,7 @@ impl Folder {
         );
         let mut tree = lab.starter()?;
         tree.extend(furnishings(catalogue, &lab, seed, &tree)?);
-        data_file::write_tree(path, &tree)
+        data_file::write_tree(path, &tree).map(|()| lab)
     }
 
     pub fn is_at(path: &Path) -> bool {
@@ -78,7 +78,13 @@ impl Folder {
     /// The files that were the student's to change. No other is read, so no other can get in the way.
     pub fn work(&self, catalogue: &Catalogue) -> Result<Work> {
         let (editable, starter) = (self.origin.editable(catalogue)?, self.stored(STARTER)?);
+        let answers = self.path.join(answers::FILE);
         Ok(Work {
+            answers: if answers.exists() {
+                data_file::read_prose(&answers)?
+            } else {
+                String::new()
+            },
             origin: self.origin.clone(),
             files: data_file::read_named(&self.path, &editable)?,
             given: starter.as_ref().map_or(Tree::new(), |all| data_file::only(all, &editable)),
@@ -178,6 +184,7 @@ pub fn furnishings(catalogue: &Catalogue, lab: &Lab, seed: &str, starter: &Tree)
         (".gitignore".into(), "/target\n*.img\n".into()),
         (".cargo/config.toml".into(), config),
     ]);
+    tree.extend(answers::blank_form(&tree["README.md"]).map(|form| (answers::FILE.into(), form)));
     if catalogue.is_private(&lab.name) {
         tree.insert(LAB.into(), serde_json::to_string(&export::without_answers(lab, starter)?)?);
     }

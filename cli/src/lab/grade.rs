@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::catalogue::Catalogue;
 use super::check::Checker;
-use super::compiler::BuildFailure;
+use super::compiler::{BuildFailure, MissingTool};
 use super::definition::Check;
 use super::project::Lab;
-use super::{release, work::Work, workshop::Workshop};
+use super::{carry::Carried, flags, release, work::Work, workshop::Workshop};
 use crate::data_file::Tree;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,6 +20,12 @@ pub struct Mark {
     pub is_hidden: bool,
     /// What was expected, what happened, and where to look. None if it passed.
     pub problem: Option<String>,
+    /// This machine lacks a tool that it needs, so nobody knows whether it would pass.
+    #[serde(default)]
+    pub is_skipped: bool,
+    /// How many different ones its program was seen to make.
+    #[serde(skip)]
+    pub assertions: usize,
 }
 
 /// With no marks, the work could not be judged, and the note says why.
@@ -27,6 +33,9 @@ pub struct Mark {
 pub struct Verdict {
     pub marks: Vec<Mark>,
     pub note: String,
+    /// For the instructor's eyes.
+    #[serde(default)]
+    pub flags: Vec<String>,
 }
 
 impl Mark {
@@ -38,6 +47,8 @@ impl Mark {
             points: check.points,
             is_hidden,
             problem,
+            is_skipped: false,
+            assertions: 0,
         }
     }
 
@@ -48,7 +59,7 @@ impl Mark {
 
 impl Verdict {
     pub fn unjudged(why: &anyhow::Error) -> Verdict {
-        Verdict { marks: Vec::new(), note: format!("not graded: {why:#}") }
+        Verdict { note: format!("not graded: {why:#}"), ..Verdict::default() }
     }
 
     /// A zero, for work that does not build.
@@ -58,7 +69,17 @@ impl Verdict {
         let mut marks: Vec<Mark> =
             checks.iter().map(|check| Mark::new(check, Some(note.clone()))).collect();
         marks.iter_mut().take(1).for_each(|first| first.problem = Some(whole.clone()));
-        Verdict { marks, note }
+        Verdict { marks, note, flags: Vec::new() }
+    }
+
+    /// Fails if a check could not be run here.
+    pub fn check_is_complete(&self) -> Result<()> {
+        match self.marks.iter().find(|mark| mark.is_skipped) {
+            Some(mark) => {
+                bail!("the check {} was {}", mark.name, mark.problem.as_deref().unwrap_or_default())
+            }
+            None => Ok(()),
+        }
     }
 
     pub fn total(&self) -> (u32, u32) {
@@ -114,8 +135,8 @@ pub fn grade(
             let missing =
                 work.missing().map(|missing| format!("{missing}, so the starter's was used"));
             let note = unbuilt.or(missing).unwrap_or(not_asked(&added, origin.release()));
-            let verdict = Verdict { marks, note };
-            let forced = carried.map(|carried| carried.forced).unwrap_or_default();
+            let Carried { files, forced } = carried.unwrap_or_default();
+            let verdict = Verdict { marks, note, flags: flags::of(&lab, &files)? };
             if forced.is_empty() || verdict.failed().is_empty() {
                 return Ok(verdict);
             }
@@ -180,17 +201,26 @@ fn blame_student(
     Ok(Verdict::unbuilt(checks, failure))
 }
 
-/// `files` are today's editable files. If they do not build, the error is a `BuildFailure`.
+/// `files` are the lab's editable files. If they do not build, the error is a `BuildFailure`.
 pub fn judge(lab: &Lab, files: &Tree, workshop: &Workshop, checks: &[&Check]) -> Result<Vec<Mark>> {
     let mut checker = Checker::new(lab, files, workshop)?;
     let (progress, mut marks) = (workshop.progress(), Vec::<Mark>::new());
     for check in checks {
         progress.show(&format!("checking {}", check.name));
-        let problem = match unmet_need(check, &marks) {
-            Some(problem) => Some(problem),
-            None => checker.check(check).with_context(|| format!("in the check {}", check.name))?,
-        };
-        marks.push(Mark::new(check, problem));
+        let outcome = unmet_need(check, &marks)
+            .map_or_else(|| checker.check(check), |problem| Ok(Some(problem)));
+        marks.push(match outcome {
+            Err(error) if error.is::<MissingTool>() => {
+                Mark { is_skipped: true, ..Mark::new(check, Some(format!("not run: {error}"))) }
+            }
+            outcome => {
+                let problem = outcome.with_context(|| format!("in the check {}", check.name))?;
+                Mark {
+                    assertions: std::mem::take(&mut checker.assertions),
+                    ..Mark::new(check, problem)
+                }
+            }
+        });
     }
     // A check may also need a later one.
     for (index, check) in checks.iter().enumerate().rev().filter(|(_, check)| !check.needs_all()) {

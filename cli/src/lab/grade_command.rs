@@ -8,10 +8,10 @@ use super::catalogue::Catalogue;
 use super::grade::{self, Verdict};
 use super::hand_in::{self, HandIn};
 use super::reports::{self, Row};
-use super::{class, folder::Folder, sheet::Sheet, work::Work, workshop::Workshop};
+use super::{answers, class, folder::Folder, sheet::Sheet, work::Work, workshop::Workshop};
 use super::{marks::Layout, roster::Roster, roster_check, score_columns, sheet};
-use crate::data_file;
 use crate::output_file::OutputFile;
+use crate::{data_file, style};
 
 #[derive(Args)]
 pub struct GradeOptions {
@@ -32,6 +32,9 @@ pub struct GradeOptions {
     /// Write a row for each submission. If this is stopped, the same command goes on from there
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// Write everyone's answers to the handout's questions, by question, in Markdown
+    #[arg(long, value_name = "FILE", requires = "submissions")]
+    answers: Option<PathBuf>,
     /// How many submissions to grade at once [default: one for each core]
     #[arg(long, value_name = "N", requires = "submissions", value_parser = clap::value_parser!(u16).range(1..))]
     jobs: Option<u16>,
@@ -57,20 +60,32 @@ pub fn grade(catalogue: &Catalogue, options: &GradeOptions) -> Result<u8> {
             if is_class && json.is_none() {
                 return grade_class(catalogue, path, found, options).map(|()| 0);
             }
-            grade_one(catalogue, the_one(found, path, options)?, options)?
+            let hand_in = the_one(found, path, options)?;
+            let work = hand_in.work.as_ref().ok().map(|work| (hand_in.name.clone(), work));
+            options.write_answers(catalogue, &Vec::from_iter(work))?;
+            grade_one(catalogue, hand_in, options)?
         }
     };
 
     let is_short = verdict.marks.is_empty() || !verdict.failed().is_empty();
     let status = (is_short && json.is_none() && options.csv.is_none()) as u8;
     if let Some(file) = json {
+        verdict.check_is_complete()?;
         reports::gradescope(&row, &verdict, file)?;
     }
-    let Some(path) = &options.csv else { return reports::print(&verdict).map(|()| status) };
+    let Some(path) = &options.csv else {
+        reports::print(&verdict)?;
+        // Gradescope does not show a student what is printed here.
+        for flag in verdict.flags.iter().filter(|_| options.submissions.is_some()) {
+            style::line(style::BAD, &format!("flag: {flag}"))?;
+        }
+        return Ok(status);
+    };
+    let is_complete = verdict.check_is_complete();
     let layout = Layout::new(None, score_columns::for_verdict(&verdict, options.check.as_deref()));
     row.verdict = Some(verdict);
     let mut sheet = Sheet::new(vec![row], layout, Some(path))?;
-    sheet.write().and_then(|()| sheet.finish()).map(|()| status)
+    sheet.write().and_then(|()| sheet.finish()).and(is_complete).map(|()| status)
 }
 
 fn grade_here(catalogue: &Catalogue, options: &GradeOptions) -> Result<(Row, Verdict)> {
@@ -161,6 +176,12 @@ fn grade_class(
     if let Some(roster) = &roster {
         roster_check::annotate(roster, catalogue, &works, &mut rows);
     }
+    let writer = |row: &Row| match roster.as_ref().zip(row.student) {
+        Some((roster, index)) => format!("{} ({})", roster.students[index].label(), row.name),
+        None => row.name.clone(),
+    };
+    let named = rows.iter().zip(&works).filter_map(|(row, work)| Some((writer(row), (*work)?)));
+    options.write_answers(catalogue, &named.collect::<Vec<(String, &Work)>>())?;
     let count = options
         .jobs
         .map_or(crate::options::cores(), usize::from)
@@ -204,7 +225,7 @@ impl GradeOptions {
         );
         let mut found = hand_in::find(catalogue, path);
         // Our own files may be among the class's.
-        let own = [&self.csv, &self.roster]
+        let own = [&self.csv, &self.roster, &self.answers]
             .into_iter()
             .flatten()
             .filter_map(|file| file.canonicalize().ok());
@@ -221,6 +242,12 @@ impl GradeOptions {
             }
         }
         Ok(found)
+    }
+
+    /// Before any grading, since that can take a long time.
+    fn write_answers(&self, catalogue: &Catalogue, works: &[(String, &Work)]) -> Result<()> {
+        let Some(path) = &self.answers else { return Ok(()) };
+        answers::write_all(catalogue, works, path)
     }
 
     fn workshop(&self, catalogue: &Catalogue, number: usize) -> Result<Workshop> {

@@ -102,7 +102,8 @@ fn is_litter(path: &Path) -> bool {
 fn read_folder(catalogue: &Catalogue, path: &Path) -> Result<Work> {
     let (folder, top) = (Folder::open(path)?, path.canonicalize()?);
     let work = folder.work(catalogue)?;
-    for name in work.files.keys() {
+    let answers = (!work.answers.is_empty()).then_some(super::answers::FILE);
+    for name in work.files.keys().map(String::as_str).chain(answers) {
         ensure!(
             path.join(name).canonicalize()?.starts_with(&top),
             "{name} is a link to outside the folder"

@@ -143,13 +143,20 @@ pub fn ensure_is_marks_file(path: &Path) -> Result<()> {
 fn score(verdict: &Verdict, milestone: &Option<String>) -> String {
     let mut marks: Vec<Mark> = verdict.marks.clone();
     marks.retain(|mark| milestone.is_none() || mark.milestone == *milestone);
-    if marks.is_empty() { String::new() } else { total(&marks).0.to_string() }
+    if marks.is_empty() || marks.iter().any(|mark| mark.is_skipped) {
+        String::new()
+    } else {
+        total(&marks).0.to_string()
+    }
 }
 
 fn note(row: &Row, verdict: &Verdict) -> String {
     let mut notes: Vec<&str> = Vec::new();
     notes.extend(verdict.note.lines().next().map(|line| line.trim_end_matches(':')));
-    notes.extend(row.flags.iter().map(String::as_str));
+    notes.extend(
+        verdict.marks.iter().find(|mark| mark.is_skipped).and_then(|mark| mark.problem.as_deref()),
+    );
+    notes.extend(verdict.flags.iter().chain(&row.flags).map(String::as_str));
     notes.join("; ")
 }
 

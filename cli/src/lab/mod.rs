@@ -1,5 +1,6 @@
 //! `ringside lab`.
 
+mod answers;
 mod autograder;
 mod carry;
 mod catalogue;
@@ -12,6 +13,7 @@ mod definition;
 mod edit;
 mod evidence;
 mod export;
+mod flags;
 mod folder;
 mod grade;
 mod grade_command;
@@ -87,7 +89,7 @@ enum Action {
         after_help = "Examples:\n  ringside lab grade\n  ringside lab grade small\n  ringside lab grade --submissions handed-in --roster class.csv --csv marks.csv"
     )]
     Grade(GradeOptions),
-    /// Pack the files that you were to edit
+    /// Pack the files that you were to edit, and your answers
     #[command(after_help = "Examples:\n  ringside lab submit\n  ringside lab submit ../ada.json")]
     Submit {
         #[arg(default_value = "submission.json")]
@@ -172,11 +174,14 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
             say(format!("{:>2}  {:<9} {}", lab.definition.number, lab.name, lab.definition.title))
         })?,
         Action::Start { name, folder, seed } => {
-            Folder::start(&catalogue, name, seed, folder)?;
+            let lab = Folder::start(&catalogue, name, seed, folder)?;
             say(format!(
                 "The lab is in {}. Go there and read README.md; then `ringside lab grade` shows how far you are.",
                 folder.display()
             ))?;
+            for warning in lab.missing_tools() {
+                eprintln!("ringside: {warning}");
+            }
         }
         Action::Hint { milestone } => hint(&catalogue, &Folder::here()?, milestone.as_deref())?,
         Action::Grade(options) => return grade_command::grade(&catalogue, options),
@@ -264,6 +269,20 @@ fn submit(catalogue: &Catalogue, folder: &Folder, file: &Path) -> Result<()> {
         file.display()
     );
     work.write(file)?;
-    let names: Vec<String> = work.files.into_keys().collect();
-    style::line(PLAIN, &format!("Hand in {}. It holds {}.", file.display(), names.join(", ")))
+    let mut names: Vec<&str> = work.files.keys().map(String::as_str).collect();
+    names.extend((!work.answers.is_empty()).then_some(answers::FILE));
+    style::line(PLAIN, &format!("Hand in {}. It holds {}.", file.display(), names.join(", ")))?;
+
+    let lab = folder.origin.lab_as_given(&catalogue).ok();
+    let handout = lab.and_then(|mut lab| lab.files.remove("handout.md")).unwrap_or_default();
+    let path = folder.path.join(answers::FILE);
+    // A folder from an earlier release has none.
+    if let Some(form) = answers::blank_form(&handout).filter(|_| !path.exists()) {
+        fs::write(path, form)?;
+        return style::paragraph(
+            "",
+            "To hand in answers to the questions too, write them in the new file answers.md, and submit again.",
+        );
+    }
+    answers::summary(&work.answers, &handout).map_or(Ok(()), |text| style::line(PLAIN, &text))
 }

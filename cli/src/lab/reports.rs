@@ -35,6 +35,16 @@ pub fn print(verdict: &Verdict) -> Result<()> {
         let (score, most) = verdict.total();
         style::line(HEADING, &format!("score: {score}/{most}"))?;
     }
+    let is_plain_run = |problem: &&str| !problem.contains("\nrepeat    ");
+    let mut problems =
+        verdict.marks.iter().filter_map(|mark| mark.problem.as_deref()).filter(is_plain_run);
+    if let Some(words) = problems.find_map(|problem| problem.lines().next()?.strip_prefix("ran ")) {
+        style::line(
+            PLAIN,
+            "To repeat a check, put what it ran after `ringside run`, `trace` or `debug`, as in:",
+        )?;
+        style::line(PLAIN, &format!("  ringside run {}", words.trim_start()))?;
+    }
     // A failed build has been told of above.
     let mut lines = verdict.note.lines().filter(|line| BuildFailure::headline(line).is_none());
     lines.next().iter().try_for_each(|first| style::paragraph("", first))?;
@@ -42,7 +52,11 @@ pub fn print(verdict: &Verdict) -> Result<()> {
 }
 
 fn print_mark(mark: &Mark) -> Result<()> {
-    let (colour, word) = if mark.problem.is_none() { (GOOD, "pass") } else { (BAD, "FAIL") };
+    let (colour, word) = match mark.problem {
+        None => (GOOD, "pass"),
+        Some(_) if mark.is_skipped => (BAD, "skip"),
+        Some(_) => (BAD, "FAIL"),
+    };
     style::line(colour, &format!("{word}  {} ({}/{})", mark.name, mark.score(), mark.points))?;
     let mut lines = mark.problem.iter().flat_map(|problem| problem.lines());
     lines.try_for_each(|line| style::line(PLAIN, &format!("      {line}")))
@@ -70,6 +84,10 @@ pub fn gradescope(row: &Row, verdict: &Verdict, mut file: OutputFile) -> Result<
     if !verdict.marks.is_empty() || row.lab.is_empty() {
         results["score"] = verdict.total().0.into();
         results["tests"] = verdict.marks.iter().map(test).collect::<Vec<Value>>().into();
+    }
+    // Gradescope shows this to nobody, but keeps it in an export of the submissions.
+    if !verdict.flags.is_empty() {
+        results["extra_data"] = json!({"flags": verdict.flags});
     }
     writeln!(file, "{results:#}")?;
     file.keep()

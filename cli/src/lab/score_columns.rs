@@ -23,7 +23,7 @@ pub fn for_class(
     let mut columns: Vec<ScoreColumn> = Vec::new();
     for work in works.iter().flatten() {
         // Work for an unknown lab gets a note in place of a score.
-        let Ok(lab) = work.origin.lab_in(catalogue) else { continue };
+        let Ok(lab) = work.origin.lab(catalogue) else { continue };
         let mut checks: Vec<(Option<String>, u32)> = Vec::new();
         for check in lab.definition.check {
             if only.is_none_or(|name| check.is_called(name)) {

@@ -7,7 +7,7 @@ use super::carry::{self, Carried};
 use super::catalogue::Catalogue;
 use super::folder::{self, Folder, MARKER};
 use super::workshop::Workshop;
-use super::{migration::Migration, release};
+use super::{answers, migration::Migration, release};
 use crate::data_file::{self, Tree};
 use crate::style;
 
@@ -27,7 +27,7 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
     new.extend(carried.files);
     let given = folder.given(catalogue)?;
     let copy = keep_copy(folder, given.keys().chain(new.keys()))?;
-    for settings in [".gitignore", ".cargo/config.toml"] {
+    for settings in [".gitignore", ".cargo/config.toml", answers::FILE] {
         if folder.path.join(settings).exists() {
             new.remove(settings);
         }
@@ -112,7 +112,7 @@ fn keep_copy<'a>(folder: &Folder, names: impl Iterator<Item = &'a String>) -> Re
     Ok(copy)
 }
 
-/// Students answer the handout's questions in README.md. Then the new handout goes beside it.
+/// A student may have written in README.md. Then the new handout goes beside it.
 fn keep_notes(
     catalogue: &Catalogue,
     folder: &Folder,

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::catalogue::{Catalogue, Variant};
 use super::definition::{Check, Wrong};
 use super::grade::{Verdict, judge};
-use super::{carry, class, project::Lab, reports, workshop::Workshop};
+use super::{carry, class, project::Lab, release, reports, workshop::Workshop};
 use crate::data_file::Tree;
 use crate::style::{self, GOOD};
 
@@ -26,7 +26,15 @@ pub fn verify(catalogue: &Catalogue, word: &str, workshops: &[Workshop]) -> Resu
     let name = catalogue.find(word, "")?.name;
     let mut untrue: Vec<String> = Vec::new();
     for (index, (id, _)) in catalogue.variants(&name)?.iter().enumerate() {
-        let lab = catalogue.open(&name, &Variant { id: id.clone(), digit: (index % 10) as u8 })?;
+        let lab =
+            catalogue.newest(&name, &Variant { id: id.clone(), digit: (index % 10) as u8 })?;
+        if index == 0 && lab.release != release::THIS {
+            let words = format!(
+                "{name} has format 1, so it is built on the kernel of release {}",
+                lab.release
+            );
+            style::line(style::PLAIN, &words)?;
+        }
         let title =
             if index == 0 { name.clone() } else { format!("{name} (variant {})", index + 1) };
         let refuted = |claim: &Claim| format!("{title}: it is not so that {}", claim.words);
@@ -34,8 +42,12 @@ pub fn verify(catalogue: &Catalogue, word: &str, workshops: &[Workshop]) -> Resu
         let verdicts = class::on_every_core(&claims, workshops, |claim, workshop| {
             let marks = judge(&lab, &claim.files, workshop, &claim.checks(&lab));
             let verdict =
-                Verdict { marks: marks.with_context(|| refuted(claim))?, note: String::new() };
-            if !claim.holds(&lab, &verdict.failed()) {
+                Verdict { marks: marks.with_context(|| refuted(claim))?, ..Verdict::default() };
+            verdict.check_is_complete()?;
+            if let Kind::Right = claim.kind {
+                warn_of_uncounted(&lab, &title, &verdict)?;
+            }
+            if !claim.holds(&lab, &verdict) {
                 return Ok(Some(verdict));
             }
             style::line(GOOD, &format!("{title}: {}", claim.words)).map(|()| None)
@@ -87,7 +99,8 @@ impl Claim<'_> {
         checks
     }
 
-    fn holds(&self, lab: &Lab, failed: &[&str]) -> bool {
+    fn holds(&self, lab: &Lab, verdict: &Verdict) -> bool {
+        let failed = verdict.failed();
         match self.kind {
             Kind::Starter if lab.definition.milestone.is_empty() => !failed.is_empty(),
             // It must fail the first check of every milestone.
@@ -100,10 +113,28 @@ impl Claim<'_> {
                     check.is_some_and(Check::needs_all)
                         && !wrong.loses.iter().any(|lost| lost == name)
                 };
+                let mut problems =
+                    verdict.marks.iter().filter(|mark| wrong.loses.contains(&mark.name));
                 failed.iter().filter(|name| !is_implied(name)).eq(&wrong.loses)
+                    && problems
+                        .all(|mark| mark.problem.iter().all(|text| text.contains(&wrong.because)))
             }
         }
     }
+}
+
+/// Without the count, a kernel could skip most of a check.
+fn warn_of_uncounted(lab: &Lab, title: &str, verdict: &Verdict) -> Result<()> {
+    for (check, mark) in lab.definition.check.iter().zip(&verdict.marks) {
+        if check.assertions == 0 && mark.assertions > 0 && lab.definition.format > 1 {
+            let (name, count) = (&check.name, mark.assertions);
+            style::line(
+                style::BAD,
+                &format!("{title}: the check {name} should have `assertions = {count}`"),
+            )?;
+        }
+    }
+    Ok(())
 }
 
 /// Says so if half of what the student is to write in a file is in some other file of the starter.

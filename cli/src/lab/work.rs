@@ -48,6 +48,9 @@ pub struct Work {
     /// The same files, as the starter had them. The work is the difference.
     #[serde(default, skip_serializing_if = "Tree::is_empty")]
     pub given: Tree,
+    /// The text of answers.md.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub answers: String,
     /// The whole of that starter, if it is to hand. It is built, so a submission can't supply it.
     #[serde(skip)]
     pub starter: Option<Tree>,
@@ -188,6 +191,7 @@ impl Work {
                 "{path:?} is over the limit of 256 KiB or {MOST_LINES} lines"
             );
         }
+        ensure!(self.answers.len() <= LARGEST_FILE, "answers.md is over the limit of 256 KiB");
         Ok(self)
     }
 

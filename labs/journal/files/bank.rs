@@ -27,7 +27,9 @@ fn save(accounts: &[i32]) -> io::Result<()> {
 }
 
 fn main() -> io::Result<()> {
-    if std::env::args().nth(1).is_some_and(|word| word == "audit") {
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    witness::note_arguments(words.iter().map(String::as_bytes));
+    if words == ["audit"] {
         let (accounts, promised) = (load()?, io::stdin().lines().count() as i32);
         assert_eq!(accounts.iter().sum::<i32>(), TOTAL, "money has come or gone");
         assert!(accounts[1] >= 10 * promised, "a payment that was promised is lost");

@@ -151,7 +151,7 @@ pub fn name_imported(path: &str) -> &str {
 }
 
 /// Every token but the comments. It keeps its own stack, since a student picks how deep they nest.
-fn words(text: &str) -> Vec<String> {
+pub fn words(text: &str) -> Vec<String> {
     let (mut words, tokens) = (Vec::<String>::new(), text.parse().unwrap_or(TokenStream::new()));
     let mut open = vec![(tokens.into_iter(), "")];
     while let Some((tokens, closing)) = open.last_mut() {

@@ -11,6 +11,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use super::migration::Migration;
 use crate::data_file::Tree;
+pub use items::words as tokens;
 use items::{Item, Source};
 pub use lines::{code_of, comment_mark, new_lines};
 

@@ -19,6 +19,7 @@ use user::{checking::*, *};
 
 #[unsafe(no_mangle)]
 fn main() {
+    witness::note_arguments(arguments_from(1));
     let (group, which) = (word(1), word(2));
     match group {
         #[cfg(target_arch = "x86_64")]

@@ -312,9 +312,8 @@ fn moving() {
     for _ in 0..100 {
         ring.set_up(0);
         let count = enter();
-        if count != 0 && count != failed(EINVAL) {
-            check("ring_enter, when the tail was only ever 0, 2 or 1000", Answer(count), Answer(2));
-        }
+        let complaint = "ring_enter, when the tail was only ever 0, 2 or 1000";
+        insist([0, 2, failed(EINVAL)].contains(&count), format_args!("{complaint}: got {:?}", Answer(count)));
     }
     IS_OVER.store(true, SeqCst);
 }

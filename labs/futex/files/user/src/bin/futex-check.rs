@@ -390,6 +390,7 @@ fn everyone() {
                 MUTEX.unlock();
             }
         });
+        check("the turns that were taken", count(), 6);
     }
 }
 
