@@ -20,6 +20,8 @@ pub struct Build {
     pub commands: BTreeMap<String, Vec<String>>,
     /// The student writes part of ext3.
     pub edits_file_system: bool,
+    /// The student writes the page table, or the handler of page faults.
+    pub edits_paging: bool,
     pub sources: Tree,
     /// Where it was built, which is where its debug information says that the source is.
     pub root: String,
@@ -51,6 +53,10 @@ pub fn install_commands(files: &mut Files) -> Result<()> {
 
 pub fn edits_file_system() -> bool {
     OWN.get().is_some_and(|own| own.edits_file_system)
+}
+
+pub fn edits_paging() -> bool {
+    OWN.get().is_some_and(|own| own.edits_paging)
 }
 
 pub fn use_instead(build: Build) {

@@ -54,7 +54,8 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
     let (socket, script) = (folder.path().join("socket"), folder.path().join("start.gdb"));
     fs::write(&script, prepare(&job, folder.path(), &socket)?)?;
     job.gdb_socket = Some(socket.clone());
-    job.launch.is_debugged = true;
+    // The kernel would make every page present for gdb. That would hide a student's mistakes in paging.
+    job.launch.is_debugged = !embedded::edits_paging();
 
     let Some(gdb) = gdb else {
         eprintln!(
@@ -114,6 +115,9 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
     let source_paths = ["abi", "arch", "kernel", "user", "vdso"].map(|name| {
         format!("set substitute-path \"{}/{name}\" \"@FOLDER@/{name}\"", embedded::root())
     });
+    // Then the program's code may not be in memory yet.
+    let code_from_files =
+        if embedded::edits_paging() { "\nset trust-readonly-sections on" } else { "" };
     let cpu = cpu::named(job.arch());
     Ok(cpu
         .tools
@@ -122,7 +126,7 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
         .replace("@LINKED_ENTRY@", &format!("{:#x}", elf.entry))
         .replace("@STUBS@", if job.launch.pti { "pti_" } else { "" })
         .replace("@STOP_AT@", &stop_at)
-        .replace("@SOURCE_PATHS@", &source_paths.join("\n"))
+        .replace("@SOURCE_PATHS@", &(source_paths.join("\n") + code_from_files))
         .replace("@SOCKET@", &socket.to_string_lossy())
         .replace("@FOLDER@", &folder.to_string_lossy()))
 }

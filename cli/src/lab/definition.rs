@@ -195,6 +195,12 @@ impl Definition {
         self.editable.iter().any(|path| path.starts_with("kernel/src/fs/ext3/"))
     }
 
+    pub fn edits_paging(&self) -> bool {
+        self.editable
+            .iter()
+            .any(|path| path.ends_with("/demand.rs") || path.ends_with("/page_table.rs"))
+    }
+
     pub fn edits_kernel(&self) -> bool {
         let is_kernels = |path: &String| {
             ["abi/", "arch/", "kernel/", "vdso/"].iter().any(|top| path.starts_with(top))

@@ -153,6 +153,7 @@ pub fn use_students_kernel() -> Result<()> {
     if catalogue.has(&folder.origin.lab) {
         let definition = folder.origin.lab(&catalogue)?.definition;
         built.edits_file_system = definition.edits_file_system();
+        built.edits_paging = definition.edits_paging();
         built.commands = definition.commands;
     }
     let own = crate::cpu::named(built.arch);

@@ -107,6 +107,7 @@ impl Workshop {
             programs,
             commands: Default::default(),
             edits_file_system: false,
+            edits_paging: false,
             root: self.folder.display().to_string(),
             sources,
         })
