@@ -21,6 +21,12 @@ fn hand_in(file: &Path, seed: &str, more: &str) {
     let path = format!("my lab/{EXERCISES}");
     let text = format!("\u{feff}{}{more}\n// caf", student.0.read(&path)).replace('\n', "\r\n");
     student.0.write(&path, [text.as_bytes(), b"\xe9"].concat());
+    let form = student.0.read("my lab/answers.md");
+    let answers =
+        form.replace("## Question 2", &format!("<b>{seed}</b> says caf\u{e9}\n\n## Question 2"));
+    let utf_16 =
+        format!("\u{feff}{answers}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
+    student.0.write("my lab/answers.md", utf_16);
     student.0.write("my lab/notes.c", b"caf\xe9");
     student.edit(
         "user/src/bin/try.rs",
@@ -83,6 +89,8 @@ fn every_file_gets_a_row_and_the_roster_is_checked() {
         "marks.csv",
         "--build-seconds",
         "30",
+        "--answers",
+        "answers.md",
     ];
     in_grading_workshop(
         &mut scratch.command(&[&["lab", "--labs", "private", "grade"], &options[..]].concat()),
@@ -100,6 +108,39 @@ fn every_file_gets_a_row_and_the_roster_is_checked() {
     let headings = "Student,Seed,submission,lab,seed,score,out of,failed checks,note,student";
     assert!(marks.starts_with(&format!("\u{feff}{headings}\r\n")), "{marks}");
     assert_rows(&marks, &rows);
+
+    let answers = scratch.read("answers.md");
+    let (first, second) = answers.split_once("## rust: question 2").unwrap();
+    assert!(first.contains("### cy (cy/work.json)\n\n    <b>c</b> says caf\u{e9}\n"), "{answers}");
+    assert!(first.matches("says caf").count() == 4 && !second.contains("says"), "{answers}");
+}
+
+#[test]
+fn a_missing_rust_target_costs_only_the_checks_that_need_it() {
+    let scratch = Scratch::new();
+    let check = "[[check]]\nname = 'on-std'\nhidden = false\npoints = 5\nrun = 'empty.rs'\nexpect = { status = '0' }\nlook = ''";
+    scratch.write("private/rust/checks.toml", check);
+    scratch.write("private/rust/empty.rs", "fn main() {}");
+    let real = which::which("rustc").unwrap();
+    let rustc = format!(
+        "#!/bin/sh\ncase \"$*\" in *-libdir*musl) echo /nowhere ;; *) exec '{}' \"$@\" ;; esac\n",
+        real.display()
+    );
+    scratch.write_executable("bin/rustc", rustc);
+    let path = format!("{}:{}", scratch.path("bin").display(), std::env::var("PATH").unwrap());
+    let lab = |words: &[&str]| {
+        let mut command = scratch.command(&[&["lab", "--labs", "private"], words].concat());
+        in_grading_workshop(command.env("PATH", &path))
+    };
+    lab(&["start", "rust", "folder"])
+        .succeeded()
+        .said("on-std")
+        .said("rustup target add x86_64-unknown-linux-musl");
+    hand_in(&scratch.path("ada.json"), "", "");
+    lab(&["grade", "--submissions", "ada.json"]).exited(1).said("skip on-std").said("score: 3/21");
+    // A gradebook must not take that for the student's mark.
+    lab(&["grade", "--submissions", "ada.json", "--csv", "marks.csv"]).exited(125).said("not run");
+    assert_rows(&scratch.read("marks.csv"), &["ada.json,rust,,,21,…rustup target add"]);
 }
 
 /// No file here is a submission, so nothing is built.

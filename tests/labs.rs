@@ -256,7 +256,7 @@ fn a_wrong_vector_entry_is_explained_from_the_run() {
             "enter_from_program: mov x17, x16",
             "`x17` held 0x1010, which belongs in `x16`",
         ),
-        ("enter_from_program:", "enter_from_program: mov x9, x10", "went astray before its `svc`"),
+        ("enter_from_program:", "enter_from_program: mov x30, xzr", "went astray before its `svc`"),
     ] {
         restore();
         student.edit(stub, old, new);

@@ -1,7 +1,7 @@
 //! The projects, as students and instructors use them.
 
 use std::fs;
-use std::process::Command;
+use std::{path::Path, process::Command};
 
 use crate::labs::{self, Student};
 use crate::support::*;
@@ -24,7 +24,8 @@ projects!(shell signals cow futex journal scheduler swap sandbox batch);
 fn verify(name: &str) {
     let verdicts = labs::verify(name);
     assert_eq!(verdicts.matches("has full marks").count(), 2, "{verdicts}");
-    assert!(verdicts.matches(" loses ").count() >= 5, "{verdicts}");
+    assert!(verdicts.matches(" loses ").count() >= 6, "{verdicts}");
+    assert!(verdicts.contains("\"forges ") || name == "shell", "{verdicts}");
 }
 
 fn copy(student: &Student, from: &str, to: &str) {
@@ -44,9 +45,31 @@ fn a_race_is_graded_with_a_seed_that_repeats_it() {
     let marks = student.ringside(&["lab", "grade", "excludes"]).exited(1).stdout;
     let after = |label: &str| marks.split(label).nth(1).unwrap().lines().next().unwrap().trim();
     let words: Vec<&str> = after("ran ").split(' ').collect();
-    assert_eq!(words[0], "--schedule");
+    assert!(words.contains(&"--schedule"), "{marks}");
     for command in [&["run"][..], &["trace", "-f", "-o", "/dev/null"]] {
         student.ringside(&[command, &words].concat()).said(after("happened  output:"));
+    }
+}
+
+#[test]
+fn a_check_with_a_disk_gives_commands_that_repeat_it() {
+    let student = Student::start(&["journal"]);
+    let path = format!(
+        "{}:{}",
+        Path::new(RINGSIDE).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
+    for (check, failure) in
+        [("names", "the file system is broken"), ("foreign", "what fsync had promised is gone")]
+    {
+        let report = student.ringside(&["lab", "grade", check]).exited(1).said(failure).stdout;
+        let commands = report.split_once("repeat ").unwrap().1.split_once("expected ").unwrap().0;
+        let mut shell = Command::new("timeout");
+        shell
+            .args(["240", "sh", "-ec", commands])
+            .env("PATH", &path)
+            .current_dir(student.0.path("my lab"));
+        labs::in_workshop(&mut shell).exited(1).said(failure);
     }
 }
 

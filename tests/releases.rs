@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::labs::{Student, in_grading_workshop};
+use crate::labs::{Student, in_grading_workshop, in_workshop};
 use crate::support::*;
 
 fn old_folder() -> Student {
@@ -14,22 +14,110 @@ fn old_folder() -> Student {
     Student(scratch)
 }
 
-#[test]
-fn right_work_from_0_1_0_has_full_marks_in_every_lab() {
-    let class = project("tests/released/0.1.0");
-    let marks = in_grading_workshop(&mut ringside(&[
-        "lab",
-        "grade",
-        "--submissions",
-        class.to_str().unwrap(),
-    ]));
+/// Returns how many labs the class has work for.
+fn assert_full_marks(class: &str) -> usize {
+    let class = project(class);
+    let mut grade = ringside(&["lab", "grade", "--submissions", class.to_str().unwrap()]);
     let mut labs = std::collections::BTreeSet::new();
-    for row in marks.succeeded().stdout.lines().skip(1) {
+    for row in in_grading_workshop(&mut grade).succeeded().stdout.lines().skip(1) {
         let cells: Vec<&str> = row.split(',').collect();
         assert!(cells[3] == cells[4] && cells[3].parse::<u32>().unwrap() >= 10, "{row}");
+        assert!(!row.contains("it touches"), "{row}");
         labs.insert(cells[1].to_owned());
     }
-    assert_eq!(labs.len(), 11);
+    labs.len()
+}
+
+#[test]
+fn right_work_from_each_release_has_full_marks_in_every_lab() {
+    assert_eq!(assert_full_marks("tests/released/0.1.0"), 11);
+    assert_eq!(assert_full_marks("tests/released/0.2.0.zip"), 21);
+}
+
+/// The folder that 0.2.0 made for `cow`, with its solution in it. A private lab of format 1 is started on
+/// that release's kernel, and the fingerprint shows that the starter is the same.
+fn cow_folder_from_0_2_0() -> Student {
+    let scratch = Scratch::new();
+    let archive = project("cli/releases/0.2.0.tar.gz");
+    scratch.sh(&format!("tar -xzf '{}' labs/cow", archive.display())).succeeded();
+    scratch.ringside(&["lab", "--labs", "labs", "start", "cow", "my lab"]).succeeded();
+    scratch.sh("rm 'my lab/.ringside/lab.json' 'my lab/answers.md'").succeeded();
+
+    let mut zip =
+        zip::ZipArchive::new(fs::File::open(project("tests/released/0.2.0.zip")).unwrap()).unwrap();
+    let work: serde_json::Value =
+        serde_json::from_reader(zip.by_name("cow.json").unwrap()).unwrap();
+    let origin = format!("release = \"0.2.0\"\nstarter = {}", work["starter"]);
+    assert!(scratch.read("my lab/ringside-lab.toml").contains(&origin));
+    for (path, text) in work["files"].as_object().unwrap() {
+        scratch.write(&format!("my lab/{path}"), text.as_str().unwrap());
+    }
+    Student(scratch)
+}
+
+#[test]
+fn a_failure_in_a_folder_from_0_2_0_repeats_under_every_command() {
+    let (student, table) = (cow_folder_from_0_2_0(), "arch/src/page_table.rs");
+    let repeat = |report: &Ran, command: &[&str]| {
+        let line = report.stdout.split_once("  ringside run ").unwrap().1.lines().next().unwrap();
+        student.ringside(&[command, &line.split(' ').collect::<Vec<&str>>()].concat())
+    };
+    let flush = "        self.flush(range.clone());\n        result";
+    student.edit(table, flush, "        result // no flush");
+    let report = student.ringside(&["lab", "grade", "apart"]).exited(1);
+    let failure = report.stdout.split_once("happened  output: ").unwrap().1.lines().next().unwrap();
+    for command in [&["run"][..], &["trace", "-o", "/dev/null"], &["debug", "--ex", "continue"]] {
+        repeat(&report, command).said(failure);
+    }
+    student.edit(table, "        result // no flush", flush);
+
+    // It goes round for ever at a page that is absent, so a debugger must leave pages absent.
+    student.edit(
+        table,
+        "(0, _) => {}",
+        "(0, 1) if range.end - range.start > PAGE_SIZE => continue,\n(0, _) => {}",
+    );
+    let report = student.ringside(&["lab", "grade", "pages"]).exited(1);
+    let report =
+        report.said("in visit_below").said("backtrace:").said("and at make_slot, find_slot");
+    repeat(&report, &["debug", "--timeout", "15", "--ex", "continue"])
+        .exited(124)
+        .said("the kernel hung");
+    student.edit(table, "(0, 1) if range.end - range.start > PAGE_SIZE => continue,\n", "");
+
+    student.ringside(&["lab", "submit"]).succeeded().said("the new file answers.md");
+    assert!(student.0.read("my lab/submission.json").contains("\"release\": \"0.2.0\""));
+    student.ringside(&["lab", "upgrade"]).succeeded().said(".ringside/release-0.2.0");
+    student.ringside(&["lab", "grade", "ranges"]).succeeded();
+}
+
+/// The lab quotes a comment that only 0.2.0's kernel has. Its programs know nothing of the grader.
+#[test]
+fn a_private_lab_of_format_1_keeps_its_kernel_and_sees_through_a_forgery() {
+    let scratch = Scratch::new();
+    scratch.write("labs/mine/handout.md", "Write getsid.");
+    scratch.write(
+        "labs/mine/plain.c",
+        "#include <unistd.h>\nint main(void) { return getsid(0) < 0; }",
+    );
+    scratch.write(
+        "labs/mine/bare.c",
+        "#include <unistd.h>\nint main(void) { syscall(231, getsid(0) < 0); }",
+    );
+    let forgery = "crate::process::exit::end_process(&current().process, 0); Ok(0)";
+    let lab = format!(
+        "format = 1\nnumber = 30\ntitle = ''\neditable = ['kernel/src/syscall/identity.rs']
+        gap = [{{ file = 'kernel/src/syscall/identity.rs', item = 'sys_getsid', body = 'Err(EPERM)' }}]
+        starter = [{{ file = 'abi/src/channel.rs', find = 'Its contents may have changed since then.', replace = '' }}]
+        check = [{{ name = 'plain', points = 1, run = 'plain.c', expect = {{ status = '0' }}, look = '' }},
+                 {{ name = 'bare', points = 1, run = 'bare.c', expect = {{ status = '0' }}, look = '' }}]
+        [[wrong]]\nname = 'forges'\nloses = ['plain']\nbecause = 'never called exit'
+        edit = [{{ file = 'kernel/src/syscall/identity.rs', item = 'sys_getsid', body = '{forgery}' }}]"
+    );
+    scratch.write("labs/mine/lab.toml", lab);
+    in_workshop(&mut scratch.command(&["lab", "--labs", "labs", "verify", "--jobs", "1", "mine"]))
+        .succeeded()
+        .said("built on the kernel of release 0.2.0");
 }
 
 #[test]

@@ -12,15 +12,21 @@ pub const FAILED: usize = 0x7769_746e_0002;
 pub const FINISHED: usize = 0x7769_746e_0003;
 pub const PAGES: usize = 0x7769_746e_0004;
 
-/// Of the arguments that the program is acting on, or 0 if it has not said.
-static ARGUMENTS: AtomicUsize = AtomicUsize::new(0);
+/// No hash has this value.
+pub const NOT_NOTED: usize = 2;
+
+// Neither of these starts as zeros, since a student's kernel may be wrong about pages of zeros.
+/// The hash of the arguments that the program is acting on.
+static ARGUMENTS: AtomicUsize = AtomicUsize::new(NOT_NOTED);
+/// A bit for each line of source, or else a loop would report the same line thousands of times.
+static UNREPORTED: [AtomicU64; 32] = [const { AtomicU64::new(u64::MAX) }; _];
 
 /// Every later report carries a hash of these, since the kernel could have started the program with others.
 pub fn note_arguments<'a>(words: impl Iterator<Item = &'a [u8]>) {
     ARGUMENTS.store(hash(words), Relaxed);
 }
 
-/// It is never 0.
+/// It is always odd.
 pub fn hash<'a>(words: impl Iterator<Item = &'a [u8]>) -> usize {
     let bytes = words.flat_map(|word| word.iter().chain(b" "));
     bytes.fold(0usize, |hash, byte| hash.wrapping_mul(257).wrapping_add(*byte as usize)) << 1 | 1
@@ -29,12 +35,10 @@ pub fn hash<'a>(words: impl Iterator<Item = &'a [u8]>) -> usize {
 /// One assertion holds. The grader counts the lines that this is called from.
 #[track_caller]
 pub fn passed() {
-    // A loop would report the same line thousands of times, so each line has a bit here.
-    static REPORTED: [AtomicU64; 32] = [const { AtomicU64::new(0) }; _];
     let line = Location::caller().line() as usize;
-    let (word, bit) = (&REPORTED[line / 64 % REPORTED.len()], 1 << (line % 64));
-    if word.load(Relaxed) & bit == 0 {
-        word.fetch_or(bit, Relaxed);
+    let (word, bit) = (&UNREPORTED[line / 64 % UNREPORTED.len()], 1 << (line % 64));
+    if word.load(Relaxed) & bit != 0 {
+        word.fetch_and(!bit, Relaxed);
         report_with_place(PASSED);
     }
 }

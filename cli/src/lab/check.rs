@@ -222,7 +222,10 @@ impl<'a> Checker<'a> {
         };
         let edits_file_system = self.lab.definition.edits_file_system();
         let setup = Setup { arch: Some(self.build.arch), edits_file_system, ..setup.clone() };
-        let mut job = setup.job(command, program)?;
+        // `ringside run` names a program so too, and a longer name would shift a seeded schedule.
+        let (name, arguments) = command.trim_start().split_once(' ').unwrap_or((command, ""));
+        let name = name.trim_end_matches(".rs").trim_end_matches(".c");
+        let mut job = setup.job(&format!("{name} {arguments}"), program)?;
         job.watched = watched;
         let instructions = millions as u64 * 1_000_000;
         (job.icount, job.instruction_limit) = (true, Some(instructions));

@@ -85,7 +85,7 @@ impl<'a> Evidence<'a> {
     fn places(&self, run: &Watched, event: usize, needs_same_arguments: bool) -> usize {
         let mut places: BTreeSet<(&str, u64)> = BTreeSet::new();
         for Sighting { arguments: [kind, file, line_and_length, arguments], .. } in &run.sightings {
-            let has_same_arguments = [0, run.arguments].contains(arguments);
+            let has_same_arguments = [witness::NOT_NOTED as u64, run.arguments].contains(arguments);
             if *kind == event as u64 && (has_same_arguments || !needs_same_arguments) {
                 let file = self.trusted_file(*file, *line_and_length as u32);
                 places.extend(file.map(|file| (file, line_and_length >> 32)));

@@ -100,7 +100,7 @@ fn words_in(files: &Tree) -> BTreeSet<String> {
 fn is_in_a_program(word: &str) -> Option<bool> {
     let digits = word.strip_prefix("0x")?.replace('_', "");
     let number = u64::from_str_radix(digits.split(['u', 'i']).next()?, 16).ok()?;
-    Some((0x40_0001..0x50_0000).contains(&number))
+    Some((0x40_0001..0x70_0000).contains(&number))
 }
 
 fn names_a_check(lab: &Lab, word: &str) -> bool {

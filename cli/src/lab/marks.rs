@@ -191,6 +191,8 @@ mod tests {
     /// 2 of 5 points for the milestone `walk`, and all 4 for `fork`.
     fn verdict() -> Verdict {
         let mark = |name: &str, milestone: &str, points: u32, problem: Option<&str>| Mark {
+            is_skipped: false,
+            assertions: 0,
             name: name.into(),
             milestone: Some(milestone.into()),
             points,
@@ -202,7 +204,7 @@ mod tests {
             mark("b", "walk", 3, Some("")),
             mark("c", "fork", 4, None),
         ];
-        Verdict { marks, note: String::new() }
+        Verdict { marks, ..Verdict::default() }
     }
 
     /// The marks file for one submission.

@@ -125,7 +125,13 @@ pub mod tests {
     pub fn empty_work(catalogue: &Catalogue, lab: &str, seed: &str) -> Work {
         let lab = catalogue.open(lab, &catalogue.variant_for(lab, seed).unwrap()).unwrap();
         let origin = Origin::new(&lab, seed, &Tree::new());
-        Work { origin, files: Tree::new(), given: Tree::new(), starter: None }
+        Work {
+            origin,
+            files: Tree::new(),
+            given: Tree::new(),
+            answers: String::new(),
+            starter: None,
+        }
     }
 
     /// The flags of each row, for submissions that are given as a path and a seed.

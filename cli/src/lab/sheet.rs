@@ -173,7 +173,7 @@ mod tests {
             let rows = vec![Row { student: Some(0), ..Row::default() }];
             Sheet::new(rows, layout, Some(&marks)).unwrap()
         };
-        let verdict = Verdict { marks: Vec::new(), note: "kept".into() };
+        let verdict = Verdict { note: "kept".into(), ..Verdict::default() };
         open().enter(0, verdict, Some("key")).unwrap();
         assert!(fs::read(&marks).unwrap().starts_with(b"\xff\xfes\0t\0"));
 
