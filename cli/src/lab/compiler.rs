@@ -5,10 +5,11 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::{fmt, thread};
+use std::{collections::BTreeMap, fmt, path::Path, thread};
 
 use super::confine::{Confinement, MEMORY_MIB};
-use crate::style::Progress;
+use super::definition::Definition;
+use crate::{cpu, program::compile, style::Progress};
 
 const MOST_COMPLAINTS: usize = 64 << 10;
 
@@ -147,4 +148,25 @@ pub fn succeed(command: &mut Command) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// What this machine lacks for building the lab or its checks' programs, and how to install it.
+pub fn missing_tools(lab: &Definition) -> Vec<String> {
+    let arch = lab.arch;
+    if let Err(error) = compile::check_rust_target(cpu::named(arch).tools.kernel_target) {
+        return vec![format!("this lab can't be built yet: {error:#}")];
+    }
+    let mut checks_by_program: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for check in lab.check.iter().filter(|check| check.hidden != Some(true)) {
+        checks_by_program.entry(check.program()).or_default().push(&check.name);
+    }
+    checks_by_program.retain(|name, _| name.ends_with(".rs") || name.ends_with(".c"));
+    let warning = |(name, checks): (&str, Vec<&str>)| {
+        let error = compile::command(arch, &[Path::new(name)], Path::new("")).err()?;
+        Some(format!(
+            "the checks that run {name} ({}) can't be run yet: {error:#}",
+            checks.join(", ")
+        ))
+    };
+    checks_by_program.into_iter().filter_map(warning).collect()
 }

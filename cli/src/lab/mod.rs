@@ -180,7 +180,7 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
                 "The lab is in {}. Go there and read README.md; then `ringside lab grade` shows how far you are.",
                 folder.display()
             ))?;
-            for warning in lab.missing_tools() {
+            for warning in compiler::missing_tools(&lab.definition) {
                 eprintln!("ringside: {warning}");
             }
         }

@@ -2,13 +2,12 @@
 
 use abi::Arch;
 use anyhow::{Context, Result};
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::sync::Arc;
 
 use super::catalogue::Variant;
 use super::definition::{Definition, Milestone, Right, Wrong};
 use super::edit::Edit;
 use crate::data_file::{self, Tree};
-use crate::{cpu, program::compile};
 
 /// What a student has no use for, and would only slow the build. This and PROFILE also make the starters of
 /// earlier releases, which must stay as they were.
@@ -51,27 +50,6 @@ impl Lab {
         let Definition { check, clue, diagnosis, commands, off_limits, .. } = todays.definition;
         let own = std::mem::take(&mut self.definition);
         self.definition = Definition { check, clue, diagnosis, commands, off_limits, ..own };
-    }
-
-    /// What this machine lacks for building the lab or its checks' programs, and how to install it.
-    pub fn missing_tools(&self) -> Vec<String> {
-        let arch = self.definition.arch;
-        if let Err(error) = compile::check_rust_target(cpu::named(arch).tools.kernel_target) {
-            return vec![format!("this lab can't be built yet: {error:#}")];
-        }
-        let mut checks_by_program: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for check in self.definition.check.iter().filter(|check| check.hidden != Some(true)) {
-            checks_by_program.entry(check.program()).or_default().push(&check.name);
-        }
-        checks_by_program.retain(|name, _| name.ends_with(".rs") || name.ends_with(".c"));
-        let warning = |(name, checks): (&str, Vec<&str>)| {
-            let error = compile::command(arch, &[Path::new(name)], Path::new("")).err()?;
-            Some(format!(
-                "the checks that run {name} ({}) can't be run yet: {error:#}",
-                checks.join(", ")
-            ))
-        };
-        checks_by_program.into_iter().filter_map(warning).collect()
     }
 
     /// Fails if an edit of the starter or of any solution has no place in the kernel. It builds nothing.

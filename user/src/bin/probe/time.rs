@@ -57,8 +57,9 @@ fn spin_through_ticks() {
 /// A thread that wakes can have the CPU only if one of the loops loses it.
 fn sleep_beside_loops() {
     let counters = &shared_words()[..2];
-    let count_for_ever =
-        |index: usize| (1..).for_each(|count| counters[index].store(count, Relaxed));
+    let count_for_ever = |index: usize| loop {
+        counters[index].fetch_add(1, Relaxed);
+    };
     let children = [spawn(|| count_for_ever(0)), spawn(|| count_for_ever(1))];
     while counters.iter().any(|counter| counter.load(Relaxed) == 0) {
         sleep(5);
