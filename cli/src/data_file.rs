@@ -1,8 +1,7 @@
 //! Reads the files that people write: labs, checks, questions and submissions.
 
 use anyhow::{Context, Result, ensure};
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::Encoding;
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,19 +24,13 @@ pub fn read_source(path: &Path) -> Result<String> {
     Ok(tidy(&String::from_utf8_lossy(&read_bytes(path)?)))
 }
 
-/// Text that a person wrote, in whichever encoding their editor uses.
-pub fn read_prose(path: &Path) -> Result<String> {
+/// Text that a person wrote: in UTF-8, in UTF-16 with a byte order mark, or else taken to be in Windows-1252,
+/// which loses no byte. Returns the encoding too.
+pub fn read_prose(path: &Path) -> Result<(String, &'static Encoding)> {
     let bytes = read_bytes(path)?;
-    Ok(tidy(&guess_encoding(&bytes).decode(&bytes).0))
-}
-
-/// If the bytes have a byte order mark, `Encoding::decode` follows that and not the guess.
-pub fn guess_encoding(bytes: &[u8]) -> &'static Encoding {
-    // A few names are too little text to tell similar encodings apart, so the detector takes a
-    // country's domain as a hint. Any country of Western Europe makes it prefer Windows-1252.
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    detector.guess(Some(b"fr"), Utf8Detection::Allow)
+    let likely = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    let (text, encoding, _) = likely.decode(&bytes);
+    Ok((tidy(&text), encoding))
 }
 
 fn read_bytes(path: &Path) -> Result<Vec<u8>> {

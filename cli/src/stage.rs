@@ -67,7 +67,7 @@ impl<'a> Scene<'a> {
         Scene { show_refusals: true, ..self }
     }
 
-    fn selection(&self) -> Result<Selection> {
+    pub fn selection(&self) -> Result<Selection> {
         let mut selection =
             Selection::parse(if self.show.is_empty() { "none" } else { self.show })?;
         (selection.follow, selection.hide_output, selection.show_refusals) =

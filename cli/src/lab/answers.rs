@@ -3,10 +3,11 @@
 
 use anyhow::Result;
 use std::collections::BTreeMap;
-use std::{io::Write, path::Path};
+use std::{fs, io::Write, path::Path};
 
-use super::{catalogue::Catalogue, work::Work};
-use crate::output_file::OutputFile;
+use super::work::{Origin, Work};
+use super::{catalogue::Catalogue, folder::Folder};
+use crate::{data_file, output_file::OutputFile, style};
 
 pub const FILE: &str = "answers.md";
 const INSTRUCTIONS: &str = "Write each answer under its question, and keep the headings. `ringside lab submit` hands this file in.";
@@ -37,19 +38,17 @@ pub fn blank_form(handout: &str) -> Option<String> {
 }
 
 /// By the question's number. Whatever is under no question's heading has the number 0.
-pub fn by_question(text: &str, handout: &str) -> BTreeMap<usize, String> {
+fn by_question(text: &str, handout: &str) -> BTreeMap<usize, String> {
     let (count, form) = (questions(handout).len(), blank_form(handout).unwrap_or_default());
     let (mut answers, mut number, mut is_code) = (BTreeMap::<usize, String>::new(), 0, false);
+    let fences_are_closed = text.lines().filter(|line| line.starts_with("```")).count() % 2 == 0;
     for line in text.lines() {
-        is_code ^= line.starts_with("```");
-        let heading = line.strip_prefix('#').filter(|_| !is_code).map(|rest| {
-            rest.to_lowercase()
-                .replace("question", "")
-                .trim_matches(['#', ' ', '.', ':'])
-                .parse::<usize>()
-        });
-        match heading {
-            Some(Ok(next)) if (1..=count).contains(&next) => number = next,
+        is_code ^= fences_are_closed && line.starts_with("```");
+        match heading(line).filter(|_| !is_code) {
+            Some((next, rest)) if (1..=count).contains(&next) => {
+                number = next;
+                *answers.entry(number).or_default() += &format!("{rest}\n");
+            }
             _ if !line.trim().is_empty() && form.lines().any(|given| given == line.trim()) => {}
             _ => *answers.entry(number).or_default() += &format!("{line}\n"),
         }
@@ -61,11 +60,44 @@ pub fn by_question(text: &str, handout: &str) -> BTreeMap<usize, String> {
     answers
 }
 
-/// Says how many of the questions have an answer, if the handout has any.
-pub fn summary(text: &str, handout: &str) -> Option<String> {
-    let (count, answers) = (questions(handout).len(), by_question(text, handout));
+/// Such as `## Question 2`, or `# 2. Because…`. Returns the number, and the text after it.
+fn heading(line: &str) -> Option<(usize, &str)> {
+    let text = line.strip_prefix('#')?.trim_start_matches(['#', ' ']);
+    let text = text.trim_start_matches("Question").trim_start_matches("question").trim_start();
+    let (digits, rest) =
+        text.split_at(text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(text.len()));
+    Some((digits.parse().ok()?, rest.trim_start_matches(['.', ':', '-', ' '])))
+}
+
+/// After a submission has been made: what it has of the answers.
+pub fn tell_student(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
+    let (handout, path) = (handout_of(catalogue, &folder.origin), folder.path.join(FILE));
+    let Some(form) = blank_form(&handout) else { return Ok(()) };
+    // A folder from an earlier release has none.
+    if !path.exists() {
+        fs::write(path, form)?;
+        return style::paragraph(
+            "",
+            "To hand in answers to the questions too, write them in the new file answers.md, and submit again.",
+        );
+    }
+    let (text, encoding) = data_file::read_prose(&path)?;
+    let (count, answers) = (questions(&handout).len(), by_question(&text, &handout));
     let answered = answers.keys().filter(|number| **number > 0).count();
-    (count > 0).then(|| format!("{FILE} has answers to {answered} of the {count} questions."))
+    let mut news = format!("{FILE} has answers to {answered} of the {count} questions.");
+    if answers.contains_key(&0) && answered < count {
+        news += " Some of its text is under no heading such as `## Question 1`.";
+    }
+    if encoding == encoding_rs::WINDOWS_1252 {
+        news += " It is not in UTF-8, so it was read as Windows-1252. If it is in another encoding, save it as UTF-8 and submit again.";
+    }
+    style::paragraph("", &news)
+}
+
+/// Empty if the lab is not to hand.
+fn handout_of(catalogue: &Catalogue, origin: &Origin) -> String {
+    let lab = origin.lab_as_given(catalogue).ok();
+    lab.and_then(|mut lab| lab.files.remove("handout.md")).unwrap_or_default()
 }
 
 /// One section for each question of each lab, with every student's answer in it. Each work has its writer's name.
@@ -74,17 +106,19 @@ pub fn write_all(catalogue: &Catalogue, works: &[(String, &Work)], path: &Path) 
     // By the lab, and the question's number and text. The text can differ with the variant and the release.
     let mut sections: BTreeMap<(&str, usize, String), String> = BTreeMap::new();
     for (name, work) in works {
-        let lab = work.origin.lab_as_given(catalogue);
-        let handout =
-            lab.ok().and_then(|mut lab| lab.files.remove("handout.md")).unwrap_or_default();
+        let handout = handout_of(catalogue, &work.origin);
         let mut answers = by_question(&work.answers, &handout);
         let mut asked: Vec<(usize, String)> = (1..).zip(questions(&handout)).collect();
         if let Some(text) = answers.remove(&0) {
             answers.insert(usize::MAX, text);
             asked.push((usize::MAX, String::new()));
         }
+        let missing = match answers.contains_key(&usize::MAX) {
+            true => "(no answer here, but see the text under no question, below)",
+            false => "(no answer)",
+        };
         for (number, question) in asked {
-            let answer = answers.get(&number).map_or("(no answer)", String::as_str);
+            let answer = answers.get(&number).map_or(missing, String::as_str);
             *sections.entry((&work.origin.lab, number, question)).or_default() +=
                 &format!("\n### {}\n\n{}\n", as_heading(name), as_block(answer));
         }
@@ -136,7 +170,7 @@ mod tests {
             form.contains("## Question 2\n\n> How, exactly?\n")
                 && by_question(&form, HANDOUT).is_empty()
         );
-        let text = "By Ada\n## Question 1\n> Why?\nBecause.\n```\n# 2\n```\n### 2.\n\nSo.\n\n# 7\n";
+        let text = "By Ada\n## Question 1\n> Why?\nBecause.\n```\n# 2\n```\n### 2 - So.\n\n# 7\n";
         let wanted = [(0, "By Ada"), (1, "Because.\n```\n# 2\n```"), (2, "So.\n\n# 7")];
         assert_eq!(
             by_question(text, HANDOUT),

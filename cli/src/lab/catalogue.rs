@@ -237,12 +237,23 @@ fn validate(definition: &Definition) -> Result<()> {
     );
     let edited = definition.starter.iter().chain(&definition.solution).map(|edit| &edit.file);
     for path in definition.editable.iter().chain(edited) {
-        ensure!(is_inside(path), "the path {path:?} leaves the lab's folder");
+        ensure!(
+            is_inside(path),
+            "the path {path:?} must start inside the lab's folder, and have no `.` or `..`"
+        );
+    }
+    for edit in definition.starter.iter().chain(definition.answers()) {
+        edit.new_text().with_context(|| format!("in an edit of {}", edit.file))?;
     }
     let has = |name: &String| definition.milestone.iter().any(|milestone| milestone.name == *name);
-    for Check { name, milestone, schedules, .. } in &definition.check {
+    for Check { name, milestone, schedules, since, .. } in &definition.check {
         ensure!(!has(name), "{name} is the name of both a check and a milestone");
         ensure!(milestone.iter().all(has), "the check {name} has a milestone that does not exist");
+        ensure!(
+            since.iter().all(|since| release::is_known(since)),
+            "in the check {name}, `since` must be a release of ringside, up to {}",
+            release::THIS
+        );
         ensure!(*schedules != Some(0), "the check {name} has 0 schedules");
     }
     for check in definition.check.iter().filter(|check| !check.needs_all()) {

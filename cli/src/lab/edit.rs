@@ -35,15 +35,21 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// `lab_files` is the lab's own folder.
-    pub fn make(&self, tree: &mut Tree, lab_files: &Tree) -> Result<()> {
+    /// The value of its one action.
+    pub fn new_text(&self) -> Result<&String> {
         let actions =
             [&self.replace, &self.from, &self.before, &self.after, &self.body, &self.start];
-        let [new] = actions.into_iter().flatten().collect::<Vec<&String>>()[..] else {
-            bail!(
+        match actions.into_iter().flatten().collect::<Vec<&String>>()[..] {
+            [new] => Ok(new),
+            _ => bail!(
                 "it needs exactly one of `replace`, `from`, `before`, `after`, `body` and `start`"
-            );
-        };
+            ),
+        }
+    }
+
+    /// `lab_files` is the lab's own folder.
+    pub fn make(&self, tree: &mut Tree, lab_files: &Tree) -> Result<()> {
+        let new = self.new_text()?;
         let new = match self.from {
             Some(_) => lab_files.get(new).context(format!("there is no {new}"))?,
             None => new,
@@ -67,6 +73,9 @@ impl Edit {
                 _ if is_whole_lines && new.is_empty() => remove_lines(&mut text, place),
                 _ => text.replace_range(place, &new),
             }
+        }
+        if self.has_names() && self.body.is_none() {
+            Outline::of(&self.file, &text).context("after this edit")?;
         }
         tree.insert(self.file.clone(), text);
         Ok(())
@@ -99,7 +108,7 @@ impl Edit {
         if let Some(item) = &self.item {
             span = match &outline.items_called(item)[..] {
                 [one] => one.clone(),
-                [] => bail!("{item} is not in {file}. {}", where_item_is(tree, item)),
+                [] => bail!("{item} is not in {file}. {}", where_item_is(tree, file, item)),
                 _ => bail!("{file} has more than one {item}. Name a method as `Type::{item}`"),
             };
         }
@@ -126,7 +135,7 @@ impl Edit {
         let (file, item) =
             (&self.file, item.context("`body` and `start` need an `item`, and no other place")?);
         let Some(span) = tree.get(file).and_then(|text| source::lines_of(file, text, item)) else {
-            bail!("{item} is not in {file}. {}", where_item_is(tree, item));
+            bail!("{item} is not in {file}. {}", where_item_is(tree, file, item));
         };
         ensure!(
             span.len() > 1 || file.ends_with(".s"),
@@ -168,13 +177,18 @@ fn remove_lines(text: &mut String, mut lines: Span) {
     text.replace_range(lines, "");
 }
 
-fn where_item_is(tree: &Tree, item: &str) -> String {
+fn where_item_is(tree: &Tree, file: &str, item: &str) -> String {
     let place = |(file, text): (&String, &String)| {
         Some(format!("{file}:{}", source::lines_of(file, text, item)?.start + 1))
     };
     let places: Vec<String> = tree.iter().filter_map(place).collect();
     if places.is_empty() {
-        return where_text_is(tree, &format!("fn {item}("));
+        let outline =
+            tree.get(file).and_then(|text| Outline::of(file, text).ok()).unwrap_or_default();
+        let names = outline.item_names();
+        let closest = similar::get_close_matches(item, &names, 1, 0.6).pop();
+        return closest
+            .map_or("No other file has it".into(), |name| format!("Did you mean {name}?"));
     }
     format!("It is now at {}", places.join(" and "))
 }
@@ -218,7 +232,7 @@ mod tests {
                 "a: u8,\n",
                 "a: u8,\n    b: u8,\n",
             ),
-            ("item = 'S::f'\nexpression = 'a 1'\nreplace = 'true'", "self.a > 1", "true"),
+            ("item = 'S::f'\nexpression = 'self.a > 1'\nreplace = 'true'", "self.a > 1", "true"),
             ("statement = 'return g'\nreplace = ''", "            return g();\n", ""),
             (
                 "item = 'f'\nstatement = 'if'\nbefore = 'h();'",

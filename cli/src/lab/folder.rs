@@ -28,6 +28,9 @@ pub struct Folder {
 impl Folder {
     pub fn start(catalogue: &Catalogue, name: &str, seed: &str, path: &Path) -> Result<Lab> {
         let lab = catalogue.find(name, seed)?;
+        if catalogue.is_private(&lab.name) {
+            lab.check_for_mistakes()?;
+        }
         let is_free =
             !path.exists() || fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
         ensure!(
@@ -81,7 +84,7 @@ impl Folder {
         let answers = self.path.join(answers::FILE);
         Ok(Work {
             answers: if answers.exists() {
-                data_file::read_prose(&answers)?
+                data_file::read_prose(&answers)?.0
             } else {
                 String::new()
             },
@@ -186,6 +189,12 @@ pub fn furnishings(catalogue: &Catalogue, lab: &Lab, seed: &str, starter: &Tree)
     ]);
     tree.extend(answers::blank_form(&tree["README.md"]).map(|form| (answers::FILE.into(), form)));
     if catalogue.is_private(&lab.name) {
+        // The checks' own programs, for a student to read and to run again.
+        for check in lab.definition.check.iter().filter(|check| check.hidden != Some(true)) {
+            let mut program = export::files_of_program(lab, check.program());
+            program.retain(|path, _| !starter.contains_key(path) && !tree.contains_key(path));
+            tree.extend(program);
+        }
         tree.insert(LAB.into(), serde_json::to_string(&export::without_answers(lab, starter)?)?);
     }
     Ok(tree)

@@ -61,7 +61,7 @@ impl<'a> Matcher<'a> {
 
     /// `seed` is the seed of the work, if the file could be read.
     pub fn find(&self, path: &str, seed: Option<&str>) -> Match {
-        let mentions = self.mentions(path);
+        let mentions = self.mentions_by_a_site(path).unwrap_or_else(|| self.mentions(path));
         let is_named = |student: usize| {
             mentions.iter().any(|one| one.student == student && one.evidence == Evidence::Name)
         };
@@ -88,15 +88,37 @@ impl<'a> Matcher<'a> {
         }
 
         // The lowest rank wins, and false is lower than true. Course sites put the owner first.
+        let exact_path: String = path.nfc().collect();
         let rank = |mention: &Mention| {
             let student = mention.student;
             let has_seed = seed.is_some_and(|seed| self.students[student].has_seed(seed));
-            (!(is_named(student) && has_id(student)), !has_seed, mention.start)
+            // Wei Li and Li Wei are two people, as are José and Jose.
+            let is_exact =
+                self.students[student].names.iter().any(|name| exact_path.contains(name));
+            (!(is_named(student) && has_id(student)), !has_seed, mention.start, !is_exact)
         };
         candidates.sort_by_key(rank);
         let is_tie = candidates.len() > 1 && rank(&candidates[0]) == rank(&candidates[1]);
         let candidates: Vec<usize> = candidates.iter().map(|mention| mention.student).collect();
         Match { owner: if is_tie { None } else { candidates.first().copied() }, candidates }
+    }
+
+    /// In a name that Canvas or Moodle made, the site's own fields say whose work it is. The other numbers
+    /// are not students' ids, and a part of the name is not the name. None for any other path.
+    fn mentions_by_a_site(&self, path: &str) -> Option<Vec<Mention>> {
+        let SiteName { name, number, number_is_id, rest } = SiteName::find(path)?;
+        let (length, mut mentions) =
+            (words(name).len(), self.mentions(&format!("{name} {number}")));
+        mentions.retain(|one| [(0, length), (length, length + 1)].contains(&(one.start, one.end)));
+        for mention in mentions.iter_mut().filter(|one| one.start == length && !number_is_id) {
+            mention.evidence = Evidence::ShortId;
+        }
+        if mentions.iter().all(|one| one.evidence == Evidence::ShortId) {
+            // The roster may have other names than the site has, which students then put in their files' names.
+            mentions = self.mentions(rest);
+            mentions.retain(|one| one.evidence == Evidence::Name);
+        }
+        Some(mentions)
     }
 
     /// In the order of the path.
@@ -112,6 +134,37 @@ impl<'a> Matcher<'a> {
             }
         }
         all.iter().filter(|one| !all.iter().any(|other| other.hides(one))).copied().collect()
+    }
+}
+
+struct SiteName<'a> {
+    name: &'a str,
+    number: &'a str,
+    /// Moodle's number is the student's only within one assignment.
+    number_is_id: bool,
+    /// What the student called the file.
+    rest: &'a str,
+}
+
+impl SiteName<'_> {
+    fn find(path: &str) -> Option<SiteName<'_>> {
+        if let Some((start, rest)) = path.split_once("_assignsubmission_") {
+            let (name, number) = start.rsplit('/').next()?.rsplit_once('_')?;
+            return Some(SiteName { name, number, number_is_id: false, rest });
+        }
+        let is_number = |field: &str| field.parse::<u64>().is_ok();
+        path.split('/').find_map(|part| {
+            let (name, fields) = part.split_once('_')?;
+            let (number, fields) = fields.trim_start_matches("LATE_").split_once('_')?;
+            let (file_number, _) = fields.split_once('_')?;
+            let rest = &path[path.find(fields)? + file_number.len()..];
+            (is_number(number) && is_number(file_number)).then_some(SiteName {
+                name,
+                number,
+                number_is_id: true,
+                rest,
+            })
+        })
     }
 }
 
@@ -147,7 +200,7 @@ fn spellings_of(name: &str) -> Vec<Vec<String>> {
 }
 
 /// The words of a text, in lower case and without accents.
-fn words(text: &str) -> Vec<String> {
+pub fn words(text: &str) -> Vec<String> {
     let mut plain = String::new();
     // macOS stores a letter and its accent as two characters, which `nfc` joins.
     for letter in text.to_lowercase().nfc() {
@@ -211,6 +264,23 @@ O'Neil, Søren;2;
     }
 
     #[test]
+    fn a_stranger_on_a_course_site_is_not_taken_for_a_student() {
+        for path in [
+            "Ann Jones_7_assignsubmission_file_/submission.json",
+            "Bob Dropped_10237_assignsubmission_file_/submission.json",
+            "droppedbob_999_10234_submission.json",
+        ] {
+            assert_eq!(find(path, ""), (None, vec![]), "{path}");
+        }
+        assert_eq!(
+            find("王伟_11_assignsubmission_file_/with Ann Lee 10234.json", ""),
+            (Some(5), vec![5])
+        );
+        let roster = Roster::parse("student\nWei Li\nLi Wei\n").unwrap();
+        assert_eq!(Matcher::new(&roster.students).find("Li Wei.json", None).owner, Some(1));
+    }
+
+    #[test]
     fn only_an_id_or_a_seed_decides_between_equal_names() {
         assert_eq!(find("Ann Lee.json", "Lee, Ann"), (None, vec![0, 1]));
         assert_eq!(find("Ann Lee.json", "al2"), (Some(1), vec![1, 0]));
@@ -219,7 +289,7 @@ O'Neil, Søren;2;
 
     #[test]
     fn a_second_name_in_the_path_is_a_candidate_too() {
-        assert_eq!(find("leeann_10234_9_with ann.json", "Ann"), (Some(0), vec![0, 2]));
+        assert_eq!(find("ann lee 10234, with ann.json", "Ann"), (Some(0), vec![0, 2]));
         assert_eq!(find("王伟 and ann.json", ""), (Some(5), vec![5, 2]));
         assert_eq!(find("王伟 and ann.json", "Ann"), (Some(2), vec![2, 5]));
     }

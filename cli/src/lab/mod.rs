@@ -274,16 +274,5 @@ fn submit(catalogue: &Catalogue, folder: &Folder, file: &Path) -> Result<()> {
     names.extend((!work.answers.is_empty()).then_some(answers::FILE));
     style::line(PLAIN, &format!("Hand in {}. It holds {}.", file.display(), names.join(", ")))?;
 
-    let lab = folder.origin.lab_as_given(&catalogue).ok();
-    let handout = lab.and_then(|mut lab| lab.files.remove("handout.md")).unwrap_or_default();
-    let path = folder.path.join(answers::FILE);
-    // A folder from an earlier release has none.
-    if let Some(form) = answers::blank_form(&handout).filter(|_| !path.exists()) {
-        fs::write(path, form)?;
-        return style::paragraph(
-            "",
-            "To hand in answers to the questions too, write them in the new file answers.md, and submit again.",
-        );
-    }
-    answers::summary(&work.answers, &handout).map_or(Ok(()), |text| style::line(PLAIN, &text))
+    answers::tell_student(&catalogue, folder)
 }

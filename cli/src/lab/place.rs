@@ -52,6 +52,10 @@ impl Outline {
         self.items.iter().filter(|(own, _)| own == name).map(|(_, span)| span.clone()).collect()
     }
 
+    pub fn item_names(&self) -> Vec<&str> {
+        self.items.iter().map(|(name, _)| name.as_str()).collect()
+    }
+
     fn add_item(&mut self, name: String, item: &impl Spanned) {
         self.items.push((name, item.span().byte_range()));
     }
@@ -66,9 +70,10 @@ pub fn smallest_with(
 ) -> Result<Span> {
     let contains =
         |outer: &Span, inner: &Span| outer.start <= inner.start && inner.end <= outer.end;
+    let wanted = words_of(path, names);
     let has_names = |span: &&Span| {
         let words = words_of(path, &text[(*span).clone()]);
-        names.split_whitespace().all(|name| words.iter().any(|word| word == name))
+        !wanted.is_empty() && wanted.iter().all(|name| words.contains(name))
     };
     let mut found: Vec<&Span> =
         candidates.iter().filter(|span| contains(within, span)).filter(has_names).collect();
@@ -86,13 +91,17 @@ pub fn smallest_with(
     }
 }
 
-/// The names, keywords, numbers and strings in some code.
+/// The tokens of some code. In assembly, only the names and the numbers.
 fn words_of(path: &str, code: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();
     if path.ends_with(".s") {
         let code = carry::code_of(path, code);
         let is_in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-        return code.split(|letter| !is_in_word(letter)).map(String::from).collect();
+        return code
+            .split(|letter| !is_in_word(letter))
+            .filter(|word| !word.is_empty())
+            .map(String::from)
+            .collect();
     }
     let mut streams: Vec<TokenStream> = Vec::from_iter(code.parse());
     while let Some(stream) = streams.pop() {

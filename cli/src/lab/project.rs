@@ -1,7 +1,7 @@
 //! The projects that a lab makes of a release's source: its starter, its solution, and wrong ones.
 
 use abi::Arch;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use std::sync::Arc;
 
 use super::catalogue::Variant;
@@ -50,6 +50,34 @@ impl Lab {
         let Definition { check, clue, diagnosis, commands, off_limits, .. } = todays.definition;
         let own = std::mem::take(&mut self.definition);
         self.definition = Definition { check, clue, diagnosis, commands, off_limits, ..own };
+    }
+
+    /// Those that an author can make and that show without a build. A lab of format 1 stays as it always was.
+    pub fn check_for_mistakes(&self) -> Result<()> {
+        let (lab, name) = (&self.definition, &self.name);
+        if lab.format == 1 {
+            return Ok(());
+        }
+        self.check_fit()?;
+        let (starter, solution) = (self.starter()?, self.solution()?);
+        for path in &lab.editable {
+            let exists = starter.contains_key(path) || solution.contains_key(path);
+            ensure!(exists, "in {name}/lab.toml, `editable` has {path}, and there is no such file");
+        }
+        for (index, check) in lab.check.iter().enumerate() {
+            let (program, is_new) =
+                (check.program(), lab.check[..index].iter().all(|other| other.name != check.name));
+            ensure!(is_new, "{name} has two checks called {}", check.name);
+            let is_source = program.ends_with(".c") || program.ends_with(".rs");
+            let exists = self.files.contains_key(program)
+                || starter.contains_key(program.trim_start_matches("files/"));
+            ensure!(
+                exists || !is_source,
+                "the check {} runs {program}, and {name} has no such file",
+                check.name
+            );
+        }
+        Ok(())
     }
 
     /// Fails if an edit of the starter or of any solution has no place in the kernel. It builds nothing.

@@ -53,6 +53,10 @@ pub fn is_before(release: &str, other: &str) -> bool {
     numbers(release) < numbers(other)
 }
 
+pub fn is_known(release: &str) -> bool {
+    !is_before(release, "0.1") && !is_before(THIS, release)
+}
+
 /// A short name for some texts. Users' files record it, so it must never change.
 pub fn fingerprint(tree: &Tree) -> String {
     let mut crc = Crc::new();

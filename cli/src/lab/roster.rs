@@ -1,7 +1,7 @@
 //! The class list: finds the students, with their names, ids and seeds, in a CSV file.
 
 use anyhow::{Context, Result, bail, ensure};
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 
 use super::table::{Dialect, Record, Table};
 
@@ -107,7 +107,12 @@ impl Student {
     pub fn has_seed(&self, seed: &str) -> bool {
         match &self.seed {
             Some(own) => own == seed,
-            None => self.names.iter().chain(&self.ids).any(|own| own == seed),
+            // One site writes "Lee, Ann" where another writes "Ann Lee".
+            None => {
+                let parts = |name: &str| BTreeSet::from_iter(super::matching::words(name));
+                self.ids.iter().any(|id| id == seed)
+                    || self.names.iter().any(|name| parts(name) == parts(seed))
+            }
         }
     }
 

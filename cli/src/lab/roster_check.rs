@@ -28,7 +28,7 @@ pub fn annotate(
         if found.candidates.len() > 1 {
             let names: Vec<String> =
                 found.candidates.iter().map(|index| students[*index].label()).collect();
-            row.flags.push(format!("its path names several students: {}", names.join(", ")));
+            row.flags.push(format!("its path names several students: {}", names.join(" and ")));
         }
     }
     flag_repeats_and_copies(works, rows);

@@ -1,12 +1,11 @@
 //! Reads and writes CSV files in the forms that spreadsheets and course sites use.
 
 use anyhow::{Context, Result, ensure};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-
-use crate::data_file;
 
 const LARGEST_FILE_MIB: u64 = 64;
 const LAST_HEADER_LINE: usize = 50;
@@ -107,7 +106,13 @@ fn read_records(text: &str, delimiter: u8, lines_above: usize) -> Result<Vec<Rec
 }
 
 fn decode(bytes: &[u8]) -> Result<(String, &'static Encoding)> {
-    let (text, encoding, is_damaged) = data_file::guess_encoding(bytes).decode(bytes);
+    // A few names are too little text to tell similar encodings apart, so the detector takes a
+    // country's domain as a hint. Any country of Western Europe makes it prefer Windows-1252.
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    // If there is a BOM, `decode` follows that and not the guess.
+    let (text, encoding, is_damaged) =
+        detector.guess(Some(b"fr"), Utf8Detection::Allow).decode(bytes);
     ensure!(
         !text.contains('\0'),
         "it is not a text file. If it is a workbook (.xlsx, .xls or .ods), or UTF-16 with no byte order mark, save it as CSV in UTF-8"

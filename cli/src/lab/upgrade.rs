@@ -17,7 +17,9 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
     let lab = catalogue.newest(&origin.lab, &origin.variant(catalogue)?)?;
     let (starter, sources) = (lab.starter()?, folder.sources()?);
     if origin.is_from(&starter) {
-        return style::paragraph("", "This folder is up to date.");
+        let stays = format!(" Its lab has format 1, and so stays on release {}.", lab.release);
+        let why = if lab.release == release::THIS { "" } else { &stays };
+        return style::paragraph("", &format!("This folder is up to date.{why}"));
     }
     let carried = merge(catalogue, folder, &starter).context(
         "nothing has been changed, and the folder can still be run, graded and handed in as it is",

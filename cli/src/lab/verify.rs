@@ -35,9 +35,11 @@ pub fn verify(catalogue: &Catalogue, word: &str, workshops: &[Workshop]) -> Resu
             );
             style::line(style::PLAIN, &words)?;
         }
+        lab.check_for_mistakes()?;
         let title =
             if index == 0 { name.clone() } else { format!("{name} (variant {})", index + 1) };
-        let refuted = |claim: &Claim| format!("{title}: it is not so that {}", claim.words);
+        let refuted =
+            |claim: &Claim| format!("{title}: this should be true, and is not: {}", claim.words);
         let claims = claims(&lab, index == 0)?;
         let verdicts = class::on_every_core(&claims, workshops, |claim, workshop| {
             let marks = judge(&lab, &claim.files, workshop, &claim.checks(&lab));

@@ -18,6 +18,7 @@ const HEDGES: &[&str] =
     &["or", "maybe", "perhaps", "possibly", "probably", "actually", "unless", "otherwise", "else"];
 /// An answer with one of these gives no definite value.
 const VAGUE_PHRASES: &[&str] = &[
+    "either one",
     "no idea",
     "no clue",
     "dont know",

@@ -131,7 +131,8 @@ fn parse(path: &Path, text: &str) -> Result<Topic> {
     );
     topic.lesson.as_deref().map(tour::find).transpose()?;
     for (index, question) in topic.question.iter().enumerate() {
-        question.check_fact().with_context(|| format!("in question {}", index + 1))?;
+        let shown = Scene::new(&question.run, &question.show).selection();
+        shown.and(question.check_fact()).with_context(|| format!("in question {}", index + 1))?;
     }
     Ok(Topic { folder: path.parent().unwrap_or(path).into(), ..topic })
 }
@@ -188,8 +189,10 @@ pub fn quiz(options: &QuizOptions) -> Result<u8> {
     let questions =
         ready.iter().flat_map(|topic| topic.question.iter().map(move |question| (topic, question)));
     let (count, mut score) = (questions.clone().count(), Score::default());
+    let progress = style::Progress::new();
     for (index, (topic, question)) in questions.enumerate() {
         if options.verify {
+            progress.show(&format!("question {} of {count}", index + 1));
             let (.., observed) = question.experiment(topic)?;
             ensure!(
                 observed == question.key,
@@ -201,6 +204,7 @@ pub fn quiz(options: &QuizOptions) -> Result<u8> {
             break;
         }
     }
+    drop(progress);
     if options.verify {
         style::line(GOOD, &format!("all {count} keys agree with their runs"))
     } else {

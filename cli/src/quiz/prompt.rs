@@ -1,7 +1,7 @@
 //! Reads a student's answer from standard input.
 
 use anyhow::Result;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Write};
 
 use super::Question;
 use super::answers::{self, Judgement};
@@ -13,8 +13,9 @@ pub fn read_answer(question: &Question) -> Result<Option<String>> {
     loop {
         write!(anstream::stdout(), "{QUIET}Your answer (Enter to pass, q to stop):{QUIET:#} ")?;
         io::stdout().flush()?;
-        let mut line = String::new();
-        let length = io::stdin().read_line(&mut line)?;
+        let mut bytes: Vec<u8> = Vec::new();
+        let length = io::stdin().lock().read_until(b'\n', &mut bytes)?;
+        let line = String::from_utf8_lossy(&bytes);
         let typed = line.trim_start_matches('\u{feff}').trim();
         if length == 0 || typed.eq_ignore_ascii_case("q") {
             style::line(PLAIN, "\n")?;
