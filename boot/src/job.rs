@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::{Files, Image, Publish, Save, TempFolder, private_folder};
+use crate::{Files, Image, Publish, Save, TempFolder, Watch, private_folder};
 
 /// Everything about one run.
 #[derive(Clone)]
@@ -35,8 +35,8 @@ pub struct Job {
     pub instruction_limit: Option<u64>,
     /// Have QEMU log every exception, so that a triple fault can be told as a chain.
     pub log_exceptions: bool,
-    /// Addresses in the program, for `Machine::sightings`. QEMU has one log, so not with `log_exceptions`.
-    pub watched: Vec<u64>,
+    /// QEMU has one log, so `log_exceptions` takes the place of this.
+    pub watch: Option<Watch>,
 }
 
 impl Job {

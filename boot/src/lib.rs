@@ -34,4 +34,4 @@ pub use root::{Root, is_elf};
 pub use save::Save;
 pub use stuck::Stuck;
 pub use temporary::{TempFolder, private_folder};
-pub use watch::Sighting;
+pub use watch::{Sighting, Watch};

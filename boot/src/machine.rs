@@ -80,7 +80,7 @@ pub struct Machine {
     channel: BufReader<UnixStream>,
     remote: Remote,
     monitor: Arc<Mutex<Monitor>>,
-    sightings: watch::Log,
+    watch_log: watch::Log,
     log: KernelLog,
     saver: Saver,
     publisher: Option<Publisher>,
@@ -118,8 +118,8 @@ impl Machine {
         let (qemu, connections) = Qemu::start(job.arch(), qemu::command(job, folder.path())?)?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
         let monitor = Arc::new(Mutex::new(Monitor::new(job.arch(), connections.monitor)));
-        let sightings = watch::Log::in_folder(folder.path(), job.arch());
-        watchdog::start(job, &remote, monitor.clone(), sightings.clone());
+        let watch_log = watch::Log::in_folder(folder.path(), job.arch());
+        watchdog::start(job, &remote, monitor.clone(), watch_log.clone());
         let (software, handle) = (job.files.root.clone(), remote.clone());
         let server = thread::spawn(move || root::serve(software, connections.files, &handle));
         let deadline = job.timeout.and_then(|time| Instant::now().checked_add(time));
@@ -132,7 +132,7 @@ impl Machine {
             gdb: job.gdb_socket.as_deref().map(relay).transpose()?,
             remote,
             monitor,
-            sightings,
+            watch_log,
             log: KernelLog::follow(connections.log, job.show_kernel_log, job.kernel.clone()),
             saver,
             publisher,
@@ -155,9 +155,14 @@ impl Machine {
         self.remote.clone()
     }
 
-    /// Each time so far that the program was at an address in `Job::watched`.
+    /// With `Watch::Code`.
+    pub fn code_that_ran(&self) -> Vec<(u64, Vec<u8>)> {
+        self.watch_log.code()
+    }
+
+    /// With `Watch::Arrivals`: each one so far.
     pub fn sightings(&self) -> Vec<Sighting> {
-        self.sightings.read()
+        self.watch_log.sightings()
     }
 
     /// The frame that a page is in, read from the guest's memory by QEMU. x86-64 only.

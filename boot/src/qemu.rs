@@ -226,8 +226,8 @@ pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
         .arg(folder.join("archive"));
     if job.log_exceptions {
         command.args(["-d", "int"]);
-    } else if !job.watched.is_empty() {
-        watch::Log::in_folder(folder, job.arch()).ask_for(&job.watched, &mut command);
+    } else if let Some(what) = &job.watch {
+        watch::Log::in_folder(folder, job.arch()).ask_for(what, &mut command);
     }
     if job.gdb_socket.is_some() {
         command

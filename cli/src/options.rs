@@ -218,7 +218,7 @@ impl RunOptions {
             gdb_socket: None,
             instruction_limit: None,
             log_exceptions: false,
-            watched: Vec::new(),
+            watch: None,
             show_kernel_log: self.kernel_log,
         })
     }

@@ -61,7 +61,7 @@ pub fn record_as_far_as_it_goes(job: &Job, script: Script) -> Attempt {
     let mut watched = Watched { arguments, ..Watched::default() };
     let ended = Machine::start(job).and_then(|mut machine| {
         let ended = listen(&mut machine, script, &mut items, &mut output, &mut watched);
-        watched.sightings = machine.sightings();
+        (watched.sightings, watched.code) = (machine.sightings(), machine.code_that_ran());
         ended
     });
     let (mut crossings, mut tracker) = (Vec::new(), Tracker::default());

@@ -14,6 +14,8 @@ const MOST_PAGES: u64 = 512;
 #[derive(Clone, Default)]
 pub struct Watched {
     pub sightings: Vec<Sighting>,
+    /// Pieces of the code that ran, each with its address.
+    pub code: Vec<(u64, Vec<u8>)>,
     /// For each time that the program showed some pages: the frame of each, if it was present.
     pub looks: Vec<Vec<Option<u64>>>,
     /// The `witness::hash` of the arguments that the program should have been given.

@@ -85,6 +85,13 @@ pub fn tell_student(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
     let (count, answers) = (questions(&handout).len(), by_question(&text, &handout));
     let answered = answers.keys().filter(|number| **number > 0).count();
     let mut news = format!("{FILE} has answers to {answered} of the {count} questions.");
+    let missing: Vec<String> = (1..=count)
+        .filter(|number| !answers.contains_key(number))
+        .map(|number| number.to_string())
+        .collect();
+    if answered > 0 && !missing.is_empty() {
+        news += &format!(" It has none to {}.", missing.join(", "));
+    }
     if answers.contains_key(&0) && answered < count {
         news += " Some of its text is under no heading such as `## Question 1`.";
     }

@@ -1,6 +1,7 @@
 //! One check: boot the student's kernel, and if the run is not as expected, say why and where to look.
 
 use anyhow::{Context, Result};
+use boot::Watch;
 use std::collections::BTreeMap;
 
 use super::compiler::BuildFailure;
@@ -32,6 +33,17 @@ pub struct Checker<'a> {
     diagnosis: Option<Option<String>>,
     /// How many the last check that passed was seen to make.
     pub assertions: usize,
+    /// The next check that passes is to be run again, to see that the program's code was not changed.
+    watches_code: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    command: &'a str,
+    setup: &'a Setup,
+    kernel: Kernel,
+    /// The most instructions that it may take.
+    millions: u32,
 }
 
 impl<'a> Checker<'a> {
@@ -50,6 +62,7 @@ impl<'a> Checker<'a> {
             first_to_see,
             diagnosis: None,
             assertions: 0,
+            watches_code: true,
         })
     }
 
@@ -84,7 +97,8 @@ impl<'a> Checker<'a> {
     ) -> Result<Option<String>> {
         let usual = if setup.schedule.is_some() { SEEDED_MILLIONS } else { USUAL_MILLIONS };
         let millions = check.instructions.unwrap_or(usual);
-        let observation = match self.observe(command, setup, check.kernel, millions) {
+        let run = Run { command, setup, kernel: check.kernel, millions };
+        let observation = match self.observe(run, None) {
             Err(error) => return Ok(Some(error.downcast::<BuildFailure>()?.to_string())),
             Ok(observation) => observation,
         };
@@ -95,7 +109,7 @@ impl<'a> Checker<'a> {
             let wanted = "the program to show that something is wrong";
             complaints.push((wanted.into(), "it ran to its end, and all seemed well".into()));
         } else if complaints.is_empty() {
-            let Some(doubt) = self.doubt(check, command, setup, &observation, millions)? else {
+            let Some(doubt) = self.doubt(check, run, &observation)? else {
                 return Ok(None);
             };
             complaints
@@ -113,16 +127,14 @@ impl<'a> Checker<'a> {
     fn doubt(
         &mut self,
         check: &Check,
-        command: &str,
-        setup: &Setup,
+        run: Run,
         observation: &Observation,
-        millions: u32,
     ) -> Result<Option<Doubt>> {
         // If the student writes only a program, then the kernel is ours, and what it reports is true.
-        if check.kernel != Kernel::Student || !self.lab.definition.edits_kernel() {
+        if run.kernel != Kernel::Student || !self.lab.definition.edits_kernel() {
             return Ok(None);
         }
-        let (program, lab) = (self.program(command)?, self.lab);
+        let (program, lab) = (self.program(run.command)?, self.lab);
         let evidence = Evidence::of(&program, &lab.definition.editable)?;
         self.assertions = evidence.assertions(&observation.run.watched);
         let doubt_about = |observation: &Observation| {
@@ -130,13 +142,21 @@ impl<'a> Checker<'a> {
             let doubt = others.find_map(|run| evidence.doubt(run, 0));
             doubt.or_else(|| evidence.doubt(&observation.run.watched, check.assertions))
         };
-        Ok(match doubt_about(observation) {
+        Ok(match (doubt_about(observation), evidence.code()) {
             // An instructor's program may end by a bare system call. Then it does so on any kernel.
-            Some(Doubt::NoExit(status)) => {
-                let on_finished = self.observe(command, setup, Kernel::Finished, millions)?;
+            (Some(Doubt::NoExit(status)), _) => {
+                let on_finished = self.observe(Run { kernel: Kernel::Finished, ..run }, None)?;
                 doubt_about(&on_finished).is_none().then_some(Doubt::NoExit(status))
             }
-            doubt => doubt,
+            (None, Some(code)) if self.watches_code => {
+                let again = self.observe(run, Some(code))?;
+                let mut runs = again.other_runs.iter().chain([&again.run.watched]);
+                let doubt = runs.find_map(|run| evidence.doubt_about_code(run));
+                // It doubles the time, which is worth it for a class's marks and not for a student's own.
+                self.watches_code = doubt.is_some() || self.workshop.is_confined();
+                doubt
+            }
+            (doubt, _) => doubt,
         })
     }
 
@@ -170,7 +190,15 @@ impl<'a> Checker<'a> {
     fn diagnose(&mut self) -> Result<Option<String>> {
         if let (None, Some(how)) = (&self.diagnosis, &self.lab.definition.diagnosis) {
             let fact = self
-                .observe(&how.run, &how.with, Kernel::Student, USUAL_MILLIONS)?
+                .observe(
+                    Run {
+                        command: &how.run,
+                        setup: &how.with,
+                        kernel: Kernel::Student,
+                        millions: USUAL_MILLIONS,
+                    },
+                    None,
+                )?
                 .value(&Fact::parse(&how.fact, self.build.arch)?)?;
             self.diagnosis = Some((fact != "ok").then(|| tidy(&fact)));
         }
@@ -208,25 +236,23 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// With no `watch`, it watches for the program's reports.
     fn observe(
         &mut self,
-        command: &str,
-        setup: &Setup,
-        kernel: Kernel,
-        millions: u32,
+        Run { command, setup, kernel, millions }: Run,
+        mut watch: Option<Watch>,
     ) -> Result<Observation> {
         let program = self.program(command)?;
-        let watched = match self.lab.definition.edits_kernel() {
-            true => Evidence::of(&program, &[])?.addresses(),
-            false => Vec::new(),
-        };
+        if watch.is_none() && self.lab.definition.edits_kernel() {
+            watch = Some(Evidence::of(&program, &[])?.arrivals());
+        }
         let edits_file_system = self.lab.definition.edits_file_system();
         let setup = Setup { arch: Some(self.build.arch), edits_file_system, ..setup.clone() };
         // `ringside run` names a program so too, and a longer name would shift a seeded schedule.
         let (name, arguments) = command.trim_start().split_once(' ').unwrap_or((command, ""));
         let name = name.trim_end_matches(".rs").trim_end_matches(".c");
         let mut job = setup.job(&format!("{name} {arguments}"), program)?;
-        job.watched = watched;
+        job.watch = watch;
         let instructions = millions as u64 * 1_000_000;
         (job.icount, job.instruction_limit) = (true, Some(instructions));
         job.launch.linger = Some(instructions / 4); // an instruction is a nanosecond

@@ -237,7 +237,14 @@ impl Check {
         let mut all: Vec<Expectation> = Vec::new();
         for (name, value) in &self.expect {
             let (name, value) = (fill(name, numbers), fill(value, numbers));
-            all.push(Expectation { fact: Fact::parse(&name, arch)?, name, value });
+            let fact = Fact::parse(&name, arch)?;
+            // Quotation marks show which of the words are the program's.
+            let name = match &fact {
+                Fact::WordAfter(text) => format!("word after {text:?}"),
+                Fact::Printed(text) => format!("printed {text:?}"),
+                _ => name,
+            };
+            all.push(Expectation { name, fact, value });
         }
         Ok(all)
     }

@@ -134,14 +134,20 @@ impl Edit {
         let item = self.item.as_ref().filter(|_| is_item_alone);
         let (file, item) =
             (&self.file, item.context("`body` and `start` need an `item`, and no other place")?);
-        let Some(span) = tree.get(file).and_then(|text| source::lines_of(file, text, item)) else {
+        let text = tree.get(file).map_or("", String::as_str);
+        let line_of = |at: usize| text[..at].matches('\n').count();
+        let method = || {
+            let bytes = Outline::of(file, text).ok()?.items_called(item).pop()?;
+            Some(line_of(bytes.start)..line_of(bytes.end) + 1)
+        };
+        let Some(span) = source::lines_of(file, text, item).or_else(method) else {
             bail!("{item} is not in {file}. {}", where_item_is(tree, file, item));
         };
         ensure!(
             span.len() > 1 || file.ends_with(".s"),
             "{item} is on one line, so `replace` the whole of it"
         );
-        let mut lines = tree[file].lines().take(span.end).skip(span.start);
+        let mut lines = text.lines().take(span.end).skip(span.start);
         Ok(match lines.position(|line| carry::code_of(file, line).ends_with('{')) {
             Some(opening) if !file.ends_with(".s") => span.start + opening + 1..span.end - 1,
             _ => span.start + 1..span.end,
@@ -239,7 +245,7 @@ mod tests {
                 "        // Calls",
                 "h();\n        // Calls",
             ),
-            ("item = 'f'\nstart = 'h();'", "u8 {\n", "u8 {\nh();\n"),
+            ("item = 'S::f'\nstart = 'h();'", "u8 {\n", "u8 {\nh();\n"),
             ("item = 'S'\nreplace = ''", "struct S {\n    a: u8,\n}\n", ""),
             ("after = 'fn g() {}'", "    }\n}\n", "    }\n}\nfn g() {}"),
         ] {

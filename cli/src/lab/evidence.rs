@@ -2,12 +2,13 @@
 //! anything, so this goes only by what QEMU saw the CPU do in user mode. user/src/witness.rs is the other side.
 
 use anyhow::{Result, ensure};
-use boot::{Ending, Sighting, symbols::demangle_auto};
+use boot::{Ending, Sighting, Watch, symbols::demangle_auto};
 use goblin::elf::{Elf, header::ET_EXEC, program_header::PT_LOAD};
 use std::{collections::BTreeSet, path::Path};
 
 use crate::experiment::{Watched, witness};
 
+pub const CONTRADICTION: &str = "the kernel reported success, but QEMU saw that";
 const EXITS: [&str; 3] = ["exit", "_exit", "_Exit"];
 
 /// The places to watch in one program.
@@ -28,6 +29,7 @@ pub enum Doubt {
     Unfinished,
     TooFewAssertions { seen: usize, wanted: usize },
     NoExit(u8),
+    ChangedCode(u64),
 }
 
 impl<'a> Evidence<'a> {
@@ -51,11 +53,29 @@ impl<'a> Evidence<'a> {
         Ok(Evidence { program, elf, editable, witness, exits })
     }
 
-    pub fn addresses(&self) -> Vec<u64> {
-        match self.witness {
+    pub fn arrivals(&self) -> Watch {
+        Watch::Arrivals(match self.witness {
             Some(address) => vec![address],
             None => [&self.exits[..], &[self.elf.entry]].concat(),
-        }
+        })
+    }
+
+    /// None for a program with no witness, which may well change its own code, or start another program.
+    pub fn code(&self) -> Option<Watch> {
+        let segment = self
+            .elf
+            .program_headers
+            .iter()
+            .find(|it| it.p_type == PT_LOAD && it.is_executable())?;
+        self.witness.map(|_| Watch::Code(segment.p_vaddr..segment.p_vaddr + segment.p_filesz))
+    }
+
+    /// Did the CPU run any instruction that is not the one in the program's file?
+    pub fn doubt_about_code(&self, run: &Watched) -> Option<Doubt> {
+        let is_changed = |(address, bytes): &&(u64, Vec<u8>)| {
+            self.bytes_at(*address, bytes.len()).is_some_and(|original| original != bytes)
+        };
+        run.code.iter().find(is_changed).map(|(address, _)| Doubt::ChangedCode(*address))
     }
 
     /// `assertions` is how many different ones the program makes on a correct kernel.
@@ -113,14 +133,19 @@ impl<'a> Evidence<'a> {
 
     /// The name of a source file, read from the program's own constants, unless that file is the student's.
     fn trusted_file(&self, address: u64, length: u32) -> Option<&'a str> {
-        let mut segments = self.elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);
-        let segment = segments.find(|it| it.vm_range().contains(&(address as usize)))?;
-        let start = (address - segment.p_vaddr + segment.p_offset) as usize;
-        let file = str::from_utf8(self.program.get(start..)?.get(..length as usize)?).ok()?;
+        let file = str::from_utf8(self.bytes_at(address, length as usize)?).ok()?;
         let is_students = self.editable.iter().any(|path| {
             path.starts_with("user/") && Path::new(path).file_name() == Path::new(file).file_name()
         });
         (file.ends_with(".rs") && !is_students).then_some(file)
+    }
+
+    /// As the program's file has them.
+    fn bytes_at(&self, address: u64, length: usize) -> Option<&'a [u8]> {
+        let mut segments = self.elf.program_headers.iter().filter(|it| it.p_type == PT_LOAD);
+        let segment = segments.find(|it| it.vm_range().contains(&(address as usize)))?;
+        let start = (address - segment.p_vaddr + segment.p_offset) as usize;
+        self.program.get(start..)?.get(..length)
     }
 }
 
@@ -133,8 +158,11 @@ impl Doubt {
             Doubt::TooFewAssertions { seen, wanted } => {
                 format!("the program made only {seen} of its {wanted} assertions")
             }
+            Doubt::ChangedCode(address) => {
+                format!("the program's code had been changed, at {address:#x}")
+            }
             Doubt::NoExit(status) => format!("the program never called exit with {status}"),
         };
-        format!("the kernel reported success, but QEMU saw that {seen}")
+        format!("{CONTRADICTION} {seen}")
     }
 }

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use std::collections::BTreeSet;
 
-use super::{carry, complaints::tidy, project::Lab};
+use super::{carry, complaints::tidy, evidence::CONTRADICTION, grade::Mark, project::Lab};
 use crate::data_file::Tree;
 
 /// A word that ends in `::` stands for every name in that module.
@@ -68,6 +68,13 @@ pub fn of(lab: &Lab, files: &Tree) -> Result<Vec<String>> {
         flags.push("it is a copy of one of the lab's own solutions".into());
     }
     Ok(flags)
+}
+
+pub fn of_marks(marks: &[Mark]) -> Option<String> {
+    let is_contradicted =
+        |mark: &&Mark| mark.problem.as_ref().is_some_and(|text| text.contains(CONTRADICTION));
+    let first = marks.iter().find(is_contradicted)?;
+    Some(format!("it reported a success that QEMU did not see, in the check {}", first.name))
 }
 
 /// Each token, and each pair such as `host::send`.

@@ -136,7 +136,9 @@ pub fn grade(
                 work.missing().map(|missing| format!("{missing}, so the starter's was used"));
             let note = unbuilt.or(missing).unwrap_or(not_asked(&added, origin.release()));
             let Carried { files, forced } = carried.unwrap_or_default();
-            let verdict = Verdict { marks, note, flags: flags::of(&lab, &files)? };
+            let mut flags = flags::of(&lab, &files)?;
+            flags.extend(flags::of_marks(&marks));
+            let verdict = Verdict { marks, note, flags };
             if forced.is_empty() || verdict.failed().is_empty() {
                 return Ok(verdict);
             }
@@ -233,8 +235,8 @@ fn unmet_need(check: &Check, marks: &[Mark]) -> Option<String> {
     let is_needed = |mark: &&Mark| check.needs_all() || check.needs.as_ref() == Some(&mark.name);
     let unmet = marks.iter().filter(is_needed).find(|mark| mark.problem.is_some())?;
     Some(if check.needs_all() {
-        "this counts only once all of the checks above pass".into()
+        "this check counts only after all of the checks above pass".into()
     } else {
-        format!("this counts only once {} passes", unmet.name)
+        format!("this check counts only after the check \"{}\" passes", unmet.name)
     })
 }

@@ -79,7 +79,10 @@ fn claims(lab: &Lab, is_first_variant: bool) -> Result<Vec<Claim<'_>>> {
     }
     for wrong in lab.definition.wrong.iter().filter(|_| is_first_variant) {
         let just = if wrong.may_lose_more { "" } else { "just " };
-        let words = format!("{:?} loses {just}{}", wrong.name, wrong.loses.join(", "));
+        let mut words = format!("{:?} loses {just}{}", wrong.name, wrong.loses.join(", "));
+        if !wrong.because.is_empty() {
+            words += &format!(", with {:?} in the report", wrong.because);
+        }
         claims.push(claim(words, lab.wrong_solution(wrong)?, Kind::Wrong(wrong)));
     }
     Ok(claims)

@@ -309,6 +309,20 @@ fn excludes() {
     }
 }
 
+/// A thread that polls often fails this.
+fn check_asleep(what: &str) {
+    let before = getrusage().ru_nvcsw;
+    check_idle_for(what, 97);
+    check_in("times that anyone woke up meanwhile", (getrusage().ru_nvcsw - before) as isize, ..3);
+}
+
+/// A thread that polls seldom fails this.
+fn check_end_soon<const THREADS: usize>(threads: [Thread; THREADS]) {
+    let start = nanos_now();
+    threads.into_iter().for_each(Thread::join);
+    check_in("microseconds until the waiters had gone on", (nanos_now() - start) as isize / 1000, ..=5000);
+}
+
 fn no_spinning() {
     MUTEX.lock();
     let threads = [(); 3].map(|()| {
@@ -319,12 +333,10 @@ fn no_spinning() {
         })
     });
     sleep(10);
-    let before = getrusage().ru_nvcsw;
-    check_idle_for("microseconds of CPU time, while three wait for the mutex", 30);
-    check_in("times that anyone woke up meanwhile", (getrusage().ru_nvcsw - before) as isize, ..3);
+    check_asleep("microseconds of CPU time, while three wait for the mutex");
     check("the count, while it is held", count(), 0);
     MUTEX.unlock();
-    threads.into_iter().for_each(Thread::join);
+    check_end_soon(threads);
     check("the count", count(), 3);
 }
 
@@ -402,12 +414,12 @@ fn patient() {
         MUTEX.unlock();
     });
     sleep(10);
-    check_idle_for("microseconds of CPU time, while a thread waits", 30);
+    check_asleep("microseconds of CPU time, while a thread waits");
     MUTEX.lock();
     add(1);
     CHANGED[0].signal();
     MUTEX.unlock();
-    sleeper.join();
+    check_end_soon([sleeper]);
     println!("alone");
     for _ in 0..100 {
         CHANGED[0].signal();
