@@ -4,7 +4,7 @@
 use core::arch::{asm, naked_asm};
 use user::*;
 
-use crate::{exit_with_six_arguments, handler_runs, number, raw, unknown, verdict, witness};
+use crate::{check, exit_with_six_arguments, handler_runs, number, raw, unknown, verdict, witness};
 
 pub fn run(which: &str) {
     match which {
@@ -19,6 +19,14 @@ pub fn run(which: &str) {
         "flags" => verdict(if keeps_flags_across_a_sleep() { "ok" } else { "pstate" }),
         "signal" => verdict(if handler_runs() { "ok" } else { "pc" }),
         "many" => verdict(if (0..500).all(|_| getpid() == 2) { "ok" } else { "x0" }),
+        "interrupted" => {
+            check(
+                "X0 and X1, after a loop that the timer interrupts",
+                spin_holding([70, 71]),
+                [70, 71],
+            );
+            crate::time::run("turns")
+        }
         _ => unknown(),
     }
 }
@@ -35,6 +43,15 @@ extern "C" fn round_trip() -> ! {
         "mov x8, {getuid}; svc #0; udf #0",
         getuid = const __NR_getuid,
     )
+}
+
+/// For 30 million instructions, which is several time slices when instructions are counted.
+fn spin_holding([mut x0, mut x1]: [usize; 2]) -> [usize; 2] {
+    // SAFETY: it only counts.
+    unsafe {
+        asm!("2: subs x2, x2, #1; b.ne 2b", inout("x0") x0, inout("x1") x1, inout("x2") 15_000_000usize => _)
+    };
+    [x0, x1]
 }
 
 /// SP is the program's own business, and may hold anything. Another process has one too.
