@@ -165,9 +165,9 @@ impl Machine {
         self.watch_log.sightings()
     }
 
-    /// The frame that a page is in, read from the guest's memory by QEMU. x86-64 only.
-    pub fn frame_of(&self, page_table: u64, address: u64) -> Option<u64> {
-        self.monitor.lock().expect("nothing panics with it").frame_of(page_table, address)
+    /// The frame that each page is in, read from the guest's memory by QEMU. x86-64 only.
+    pub fn frames_of(&self, page_table: u64, pages: &[u64]) -> Vec<Option<u64>> {
+        self.monitor.lock().expect("nothing panics with it").frames_of(page_table, pages)
     }
 
     /// Says that output has been taken, so that the program may write more.

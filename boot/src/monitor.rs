@@ -2,6 +2,7 @@
 
 use abi::Arch;
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::{os::unix::net::UnixStream, time::Duration};
 
@@ -77,15 +78,23 @@ impl Monitor {
     }
 
     /// Walks an x86-64 page table as the CPU does. None is for a page that is not present.
-    pub fn frame_of(&mut self, page_table: u64, address: u64) -> Option<u64> {
+    pub fn frames_of(&mut self, page_table: u64, pages: &[u64]) -> Vec<Option<u64>> {
         const ADDRESS: u64 = 0x000f_ffff_ffff_f000;
-        let mut table = page_table & ADDRESS;
-        for shift in [39, 30, 21, 12] {
-            let place = table + (address >> shift) % 512 * 8;
-            let entry = *self.read(&format!("xp/1gx {place:#x}"))?.first()?;
-            table = (entry & 1 == 1).then_some(entry & ADDRESS)?;
-        }
-        Some(table)
+        // Each question to QEMU takes a while, so each table is read once.
+        let mut tables: HashMap<u64, Vec<u64>> = HashMap::new();
+        let walk = |page: &u64| {
+            let mut frame = page_table & ADDRESS;
+            for shift in [39, 30, 21, 12] {
+                let read = || self.read(&format!("xp/512gx {frame:#x}")).unwrap_or_default();
+                let entry = *tables
+                    .entry(frame)
+                    .or_insert_with(read)
+                    .get((page >> shift) as usize % 512)?;
+                frame = (entry & 1 == 1).then_some(entry & ADDRESS)?;
+            }
+            Some(frame)
+        };
+        pages.iter().map(walk).collect()
     }
 
     /// `command` is one that prints memory. If that is not mapped, there are no words.

@@ -38,7 +38,7 @@ impl Watched {
         {
             let pages =
                 (0..MOST_PAGES.min(*count)).map(|page| start.wrapping_add(page * PAGE_SIZE));
-            self.looks.push(pages.map(|page| machine.frame_of(*page_table, page)).collect());
+            self.looks.push(machine.frames_of(*page_table, &pages.collect::<Vec<u64>>()));
         }
         self.sightings = sightings;
     }

@@ -171,7 +171,7 @@ pub mod tests {
             [
                 "",
                 "",
-                "its path names several students: ada (101), ada (102), ada (103)",
+                "its path names several students: ada (101) and ada (102) and ada (103)",
                 "its path names no student on the roster; its seed is ada (103)'s",
                 "nothing was handed in under this name"
             ]
