@@ -30,6 +30,7 @@ mod strace;
 mod style;
 mod tour;
 mod trace;
+mod watched;
 
 use abi::Arch;
 use anyhow::{Result, ensure};

@@ -9,7 +9,7 @@ use boot::{Ending, Event, Job, Machine};
 use std::{thread, time::Duration};
 
 use crate::crossing::{Crossing, Kernel, Tracker, Way};
-use crate::experiment::{Watched, witness};
+use crate::watched::{Watched, witness};
 
 const MOST_OUTPUT: usize = 16 << 20;
 const MOST_RECORDS: usize = 2 << 20;

@@ -2,6 +2,7 @@
 //! them. The rest of the command reads only what a trace says in every machine's terms, and asks here.
 
 pub mod arm64;
+mod detail;
 pub mod x86_64;
 
 use abi::Arch;
@@ -9,7 +10,7 @@ use abi::call::Kind;
 use abi::trace::{CpuSetup, Entry, Event, Registers, Return, UserAccess};
 use std::{collections::BTreeMap, env, sync::OnceLock};
 
-use crate::experiment::{Detail, Setting};
+pub use detail::{Detail, Setting};
 
 pub const ALL: [&Cpu; 2] = [&x86_64::CPU, &arm64::CPU];
 

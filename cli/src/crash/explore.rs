@@ -12,7 +12,7 @@ use super::contents::{self, Describer, Held};
 use super::log::Log;
 use super::scratch::Scratch;
 use super::state::{self, Chosen, Model, State};
-use crate::{experiment::Watched, style::Progress};
+use crate::{style::Progress, watched::Watched};
 
 /// After so many, the recorded run commits only when any run would.
 pub const EARLY_COMMITS: u32 = 2000;

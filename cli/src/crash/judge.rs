@@ -7,9 +7,9 @@ use std::{collections::BTreeMap, thread};
 
 use super::explore::{Exploration, Failure, prepare};
 use super::{log::MOST_OUTPUT, scratch::Scratch, state::State};
-use crate::experiment::Watched;
 use crate::recording::{self, Item, Script};
 use crate::style::Progress;
+use crate::watched::Watched;
 
 /// One run of the judge.
 struct Case {

@@ -3,7 +3,6 @@
 
 mod fact;
 mod values;
-mod watched;
 
 use abi::{Arch, trace::Level};
 use anyhow::{Context, Result, ensure};
@@ -12,15 +11,14 @@ use serde::Deserialize;
 use std::ffi::OsString;
 use std::{fs, time::Duration};
 
-pub use fact::{Detail, Fact, Setting, Subject};
-pub use watched::{Watched, witness};
+pub use fact::{Fact, Subject};
 
 use crate::crash::{self, Exploration, Model, Plan};
 use crate::disk::{Blank, log::Log};
 use crate::options::RunOptions;
 use crate::recording::{self, Recording, Script};
 use crate::{crossing::Tracker, explain::places::Places, hang::Hangs};
-use crate::{embedded, program};
+use crate::{embedded, program, watched::Watched};
 
 /// Behind the budget in instructions, for a guest that neither runs nor halts.
 const TIME_LIMIT: Duration = Duration::from_secs(300);

@@ -7,8 +7,8 @@ use boot::Ending;
 use linux_raw_sys::general::CLONE_VFORK;
 use std::collections::BTreeSet;
 
-use super::{Detail, Fact, Observation, Subject};
-use crate::cpu::{self, yes_no};
+use super::{Fact, Observation, Subject};
+use crate::cpu::{self, Detail, yes_no};
 use crate::strace::{selection::FIRST_TID, signals};
 use crate::{crossing::Crossing, failure};
 

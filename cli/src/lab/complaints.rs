@@ -5,8 +5,8 @@ use boot::Ending;
 use linux_raw_sys::general::SIGILL;
 
 use super::definition::Expectation;
-use crate::cpu::verdict;
-use crate::experiment::{Detail, Fact, Observation, Subject};
+use crate::cpu::{Detail, verdict};
+use crate::experiment::{Fact, Observation, Subject};
 use crate::strace::signals;
 
 const LONGEST_QUOTE: usize = 600;

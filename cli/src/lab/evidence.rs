@@ -6,7 +6,7 @@ use boot::{Ending, Sighting, Watch, symbols::demangle_auto};
 use goblin::elf::{Elf, header::ET_EXEC, program_header::PT_LOAD};
 use std::{collections::BTreeSet, path::Path};
 
-use crate::experiment::{Watched, witness};
+use crate::watched::{Watched, witness};
 
 pub const CONTRADICTION: &str = "the kernel reported success, but QEMU saw that";
 const EXITS: [&str; 3] = ["exit", "_exit", "_Exit"];

@@ -2,8 +2,8 @@
 
 use abi::trace::Event;
 
-use crate::experiment::{Detail, Fact, Observation, Subject};
-use crate::{cpu, crossing::Crossing};
+use crate::experiment::{Fact, Observation, Subject};
+use crate::{cpu, cpu::Detail, crossing::Crossing};
 
 const MOST_NAMED: usize = 16;
 

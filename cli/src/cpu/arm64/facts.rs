@@ -4,8 +4,7 @@ use abi::arm64::slot;
 use abi::trace::{CpuSetup, Entry, Return};
 
 use super::{by_name, cpu, frame, levels, traps};
-use crate::cpu::{changed_registers, yes_no};
-use crate::experiment::{Detail, Setting};
+use crate::cpu::{Detail, Setting, changed_registers, yes_no};
 
 /// None if the run did not get far enough to say.
 pub fn of(entry: &Entry, back: Option<&Return>, detail: &Detail) -> Option<String> {

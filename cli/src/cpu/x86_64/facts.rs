@@ -3,7 +3,7 @@
 use abi::trace::{Entry, Return};
 
 use super::{by_name, code_segments, frame, state};
-use crate::{cpu::yes_no, experiment::Detail};
+use crate::cpu::{Detail, yes_no};
 
 /// None if the run did not get far enough to say.
 pub fn of(entry: &Entry, back: Option<&Return>, detail: &Detail) -> Option<String> {

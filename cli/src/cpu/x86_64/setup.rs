@@ -5,7 +5,7 @@ use abi::x86_64::{self, vector};
 use goblin::elf::{Elf, section_header::SHN_ABS, sym::STB_GLOBAL};
 
 use super::cpu;
-use crate::{cpu::yes_no, experiment::Setting};
+use crate::cpu::{Setting, yes_no};
 
 /// Where the IDT sends a vector, and the least privileged ring that may use it with `int`.
 pub(super) fn gate(cpu: &x86_64::CpuSetup, vector: u64) -> (u64, u64) {

@@ -5,7 +5,7 @@ use boot::{Ending, Machine, Sighting};
 
 /// The program's side, for its constants.
 #[allow(dead_code)]
-#[path = "../../../user/src/witness.rs"]
+#[path = "../../user/src/witness.rs"]
 pub mod witness;
 
 const MOST_LOOKS: usize = 8;
