@@ -1,10 +1,12 @@
 //! The host's side of a run: pack a program and its files, start the kernel in QEMU, and carry the
 //! program's streams.
 
+pub mod diagnosis;
 mod files;
 mod gdb;
 mod image;
 mod input;
+pub mod inspect;
 mod job;
 mod kernel_log;
 mod machine;
@@ -15,11 +17,13 @@ mod remote;
 mod root;
 mod save;
 mod signals;
+pub mod standalone;
 pub mod stdio;
 mod stuck;
 pub mod symbols;
 mod temporary;
 mod terminal;
+mod triple_fault;
 mod watch;
 mod watchdog;
 mod writer;

@@ -6,18 +6,17 @@ use abi::{disk::Note, trace::Record};
 use anyhow::{Context, Result, bail, ensure};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
-use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::{borrow::Cow, fmt, fs::File, path::PathBuf, thread, time::Instant};
 
+use crate::inspect::{Executable, Memory};
 use crate::kernel_log::KernelLog;
+use crate::monitor::{Monitor, SharedMonitor};
 use crate::publish::{News, Ports, Publisher};
 use crate::qemu::{self, Qemu};
 use crate::remote::{Reason, Remote};
 use crate::watch::{self, Sighting};
-use crate::{
-    Image, Job, Stuck, TempFolder, gdb::Relay, monitor::Monitor, root, save::Saver, watchdog,
-};
+use crate::{Image, Job, Stuck, TempFolder, gdb::Relay, root, save::Saver, triple_fault, watchdog};
 
 const LARGEST_RECORD: usize = 1 << 20;
 
@@ -79,7 +78,9 @@ pub struct Machine {
     qemu: Qemu,
     channel: BufReader<UnixStream>,
     remote: Remote,
-    monitor: Arc<Mutex<Monitor>>,
+    monitor: SharedMonitor,
+    /// With `Job::log_exceptions`.
+    triple_fault: Option<JoinHandle<Option<String>>>,
     watch_log: watch::Log,
     log: KernelLog,
     saver: Saver,
@@ -115,9 +116,16 @@ impl Machine {
         let image = job.image.as_ref().filter(|image| !image.is_scratch);
         let claim = image.map(|image| Image::claim(&image.path, true)).transpose()?;
         let folder = job.write_out()?;
-        let (qemu, connections) = Qemu::start(job.arch(), qemu::command(job, folder.path())?)?;
+        let mut command = qemu::command(job, folder.path())?;
+        let is_logged = job.log_exceptions && job.arch() == abi::Arch::X86_64;
+        let exceptions = is_logged.then(|| qemu::log_exceptions(&mut command)).transpose()?;
+        let (qemu, connections) = Qemu::start(job.arch(), command)?;
         let remote = Remote::new(connections.channel.try_clone()?, connections.lifeline);
-        let monitor = Arc::new(Mutex::new(Monitor::new(job.arch(), connections.monitor)));
+        let monitor = SharedMonitor::new(Monitor::new(job.arch(), connections.monitor));
+        let triple_fault = exceptions.map(|log| {
+            let kernel = Executable::new(&job.kernel, 0);
+            triple_fault::watch_for(log, kernel, monitor.clone(), remote.clone())
+        });
         let watch_log = watch::Log::in_folder(folder.path(), job.arch());
         watchdog::start(job, &remote, monitor.clone(), watch_log.clone());
         let (software, handle) = (job.files.root.clone(), remote.clone());
@@ -132,6 +140,7 @@ impl Machine {
             gdb: job.gdb_socket.as_deref().map(relay).transpose()?,
             remote,
             monitor,
+            triple_fault,
             watch_log,
             log: KernelLog::follow(connections.log, job.show_kernel_log, job.kernel.clone()),
             saver,
@@ -167,7 +176,8 @@ impl Machine {
 
     /// The frame that each page is in, read from the guest's memory by QEMU. x86-64 only.
     pub fn frames_of(&self, page_table: u64, pages: &[u64]) -> Vec<Option<u64>> {
-        self.monitor.lock().expect("nothing panics with it").frames_of(page_table, pages)
+        let memory = Memory::new(self.monitor.clone());
+        pages.iter().map(|page| memory.walk(page_table, 4, *page).physical).collect()
     }
 
     /// Says that output has been taken, so that the program may write more.
@@ -328,9 +338,11 @@ impl Machine {
                 "QEMU started, but the kernel stayed silent at boot. `ringside doctor` checks the set-up.{said}"
             ),
             Some(Reason::Dismissed) => Ok(Ending::Dismissed),
-            None => Err(Reset(match self.log.exception_chain(&log) {
-                Some(chain) => chain,
-                None if booted => format!("the machine stopped without warning: a triple fault, or QEMU was killed. In a lab, `ringside lab grade` tells which exceptions led to it.{said}"),
+            None => Err(Reset(match self.triple_fault.take().and_then(|it| it.join().ok()?) {
+                Some(report) => report,
+                None if booted => format!(
+                    "the machine stopped without warning: a triple fault, or QEMU was killed.{said}"
+                ),
                 None => format!("QEMU stopped before the kernel had booted.{said}"),
             })
             .into()),

@@ -2,9 +2,9 @@
 
 use abi::Arch;
 use serde_json::{Value, json};
-use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
-use std::{os::unix::net::UnixStream, time::Duration};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::{fs, os::unix::net::UnixStream, time::Duration};
 
 use crate::watch;
 
@@ -16,6 +16,19 @@ pub(crate) struct Monitor {
     socket: BufReader<UnixStream>,
     arch: Arch,
     is_greeted: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct SharedMonitor(Arc<Mutex<Monitor>>);
+
+impl SharedMonitor {
+    pub fn new(monitor: Monitor) -> SharedMonitor {
+        SharedMonitor(Arc::new(Mutex::new(monitor)))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Monitor> {
+        self.0.lock().expect("nothing panics with it")
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,6 +44,23 @@ impl Monitor {
     pub fn new(arch: Arch, socket: UnixStream) -> Monitor {
         _ = socket.set_read_timeout(Some(PATIENCE));
         Monitor { socket: BufReader::new(socket), arch, is_greeted: false }
+    }
+
+    /// Such as "running". It is "shutdown" after a reset or a power-off that QEMU was told to survive.
+    pub fn status(&mut self) -> Option<String> {
+        self.ask(json!({"execute": "query-status"}))?["status"].as_str().map(String::from)
+    }
+
+    pub fn pause(&mut self) -> Option<()> {
+        self.ask(json!({"execute": "stop"})).map(drop)
+    }
+
+    /// The state of the CPU and the devices, as QEMU would migrate it. Despite its name, the command needs no Xen.
+    pub fn device_state(&mut self) -> Option<Vec<u8>> {
+        let file = tempfile::NamedTempFile::new().ok()?;
+        let arguments = json!({"filename": file.path().to_str()?, "live": false});
+        self.ask(json!({"execute": "xen-save-devices-state", "arguments": arguments}))?;
+        fs::read(file.path()).ok()
     }
 
     /// With `-icount` only.
@@ -61,40 +91,19 @@ impl Monitor {
 
     /// The program counter, and then the calls in the kernel that led to it.
     pub fn backtrace(&mut self) -> Option<Vec<u64>> {
-        self.ask(json!({"execute": "stop"}))?;
-        let Cpu { pc, mut frame_pointer, .. } = self.cpu()?;
-        let mut frames = vec![pc];
-        // Each frame starts with its caller's frame pointer and its return address.
-        while frames.len() < DEEPEST_STACK && frame_pointer >> 63 == 1 {
-            match self.read(&format!("x/2gx {frame_pointer:#x}"))?[..] {
-                [callers, return_address] if return_address >> 63 == 1 => {
-                    frames.push(return_address - 1); // one byte back is inside the call
-                    frame_pointer = callers;
-                }
-                _ => break,
-            }
-        }
+        self.pause()?;
+        let Cpu { pc, frame_pointer, .. } = self.cpu()?;
+        let frames = follow_frames(pc, frame_pointer, |at| {
+            let frame: [u64; 2] = self.read(&format!("x/2gx {at:#x}"))?.try_into().ok()?;
+            (at >> 63 == 1 && frame[1] >> 63 == 1).then_some(frame)
+        });
         self.ask(json!({"execute": "cont"})).map(|_| frames)
     }
 
-    /// Walks an x86-64 page table as the CPU does. None is for a page that is not present.
-    pub fn frames_of(&mut self, page_table: u64, pages: &[u64]) -> Vec<Option<u64>> {
-        const ADDRESS: u64 = 0x000f_ffff_ffff_f000;
-        // Each question to QEMU takes a while, so each table is read once.
-        let mut tables: HashMap<u64, Vec<u64>> = HashMap::new();
-        let walk = |page: &u64| {
-            let mut frame = page_table & ADDRESS;
-            for shift in [39, 30, 21, 12] {
-                let read = || self.read(&format!("xp/512gx {frame:#x}")).unwrap_or_default();
-                let entry = *tables
-                    .entry(frame)
-                    .or_insert_with(read)
-                    .get((page >> shift) as usize % 512)?;
-                frame = (entry & 1 == 1).then_some(entry & ADDRESS)?;
-            }
-            Some(frame)
-        };
-        pages.iter().map(walk).collect()
+    /// The 4 KiB at a physical address.
+    pub fn frame(&mut self, address: u64) -> Vec<u8> {
+        let words = self.read(&format!("xp/512gx {address:#x}")).unwrap_or_default();
+        words.into_iter().flat_map(u64::to_le_bytes).collect()
     }
 
     /// `command` is one that prints memory. If that is not mapped, there are no words.
@@ -108,7 +117,7 @@ impl Monitor {
         )
     }
 
-    fn type_in(&mut self, line: &str) -> Option<String> {
+    pub fn type_in(&mut self, line: &str) -> Option<String> {
         let answer = self.ask(
             json!({"execute": "human-monitor-command", "arguments": {"command-line": line}}),
         )?;
@@ -129,4 +138,21 @@ impl Monitor {
             .get("return")
             .cloned()
     }
+}
+
+/// `pc`, and then an address in each call that led to it. `read` returns the two words that a frame starts
+/// with: its caller's frame pointer, and its return address.
+pub(crate) fn follow_frames(
+    pc: u64,
+    mut frame_pointer: u64,
+    mut read: impl FnMut(u64) -> Option<[u64; 2]>,
+) -> Vec<u64> {
+    let mut frames = vec![pc];
+    while frames.len() < DEEPEST_STACK
+        && let Some([callers, return_address]) = read(frame_pointer)
+    {
+        frames.push(return_address.wrapping_sub(1)); // one byte back is inside the call
+        frame_pointer = callers;
+    }
+    frames
 }

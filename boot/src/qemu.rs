@@ -104,26 +104,32 @@ pub(crate) struct Connections {
 }
 
 impl Qemu {
+    /// For a kernel whose serial port is only a log.
     pub fn start(arch: Arch, mut command: Command) -> Result<(Qemu, Connections)> {
+        let (channel, guest_end) = UnixStream::pair()?;
+        let (log, log_end) = io::pipe()?;
+        let files = add_chardev(&mut command, "files")?;
+        command.args(["-serial", "file:/dev/stdout"]);
+        command.stdin(OwnedFd::from(guest_end)).stdout(log_end.try_clone()?).stderr(log_end);
+        let (qemu, monitor, lifeline) = Qemu::spawn(arch, command)?;
+        Ok((qemu, Connections { channel, files, log, monitor, lifeline }))
+    }
+
+    /// Also returns the socket of its monitor, and its lifeline.
+    pub fn spawn(arch: Arch, mut command: Command) -> Result<(Qemu, UnixStream, ChildStdin)> {
         // The watchdog kills its own process group, in which we put QEMU. The group also keeps the
         // terminal's Ctrl-C away from QEMU, so that it can go to the guest's program.
         let mut watchdog =
             temporary::when_we_end("kill -9 0").spawn().context("cannot start /bin/sh")?;
         let lifeline = watchdog.stdin.take().context("the watchdog has a pipe")?;
 
-        let (channel, guest_end) = UnixStream::pair()?;
-        let (log, log_end) = io::pipe()?;
-        let (monitor, files) =
-            (add_chardev(&mut command, "monitor")?, add_chardev(&mut command, "files")?);
-        command.args(["-qmp", "chardev:monitor"]);
+        let monitor = add_chardev(&mut command, "monitor")?;
         let process = command
-            .stdin(OwnedFd::from(guest_end))
-            .stdout(log_end.try_clone()?)
-            .stderr(log_end)
+            .args(["-qmp", "chardev:monitor"])
             .process_group(watchdog.id() as i32)
             .spawn()
             .map_err(|error| cannot_start(arch, error))?;
-        Ok((Qemu { process, watchdog }, Connections { channel, files, log, monitor, lifeline }))
+        Ok((Qemu { process, watchdog }, monitor, lifeline))
     }
 
     pub fn kill(&mut self) {
@@ -135,12 +141,36 @@ impl Qemu {
 }
 
 /// Returns our end.
-fn add_chardev(command: &mut Command, name: &str) -> Result<UnixStream> {
+pub(crate) fn add_chardev(command: &mut Command, name: &str) -> Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
     command.args(["-chardev", &format!("socket,id={name},fd={}", theirs.as_raw_fd())]);
-    // SAFETY: one system call, which is safe between fork and exec.
-    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&theirs, FdFlags::empty())?)) };
+    pass_on(command, theirs.into());
     Ok(ours)
+}
+
+/// Returns our end, and the name by which QEMU can open the other.
+pub(crate) fn add_pipe(command: &mut Command) -> Result<(PipeReader, String)> {
+    let (ours, theirs) = io::pipe()?;
+    let name = format!("/dev/fd/{}", theirs.as_raw_fd());
+    pass_on(command, theirs.into());
+    Ok((ours, name))
+}
+
+fn pass_on(command: &mut Command, file: OwnedFd) {
+    // SAFETY: one system call, which is safe between fork and exec.
+    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) };
+}
+
+/// Returns a log of every exception. After a triple fault QEMU then pauses, so that the machine can be read.
+pub(crate) fn log_exceptions(command: &mut Command) -> Result<PipeReader> {
+    let (log, name) = add_pipe(command)?;
+    command.args(["-no-shutdown", "-d", "int,cpu_reset", "-D", &name]);
+    Ok(log)
+}
+
+pub(crate) fn wait_for_gdb(command: &mut Command, socket: &Path) {
+    command.arg("-chardev").arg(option("socket,id=gdb,server=on,wait=off,path=", socket));
+    command.args(["-gdb", "chardev:gdb", "-S"]);
 }
 
 impl Drop for Qemu {
@@ -186,8 +216,8 @@ pub fn run_linux(
     Ok(printed)
 }
 
-/// One with no screen and no network, whose serial port is QEMU's stdout.
-fn machine(arch: Arch, memory_mib: u64, icount: bool, kvm: bool) -> Command {
+/// One with no screen and no network.
+pub(crate) fn machine(arch: Arch, memory_mib: u64, icount: bool, kvm: bool) -> Command {
     let (board, cpu) = match arch {
         Arch::X86_64 => ("pc", "max"),
         // At that speed, the counter counts instructions under -icount.
@@ -197,7 +227,7 @@ fn machine(arch: Arch, memory_mib: u64, icount: bool, kvm: bool) -> Command {
     command
         .args(["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"])
         .args(["-machine", board, "-accel", if kvm { "kvm" } else { "tcg" }, "-cpu", cpu])
-        .args(["-m", &memory_mib.to_string(), "-serial", "file:/dev/stdout"]);
+        .args(["-m", &memory_mib.to_string()]);
     if icount {
         command.args(["-icount", "shift=0,sleep=off"]);
     }
@@ -224,16 +254,11 @@ pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
         .arg(folder.join("kernel"))
         .arg("-initrd")
         .arg(folder.join("archive"));
-    if job.log_exceptions {
-        command.args(["-d", "int"]);
-    } else if let Some(what) = &job.watch {
+    if let Some(what) = job.watch.as_ref().filter(|_| !job.log_exceptions) {
         watch::Log::in_folder(folder, job.arch()).ask_for(what, &mut command);
     }
     if job.gdb_socket.is_some() {
-        command
-            .arg("-chardev")
-            .arg(option("socket,id=gdb,server=on,wait=off,path=", &folder.join("gdb")));
-        command.args(["-gdb", "chardev:gdb", "-S"]);
+        wait_for_gdb(&mut command, &folder.join("gdb"));
     }
     if let Some(disk) = &job.disk {
         check_disk(disk)?;
@@ -272,7 +297,7 @@ fn check_disk(disk: &Path) -> Result<()> {
 }
 
 /// In QEMU's options a comma is written twice.
-fn option(start: &str, path: &Path) -> OsString {
+pub(crate) fn option(start: &str, path: &Path) -> OsString {
     let parts: Vec<&[u8]> = path.as_os_str().as_bytes().split(|byte| *byte == b',').collect();
     OsString::from_vec([start.as_bytes(), &parts.join(&b",,"[..])].concat())
 }

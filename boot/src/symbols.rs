@@ -41,7 +41,11 @@ impl Symbols {
         if places.is_empty() {
             let name =
                 self.0.find_symbol(address).map(|name| addr2line::demangle_auto(name.into(), None));
-            places.extend(name.map(|name| Place { function: name.into_owned(), line: None }));
+            // An assembler records lines, but not functions.
+            let place = self.0.find_location(address).ok().flatten();
+            let line = place.and_then(|place| Some((shorten(place.file?), place.line?)));
+            let line = line.filter(|(file, _)| !file.ends_with(".rs"));
+            places.extend(name.map(|name| Place { function: name.into_owned(), line }));
         }
         places
     }
@@ -53,8 +57,11 @@ fn without_type_arguments(mut name: String) -> String {
     name
 }
 
-/// Our own files are named from the top of the project, wherever it was built.
+/// Our own files are named from the top of the project, wherever it was built, and a library's from its folder.
 fn shorten(file: &str) -> String {
+    if let Some((_, in_registry)) = file.split_once("/registry/src/") {
+        return in_registry.split_once('/').map_or(file, |(_, rest)| rest).into();
+    }
     let start = ["/kernel/src/", "/arch/src/", "/user/src/", "/abi/src/"]
         .iter()
         .find_map(|folder| file.rfind(folder));

@@ -2,10 +2,9 @@
 //! only slow, or whose host is, holds the user's data and must be let finish.
 
 use abi::Arch;
-use std::sync::{Arc, Mutex};
 use std::{thread, time::Duration};
 
-use crate::monitor::Monitor;
+use crate::monitor::SharedMonitor;
 use crate::remote::{Reason, Remote};
 use crate::{Job, Stuck, qemu, watch};
 
@@ -16,7 +15,7 @@ const LOOKS_UNTIL_HUNG: u32 = 30;
 const LOOKS_FOR_A_DISK: u32 = 1200;
 const LOOKS_FOR_BOOT: u64 = 80;
 
-pub(crate) fn start(job: &Job, remote: &Remote, monitor: Arc<Mutex<Monitor>>, log: watch::Log) {
+pub(crate) fn start(job: &Job, remote: &Remote, monitor: SharedMonitor, log: watch::Log) {
     if let Some(timeout) = job.timeout {
         let remote = remote.clone();
         thread::spawn(move || {
@@ -53,7 +52,7 @@ fn has_booted(arch: Arch, remote: &Remote, looks: u64) -> bool {
 }
 
 /// A kernel is hung if it owes an answer and shows no sign of life, while QEMU itself is running.
-fn watch_answers(remote: &Remote, monitor: &Mutex<Monitor>, may_halt_for: u32) {
+fn watch_answers(remote: &Remote, monitor: &SharedMonitor, may_halt_for: u32) {
     let (mut heard, mut silent_looks) = (0, 0);
     while !remote.is_over() {
         thread::sleep(INTERVAL);
@@ -61,7 +60,7 @@ fn watch_answers(remote: &Remote, monitor: &Mutex<Monitor>, may_halt_for: u32) {
             (heard, silent_looks) = (remote.signs_of_life(), 0);
             continue;
         }
-        let mut monitor = monitor.lock().expect("nothing panics with it");
+        let mut monitor = monitor.lock();
         let cpu = monitor.cpu().unwrap_or_default();
         silent_looks += 1;
         if silent_looks >= if cpu.is_halted { may_halt_for } else { LOOKS_UNTIL_HUNG } {
@@ -73,7 +72,7 @@ fn watch_answers(remote: &Remote, monitor: &Mutex<Monitor>, may_halt_for: u32) {
 /// A limit in the guest's own instructions, so that a slow host fails nobody.
 fn watch_instructions(
     remote: &Remote,
-    monitor: &Mutex<Monitor>,
+    monitor: &SharedMonitor,
     log: &watch::Log,
     limit: u64,
     may_halt_for: u32,
@@ -81,7 +80,7 @@ fn watch_instructions(
     let (mut last_count, mut still_looks) = (0, 0);
     loop {
         thread::sleep(INTERVAL);
-        let mut monitor = monitor.lock().expect("nothing panics with it");
+        let mut monitor = monitor.lock();
         let (count, cpu) = (monitor.instructions()?, monitor.cpu()?);
         let is_still = count == last_count && !remote.is_excused();
         (last_count, still_looks) = (count, if is_still { still_looks + 1 } else { 0 });

@@ -6,7 +6,7 @@ use boot::Ending;
 use linux_raw_sys::general::SIGKILL;
 use std::fmt;
 
-const TIMED_OUT: u8 = 124;
+pub const TIMED_OUT: u8 = 124;
 pub const OWN_FAILURE: u8 = 125;
 pub const CLOSED_PIPE: u8 = 128 + 13;
 const CANNOT_EXECUTE: u8 = 126;

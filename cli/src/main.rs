@@ -1,6 +1,7 @@
 //! The `ringside` command.
 
 mod bench;
+mod boot_command;
 mod cpu;
 mod crash;
 mod crossing;
@@ -85,6 +86,11 @@ enum Command {
         after_help = "Examples:\n  ringside debug hello.c\n  ringside debug --ex crossing --ex 'stepi 27' --ex trapframe write"
     )]
     Debug(debug::DebugOptions),
+    /// Boot any x86-64 kernel, and say why it died
+    #[command(
+        after_help = "Examples:\n  ringside boot examples/ring3\n  ringside boot --program hello.c examples/ring3\n  ringside boot --trace my-kernel.elf"
+    )]
+    Boot(boot_command::BootOptions),
     /// Open a shell in the guest
     #[command(
         after_help = "Examples:\n  ringside shell\n  ringside shell --file work -- -c 'ls work | wc -l'"
@@ -165,6 +171,10 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
             arch == Arch::X86_64 || !matches!(command, Some(Command::Image(_))),
             "`image` makes disks for a PC, so it is for x86-64 only"
         );
+        ensure!(
+            arch == Arch::X86_64 || !matches!(command, Some(Command::Boot(_))),
+            "`boot` is for x86-64 kernels only"
+        );
         cpu::choose(arch);
     }
     if matches!(
@@ -187,6 +197,7 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
         Command::Run(options) => run::run(&options),
         Command::Trace(options) => trace::trace(&options),
         Command::Debug(options) => debug::debug(&options),
+        Command::Boot(options) => boot_command::boot(&options),
         Command::Shell { options, arguments } => shell::shell(&options, &arguments),
         Command::Disk(command) => disk::disk(&command),
         Command::Crash(options) => crash::crash(&options),

@@ -83,7 +83,7 @@ pub struct ProgramOptions {
     pub command: Vec<OsString>,
 }
 
-fn seconds(text: &str) -> Result<Duration> {
+pub fn seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 

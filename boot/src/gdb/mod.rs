@@ -1,7 +1,7 @@
 //! Stands between gdb and QEMU's stub, which knows only of a machine. So `kill` kills the program, and
 //! the machine lives to save its files; and when the program crashes or ends, gdb hears how.
 
-mod packets;
+pub mod packets;
 mod session;
 mod steps;
 

@@ -69,14 +69,33 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
         );
         return failure::exit_status(boot::stdio::run(job, false, &mut boot::stdio::NoTracer)?);
     };
-    let mut command = Command::new(gdb);
-    command.args(["-q", "-x"]).arg(script).args((!options.commands.is_empty()).then_some("-batch"));
-    command.args(options.commands.iter().flat_map(|text| [OsStr::new("-ex"), text]));
-    let ending = boot::stdio::run_beside(job, &mut command)?;
+    let ending = boot::stdio::run_beside(job, &mut command(&gdb, &script, &options.commands))?;
     if ending == Ending::TimedOut {
         eprintln!("ringside: the time ran out. `trace --timeout` says what each thread waits for");
     }
     failure::exit_status(ending)
+}
+
+/// With any `commands`, gdb exits after the last.
+pub fn command(gdb: &Path, script: &Path, commands: &[OsString]) -> Command {
+    let mut command = Command::new(gdb);
+    command.args(["-q", "-x"]).arg(script).args((!commands.is_empty()).then_some("-batch"));
+    command.args(commands.iter().flat_map(|text| [OsStr::new("-ex"), text]));
+    command
+}
+
+/// The whole name of a function in an ELF file, such as `ring3::kernel_main` for "kernel_main".
+pub fn function_called(file: &[u8], name: &str) -> Option<String> {
+    let is_it = |whole: &String| {
+        whole.strip_suffix(name).is_some_and(|start| start.is_empty() || start.ends_with("::"))
+    };
+    functions(&Elf::parse(file).ok()?).find(is_it)
+}
+
+fn functions<'a>(elf: &'a Elf) -> impl Iterator<Item = String> + 'a {
+    let symbols = elf.syms.iter().filter(|symbol| symbol.is_function());
+    let names = symbols.filter_map(|symbol| elf.strtab.get_at(symbol.st_name));
+    names.map(|name| demangle_auto(name.into(), None).into_owned())
 }
 
 /// Writes out what gdb has to read, and returns the script that starts it.
@@ -92,21 +111,15 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
     data_file::write_tree(folder, embedded::sources())?;
 
     // In Rust, `main` is the C function that the library supplies, and the program's own has a longer name.
-    let names = || {
-        elf.syms
-            .iter()
-            .filter(|symbol| symbol.is_function())
-            .filter_map(|symbol| elf.strtab.get_at(symbol.st_name))
-    };
     let crate_name = Path::new(OsStr::from_bytes(&job.launch.arguments[0]))
         .file_name()
         .unwrap_or_default()
         .to_string_lossy()
         .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     let rust_main = format!("{crate_name}::main");
-    let stop_at = if names().any(|name| demangle_auto(name.into(), None) == rust_main) {
+    let stop_at = if functions(&elf).any(|name| name == rust_main) {
         format!("'{rust_main}'")
-    } else if names().any(|name| name == "main") {
+    } else if functions(&elf).any(|name| name == "main") {
         "main".into()
     } else {
         "*$entry".into()

@@ -132,7 +132,12 @@ pub fn command(arch: Arch, sources: &[&Path], program: &Path) -> Result<Command>
 fn build(arch: Arch, sources: &[&Path]) -> Result<(Vec<u8>, Vec<u8>)> {
     let folder = tempfile::tempdir()?;
     let program = folder.path().join("program");
-    let mut command = command(arch, sources, &program)?;
+    let warnings = succeed(&mut command(arch, sources, &program)?, sources)?;
+    Ok((fs::read(program).context("the compiler made no program")?, warnings))
+}
+
+/// Runs a compiler on these sources, and returns its warnings.
+pub fn succeed(command: &mut Command, sources: &[&Path]) -> Result<Vec<u8>> {
     let output = command.stdin(Stdio::null()).output();
     let output = output.with_context(|| {
         format!("cannot start the compiler {}", command.get_program().display())
@@ -144,5 +149,5 @@ fn build(arch: Arch, sources: &[&Path]) -> Result<(Vec<u8>, Vec<u8>)> {
             String::from_utf8_lossy(&output.stderr).trim_end()
         )));
     }
-    Ok((fs::read(program).context("the compiler made no program")?, output.stderr))
+    Ok(output.stderr)
 }

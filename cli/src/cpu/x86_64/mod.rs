@@ -15,6 +15,9 @@ use syscalls::x86_64::Sysno;
 
 use super::{Cpu, Linux, Tools, Words};
 
+pub const GDB_SCRIPT_FOR_ANY_KERNEL: &str =
+    concat!(include_str!("ring.gdb"), include_str!("any_kernel.gdb"));
+
 pub static CPU: Cpu = Cpu {
     arch: Arch::X86_64,
     option: "x86-64",
@@ -28,6 +31,7 @@ pub static CPU: Cpu = Cpu {
         cross_packages: ["gcc-x86-64-linux-gnu libc6-dev-amd64-cross", "g++-x86-64-linux-gnu"],
         cross_debugger: "x86_64-elf-gdb",
         gdb_script: concat!(
+            include_str!("ring.gdb"),
             include_str!("commands.gdb"),
             include_str!("start.gdb"),
             include_str!("../to_main.gdb")

@@ -1,0 +1,242 @@
+//! Says why an x86-64 kernel died or stopped, from the machine's own state. Where that state does not
+//! show a cause, the report says so.
+
+mod delivery;
+mod hang;
+mod page_fault;
+mod protection;
+mod return_frame;
+mod warnings;
+
+pub use delivery::{bad_stack, why_undeliverable};
+pub use protection::bad_address;
+pub use warnings::warnings;
+
+use crate::inspect::{
+    Exception, History, Registers, Snapshot, Source, describe_error_code, instruction,
+};
+
+const MOST_CALLERS: usize = 6;
+/// No handler uses more of its stack than this.
+const DEEPEST_HANDLER: u64 = 1 << 20;
+
+/// One exception in a chain. It may have come `count` times, each in the handler of the one before.
+struct Link<'a> {
+    first: &'a Exception,
+    last: &'a Exception,
+    count: u64,
+}
+
+pub fn triple_fault(machine: &Snapshot, history: &History) -> String {
+    let mut report =
+        "a triple fault: the CPU could not deliver an exception, and reset the machine.\n"
+            .to_owned();
+    let chain = chain(machine, history);
+    report += &tell_chain(machine, history, &chain);
+    if let Some(link) = chain.last() {
+        let heading = format!("the CPU could not deliver {}, and gave up", link.last.short_name());
+        let cause = why_undeliverable(machine, link.last);
+        let is_told =
+            cause.as_ref().is_some_and(|cause| report.contains(&labelled("cause", cause)));
+        let cause = if is_told { Some("the same as above".into()) } else { cause };
+        report += &numbered(chain.len() + 1, &heading, &cause_or_registers(cause, link.last));
+    }
+    report
+}
+
+pub fn fault_loop(machine: &Snapshot, history: &History) -> String {
+    let Some((fault, count)) = &history.repeating else { return String::new() };
+    format!(
+        "the kernel is in a loop: the same fault came {count} times, with the same registers. Its handler \
+         returns without removing the cause, so the CPU runs the instruction again.\n{}",
+        numbered(1, &heading(fault), &details(machine, history, fault))
+    )
+}
+
+/// For a kernel that has ended the run with a failure. It is empty if no exception led to that.
+pub fn last_exception(machine: &Snapshot, history: &History) -> String {
+    let Some(last) = history.recent.back().map(|series| &series.last) else { return String::new() };
+    let looks_like_a_fault = last.source == Source::Cpu || last.vector < 32;
+    if looks_like_a_fault && is_being_handled(machine, last, &machine.registers) {
+        let chain = tell_chain(machine, history, &chain(machine, history));
+        format!("\nIt was handling an exception:\n{chain}")
+    } else if last.source == Source::Cpu && cause(machine, history, last).is_some() {
+        let told = numbered(1, &heading(last), &details(machine, history, last));
+        format!("\nThis was its last exception, which it may have handled:\n{told}")
+    } else {
+        String::new()
+    }
+}
+
+/// For a kernel that has halted, or that is still running.
+pub fn hang(machine: &Snapshot, history: &History) -> String {
+    let cpu = &machine.registers;
+    let doing = if cpu.is_halted { "is halted" } else { "is running" };
+    let interrupts = if cpu.interrupts_on() { "on" } else { "off" };
+    let mut report =
+        format!("\nThe CPU {doing} in ring {}, with interrupts {interrupts}:\n", cpu.ring);
+    // A halted CPU is already past its `hlt`.
+    let at = Registers { pc: cpu.pc.wrapping_sub(cpu.is_halted as u64), ..cpu.clone() };
+    let (exception, mut lines) = (last_exception(machine, history), position(machine, &at));
+    match hang::cause(machine, history) {
+        _ if exception.contains("It was handling") => {}
+        Some(cause) => lines += &labelled("cause", &cause),
+        None => {
+            let words = "ringside can't tell. It finds nothing wrong with the tables or the interrupt \
+                controllers, so the kernel may be idle, slow, or in a loop of its own";
+            lines += &labelled("cause", words);
+        }
+    }
+    report.extend(lines.lines().map(|line| format!("   {line}\n")));
+    report + &exception
+}
+
+/// What the exception is, where it came, and why, as lines that each have a label.
+pub fn explain(machine: &Snapshot, history: &History, exception: &Exception) -> String {
+    format!("{}\n{}", heading(exception), details(machine, history, exception))
+}
+
+/// None if the machine's state does not show it.
+pub fn cause(machine: &Snapshot, history: &History, exception: &Exception) -> Option<String> {
+    let cpu = &exception.registers;
+    match exception.source {
+        Source::Device if exception.vector < 32 => Some(format!(
+            "this is no exception. It is IRQ {} of the PIC, which the BIOS leaves on vectors 8 to 15, \
+             among the CPU's exceptions. Remap the PIC, or mask it, before turning interrupts on",
+            exception.vector % 8
+        )),
+        Source::Device | Source::Instruction => None,
+        Source::Cpu if !cpu.is_long_mode() => None,
+        Source::Cpu if cpu.bits() != 64 => Some(protection::not_64_bit(machine, cpu)),
+        Source::Cpu if exception.vector == 14 => page_fault::cause(machine, history, exception),
+        Source::Cpu => protection::cause(machine, exception),
+    }
+}
+
+/// The last exception, and those before it that led to it.
+fn chain<'a>(machine: &Snapshot, history: &'a History) -> Vec<Link<'a>> {
+    let mut chain: Vec<Link> = Vec::new();
+    for series in history.recent.iter().rev() {
+        if let Some(next) = chain.last()
+            && !is_failed_delivery(machine, &series.last, next.first)
+            && !is_being_handled(machine, &series.last, &next.first.registers)
+        {
+            break;
+        }
+        // If the stack did not grow, then the earlier ones were handled, and are no part of this.
+        let is_recursion = series.last.registers.sp() < series.first.registers.sp();
+        let (first, count) =
+            if is_recursion { (&series.first, series.count) } else { (&series.last, 1) };
+        chain.push(Link { first, last: &series.last, count });
+    }
+    chain.reverse();
+    chain
+}
+
+/// A delivery that fails changes no register, so the next exception is at the same place.
+fn is_failed_delivery(machine: &Snapshot, exception: &Exception, next: &Exception) -> bool {
+    let (before, after) = (&exception.registers, &next.registers);
+    (before.pc, before.general, next.source) == (after.pc, after.general, Source::Cpu)
+        && (next.vector == 8
+            || !before.is_long_mode()
+            || why_undeliverable(machine, exception).is_some())
+}
+
+/// Is the frame that the CPU pushed still on the stack that is in use at a `later` time?
+fn is_being_handled(machine: &Snapshot, exception: &Exception, later: &Registers) -> bool {
+    let cpu = &exception.registers;
+    let frame = machine.stack_for(cpu, exception.vector).map(|top| top.wrapping_sub(40));
+    frame.is_some_and(|frame| {
+        // After `int`, the frame has the address of the next instruction.
+        let has_its_pc = machine.word(later, frame).is_some_and(|pc| pc.wrapping_sub(cpu.pc) <= 2);
+        later.ring == 0 && frame.wrapping_sub(later.sp()) < DEEPEST_HANDLER && has_its_pc
+    })
+}
+
+fn tell_chain(machine: &Snapshot, history: &History, chain: &[Link]) -> String {
+    let (mut text, mut before): (String, Option<&Exception>) = (String::new(), None);
+    for (index, link) in chain.iter().enumerate() {
+        let (mut title, lines) = match before {
+            Some(before) if is_failed_delivery(machine, before, link.first) => {
+                let (name, other) = (link.first.name(), before.short_name());
+                let cause = why_undeliverable(machine, before);
+                let is_told =
+                    cause.as_ref().is_some_and(|it| text.contains(&labelled("cause", it)));
+                let cause = if is_told { Some("the same as above".into()) } else { cause };
+                let title = format!("{name}, because the CPU could not deliver {other}");
+                (title, error_code(link.first) + &cause_or_registers(cause, before))
+            }
+            Some(before) => (
+                format!("{}, in the handler of {}", heading(link.first), before.short_name()),
+                details(machine, history, link.first),
+            ),
+            None => (heading(link.first), details(machine, history, link.first)),
+        };
+        if link.count > 1 {
+            title += &format!(", {} times, each inside the one before", link.count);
+        }
+        text += &numbered(index + 1, &title, &lines);
+        before = Some(link.last);
+    }
+    text
+}
+
+fn heading(exception: &Exception) -> String {
+    format!("{} in ring {}", exception.name(), exception.registers.ring)
+}
+
+fn details(machine: &Snapshot, history: &History, exception: &Exception) -> String {
+    let lines = position(machine, &exception.registers) + &error_code(exception);
+    match cause(machine, history, exception) {
+        None if exception.source != Source::Cpu => lines,
+        cause => lines + &cause_or_registers(cause, exception),
+    }
+}
+
+/// The instruction, its source line, and the calls that led to it.
+fn position(machine: &Snapshot, cpu: &Registers) -> String {
+    let address = cpu.code_address();
+    let at = match machine.instruction_at(cpu, address) {
+        Some(found) => format!("{address:#x}: `{}`", instruction::text(&found)),
+        None => format!("{address:#x}"),
+    };
+    let mut places: Vec<String> = machine.backtrace(cpu).iter().map(ToString::to_string).collect();
+    places.dedup();
+    places.truncate(1 + MOST_CALLERS);
+    let lines = places.iter().enumerate().map(|(index, place)| {
+        format!("{:<LABEL_WIDTH$}{place}\n", if index == 0 { "in" } else { "from" })
+    });
+    labelled("at", &at) + &lines.collect::<String>()
+}
+
+fn error_code(exception: &Exception) -> String {
+    let Exception { vector, error_code, registers, source } = exception;
+    let text = describe_error_code((*vector).into(), *error_code, registers.cr2);
+    text.filter(|_| *source == Source::Cpu).map_or(String::new(), |text| labelled("with", &text))
+}
+
+fn cause_or_registers(cause: Option<String>, exception: &Exception) -> String {
+    let cpu = &exception.registers;
+    let cause = cause.unwrap_or_else(|| {
+        let why = if cpu.is_long_mode() { "" } else { ", because the CPU is not in long mode" };
+        format!(
+            "ringside can't tell{why}. It saw:\n\
+             CS {:#x}, SS {:#x}, RSP {:#x}, RFLAGS {:#x}\nCR0 {:#x}, CR3 {:#x}, CR4 {:#x}, EFER {:#x}\n\
+             GDT at {:#x} with limit {:#x}, IDT at {:#x} with limit {:#x}",
+            cpu.cs.selector, cpu.ss.selector, cpu.sp(), cpu.flags, cpu.cr0, cpu.cr3, cpu.cr4, cpu.efer,
+            cpu.gdt.base, cpu.gdt.limit, cpu.idt.base, cpu.idt.limit
+        )
+    });
+    labelled("cause", &cause)
+}
+
+const LABEL_WIDTH: usize = 7;
+
+fn labelled(label: &str, text: &str) -> String {
+    format!("{label:<LABEL_WIDTH$}{}\n", text.replace('\n', &format!("\n{:LABEL_WIDTH$}", "")))
+}
+
+fn numbered(number: usize, title: &str, lines: &str) -> String {
+    let indented: String = lines.lines().map(|line| format!("   {line}\n")).collect();
+    format!("\n{number}. {title}\n{indented}")
+}
