@@ -7,13 +7,20 @@ use std::{env, fs, process::Command, process::exit};
 /// In the order of `abi::Arch`. The command can be built without the second.
 const TARGETS: [&str; 2] = ["x86_64-unknown-none", "aarch64-unknown-none-softfloat"];
 /// The command carries these too: to show the source, to start labs from it, and for the quiz.
-const SOURCES: [&str; 11] = [
+const SOURCES: [&str; 17] = [
     "abi",
     "arch",
     "kernel",
     "user",
     "vdso",
     "labs",
+    // Not the whole folder, since it may have a target/ in it.
+    "examples/ring3/src",
+    "examples/ring3/Cargo.toml",
+    "examples/ring3/Cargo.lock",
+    "examples/ring3/.cargo",
+    "examples/ring3/rust-toolchain.toml",
+    "examples/ring3/rustfmt.toml",
     "quiz",
     "Cargo.toml",
     "Cargo.lock",
@@ -112,11 +119,11 @@ fn programs(root: &Path) -> Vec<String> {
 /// Without the backups and lock files that editors leave about.
 fn files_in(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(path) else {
-        let is_source = ["rs", "s", "ld", "toml", "lock", "md", "c"]
+        let is_source = ["rs", "s", "S", "inc", "ld", "toml", "lock", "md", "c", "h"]
             .iter()
             .any(|end| path.extension().is_some_and(|is| is == *end));
         // A handout's key is for instructors, who read it in the repository.
-        let is_source = is_source && !path.ends_with("key.md");
+        let is_source = (is_source || path.ends_with("Makefile")) && !path.ends_with("key.md");
         return Vec::from_iter(is_source.then(|| path.to_owned()));
     };
     let visible =

@@ -52,19 +52,32 @@ pub fn read_sources(folder: &Path) -> Result<Tree> {
     read_named(folder, &names.filter(|name| is_source(name)).collect::<Vec<String>>())
 }
 
-/// Those of these source files that exist.
+/// Those of these source files that exist. Here and below, a name that ends in a slash stands for a whole folder.
 pub fn read_named(folder: &Path, names: &[String]) -> Result<Tree> {
-    let present = names.iter().filter(|name| folder.join(name).exists());
-    present.map(|name| Ok((name.clone(), read_source(&folder.join(name))?))).collect()
+    let mut tree = Tree::new();
+    for name in names.iter().filter(|name| folder.join(name).exists()) {
+        if name.ends_with('/') {
+            let files = read_sources(&folder.join(name))?;
+            tree.extend(files.into_iter().map(|(path, text)| (format!("{name}{path}"), text)));
+        } else {
+            tree.insert(name.clone(), read_source(&folder.join(name))?);
+        }
+    }
+    Ok(tree)
+}
+
+pub fn is_among(names: &[String], path: &str) -> bool {
+    names.iter().any(|name| name == path || (name.ends_with('/') && path.starts_with(name)))
 }
 
 fn is_source(name: &str) -> bool {
-    name.rsplit_once('.')
-        .is_some_and(|(_, end)| ["rs", "s", "ld", "toml", "lock", "md", "c", "h"].contains(&end))
+    let ends = ["rs", "s", "S", "inc", "ld", "toml", "lock", "md", "c", "h"];
+    name == "Makefile" || name.rsplit_once('.').is_some_and(|(_, end)| ends.contains(&end))
 }
 
 pub fn only(tree: &Tree, names: &[String]) -> Tree {
-    names.iter().filter_map(|name| Some((name.clone(), tree.get(name)?.clone()))).collect()
+    let named = tree.iter().filter(|(path, _)| is_among(names, path));
+    named.map(|(path, text)| (path.clone(), text.clone())).collect()
 }
 
 pub fn overlaid(under: &Tree, over: &Tree) -> Tree {

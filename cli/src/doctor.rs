@@ -14,7 +14,7 @@ use crate::{cpu::chosen, debug, embedded, shell};
 type Check = fn() -> Result<String>;
 
 /// Each with whether everything depends on it.
-const CHECKS: [(&str, bool, Check); 8] = [
+const CHECKS: [(&str, bool, Check); 9] = [
     ("QEMU", true, || qemu::check_version(chosen().arch)),
     ("booting", true, boot_once),
     (".c files", false, || Ok(compile::find_compiler(chosen().arch, false)?.join(" "))),
@@ -25,6 +25,13 @@ const CHECKS: [(&str, bool, Check); 8] = [
     }),
     (".py files", false, python),
     ("shell", false, || Ok(shell::find_busybox(chosen().arch)?.display().to_string())),
+    ("C kernels", false, || {
+        let fix = qemu::install_command(["make"; 4]);
+        let make = which::which("make")
+            .ok()
+            .with_context(|| format!("make is not installed. To install it: {fix}"))?;
+        Ok(make.display().to_string())
+    }),
     ("debug", false, || Ok(debug::find_gdb(chosen())?.display().to_string())),
 ];
 

@@ -12,6 +12,7 @@ mod built_in {
     include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 }
 
+#[derive(Default)]
 pub struct Build {
     pub arch: Arch,
     pub kernel: Vec<u8>,
@@ -22,6 +23,8 @@ pub struct Build {
     pub edits_file_system: bool,
     /// The student writes the page table, or the handler of page faults.
     pub edits_paging: bool,
+    /// Its arch differs from ours, so the CPU may be set up wrongly.
+    pub may_triple_fault: bool,
     pub sources: Tree,
     /// Where it was built, which is where its debug information says that the source is.
     pub root: String,
@@ -57,6 +60,10 @@ pub fn edits_file_system() -> bool {
 
 pub fn edits_paging() -> bool {
     OWN.get().is_some_and(|own| own.edits_paging)
+}
+
+pub fn may_triple_fault() -> bool {
+    OWN.get().is_some_and(|own| own.may_triple_fault)
 }
 
 pub fn use_instead(build: Build) {

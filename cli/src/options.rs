@@ -217,7 +217,7 @@ impl RunOptions {
             kvm: self.kvm,
             gdb_socket: None,
             instruction_limit: None,
-            log_exceptions: false,
+            log_exceptions: embedded::may_triple_fault() && !self.finished_kernel && !self.kvm,
             watch: None,
             show_kernel_log: self.kernel_log,
         })

@@ -35,10 +35,7 @@ pub fn triple_fault(machine: &Snapshot, history: &History) -> String {
     report += &tell_chain(machine, history, &chain);
     if let Some(link) = chain.last() {
         let heading = format!("the CPU could not deliver {}, and gave up", link.last.short_name());
-        let cause = why_undeliverable(machine, link.last);
-        let is_told =
-            cause.as_ref().is_some_and(|cause| report.contains(&labelled("cause", cause)));
-        let cause = if is_told { Some("the same as above".into()) } else { cause };
+        let cause = unless_told(why_undeliverable(machine, link.last), &report);
         report += &numbered(chain.len() + 1, &heading, &cause_or_registers(cause, link.last));
     }
     report
@@ -56,8 +53,7 @@ pub fn fault_loop(machine: &Snapshot, history: &History) -> String {
 /// For a kernel that has ended the run with a failure. It is empty if no exception led to that.
 pub fn last_exception(machine: &Snapshot, history: &History) -> String {
     let Some(last) = history.recent.back().map(|series| &series.last) else { return String::new() };
-    let looks_like_a_fault = last.source == Source::Cpu || last.vector < 32;
-    if looks_like_a_fault && is_being_handled(machine, last, &machine.registers) {
+    if fault_in_hand(machine, history).is_some() {
         let chain = tell_chain(machine, history, &chain(machine, history));
         format!("\nIt was handling an exception:\n{chain}")
     } else if last.source == Source::Cpu && cause(machine, history, last).is_some() {
@@ -77,18 +73,21 @@ pub fn hang(machine: &Snapshot, history: &History) -> String {
         format!("\nThe CPU {doing} in ring {}, with interrupts {interrupts}:\n", cpu.ring);
     // A halted CPU is already past its `hlt`.
     let at = Registers { pc: cpu.pc.wrapping_sub(cpu.is_halted as u64), ..cpu.clone() };
-    let (exception, mut lines) = (last_exception(machine, history), position(machine, &at));
-    match hang::cause(machine, history) {
-        _ if exception.contains("It was handling") => {}
-        Some(cause) => lines += &labelled("cause", &cause),
-        None => {
-            let words = "ringside can't tell. It finds nothing wrong with the tables or the interrupt \
-                controllers, so the kernel may be idle, slow, or in a loop of its own";
-            lines += &labelled("cause", words);
-        }
+    let mut lines = position(machine, &at);
+    // Then the exception is the cause.
+    if fault_in_hand(machine, history).is_none() {
+        let unknown = "ringside can't tell. It finds nothing wrong with the interrupt controllers, so the kernel \
+            may be idle, slow, or in a loop of its own";
+        lines += &labelled("cause", &hang::cause(machine, history).unwrap_or(unknown.into()));
     }
     report.extend(lines.lines().map(|line| format!("   {line}\n")));
-    report + &exception
+    report + &last_exception(machine, history)
+}
+
+/// The exception whose handler is running, if any.
+fn fault_in_hand<'a>(machine: &Snapshot, history: &'a History) -> Option<&'a Exception> {
+    let last = &history.recent.back()?.last;
+    (last.vector < 32 && is_being_handled(machine, last, &machine.registers)).then_some(last)
 }
 
 /// What the exception is, where it came, and why, as lines that each have a label.
@@ -159,10 +158,7 @@ fn tell_chain(machine: &Snapshot, history: &History, chain: &[Link]) -> String {
         let (mut title, lines) = match before {
             Some(before) if is_failed_delivery(machine, before, link.first) => {
                 let (name, other) = (link.first.name(), before.short_name());
-                let cause = why_undeliverable(machine, before);
-                let is_told =
-                    cause.as_ref().is_some_and(|it| text.contains(&labelled("cause", it)));
-                let cause = if is_told { Some("the same as above".into()) } else { cause };
+                let cause = unless_told(why_undeliverable(machine, before), &text);
                 let title = format!("{name}, because the CPU could not deliver {other}");
                 (title, error_code(link.first) + &cause_or_registers(cause, before))
             }
@@ -179,6 +175,12 @@ fn tell_chain(machine: &Snapshot, history: &History, chain: &[Link]) -> String {
         before = Some(link.last);
     }
     text
+}
+
+fn unless_told(cause: Option<String>, so_far: &str) -> Option<String> {
+    cause.map(|it| {
+        if so_far.contains(&labelled("cause", &it)) { "the same as above".into() } else { it }
+    })
 }
 
 fn heading(exception: &Exception) -> String {

@@ -129,7 +129,8 @@ fn what_it_was_using(
     let segment = found.map(|instruction| instruction.segment_prefix());
     // A call pushes below RSP. A function with a large frame lowers RSP first, and then writes above it.
     let is_stack = address.wrapping_sub(cpu.sp()).wrapping_add(136) < 136 + 4096 && address >= 4096;
-    let is_mapped = |at: u64| machine.walk(cpu, at).physical.is_some();
+    let is_mapped =
+        |at: u64| machine.walk(cpu, at).refusal(cpu, Access::Write, cpu.ring == 3).is_none();
 
     Some(if address.wrapping_sub(cpu.gdt.base) <= cpu.gdt.limit {
         "The address is in the GDT. The CPU reads a descriptor when it loads a selector, and writes to it to \

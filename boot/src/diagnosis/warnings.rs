@@ -21,7 +21,10 @@ pub fn warnings(machine: &Snapshot, history: &History) -> Vec<String> {
              raises a page fault"
         )
     }));
-    all.extend(super::hang::unacknowledged(machine, history));
+    // A handler that never got to run could not acknowledge anything.
+    if !history.is_triple_fault {
+        all.extend(super::hang::unacknowledged(machine, history));
+    }
     all
 }
 
@@ -31,31 +34,30 @@ fn about_syscall(machine: &Snapshot, history: &History) -> Vec<String> {
         return all;
     };
     let (entry, exit) = ((msrs.star >> 32) as u16, (msrs.star >> 48) as u16);
-    let mut expect = |selector: u16,
-                      what: &str,
-                      wanted: &str,
-                      is_right: &dyn Fn(Descriptor) -> bool| {
-        let found = machine.descriptor(cpu, selector);
-        if !found.is_some_and(is_right) && machine.descriptor(cpu, 0).is_some() {
-            let found = found.map_or("past its end".into(), Descriptor::describe);
-            all.push(format!(
-                "STAR makes {what} {selector:#x}. That entry of the GDT should be {wanted}, and is {found}. \
-                 The CPU does not check this at once, but `iretq` does after the next interrupt"
-            ));
-        }
-    };
-    let is_code = |it: Descriptor, ring: u8| it.is_code() && it.ring() == ring;
-    let is_data = |it: Descriptor, ring: u8| it.is_writable_data() && it.ring() == ring;
-    expect(entry, "`syscall` load CS with", "code for ring 0", &|it| is_code(it, 0));
-    expect(entry.wrapping_add(8), "`syscall` load SS with", "data for ring 0", &|it| {
-        is_data(it, 0)
-    });
+    // Each is an instruction, a segment register, the selector that it gets, and its ring.
+    let mut loads = vec![("syscall", "CS", entry, 0), ("syscall", "SS", entry.wrapping_add(8), 0)];
     // A kernel that always returns by `iretq` has no use for this half.
     if exit != 0 {
-        let (ss, cs) = (exit.wrapping_add(8) | 3, exit.wrapping_add(16) | 3);
-        expect(cs, "`sysretq` load CS with", "code for ring 3", &|it| is_code(it, 3));
-        expect(ss, "`sysretq` load SS with", "data for ring 3", &|it| is_data(it, 3));
+        loads.push(("sysretq", "CS", exit.wrapping_add(16) | 3, 3));
+        loads.push(("sysretq", "SS", exit.wrapping_add(8) | 3, 3));
     }
+    let mismatch = |(instruction, register, selector, ring): (&str, &str, u16, u8)| {
+        let (found, is_code) = (machine.descriptor(cpu, selector), register == "CS");
+        let is_right = |it: Descriptor| {
+            it.ring() == ring && if is_code { it.is_code() } else { it.is_writable_data() }
+        };
+        (!found.is_some_and(is_right)).then(|| {
+            format!(
+                "STAR makes `{instruction}` load {register} with {selector:#x}. That entry of the GDT should be {} for \
+                 ring {ring}, and is {}. The CPU does not check this at once, but `iretq` does after the next interrupt",
+                if is_code { "code" } else { "data" },
+                found.map_or("missing".into(), Descriptor::describe)
+            )
+        })
+    };
+    all.extend(
+        loads.into_iter().find_map(mismatch).filter(|_| machine.descriptor(cpu, 0).is_some()),
+    );
 
     if exit != 0 && exit & 3 != 3 {
         all.push(format!(

@@ -53,7 +53,7 @@ impl Descriptor {
             _ if self.is_writable_data() => format!("data for ring {ring}"),
             16.. => format!("read-only data for ring {ring}"),
             9 | 11 => "a TSS".into(),
-            _ => format!("{:#x}, which is no segment", self.0),
+            _ => format!("no valid segment ({:#x})", self.0),
         }
     }
 }

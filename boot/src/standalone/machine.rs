@@ -20,6 +20,7 @@ use crate::{TempFolder, diagnosis, private_folder};
 /// The value for port 0xf4 that means that all went well.
 pub const SUCCESS: u8 = 0x10;
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
+const LOOKS_ASLEEP: u32 = 50;
 /// A fault that comes so often with the very same registers is taken to be an endless loop.
 const FAULTS_IN_A_LOOP: u64 = 1000;
 
@@ -76,6 +77,8 @@ pub struct Machine {
     complaints: PipeReader,
     stub: Option<Stub>,
     tracer: Option<Tracer>,
+    /// The count of instructions then, and for how many looks the CPU has been halted with that count.
+    last_look: (Option<u64>, u32),
     _qemu: (Qemu, ChildStdin, TempFolder),
 }
 
@@ -110,6 +113,7 @@ impl Machine {
             complaints,
             stub,
             tracer: None,
+            last_look: (None, 0),
             _qemu: (qemu, lifeline, folder),
         };
         if machine.outputs.keep_reading(|| machine.monitor.lock().status())?.is_none() {
@@ -212,17 +216,22 @@ impl Machine {
 
     /// For the endings that write nothing.
     fn look(&mut self) -> Result<Option<Ending>> {
-        self.outputs.keep_reading(|| {
+        let limit = self.options.instruction_limit;
+        let (status, cpu, count) = self.outputs.keep_reading(|| {
             let mut monitor = self.monitor.lock();
-            let (status, cpu) = (monitor.status(), monitor.cpu().unwrap_or_default());
-            let is_over = |most: u64| monitor.instructions().is_some_and(|count| count > most);
-            match status.as_deref() {
-                Some("shutdown") => Some(Ending::ShutDown),
-                _ if cpu.is_halted && !cpu.interrupts_on => Some(Ending::Halted),
-                _ => {
-                    self.options.instruction_limit.is_some_and(is_over).then_some(Ending::TimedOut)
-                }
-            }
+            (
+                monitor.status(),
+                monitor.cpu().unwrap_or_default(),
+                limit.and_then(|_| monitor.instructions()),
+            )
+        })?;
+        // When clocks count instructions, a timer wakes a halted CPU at once. So this one has no timer.
+        let is_asleep = cpu.is_halted && count.is_some() && count == self.last_look.0;
+        self.last_look = (count, if is_asleep { self.last_look.1 + 1 } else { 0 });
+        Ok(match status.as_deref() {
+            Some("shutdown") => Some(Ending::ShutDown),
+            _ if cpu.is_halted && !cpu.interrupts_on => Some(Ending::Halted),
+            _ => (count > limit || self.last_look.1 > LOOKS_ASLEEP).then_some(Ending::TimedOut),
         })
     }
 

@@ -90,7 +90,7 @@ fn run_and_report(machine: &mut Machine, is_debugged: bool) -> Result<u8> {
             has_printed = true;
             printer.send(Text::Serial(bytes.into())).is_ok()
         }
-        Event::Crossing(text) => printer.send(Text::Ours(wrap(&text))).is_ok(),
+        Event::Crossing(text) => printer.send(Text::Ours(wrap(&text, style::WIDE))).is_ok(),
         Event::Exception(_) => true,
     })?;
 
@@ -116,7 +116,7 @@ fn run_and_report(machine: &mut Machine, is_debugged: bool) -> Result<u8> {
     let new = warnings.iter().filter(|warning| !explanation.contains(*warning));
     notes.extend(new.map(|warning| format!("warning: {warning}")));
     for note in notes {
-        _ = printer.send(Text::Ours(wrap(&format!("ringside: {}", note.trim_end()))));
+        _ = printer.send(Text::Ours(wrap(&format!("ringside: {}", note.trim_end()), style::WIDE)));
     }
     drop(printer);
     thread.join().expect("it does not panic")?;
@@ -159,11 +159,15 @@ fn start_printer() -> (Sender<Text>, JoinHandle<io::Result<()>>) {
 }
 
 /// A long line goes on under its own text, past any label that it starts with.
-pub fn wrap(text: &str) -> String {
+pub fn wrap(text: &str, width: usize) -> String {
     let wrap_line = |line: &str| {
+        // A trace has one line for each crossing, for grep.
+        if line.starts_with("ring ") {
+            return line.into();
+        }
         let start = line.get(..14).and_then(|start| start.rfind("  ")).map_or(0, |at| at + 2);
         let indent = " ".repeat(start.max(line.len() - line.trim_start().len()));
-        style::wrap(&line[indent.len()..], style::WIDE, &line[..indent.len()], &indent)
+        style::wrap(&line[indent.len()..], width, &line[..indent.len()], &indent)
     };
     text.lines().map(wrap_line).collect::<Vec<String>>().join("\n")
 }

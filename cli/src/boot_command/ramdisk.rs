@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use boot::inspect::Executable;
 use boot::standalone::Options;
 use goblin::elf::Elf;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -29,7 +30,7 @@ pub fn read_programs(paths: &[PathBuf]) -> Result<Vec<Program>> {
             return Err(not_found(format!("there is no file called {}", path.display())));
         }
         let (bytes, name) = if is_assembly(path) {
-            (assemble(path, &[])?, path.file_stem())
+            (assemble(path, &[])?.0, path.file_stem())
         } else if compile::is_c_or_cpp(path) {
             (compile::for_a_person(Arch::X86_64, &[path])?, path.file_stem())
         } else {
@@ -47,13 +48,12 @@ fn is_assembly(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("s"))
 }
 
-/// Returns the machine code alone, with no ELF header. `symbols` are defined before the first line.
-pub fn assemble(source: &Path, symbols: &[(&str, u64)]) -> Result<Vec<u8>> {
-    Ok(assemble_with_labels(source, symbols)?.0)
-}
-
-/// Also returns the object file, which has the labels.
-pub fn assemble_with_labels(source: &Path, symbols: &[(&str, u64)]) -> Result<(Vec<u8>, Vec<u8>)> {
+/// Returns the machine code alone, with no ELF header, and where its labels are. `symbols` are defined before the
+/// first line.
+pub fn assemble(
+    source: &Path,
+    symbols: &[(&str, u64)],
+) -> Result<(Vec<u8>, BTreeMap<String, u64>)> {
     let (folder, words) = (tempfile::tempdir()?, compile::find_compiler(Arch::X86_64, false)?);
     let (whole, object) = (folder.path().join("whole.s"), folder.path().join("whole.o"));
     let name = source.file_name().unwrap_or_default().to_string_lossy();
@@ -80,28 +80,32 @@ pub fn assemble_with_labels(source: &Path, symbols: &[(&str, u64)]) -> Result<(V
             source.display()
         )));
     }
-    Ok((code, object))
+    let label = |symbol: goblin::elf::Sym| {
+        Some((elf.strtab.get_at(symbol.st_name)?.to_owned(), symbol.st_value))
+    };
+    Ok((code, elf.syms.iter().filter_map(label).collect()))
 }
 
 /// Those that give a kernel these programs.
 pub fn options_for(programs: &[Program]) -> Result<Options> {
-    let mut archive = tar::Builder::new(Vec::new());
-    for Program { name, bytes } in programs {
-        let mut header = tar::Header::new_ustar();
-        header.set_size(bytes.len() as u64);
-        header.set_mode(0o755);
-        archive.append_data(
-            &mut header,
-            &name[..name.floor_char_boundary(LONGEST_NAME)],
-            &bytes[..],
-        )?;
-    }
+    let files = programs.iter().map(|program| (program.name.as_str(), &program.bytes[..]));
     Ok(Options {
-        ramdisk: if programs.is_empty() { Vec::new() } else { archive.into_inner()? },
+        ramdisk: if programs.is_empty() { Vec::new() } else { archive(files)? },
         programs: programs
             .iter()
             .filter_map(|program| Executable::new(&program.bytes, 0))
             .collect(),
         ..Options::default()
     })
+}
+
+pub fn archive<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) -> Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, bytes) in files {
+        let mut header = tar::Header::new_ustar();
+        header.set_size(bytes.len() as u64);
+        header.set_mode(0o755);
+        archive.append_data(&mut header, &name[..name.floor_char_boundary(LONGEST_NAME)], bytes)?;
+    }
+    Ok(archive.into_inner()?)
 }

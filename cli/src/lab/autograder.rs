@@ -11,6 +11,7 @@ use crate::embedded;
 use crate::output_file::OutputFile;
 
 pub fn write(catalogue: &Catalogue, lab: &Lab, milestone: Option<&str>, path: &Path) -> Result<()> {
+    lab.ensure_has_checks()?;
     milestone.map(|name| lab.milestone(name)).transpose()?;
     let lab = &lab.name;
     ensure!(

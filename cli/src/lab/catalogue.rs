@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::definition::{Check, Definition, FORMAT, MoreChecks, Variants};
+use super::own_kernel::Expectation;
 use super::project::Lab;
 use super::{migration, release};
 use crate::data_file::{self, Tree};
@@ -278,6 +279,10 @@ fn check_facts(definition: &Definition, files: &Tree) -> Result<()> {
     };
     for check in &definition.check {
         let context = || format!("in the check {}", check.name);
+        if definition.is_own_kernel() {
+            Expectation::all_of(check, &|text| text.into()).with_context(context)?;
+            continue;
+        }
         for expected in check.expectations(arch, [20, 20]).with_context(context)? {
             let shown = expected.fact.check_is_shown(&check.with, arch, &is_new_call);
             shown.with_context(|| format!("{}, the fact {:?}", context(), expected.name))?;

@@ -44,6 +44,10 @@ impl fmt::Display for MissingTool {
 impl std::error::Error for MissingTool {}
 
 impl BuildFailure {
+    pub fn no_kernel(why: anyhow::Error) -> BuildFailure {
+        BuildFailure(format!("the build made no kernel that can be booted:\n{why:#}"))
+    }
+
     pub fn is_over_a_limit(&self) -> bool {
         self.0.starts_with("the build ")
     }
@@ -155,6 +159,12 @@ pub fn missing_tools(lab: &Definition) -> Vec<String> {
     let arch = lab.arch;
     if let Err(error) = compile::check_rust_target(cpu::named(arch).tools.kernel_target) {
         return vec![format!("this lab can't be built yet: {error:#}")];
+    }
+    if lab.is_own_kernel() {
+        let error = compile::find_compiler(arch, false).err();
+        return Vec::from_iter(
+            error.map(|error| format!("the checks can't be run yet: {error:#}")),
+        );
     }
     let mut checks_by_program: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for check in lab.check.iter().filter(|check| check.hidden != Some(true)) {

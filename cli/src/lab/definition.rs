@@ -19,6 +19,9 @@ pub struct Definition {
     pub title: String,
     #[serde(default)]
     pub arch: Arch,
+    /// A folder of this project that holds a finished kernel, which the student writes again from the start.
+    pub base: Option<String>,
+    /// A path that ends in a slash stands for every file below it.
     pub editable: Vec<String>,
     #[serde(default)]
     pub hints: Vec<String>,
@@ -145,6 +148,8 @@ pub struct Right {
     /// It is made from the finished project, and not from the first solution.
     #[serde(default)]
     pub from_finished: bool,
+    /// A folder of the lab's, whose files take the place of all the editable ones.
+    pub folder: Option<String>,
     #[serde(default)]
     pub edit: Vec<Edit>,
 }
@@ -191,6 +196,10 @@ pub struct MoreChecks {
 }
 
 impl Definition {
+    pub fn is_own_kernel(&self) -> bool {
+        self.base.is_some()
+    }
+
     pub fn edits_file_system(&self) -> bool {
         self.editable.iter().any(|path| path.starts_with("kernel/src/fs/ext3/"))
     }

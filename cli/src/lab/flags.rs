@@ -4,7 +4,9 @@
 use anyhow::Result;
 use std::collections::BTreeSet;
 
-use super::{carry, complaints::tidy, evidence::CONTRADICTION, grade::Mark, project::Lab};
+use super::{
+    carry, complaints::tidy, evidence::CONTRADICTION, grade::Mark, own_kernel, project::Lab,
+};
 use crate::data_file::Tree;
 
 /// A word that ends in `::` stands for every name in that module.
@@ -24,6 +26,9 @@ const FEWEST_COMMENTS_OF_A_COPY: usize = 2;
 
 /// `files` are the student's editable files.
 pub fn of(lab: &Lab, files: &Tree) -> Result<Vec<String>> {
+    if lab.definition.is_own_kernel() {
+        return of_own_kernel(lab, files);
+    }
     let starter = lab.editable(&lab.starter()?);
     // An instructor's lab may have been rewritten for a later kernel than this work's.
     let others = lab.definition.right.iter().map(|right| lab.right_solution(right));
@@ -68,6 +73,31 @@ pub fn of(lab: &Lab, files: &Tree) -> Result<Vec<String>> {
         flags.push("it is a copy of one of the lab's own solutions".into());
     }
     Ok(flags)
+}
+
+/// Its checks rely on nothing that the kernel reports, so only copying matters. The chapters' own code is free to use.
+fn of_own_kernel(lab: &Lab, files: &Tree) -> Result<Vec<String>> {
+    let mut given = lab.editable(&lab.starter()?);
+    given.extend(
+        lab.files
+            .clone()
+            .into_iter()
+            .filter(|(path, _)| path.starts_with("files/") || path.starts_with("c/")),
+    );
+    let mut originals = vec![("the finished kernel", lab.finished()?)];
+    for right in &lab.definition.right {
+        originals.push(("one of the lab's own solutions", lab.right_solution(right)?));
+    }
+    let copied =
+        originals.into_iter().find(|(_, original)| is_copy(&given, files, &lab.editable(original)));
+    Ok(Vec::from_iter(copied.map(|(name, _)| format!("it is a copy of {name}"))))
+}
+
+/// `given` is the editable files as the student got them.
+pub fn of_start(lab: &Lab, given: &Tree) -> Option<String> {
+    let chapter =
+        lab.definition.is_own_kernel().then(|| own_kernel::started_from(lab, given))??;
+    Some(format!("it was started at chapter {chapter}, with the earlier chapters done"))
 }
 
 pub fn of_marks(marks: &[Mark]) -> Option<String> {

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use super::carry::{self, Carried};
 use super::catalogue::{Catalogue, is_inside};
+use super::own_kernel::Start;
 use super::project::Lab;
 use super::release;
 use super::work::{Origin, Work};
@@ -26,7 +27,13 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn start(catalogue: &Catalogue, name: &str, seed: &str, path: &Path) -> Result<Lab> {
+    pub fn start(
+        catalogue: &Catalogue,
+        name: &str,
+        seed: &str,
+        start: &Start,
+        path: &Path,
+    ) -> Result<Lab> {
         let lab = catalogue.find(name, seed)?;
         if catalogue.is_private(&lab.name) {
             lab.check_for_mistakes()?;
@@ -38,7 +45,7 @@ impl Folder {
             "{} already exists and is not an empty folder, and nothing there will be overwritten. Choose another name",
             path.display()
         );
-        let mut tree = lab.starter()?;
+        let mut tree = lab.starter_for(start)?;
         tree.extend(furnishings(catalogue, &lab, seed, &tree)?);
         data_file::write_tree(path, &tree).map(|()| lab)
     }
@@ -187,6 +194,10 @@ pub fn furnishings(catalogue: &Catalogue, lab: &Lab, seed: &str, starter: &Tree)
         (".gitignore".into(), "/target\n*.img\n".into()),
         (".cargo/config.toml".into(), config),
     ]);
+    if lab.definition.is_own_kernel() {
+        tree.remove(".cargo/config.toml");
+        tree.insert(".gitignore".into(), "/target\n/kernel.elf\n".into());
+    }
     tree.extend(answers::blank_form(&tree["README.md"]).map(|form| (answers::FILE.into(), form)));
     if catalogue.is_private(&lab.name) {
         // The checks' own programs, for a student to read and to run again.

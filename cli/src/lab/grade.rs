@@ -4,11 +4,12 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use super::catalogue::Catalogue;
-use super::check::Checker;
 use super::compiler::{BuildFailure, MissingTool};
 use super::definition::Check;
 use super::project::Lab;
-use super::{carry::Carried, flags, release, work::Work, workshop::Workshop};
+use super::{
+    carry::Carried, check::Checker, flags, own_kernel, release, work::Work, workshop::Workshop,
+};
 use crate::data_file::Tree;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -115,6 +116,9 @@ pub fn grade(
         Ok(lab) => lab,
         Err(error) => return Ok(Verdict::unjudged(&error)),
     };
+    if let Err(error) = lab.ensure_has_checks() {
+        return Ok(Verdict::unjudged(&error));
+    }
     if let Some(missing) = work.missing().filter(|_| work.is_untouched()) {
         return Ok(Verdict::unjudged(&anyhow!(missing)));
     }
@@ -138,6 +142,7 @@ pub fn grade(
             let Carried { files, forced } = carried.unwrap_or_default();
             let mut flags = flags::of(&lab, &files)?;
             flags.extend(flags::of_marks(&marks));
+            flags.extend(flags::of_start(&lab, &work.given));
             let verdict = Verdict { marks, note, flags };
             if forced.is_empty() || verdict.failed().is_empty() {
                 return Ok(verdict);
@@ -146,7 +151,11 @@ pub fn grade(
             return Ok(cannot_carry(anyhow!("{} has changed here too", forced.join(", "))));
         }
         Ok(Err(error)) => match error.downcast_ref::<BuildFailure>() {
-            Some(failure) if origin.is_from(&starter) || failure.is_over_a_limit() => {
+            Some(failure)
+                if origin.is_from(&starter)
+                    || lab.definition.is_own_kernel()
+                    || failure.is_over_a_limit() =>
+            {
                 return blame_student(&checks, &error, &starter, workshop);
             }
             Some(_) => error,
@@ -205,22 +214,37 @@ fn blame_student(
 
 /// `files` are the lab's editable files. If they do not build, the error is a `BuildFailure`.
 pub fn judge(lab: &Lab, files: &Tree, workshop: &Workshop, checks: &[&Check]) -> Result<Vec<Mark>> {
+    if lab.definition.is_own_kernel() {
+        let checker = own_kernel::Checker::new(lab, files, workshop)?;
+        return mark(checks, workshop, &mut |check| Ok((checker.check(check)?, 0)));
+    }
     let mut checker = Checker::new(lab, files, workshop)?;
+    mark(checks, workshop, &mut |check| {
+        Ok((checker.check(check)?, std::mem::take(&mut checker.assertions)))
+    })
+}
+
+/// A check's problem, if it has one, and how many assertions its program was seen to make.
+type Outcome = Result<(Option<String>, usize)>;
+
+fn mark(
+    checks: &[&Check],
+    workshop: &Workshop,
+    run: &mut dyn FnMut(&Check) -> Outcome,
+) -> Result<Vec<Mark>> {
     let (progress, mut marks) = (workshop.progress(), Vec::<Mark>::new());
     for check in checks {
         progress.show(&format!("checking {}", check.name));
-        let outcome = unmet_need(check, &marks)
-            .map_or_else(|| checker.check(check), |problem| Ok(Some(problem)));
+        let outcome =
+            unmet_need(check, &marks).map_or_else(|| run(check), |problem| Ok((Some(problem), 0)));
         marks.push(match outcome {
             Err(error) if error.is::<MissingTool>() => {
                 Mark { is_skipped: true, ..Mark::new(check, Some(format!("not run: {error}"))) }
             }
             outcome => {
-                let problem = outcome.with_context(|| format!("in the check {}", check.name))?;
-                Mark {
-                    assertions: std::mem::take(&mut checker.assertions),
-                    ..Mark::new(check, problem)
-                }
+                let (problem, assertions) =
+                    outcome.with_context(|| format!("in the check {}", check.name))?;
+                Mark { assertions, ..Mark::new(check, problem) }
             }
         });
     }

@@ -91,9 +91,10 @@ pub fn grade(catalogue: &Catalogue, options: &GradeOptions) -> Result<u8> {
 fn grade_here(catalogue: &Catalogue, options: &GradeOptions) -> Result<(Row, Verdict)> {
     let folder = Folder::here()?;
     let catalogue = folder.catalogue(catalogue)?;
-    folder.origin.lab(&catalogue)?;
+    let lab = folder.origin.lab(&catalogue)?;
+    lab.ensure_has_checks()?;
     let (work, workshop) = (folder.work(&catalogue)?.completed(&catalogue)?, Workshop::shared()?);
-    if workshop.is_new() {
+    if workshop.is_new() && !lab.definition.is_own_kernel() {
         eprintln!("ringside: the first build takes a minute or two. Every lab shares it");
     }
     let mut verdict = grade::grade(&catalogue, &work, &workshop, options.check.as_deref())?;
@@ -104,7 +105,9 @@ fn grade_here(catalogue: &Catalogue, options: &GradeOptions) -> Result<(Row, Ver
         let now = data_file::read_named(&folder.path, std::slice::from_ref(path));
         !now.is_ok_and(|now| now.get(path) == starter.get(path))
     };
-    let others = starter.keys().filter(|path| !editable.contains(path) && *path != "Cargo.lock");
+    let others = starter
+        .keys()
+        .filter(|path| !data_file::is_among(&editable, path) && *path != "Cargo.lock");
     let ignored: Vec<&str> = others.filter(|path| is_changed(path)).map(String::as_str).collect();
     if !ignored.is_empty() {
         let more = if ignored.len() > 5 { " and other files" } else { "" };

@@ -24,6 +24,7 @@ mod marks;
 mod matching;
 mod migration;
 mod mutate;
+mod own_kernel;
 mod place;
 mod project;
 mod release;
@@ -49,6 +50,7 @@ use crate::style::{self, BAD, HEADING, PLAIN};
 use catalogue::Catalogue;
 use folder::Folder;
 use grade_command::GradeOptions;
+use own_kernel::Start;
 use work::Work;
 use workshop::Workshop;
 
@@ -69,7 +71,9 @@ enum Action {
     #[command(after_help = "Examples:\n  ringside lab list")]
     List,
     /// Write a lab's starter project into a new folder
-    #[command(after_help = "Examples:\n  ringside lab start syscall my-lab --seed s1234567")]
+    #[command(
+        after_help = "Examples:\n  ringside lab start syscall my-lab --seed s1234567\n  ringside lab start ring3 my-kernel --language c\n  ringside lab start ring3 my-kernel --chapter 7"
+    )]
     Start {
         name: String,
         #[arg(value_name = "DIR")]
@@ -77,6 +81,8 @@ enum Action {
         /// Your student id, which some labs vary their task by
         #[arg(long, value_name = "ID", default_value = "")]
         seed: String,
+        #[command(flatten)]
+        start: Start,
     },
     /// Show one more hint
     #[command(after_help = "Examples:\n  ringside lab hint\n  ringside lab hint walk")]
@@ -149,6 +155,12 @@ pub fn use_students_kernel() -> Result<()> {
     let Some(folder) = Folder::around_here()? else { return Ok(()) };
     let private = env::var_os(LABS_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let catalogue = folder.catalogue(&Catalogue::load(private.as_deref())?)?;
+    // That kernel is for `boot`. The other commands go on using ours.
+    if catalogue.has(&folder.origin.lab)
+        && folder.origin.lab(&catalogue)?.definition.is_own_kernel()
+    {
+        return Ok(());
+    }
     let mut built = folder.build(&catalogue, &Workshop::shared()?)?;
     if catalogue.has(&folder.origin.lab) {
         let definition = folder.origin.lab(&catalogue)?.definition;
@@ -156,6 +168,8 @@ pub fn use_students_kernel() -> Result<()> {
         built.edits_paging = definition.edits_paging();
         built.commands = definition.commands;
     }
+    let of_arch = |tree| crate::data_file::below(tree, "arch/");
+    built.may_triple_fault = of_arch(&built.sources) != of_arch(embedded::project());
     let own = crate::cpu::named(built.arch);
     crate::cpu::choose(own.arch);
     anyhow::ensure!(
@@ -174,10 +188,15 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
         Action::List => catalogue.all()?.iter().try_for_each(|lab| {
             say(format!("{:>2}  {:<9} {}", lab.definition.number, lab.name, lab.definition.title))
         })?,
-        Action::Start { name, folder, seed } => {
-            let lab = Folder::start(&catalogue, name, seed, folder)?;
+        Action::Start { name, folder, seed, start } => {
+            let lab = Folder::start(&catalogue, name, seed, start, folder)?;
+            let next = match &lab.definition {
+                lab if lab.is_own_kernel() => "`ringside boot .` runs your kernel",
+                lab if lab.check.is_empty() => "`ringside run rings` runs a program on your kernel",
+                _ => "`ringside lab grade` shows how far you are",
+            };
             say(format!(
-                "The lab is in {}. Go there and read README.md; then `ringside lab grade` shows how far you are.",
+                "The lab is in {}. Go there and read README.md; then {next}.",
                 folder.display()
             ))?;
             for warning in compiler::missing_tools(&lab.definition) {
@@ -192,7 +211,7 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
             upgrade::upgrade(&folder.catalogue(&catalogue)?, &folder)?;
         }
         Action::Export { name, folder, seed, roster: None } => {
-            Folder::start(&catalogue, name, seed, folder)?;
+            Folder::start(&catalogue, name, seed, &Start::default(), folder)?;
             say(format!(
                 "Give students all of {}, hidden files too. It needs no --labs.",
                 folder.display()
@@ -201,7 +220,13 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
         Action::Export { name, folder, roster: Some(file), .. } => {
             for student in roster::Roster::read(file)?.students {
                 let place = folder.join(student.label().replace(['/', '.'], "_"));
-                Folder::start(&catalogue, name, student.assigned_seed(), &place)?;
+                Folder::start(
+                    &catalogue,
+                    name,
+                    student.assigned_seed(),
+                    &Start::default(),
+                    &place,
+                )?;
             }
             say(format!(
                 "Give each student all of their folder in {}, hidden files too.",
@@ -230,6 +255,7 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
 
 fn hint(catalogue: &Catalogue, folder: &Folder, milestone: Option<&str>) -> Result<()> {
     let lab = folder.origin.lab_as_given(&folder.catalogue(catalogue)?)?;
+    lab.ensure_has_checks()?;
     let (hints, counter) = match milestone {
         Some(name) => {
             (&lab.milestone(name)?.hints, format!(".hints-seen-{}", name.replace('/', "_")))
@@ -261,6 +287,7 @@ fn hint(catalogue: &Catalogue, folder: &Folder, milestone: Option<&str>) -> Resu
 fn submit(catalogue: &Catalogue, folder: &Folder, file: &Path) -> Result<()> {
     let catalogue = folder.catalogue(catalogue)?;
     let work = folder.work(&catalogue)?;
+    ensure!(!folder.origin.editable(&catalogue)?.is_empty(), "this lab has nothing to hand in");
     if let Some(missing) = work.clone().completed(&catalogue)?.missing() {
         style::line(BAD, &format!("In this folder {missing}, so that is not handed in."))?;
     }

@@ -11,7 +11,8 @@ use crate::data_file::{self, Tree};
 
 /// What a student has no use for, and would only slow the build. This and PROFILE also make the starters of
 /// earlier releases, which must stay as they were.
-const LEFT_OUT: [&str; 6] = [
+const LEFT_OUT: [&str; 7] = [
+    "examples/",
     "labs/",
     "quiz/",
     "user/src/bin/bench/",
@@ -61,7 +62,10 @@ impl Lab {
         self.check_fit()?;
         let (starter, solution) = (self.starter()?, self.solution()?);
         for path in &lab.editable {
-            let exists = starter.contains_key(path) || solution.contains_key(path);
+            let exists = starter
+                .keys()
+                .chain(solution.keys())
+                .any(|file| data_file::is_among(std::slice::from_ref(path), file));
             ensure!(exists, "in {name}/lab.toml, `editable` has {path}, and there is no such file");
         }
         for (index, check) in lab.check.iter().enumerate() {
@@ -95,6 +99,15 @@ impl Lab {
 
     /// The kernel and the lessons as a project of their own, with this lab's files added.
     pub fn finished(&self) -> Result<Tree> {
+        if let Some(base) = &self.definition.base {
+            let kernel = data_file::below(&self.project, &format!("{base}/"));
+            ensure!(
+                !kernel.is_empty(),
+                "in {}/lab.toml, `base` is no folder of ringside's",
+                self.name
+            );
+            return Ok(data_file::overlaid(&kernel, &data_file::below(&self.files, "files/")));
+        }
         let mut tree = Tree::clone(&self.project);
         tree.retain(|path, _| !LEFT_OUT.iter().any(|start| path.starts_with(start)));
         let mut manifest: toml::Table = tree["Cargo.toml"].parse()?;
@@ -118,6 +131,9 @@ impl Lab {
     }
 
     pub fn starter(&self) -> Result<Tree> {
+        if self.definition.is_own_kernel() {
+            return self.after_chapters(0);
+        }
         let mut tree = self.finished()?;
         for (index, gap) in self.definition.gap.iter().enumerate() {
             gap.as_edit()
@@ -140,7 +156,13 @@ impl Lab {
     }
 
     pub fn right_solution(&self, right: &Right) -> Result<Tree> {
-        let base = if right.from_finished { self.finished() } else { self.solution() };
+        let base = match &right.folder {
+            Some(folder) => {
+                self.project_around(&data_file::below(&self.files, &format!("{folder}/")))
+            }
+            None if right.from_finished => self.finished(),
+            None => self.solution(),
+        };
         self.apply(base?, "right.edit", &right.edit)
             .with_context(|| format!("in the right solution {:?}", right.name))
     }
@@ -149,6 +171,15 @@ impl Lab {
         let base = if wrong.from_starter { self.starter() } else { self.solution() };
         self.apply(base?, "wrong.edit", &wrong.edit)
             .with_context(|| format!("in the wrong solution {:?}", wrong.name))
+    }
+
+    pub fn ensure_has_checks(&self) -> Result<()> {
+        ensure!(
+            !self.definition.check.is_empty(),
+            "the lab {} has no checks, no hints and no marks",
+            self.name
+        );
+        Ok(())
     }
 
     pub fn milestone(&self, name: &str) -> Result<&Milestone> {
@@ -230,7 +261,7 @@ mod tests {
                 let files = trees
                     .iter()
                     .flatten()
-                    .filter(|(path, _)| lab.definition.editable.contains(path));
+                    .filter(|(path, _)| data_file::is_among(&lab.definition.editable, path));
                 let lines = files
                     .flat_map(|(path, text)| text.lines().map(|line| carry::code_of(path, line)));
                 lines.filter(|line| !line.is_empty()).collect()
@@ -243,7 +274,8 @@ mod tests {
 
     #[test]
     fn a_built_in_lab_quotes_only_text_of_its_own() {
-        for lab in built_in_labs() {
+        // The small kernel changes only with its lab.
+        for lab in built_in_labs().into_iter().filter(|lab| !lab.definition.is_own_kernel()) {
             let edits = || lab.definition.starter.iter().chain(lab.definition.answers());
             for edit in edits().filter(|edit| !edit.find.is_empty()) {
                 let supplies = |other: &Edit| {

@@ -6,9 +6,9 @@ cd "$root/source"
 RUSTUP_TOOLCHAIN=$(cat toolchain)
 export PATH=$PATH:$HOME/.cargo/bin RINGSIDE_WORK=${RINGSIDE_WORK:-$root/work} RUSTUP_TOOLCHAIN
 
-if ! command -v qemu-system-x86_64 || ! command -v qemu-system-aarch64 || ! command -v cc; then
+if ! command -v qemu-system-x86_64 || ! command -v qemu-system-aarch64 || ! command -v musl-gcc || ! command -v make; then
   apt-get update
-  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-remove --no-install-recommends qemu-system-x86 qemu-system-arm gcc libc6-dev curl ca-certificates
+  DEBIAN_FRONTEND=noninteractive apt-get install -y --no-remove --no-install-recommends qemu-system-x86 qemu-system-arm gcc libc6-dev musl-tools make curl ca-certificates
 fi
 command -v rustup || curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- -y --default-toolchain none
 rustc --version || rustup toolchain install --profile minimal "$RUSTUP_TOOLCHAIN"

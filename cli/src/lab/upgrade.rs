@@ -15,7 +15,11 @@ pub fn upgrade(catalogue: &Catalogue, folder: &Folder) -> Result<()> {
     let origin = &folder.origin;
     origin.check_is_not_newer()?;
     let lab = catalogue.newest(&origin.lab, &origin.variant(catalogue)?)?;
-    let (starter, sources) = (lab.starter()?, folder.sources()?);
+    // A kernel that is all the student's own keeps the language and the chapter that it was started with.
+    let is_own = lab.definition.is_own_kernel();
+    let starter =
+        if is_own { lab.project_around(&folder.given(catalogue)?)? } else { lab.starter()? };
+    let sources = folder.sources()?;
     if origin.is_from(&starter) {
         let stays = format!(" Its lab has format 1, and so stays on release {}.", lab.release);
         let why = if lab.release == release::THIS { "" } else { &stays };

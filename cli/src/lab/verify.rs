@@ -18,6 +18,8 @@ struct Claim<'a> {
 
 enum Kind<'a> {
     Starter,
+    /// So many chapters of a kernel that the student writes whole.
+    Chapters(usize),
     Right,
     Wrong(&'a Wrong),
 }
@@ -35,6 +37,7 @@ pub fn verify(catalogue: &Catalogue, word: &str, workshops: &[Workshop]) -> Resu
             );
             style::line(style::PLAIN, &words)?;
         }
+        lab.ensure_has_checks()?;
         lab.check_for_mistakes()?;
         let title =
             if index == 0 { name.clone() } else { format!("{name} (variant {})", index + 1) };
@@ -61,7 +64,10 @@ pub fn verify(catalogue: &Catalogue, word: &str, workshops: &[Workshop]) -> Resu
             untrue.push(format!("{}. It loses {lost}", refuted(claim)));
             reports::print(&verdict)?;
         }
-        warn_of_answer(&lab, &title)?;
+        // Its chapters teach the answer.
+        if !lab.definition.is_own_kernel() {
+            warn_of_answer(&lab, &title)?;
+        }
     }
     anyhow::ensure!(untrue.is_empty(), untrue.join("\n"));
     Ok(())
@@ -73,6 +79,12 @@ fn claims(lab: &Lab, is_first_variant: bool) -> Result<Vec<Claim<'_>>> {
         claim("the starter builds and fails".into(), lab.starter()?, Kind::Starter),
         claim("the solution has full marks".into(), lab.solution()?, Kind::Right),
     ];
+    for done in (1..lab.definition.milestone.len()).filter(|_| lab.definition.is_own_kernel()) {
+        let words = format!(
+            "the kernel after chapter {done} passes that chapter and those before it, and not the next"
+        );
+        claims.push(claim(words, lab.after_chapters(done)?, Kind::Chapters(done)));
+    }
     for right in lab.definition.right.iter().filter(|_| is_first_variant) {
         let words = format!("{:?} has full marks too", right.name);
         claims.push(claim(words, lab.right_solution(right)?, Kind::Right));
@@ -96,6 +108,11 @@ impl Claim<'_> {
             Kind::Starter if !lab.definition.milestone.is_empty() => {
                 checks.dedup_by_key(|check| &check.milestone)
             }
+            Kind::Chapters(done) => {
+                let names = &lab.definition.milestone[..=done];
+                checks
+                    .retain(|check| names.iter().any(|milestone| check.is_called(&milestone.name)))
+            }
             Kind::Wrong(wrong) if wrong.may_lose_more => {
                 checks.retain(|check| wrong.loses.contains(&check.name))
             }
@@ -110,6 +127,11 @@ impl Claim<'_> {
             Kind::Starter if lab.definition.milestone.is_empty() => !failed.is_empty(),
             // It must fail the first check of every milestone.
             Kind::Starter => failed.len() == self.checks(lab).len(),
+            Kind::Chapters(done) => {
+                let next = Some(lab.definition.milestone[done].name.as_str());
+                let mut failures = verdict.marks.iter().filter(|mark| mark.problem.is_some());
+                !failed.is_empty() && failures.all(|mark| mark.milestone.as_deref() == next)
+            }
             Kind::Right => failed.is_empty(),
             Kind::Wrong(wrong) => {
                 // Those that need all the others go without saying.

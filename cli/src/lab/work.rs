@@ -17,6 +17,7 @@ use crate::output_file::OutputFile;
 const FORMAT: u32 = 2;
 /// Comparing two files takes time in the square of their size.
 const LARGEST_FILE: usize = 256 << 10;
+const MOST_FILES: usize = 200;
 const MOST_LINES: usize = 10_000;
 
 /// What the work was begun from.
@@ -185,7 +186,19 @@ impl Work {
             self.starter.as_ref().filter(|_| self.origin.is_format_1() || self.given.is_empty());
         self.given = data_file::only(given.unwrap_or(&self.given), &editable);
         self.files = data_file::only(&self.files, &editable);
+        ensure!(
+            self.files.len().max(self.given.len()) <= MOST_FILES,
+            "it is over the limit of {MOST_FILES} files"
+        );
         for (path, text) in self.files.iter().chain(&self.given) {
+            // The student chooses the names in an editable folder, and they reach a shell through make.
+            let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-./".contains(letter);
+            let is_clash = self.files.keys().any(|other| other.starts_with(&format!("{path}/")));
+            ensure!(
+                editable.contains(path)
+                    || (path.chars().all(is_plain) && is_inside(path) && !is_clash),
+                "{path:?} needs another name, with only English letters, digits, `_`, `-` and `.`"
+            );
             ensure!(
                 text.len() <= LARGEST_FILE && text.lines().count() <= MOST_LINES,
                 "{path:?} is over the limit of 256 KiB or {MOST_LINES} lines"
@@ -201,9 +214,14 @@ impl Work {
 
     /// Says which of the starter's editable files are not there, if any.
     pub fn missing(&self) -> Option<String> {
+        // In an editable folder, the student may delete any file.
+        let is_needed = |path: &&String| {
+            self.origin.recorded.as_ref().is_none_or(|it| it.editable.contains(path))
+        };
         let gone: Vec<&str> = self
             .given
             .keys()
+            .filter(is_needed)
             .filter(|path| !self.files.contains_key(*path))
             .map(String::as_str)
             .collect();
@@ -212,6 +230,9 @@ impl Work {
 
     /// The lab's editable files, with this work in them. It is merged if it was begun from another starter.
     pub fn carry_onto(&self, lab: &Lab, starter: &Tree) -> Result<Carried> {
+        if lab.definition.is_own_kernel() {
+            return Ok(Carried { files: lab.editable(&self.files), ..Carried::default() });
+        }
         let mut carried = if self.origin.is_from(starter) {
             Carried { files: lab.editable(&self.files), ..Carried::default() }
         } else {

@@ -1,7 +1,7 @@
 //! Where students' code is built. One folder serves every lab, so only what differs is compiled.
 
 use abi::Arch;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use std::env;
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
@@ -11,6 +11,7 @@ use std::process::Command;
 use super::compiler::{Compiler, MissingTool, succeed};
 use super::confine::Confinement;
 use super::{project, release};
+use crate::boot_command::project::{MADE, make};
 use crate::cpu;
 use crate::data_file::{self, Tree};
 use crate::embedded::Build;
@@ -78,6 +79,9 @@ impl Workshop {
 
     /// Builds `project`, which is trusted, with `changes` over it, which are not.
     pub fn build(&self, project: &Tree, changes: &Tree) -> Result<Build> {
+        if !project.contains_key("kernel/Cargo.toml") {
+            return self.annex()?.build_own_kernel(data_file::overlaid(project, changes));
+        }
         let _lock = self.lock()?;
         let (sources, arch) = (data_file::overlaid(project, changes), project::machine_of(project));
         compile::check_rust_target(cpu::named(arch).tools.kernel_target)?;
@@ -86,7 +90,7 @@ impl Workshop {
         }
         self.lay_out(&sources)?;
 
-        let (succeeded, complaints) = self.cargo("build", &PACKAGES)?;
+        let (succeeded, complaints) = self.cargo("build", &PACKAGES, &RUST_FLAGS)?;
         if !succeeded {
             // A failed download is the machine's fault, and must not cost a student marks.
             let is_ours = ["compile `ringside-", "custom build command for `ringside-"];
@@ -101,16 +105,71 @@ impl Workshop {
             .keys()
             .filter_map(|path| path.strip_prefix("user/src/bin/")?.strip_suffix(".rs"));
         let programs = names.filter_map(|name| Some((name.into(), built(name).ok()?))).collect();
-        Ok(Build {
-            arch,
-            kernel: built("kernel")?,
-            programs,
-            commands: Default::default(),
-            edits_file_system: false,
-            edits_paging: false,
-            root: self.folder.display().to_string(),
-            sources,
-        })
+        let root = self.folder.display().to_string();
+        Ok(Build { arch, kernel: built("kernel")?, programs, root, sources, ..Build::default() })
+    }
+
+    /// A folder beside this one, so that the two kinds of kernel do not undo each other's builds.
+    fn annex(&self) -> Result<Workshop> {
+        let folder = self.folder.with_added_extension("own-kernel");
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+        let confinement = self.confinement.as_ref().map(|usual| usual.in_folder(folder.clone()));
+        Ok(Workshop { folder, confinement, is_quiet: self.is_quiet })
+    }
+
+    /// A kernel that is all the student's: a crate, or C with a Makefile. Only src/ is not trusted.
+    fn build_own_kernel(&self, sources: Tree) -> Result<Build> {
+        let _lock = self.lock()?;
+        self.lay_out(&sources)?;
+        let ((succeeded, complaints), kernel) = match sources.get("Cargo.toml") {
+            Some(manifest) => {
+                let manifest: toml::Table = manifest.parse()?;
+                let name = manifest["package"]["name"].as_str().context("the crate has a name")?;
+                (self.build_own_crate(&sources, name)?, self.built(name))
+            }
+            None => {
+                which::which("make").map_err(|_| {
+                    anyhow!("make is not installed. `ringside doctor` says how to install it")
+                })?;
+                (self.compiler().run(&mut make(&self.folder)?, &[])?, self.folder.join(MADE))
+            }
+        };
+        if !succeeded {
+            bail!(self.compiler().failure(&complaints));
+        }
+        let root = self.folder.display().to_string();
+        Ok(Build { kernel: fs::read(kernel)?, root, sources, ..Build::default() })
+    }
+
+    fn build_own_crate(&self, sources: &Tree, name: &str) -> Result<(bool, String)> {
+        compile::check_rust_target(self.target())?;
+        let settings: toml::Table = sources[".cargo/config.toml"].parse()?;
+        let flags: Vec<String> =
+            settings["target"][self.target()]["rustflags"].clone().try_into()?;
+        let flags: Vec<&str> = flags.iter().map(String::as_str).chain(["-Awarnings"]).collect();
+        // A failed download is the machine's fault, and must not look like the student's.
+        if !self.is_confined() {
+            succeed(Command::new("cargo").arg("fetch").current_dir(&self.folder))?;
+        } else {
+            // Gradescope has no network by now, so copy only for a new Cargo.lock.
+            let stamp = self.folder.join(format!(
+                ".vendored-{}",
+                release::fingerprint(&data_file::only(sources, &["Cargo.lock".into()]))
+            ));
+            if !stamp.exists() {
+                self.vendor().and_then(|()| Ok(fs::write(stamp, "")?))?;
+            }
+            // What was built from the last student's files must not be there for this one's to include.
+            self.cargo("clean", &[name], &flags)?;
+            _ = fs::remove_dir_all(self.built("incremental"));
+        }
+        self.cargo("build", &[name], &flags)
+    }
+
+    /// Copies in the libraries, since a confined build has no network.
+    fn vendor(&self) -> Result<()> {
+        let options = ["--respect-source-config", "--versioned-dirs", "--no-delete", ".vendor"];
+        succeed(Command::new("cargo").arg("vendor").args(options).current_dir(&self.folder))
     }
 
     /// Builds one `.c` or `.rs` file of these as a Linux program.
@@ -146,7 +205,7 @@ impl Workshop {
     }
 
     fn lock(&self) -> Result<File> {
-        let lock = File::create(self.folder.with_extension("lock"))?;
+        let lock = File::create(self.folder.with_added_extension("lock"))?;
         if lock.try_lock().is_err() {
             let progress = self.progress();
             progress.show("waiting for another build");
@@ -190,17 +249,16 @@ impl Workshop {
         succeed(Command::new("cp").arg("-R").arg(pristine).arg(self.built("incremental")))
     }
 
-    /// Copies in the libraries, since a confined build has no network. Then builds the project, and keeps
-    /// rustc's notes on that in `pristine`, from which each student's build is much quicker.
+    /// Builds the project, and keeps rustc's notes on that in `pristine`, from which each student's build is much
+    /// quicker.
     fn stock(&self, project: &Tree, pristine: &Path) -> Result<()> {
         self.lay_out(project)?;
-        let options = ["--respect-source-config", "--versioned-dirs", "--no-delete", ".vendor"];
-        succeed(Command::new("cargo").arg("vendor").args(options).current_dir(&self.folder))?;
+        self.vendor()?;
         self.clean(&CRATES.map(|(name, _)| name))?;
         let confinement = self.confinement.as_ref().map(|usual| usual.with_seconds(3600));
         let patient =
             Workshop { folder: self.folder.clone(), confinement, is_quiet: self.is_quiet };
-        let (succeeded, complaints) = patient.cargo("build", &PACKAGES)?;
+        let (succeeded, complaints) = patient.cargo("build", &PACKAGES, &RUST_FLAGS)?;
         ensure!(succeeded, "even the starter does not build here:\n{complaints}");
         Ok(fs::rename(self.built("incremental"), pristine)?)
     }
@@ -212,7 +270,7 @@ impl Workshop {
         let packages: Vec<&str> =
             packages.iter().copied().filter(|name| manifest(name).exists()).collect();
         if !packages.is_empty() {
-            let (succeeded, complaints) = self.cargo("clean", &packages)?;
+            let (succeeded, complaints) = self.cargo("clean", &packages, &RUST_FLAGS)?;
             ensure!(succeeded, "cargo failed:\n{complaints}");
         }
         for folder in
@@ -237,7 +295,7 @@ impl Workshop {
             .kernel_target
     }
 
-    fn cargo(&self, verb: &str, packages: &[&str]) -> Result<(bool, String)> {
+    fn cargo(&self, verb: &str, packages: &[&str], flags: &[&str]) -> Result<(bool, String)> {
         let mut cargo = Command::new("cargo");
         cargo.args([verb, "--color=never", "--target", self.target()]).current_dir(&self.folder);
         cargo.arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
@@ -250,7 +308,7 @@ impl Workshop {
         }
         // Optimising across a crate's parts would make each rebuild three times as long.
         let variables = [
-            ("CARGO_ENCODED_RUSTFLAGS", RUST_FLAGS.join("\x1f")),
+            ("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")),
             ("CARGO_PROFILE_DEV_LTO", "off".into()),
         ];
         self.compiler().run(&mut cargo, &variables)

@@ -1,6 +1,8 @@
 # Kernel entry, and the return to user mode. Each entry saves the registers as a TrapFrame on the
 # kernel's stack, and calls `trap` with its address. entry.rs fills in the names in braces.
 
+.global trap_stubs, return_by_iret, syscall_entry
+
 .macro SAVE_REGISTERS
     push rax; push rbx; push rcx; push rdx; push rsi; push rdi; push rbp
     push r8;  push r9;  push r10; push r11; push r12; push r13; push r14; push r15
@@ -15,7 +17,6 @@
 # RFLAGS, CS and RIP, and for some exceptions an error code. Then it jumps through the IDT. It does
 # not say which vector it used, so each vector has a stub that does. The stubs are 16 bytes apart.
 .balign 16
-.global trap_stubs
 trap_stubs:
     .set vector, 0
     .rept 256
@@ -37,7 +38,6 @@ trap_entry:
     mov rdi, rsp                        # the first argument: the frame's address
     call {trap}
 
-.global return_by_iret
 return_by_iret:
     RESTORE_REGISTERS
     add rsp, 16                         # the vector and the error code
@@ -45,7 +45,6 @@ return_by_iret:
 
 # `syscall` does much less. It copies RIP to RCX and RFLAGS to R11, clears the flags in SFMASK, loads
 # CS and SS from STAR, and jumps here. We are in ring 0, but RSP is still the program's.
-.global syscall_entry
 syscall_entry:
     mov [rip + {user_rsp}], rsp         # no register is free, so RSP waits in a variable
     lea rsp, [rip + {kernel_stack} + {STACK_SIZE}]

@@ -6,8 +6,8 @@
 use x86_64::VirtAddr;
 use x86_64::registers::model_specific::FsBase;
 
-use crate::address_space::USER_END;
-use crate::table::{EBADF, EINVAL, ENOTTY, EPERM, Errno};
+use crate::address_space::{USER_END, is_user_range};
+use crate::table::{EBADF, EFAULT, EINVAL, ENOTTY, EPERM, Errno};
 use crate::uaccess::{copy_from_user, copy_to_user};
 use crate::{console, scheduler};
 
@@ -25,6 +25,9 @@ pub fn getpid(_: [u64; 6]) -> Result<u64, Errno> {
 
 pub fn write([fd, buffer, count, ..]: [u64; 6]) -> Result<u64, Errno> {
     check_is_console(fd)?;
+    if !is_user_range(buffer, count) {
+        return Err(EFAULT);
+    }
     write_to_console(buffer, count.min(MAX_WRITE))
 }
 

@@ -59,6 +59,10 @@ impl Confinement {
         Confinement { seconds, ..self.clone() }
     }
 
+    pub fn in_folder(&self, folder: PathBuf) -> Confinement {
+        Confinement { folder, ..self.clone() }
+    }
+
     /// Of `command`, the program and the arguments count. Its stderr is a pipe.
     pub fn spawn(&self, command: &Command, variables: &[(&str, String)]) -> Result<Child> {
         let mut readable: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();

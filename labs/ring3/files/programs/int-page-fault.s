@@ -1,0 +1,7 @@
+# Pretends to be a page fault.
+.include "common.inc"
+
+    START
+stop:
+    int 14
+    ud2

@@ -1,0 +1,6 @@
+# Does nothing but run an invalid instruction.
+.include "common.inc"
+
+    START
+stop:
+    ud2

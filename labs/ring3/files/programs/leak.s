@@ -1,0 +1,8 @@
+# Asks the kernel to print the kernel's own memory.
+.include "common.inc"
+
+    START
+    SYS syscall, 1, 1, KERNEL_CODE, 64
+    mov r12, rax
+stop:
+    ud2
