@@ -105,6 +105,12 @@ pub fn cause(machine: &Snapshot, history: &History, exception: &Exception) -> Op
             exception.vector % 8
         )),
         Source::Device | Source::Instruction => None,
+        Source::Cpu
+            if let Some(before) = history.before(exception)
+                && is_failed_delivery(machine, before, exception) =>
+        {
+            why_undeliverable(machine, before)
+        }
         Source::Cpu if !cpu.is_long_mode() => None,
         Source::Cpu if cpu.bits() != 64 => Some(protection::not_64_bit(machine, cpu)),
         Source::Cpu if exception.vector == 14 => page_fault::cause(machine, history, exception),

@@ -80,8 +80,8 @@ impl Kernel {
         Ok(Kernel { executable: Executable::new(&bytes, 0), start: Start::Direct(bytes) })
     }
 
-    pub fn takes_a_ramdisk(&self) -> bool {
-        !matches!(self.start, Start::Disk(_))
+    pub fn is_disk(&self) -> bool {
+        matches!(self.start, Start::Disk(_))
     }
 }
 

@@ -79,7 +79,7 @@ impl Tracer {
         } else if taken.source == Source::Cpu {
             let found = machine.instruction_at(cpu, cpu.pc);
             text.extend(found.map(|it| format!(": `{}`", instruction::text(&it))));
-            let cause = diagnosis::cause(machine, history, taken).filter(|_| taken.vector != 8);
+            let cause = diagnosis::cause(machine, history, taken);
             text.extend(
                 cause.iter().flat_map(|it| it.lines()).map(|line| format!("\n{:13}{line}", "")),
             );

@@ -57,8 +57,8 @@ fn prepare(kernel: &Kernel, options: &Options, folder: &Path) -> Result<String> 
                 .find_map(|name| debug::function_called(&file.bytes, name));
             named.map_or(format!("*{:#x}", file.entry), |name| format!("'{name}'"))
         }
-        None if kernel.takes_a_ramdisk() => "*0x100000".into(),
-        None => "*0x7c00".into(), // the boot sector
+        None if kernel.is_disk() => "*0x7c00".into(), // the boot sector
+        None => "*0x100000".into(),
     };
     Ok(cpu::x86_64::GDB_SCRIPT_FOR_ANY_KERNEL
         .replace("@SYMBOLS@", &symbols)

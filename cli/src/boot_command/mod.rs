@@ -19,6 +19,8 @@ use crate::failure::{self, cannot_execute, not_found};
 use crate::style;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
+/// A BIOS takes seconds to read a kernel from a disk.
+const TIMEOUT_FOR_A_DISK: Duration = Duration::from_secs(30);
 const TRIPLE_FAULT: u8 = 125;
 
 #[derive(Args)]
@@ -26,7 +28,7 @@ pub struct BootOptions {
     /// Put this in the kernel's ramdisk, a tar archive. A .c or .s file is built first
     #[arg(long = "program", value_name = "FILE")]
     programs: Vec<PathBuf>,
-    /// Stop after so long, say where the kernel is, and exit with 124; 0 means never [default: 10]
+    /// Stop after so long, say where the kernel is, and exit with 124; 0 means never [default: 10; for a disk, 30]
     #[arg(long, value_name = "SECONDS", value_parser = crate::options::seconds)]
     timeout: Option<Duration>,
     /// Print each change of ring, and each exception with its cause
@@ -45,7 +47,7 @@ pub struct BootOptions {
 pub fn boot(options: &BootOptions) -> Result<u8> {
     let kernel = open(&options.kernel)?;
     ensure!(
-        options.programs.is_empty() || kernel.takes_a_ramdisk(),
+        options.programs.is_empty() || !kernel.is_disk(),
         "--program can't add to a disk image. Give the kernel's ELF file or its folder"
     );
     ensure!(
@@ -54,7 +56,8 @@ pub fn boot(options: &BootOptions) -> Result<u8> {
         options.kernel.display()
     );
     let programs = ramdisk::read_programs(&options.programs)?;
-    let timeout = options.timeout.or((!options.debug).then_some(USUAL_TIMEOUT));
+    let usual = if kernel.is_disk() { TIMEOUT_FOR_A_DISK } else { USUAL_TIMEOUT };
+    let timeout = options.timeout.or((!options.debug).then_some(usual));
     let settings = Options {
         timeout: timeout.filter(|time| !time.is_zero()),
         trace: options.trace,

@@ -2,35 +2,24 @@
 //! kernel's first line to its last.
 
 use core::fmt::{self, Write};
-use spin::Mutex;
 use uart_16550::{Config, Uart16550, backend::PioBackend};
 
 /// The first I/O port of a PC's first serial port.
 const COM1: u16 = 0x3f8;
 
-static SERIAL: Mutex<Option<Uart16550<PioBackend>>> = Mutex::new(None);
+/// There is no lock. An exception can come in the middle of a line, and its handler prints too: it
+/// would wait for the lock for ever.
+fn serial_port() -> Uart16550<PioBackend> {
+    // SAFETY: a serial port is there. There is one CPU, and the kernel runs with interrupts off.
+    unsafe { Uart16550::new_port(COM1) }.expect("the port number is valid")
+}
 
 pub fn init() {
-    // SAFETY: a serial port is there, and only this file uses it.
-    let mut serial = unsafe { Uart16550::new_port(COM1) }.expect("the port number is valid");
-    serial.init(Config::default()).expect("the serial port works");
-    *SERIAL.lock() = Some(serial);
+    serial_port().init(Config::default()).expect("the serial port works");
 }
 
 pub fn write(bytes: &[u8]) {
-    if let Some(serial) = SERIAL.lock().as_mut() {
-        serial.send_bytes_exact(bytes);
-    }
-}
-
-/// A panic can happen inside `write`. Its message would then wait for the lock for ever.
-///
-/// # Safety
-///
-/// The code that holds the lock must never run again.
-pub unsafe fn force_unlock() {
-    // SAFETY: the caller has promised that.
-    unsafe { SERIAL.force_unlock() };
+    serial_port().send_bytes_exact(bytes);
 }
 
 /// Rust's formatting code can write to any type that has `write_str`.

@@ -70,8 +70,6 @@ fn kernel_main(boot: &'static mut BootInfo) -> ! {
 /// A panic is a bug in the kernel. Nothing that a program does may cause one.
 #[panic_handler]
 fn panic(info: &PanicInfo) -> ! {
-    // SAFETY: the code that panicked never runs again, and there is no other CPU.
-    unsafe { console::force_unlock() };
     println!("[kernel] {info}");
     power::off(power::FAILURE)
 }

@@ -17,6 +17,7 @@ pub enum Language {
 
 /// Where a student starts.
 #[derive(Args, Default)]
+#[group(skip)]
 pub struct Start {
     /// For the lab ring3: what to write the kernel in [default: rust]
     #[arg(long, ignore_case = true)]

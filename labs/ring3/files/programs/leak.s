@@ -2,7 +2,7 @@
 .include "common.inc"
 
     START
-    SYS syscall, 1, 1, KERNEL_CODE, 64
+    SYS syscall, 1, 1, KERNEL_CODE, 4
     mov r12, rax
 stop:
     ud2
