@@ -12,13 +12,13 @@ fn pages() -> Vec<(PathBuf, String)> {
     let listed = ["docs", "docs/manual"].map(|folder| fs::read_dir(project(folder)).unwrap());
     let paths = listed.into_iter().flatten().map(|entry| entry.unwrap().path());
     paths
-        .chain([project("README.md")])
+        .chain([project("README.md"), project("examples/ring3/README.md")])
         .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
 }
 
-fn assert_quotes(quote: &str, text: &str, page: &Path) {
+pub fn assert_quotes(quote: &str, text: &str, page: &Path) {
     let address = Regex::new("0x[0-9a-f]{5,}").unwrap();
     let tidy = |text: &str| {
         address.replace_all(text, "0x").split_whitespace().collect::<Vec<_>>().join(" ")

@@ -87,3 +87,74 @@ fn both_kinds_of_disk_run_the_lessons() {
         assert!(lit > 10_000, "the screen has no text");
     }
 }
+
+/// It shows all that the boot loader hands over. It is position-independent, as most such kernels are.
+const NOSY_KERNEL: &str = r#"
+#![no_std]
+#![no_main]
+mod console;
+mod power;
+use bootloader_api::{BootInfo, BootloaderConfig, config::Mapping};
+const CONFIG: BootloaderConfig = {
+    let mut config = BootloaderConfig::new_default();
+    config.mappings.physical_memory = Some(Mapping::Dynamic);
+    config.mappings.page_table_recursive = Some(Mapping::Dynamic);
+    config
+};
+bootloader_api::entry_point!(main, config = &CONFIG);
+fn main(boot: &'static mut BootInfo) -> ! {
+    console::init();
+    let rsdp = boot.rsdp_addr.into_option().unwrap() + boot.physical_memory_offset.into_option().unwrap();
+    println!("{:?} {:?}", str::from_utf8(unsafe { &*(rsdp as *const [u8; 8]) }), boot.api_version);
+    println!("{:?} {:?} {:?}", boot.framebuffer.as_ref().map(|it| it.info()), boot.tls_template, boot.recursive_index);
+    println!("{:x?}", [boot.kernel_image_offset, boot.kernel_len, boot.kernel_stack_bottom, boot.kernel_stack_len]);
+    println!("{:x?} {:x?} {}", boot.physical_memory_offset, boot.ramdisk_addr, boot.ramdisk_len);
+    boot.framebuffer.as_mut().unwrap().buffer_mut().fill(1);
+    unsafe { core::arch::asm!("int3") };
+    power::off(power::SUCCESS)
+}
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! { power::off(power::FAILURE) }
+"#;
+
+#[test]
+fn the_bootloader_crate_and_our_own_loader_agree() {
+    let scratch = Scratch::new();
+    scratch.ringside(&["image", "--bios", "unused.img"]).succeeded();
+    let cache = std::env::var_os("XDG_CACHE_HOME")
+        .map_or(std::env::home_dir().unwrap().join(".cache"), Into::into);
+    let make_disk = |kernel: &str| {
+        let maker = cache.join("ringside/image-maker/target/debug/maker");
+        finish(
+            Command::new(maker)
+                .args(["bios", kernel, "ramdisk", "disk"])
+                .current_dir(scratch.path("")),
+        )
+        .succeeded();
+    };
+    scratch.compile(compilers()[0], &project("examples/hello.c"), &["-static"]);
+    scratch.sh("mv hello-* hello && tar -b1 --format=ustar -cf ramdisk hello").succeeded();
+
+    // The small kernel needs nothing of ours, nor a CPU with SMAP.
+    make_disk(crate::boot::small_kernel());
+    let plain = "timeout 200 qemu-system-x86_64 -nic none -display none -serial stdio -device isa-debug-exit,iobase=0xf4";
+    scratch
+        .sh(&format!("{plain} -drive format=raw,file=disk </dev/null"))
+        .exited(0x10 * 2 + 1)
+        .said("hello from user mode");
+
+    scratch.ringside(&["lab", "start", "ring3", "nosy", "--chapter", "2"]).succeeded();
+    scratch.write("nosy/src/main.rs", NOSY_KERNEL);
+    fs::remove_dir_all(scratch.path("nosy/.cargo")).unwrap();
+    let ours = finish(
+        scratch
+            .command(&["boot", "--timeout", "200", "--program", "hello", "nosy"])
+            .env_remove("CARGO_TARGET_DIR"),
+    );
+    make_disk("nosy/target/x86_64-unknown-none/debug/ring3");
+    let theirs = scratch.ringside(&["boot", "--timeout", "200", "disk"]);
+    assert_same_lines(&ours.stdout, &theirs.stdout, "what the kernel was given");
+    for ran in [ours, theirs] {
+        ran.exited(125).said("RSD PTR").said("src/main.rs:22").said("there is no IDT");
+    }
+}

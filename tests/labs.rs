@@ -73,7 +73,7 @@ macro_rules! labs {
             let listed: Vec<&str> = list.lines().map(|line| line.split_whitespace().nth(1).unwrap()).collect();
             let labs = [$(stringify!($name).replace('_', "-")),*];
             assert_eq!(listed[..labs.len()], labs);
-            assert_eq!(&listed[labs.len()..], crate::projects::NAMES);
+            assert_eq!(&listed[labs.len()..], [crate::projects::NAMES, &["ring3", "playground"]].concat());
         }
     };
 }
@@ -206,9 +206,26 @@ fn a_broken_kernel_gets_a_diagnosis_and_a_score() {
         "mov qword ptr [rip + {tss} + 36], 8; xor esp, esp; push rax ",
     );
     grade()
-        .said("a triple fault reset the machine: first #PF")
+        .said("a triple fault")
+        .said("1. #PF (page fault) in ring 0")
         .said("in syscall_entry")
-        .said("could not deliver that, so #DF");
+        .said("#DF (double fault), because the CPU could not deliver #PF")
+        .said("IST1 in the TSS is 0x8");
+}
+
+#[test]
+fn the_playground_runs_any_change_and_explains_a_triple_fault() {
+    let student = Student::start(&["playground"]);
+    student.ringside(&["run", "rings"]).succeeded().said("I run in ring 3");
+    for action in ["grade", "hint", "submit"] {
+        student.ringside(&["lab", action]).exited(125).said("has no");
+    }
+    student.edit("arch/src/x86_64/gdt.rs", "load_tss(SegmentSelector(TASK_STATE));", "");
+    student
+        .ringside(&["run", "rings"])
+        .exited(125)
+        .said("the task register was never loaded with `ltr`");
+    student.ringside(&["run", "--finished-kernel", "rings"]).succeeded();
 }
 
 #[test]

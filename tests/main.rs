@@ -2,6 +2,7 @@
 
 mod arm64;
 mod bench;
+mod boot;
 mod cases;
 mod crash;
 mod debug;
@@ -22,6 +23,7 @@ mod publish;
 mod quiz;
 mod refusals;
 mod releases;
+mod ring3;
 mod runtimes;
 mod saving;
 mod schedule;

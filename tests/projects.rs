@@ -116,7 +116,8 @@ fn linux_passes_the_checks_that_claim_its_answers() {
 fn every_question_has_an_answer_that_no_student_gets() {
     let command = fs::read(RINGSIDE).unwrap();
     assert!(!String::from_utf8_lossy(&command).contains("# Key: "));
-    for folder in fs::read_dir(project("labs")).unwrap().map(|entry| entry.unwrap().path()) {
+    let folders = fs::read_dir(project("labs")).unwrap().map(|entry| entry.unwrap().path());
+    for folder in folders.filter(|folder| !folder.ends_with("playground")) {
         let numbered = |file: &str, heading: &str| {
             let text = fs::read_to_string(folder.join(file)).unwrap();
             let lines = text.split_once(heading).unwrap().1.lines();

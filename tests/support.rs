@@ -207,10 +207,13 @@ impl Ran {
     /// On either stream, and however the lines were wrapped.
     #[track_caller]
     pub fn said(self, words: &str) -> Ran {
-        let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let all = format!("{}\n{}", self.stdout, self.stderr);
-        assert!(squeeze(&all).contains(&squeeze(words)), "{words:?} is not in:\n{all}");
+        assert!(self.has_said(words), "{words:?} is not in:\n{}\n{}", self.stdout, self.stderr);
         self
+    }
+
+    pub fn has_said(&self, words: &str) -> bool {
+        let squeeze = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        squeeze(&format!("{}\n{}", self.stdout, self.stderr)).contains(&squeeze(words))
     }
 }
 

@@ -62,7 +62,7 @@ start:
     mov $0x300020 | IF(SSE_NOT_ENABLED, 0, 0x600), %eax                 /* SMAP, SMEP, PAE */
     mov %eax, %cr4
     MSR(0xc0000080, 0, 0x100 | IF(NX_NOT_ENABLED, 0, 0x800) | IF(SYSCALL_NOT_ENABLED, 0, 1))    /* EFER */
-    mov $0x80000033 | IF(WRITE_PROTECT_OFF, 0, 0x10000), %eax
+    mov $0x80010033, %eax
     mov %eax, %cr0
     lgdt gdt_pointer
     ljmp $0x08, $main
@@ -91,7 +91,7 @@ main:
     /* The TSS. A C structure that is not packed has RSP0 at offset 8. */
     movq $IF(RSP0_ZERO, 0, IF(RSP0_AT_BOTTOM, stack, IF(RSP0_UNMAPPED, 0x40000000, stack_top))), tss + IF(TSS_NOT_PACKED, 8, 4)
     movq $IF(IST_EMPTY, 0, spare_stack_top), tss + 0x24
-    movw $IF(IO_MAP_AT_ZERO, 0, 0x68), tss + 0x66       /* past the limit, so ring 3 gets no ports */
+    movw $0x68, tss + 0x66              /* past the limit, so ring 3 gets no ports */
     mov $tss + HIGH, %rax
     mov %ax, gdt + 0x2a
     shr $16, %rax
@@ -186,7 +186,7 @@ sleep:
 
     push $IF(IRET_FRAME_ORDER, program_stack_top, IF(STACK_SELECTOR_WITHOUT_RPL, USER_DATA & ~3, USER_DATA))
     push $IF(IRET_FRAME_ORDER, USER_DATA, IF(USER_RSP_AT_BOTTOM, program_stack, program_stack_top))
-    push $IF(USER_INTERRUPTS_OFF, 2, IF(USER_IOPL_3, 0x3202, 0x202))
+    push $IF(USER_INTERRUPTS_OFF, 2, 0x202)
     push $IF(SELECTOR_WITHOUT_RPL, USER_CODE & ~3, USER_CODE)
     push $program
     iretq
@@ -228,11 +228,7 @@ timer:
 #elif !PIC_NO_EOI
     out %al, $0x20                      /* under APIC_NO_EOI, this goes to the wrong controller */
 #endif
-#if HANDLER_CLOBBERS_REGISTER
-    add $8, %rsp
-#else
     pop %rax
-#endif
     IF(RET_FROM_HANDLER, ret, IF(IRET_32_BITS, iretl, iretq))
 
 spurious:

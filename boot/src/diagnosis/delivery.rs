@@ -1,7 +1,7 @@
 //! Why the CPU can't get to a handler. These are its own checks, in its own order.
 
 use super::page_fault::describe;
-use super::return_frame::find_segment;
+use super::return_frame::{find_segment, gdt_on_stack};
 use crate::inspect::{Access, Exception, Refusal, Registers, Snapshot, Source};
 
 /// None if nothing is in the way.
@@ -42,9 +42,7 @@ pub fn why_undeliverable(machine: &Snapshot, exception: &Exception) -> Option<St
         Err(problem) => Some(problem),
     };
     if let Some(problem) = problem {
-        let is_on_stack = cpu.gdt.base.abs_diff(cpu.sp()) < 512 && cpu.ring == 0;
-        let hint =
-            if is_on_stack { ". The GDT lies on the stack, where it gets overwritten" } else { "" };
+        let hint = gdt_on_stack(cpu);
         return Some(format!(
             "gate {vector} of the IDT has the selector {selector:#x}, {problem}{hint}"
         ));

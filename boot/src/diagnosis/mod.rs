@@ -9,6 +9,7 @@ mod return_frame;
 mod warnings;
 
 pub use delivery::{bad_stack, why_undeliverable};
+pub use hang::unacknowledged;
 pub use protection::bad_address;
 pub use warnings::warnings;
 
@@ -204,17 +205,29 @@ fn details(machine: &Snapshot, history: &History, exception: &Exception) -> Stri
 /// The instruction, its source line, and the calls that led to it.
 fn position(machine: &Snapshot, cpu: &Registers) -> String {
     let address = cpu.code_address();
-    let at = match machine.instruction_at(cpu, address) {
-        Some(found) => format!("{address:#x}: `{}`", instruction::text(&found)),
-        None => format!("{address:#x}"),
-    };
-    let mut places: Vec<String> = machine.backtrace(cpu).iter().map(ToString::to_string).collect();
+    let found = machine.instruction_at(cpu, address);
+    let text = found.map_or(String::new(), |found| format!(": `{}`", instruction::text(&found)));
+    let (mut places, mut label) = (machine.backtrace(cpu), "in");
+    // After a call through a bad pointer, the word at RSP is the return address.
+    if found.is_none()
+        && let Some(next) = machine.word(cpu, cpu.sp())
+        && (2..8).any(|length| is_call(machine, cpu, next.wrapping_sub(length), next))
+    {
+        (places, label) = (machine.backtrace(&Registers { pc: next - 1, ..cpu.clone() }), "from");
+    }
+    let mut places: Vec<String> = places.iter().map(ToString::to_string).collect();
     places.dedup();
-    places.truncate(1 + MOST_CALLERS);
-    let lines = places.iter().enumerate().map(|(index, place)| {
-        format!("{:<LABEL_WIDTH$}{place}\n", if index == 0 { "in" } else { "from" })
-    });
-    labelled("at", &at) + &lines.collect::<String>()
+    let mut lines = labelled("at", &format!("{address:#x}{text}"));
+    for place in places.iter().take(1 + MOST_CALLERS) {
+        lines += &labelled(std::mem::replace(&mut label, "from"), place);
+    }
+    lines
+}
+
+fn is_call(machine: &Snapshot, cpu: &Registers, start: u64, end: u64) -> bool {
+    machine
+        .instruction_at(cpu, start)
+        .is_some_and(|it| it.is_call_near_indirect() && it.next_ip() == end)
 }
 
 fn error_code(exception: &Exception) -> String {

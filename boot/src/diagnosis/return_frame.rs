@@ -39,6 +39,7 @@ pub fn cause(machine: &Snapshot, cpu: &Registers) -> Option<String> {
         }
         None => {}
     }
+    text += gdt_on_stack(cpu);
     Some(format!(
         "{text}\nthe frame for `iretq`: RIP {rip:#x}, CS {cs:#x}, RFLAGS {rflags:#x}, RSP {rsp:#x}, SS {ss:#x}"
     ))
@@ -96,6 +97,12 @@ fn problem(machine: &Snapshot, cpu: &Registers, [rip, cs, _, _, ss]: [u64; 5]) -
         }
     }
     (!is_canonical(rip)).then(|| format!("the frame's RIP, {rip:#x}, is not a canonical address"))
+}
+
+/// A hint, if the GDT seems to be a local variable.
+pub fn gdt_on_stack(cpu: &Registers) -> &'static str {
+    let is_on_stack = cpu.ring == 0 && cpu.gdt.base.abs_diff(cpu.sp()) < 256;
+    if is_on_stack { ". The GDT lies on the stack, where it gets overwritten" } else { "" }
 }
 
 /// The error is a clause that starts with "which".

@@ -107,7 +107,10 @@ impl Catalogue {
     /// The lab that a new folder gets, by its name or its number.
     pub fn find(&self, word: &str, seed: &str) -> Result<Lab> {
         let is_it = |lab: &Lab| lab.name == word || lab.definition.number.to_string() == word;
-        let lab = self.all()?.into_iter().find(is_it).with_context(|| no_such_lab(word))?;
+        // A later release may give a built-in lab the number that an instructor's has.
+        let found =
+            self.all()?.into_iter().filter(is_it).min_by_key(|lab| !self.is_private(&lab.name));
+        let lab = found.with_context(|| no_such_lab(word))?;
         self.newest(&lab.name, &self.variant_for(&lab.name, seed)?)
     }
 

@@ -287,7 +287,7 @@ fn hint(catalogue: &Catalogue, folder: &Folder, milestone: Option<&str>) -> Resu
 fn submit(catalogue: &Catalogue, folder: &Folder, file: &Path) -> Result<()> {
     let catalogue = folder.catalogue(catalogue)?;
     let work = folder.work(&catalogue)?;
-    ensure!(!folder.origin.editable(&catalogue)?.is_empty(), "this lab has nothing to hand in");
+    ensure!(!folder.origin.editable(&catalogue)?.is_empty(), "this lab has no files to hand in");
     if let Some(missing) = work.clone().completed(&catalogue)?.missing() {
         style::line(BAD, &format!("In this folder {missing}, so that is not handed in."))?;
     }

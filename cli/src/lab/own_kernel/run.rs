@@ -240,6 +240,9 @@ impl Run {
         if let Some(fault) = self.in_ring_3.iter().find(is_unplanned).filter(|_| text.is_empty()) {
             text = format!("a program caused {}", diagnosis::explain(&machine, history, fault));
         }
+        if text.is_empty() {
+            text = diagnosis::unacknowledged(&machine, history).unwrap_or_default();
+        }
         let lines: Vec<String> = text.lines().filter(|line| !line.is_empty()).map(tidy).collect();
         Ok(if lines.is_empty() {
             String::new()

@@ -2,8 +2,8 @@
 .include "common.inc"
 
     START
-    lea rbx, [rsp - 8]
-    SYS syscall, 1, 1, rbx, -8
+    lea rbx, [rsp - 1024]
+    SYS syscall, 1, 1, rbx, -1024
     mov r12, rax
     SYS syscall, 1, 1, -8, 16
     mov r13, rax
