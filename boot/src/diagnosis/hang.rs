@@ -69,7 +69,8 @@ pub fn unacknowledged(machine: &Snapshot, history: &History) -> Option<String> {
     let has_ended = |vector: &&u8| {
         let mut taken = history.recent.iter().rev().map(|series| &series.last);
         let last = taken.find(|it| it.source == Source::Device && it.vector == **vector);
-        last.is_none_or(|last| !is_being_handled(machine, last, &machine.registers))
+        **vector >= 32
+            && last.is_none_or(|last| !is_being_handled(machine, last, &machine.registers))
     };
     let pic = controllers.pic_in_service.iter().find(has_ended);
     let apic = controllers.apic_in_service.iter().find(has_ended);

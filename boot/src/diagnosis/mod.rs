@@ -10,14 +10,15 @@ mod warnings;
 
 pub use delivery::{bad_stack, why_undeliverable};
 pub use hang::unacknowledged;
+pub use page_fault::describe as describe_refusal;
 pub use protection::bad_address;
-pub use warnings::warnings;
+pub use warnings::{upside_down_stack, warnings};
 
 use crate::inspect::{
     Exception, History, Registers, Snapshot, Source, describe_error_code, instruction,
 };
 
-const MOST_CALLERS: usize = 6;
+const MOST_CALLERS: usize = 7;
 /// No handler uses more of its stack than this.
 const DEEPEST_HANDLER: u64 = 1 << 20;
 
@@ -51,8 +52,19 @@ pub fn fault_loop(machine: &Snapshot, history: &History) -> String {
     )
 }
 
-/// For a kernel that has ended the run with a failure. It is empty if no exception led to that.
-pub fn last_exception(machine: &Snapshot, history: &History) -> String {
+/// For a kernel that has ended the run with a failure.
+pub fn failure(machine: &Snapshot, history: &History) -> String {
+    let (exception, here) = (last_exception(machine, history), present_position(machine));
+    // With no exception, it is probably in its panic handler, and the backtrace leads to the panic.
+    if fault_in_hand(machine, history).is_some() || machine.backtrace(&machine.registers).len() < 2
+    {
+        return exception;
+    }
+    format!("\nIt stopped here:\n{}{exception}", indented(&here))
+}
+
+/// It is empty if no exception led to the present state.
+fn last_exception(machine: &Snapshot, history: &History) -> String {
     let Some(last) = history.recent.back().map(|series| &series.last) else { return String::new() };
     if fault_in_hand(machine, history).is_some() {
         let chain = tell_chain(machine, history, &chain(machine, history));
@@ -70,19 +82,21 @@ pub fn hang(machine: &Snapshot, history: &History) -> String {
     let cpu = &machine.registers;
     let doing = if cpu.is_halted { "is halted" } else { "is running" };
     let interrupts = if cpu.interrupts_on() { "on" } else { "off" };
-    let mut report =
-        format!("\nThe CPU {doing} in ring {}, with interrupts {interrupts}:\n", cpu.ring);
-    // A halted CPU is already past its `hlt`.
-    let at = Registers { pc: cpu.pc.wrapping_sub(cpu.is_halted as u64), ..cpu.clone() };
-    let mut lines = position(machine, &at);
+    let report = format!("\nThe CPU {doing} in ring {}, with interrupts {interrupts}:\n", cpu.ring);
+    let mut lines = present_position(machine);
     // Then the exception is the cause.
     if fault_in_hand(machine, history).is_none() {
         let unknown = "ringside can't tell. It finds nothing wrong with the interrupt controllers, so the kernel \
             may be idle, slow, or in a loop of its own";
         lines += &labelled("cause", &hang::cause(machine, history).unwrap_or(unknown.into()));
     }
-    report.extend(lines.lines().map(|line| format!("   {line}\n")));
-    report + &last_exception(machine, history)
+    report + &indented(&lines) + &last_exception(machine, history)
+}
+
+fn present_position(machine: &Snapshot) -> String {
+    // A halted CPU is already past its `hlt`.
+    let cpu = &machine.registers;
+    position(machine, &Registers { pc: cpu.pc.wrapping_sub(cpu.is_halted as u64), ..cpu.clone() })
 }
 
 /// The exception whose handler is running, if any.
@@ -101,9 +115,9 @@ pub fn cause(machine: &Snapshot, history: &History, exception: &Exception) -> Op
     let cpu = &exception.registers;
     match exception.source {
         Source::Device if exception.vector < 32 => Some(format!(
-            "this is no exception. It is IRQ {} of the PIC, which the BIOS leaves on vectors 8 to 15, \
-             among the CPU's exceptions. Remap the PIC, or mask it, before turning interrupts on",
-            exception.vector % 8
+            "vector {} came from a device, and was no exception. The BIOS leaves the PIC's interrupts on \
+             vectors 8 to 15, among the CPU's exceptions. Remap the PIC, or mask it, before turning interrupts on",
+            exception.vector
         )),
         Source::Device | Source::Instruction => None,
         Source::Cpu
@@ -217,6 +231,8 @@ fn position(machine: &Snapshot, cpu: &Registers) -> String {
     }
     let mut places: Vec<String> = places.iter().map(ToString::to_string).collect();
     places.dedup();
+    // Rust's own library would only bury the lines that the reader wrote.
+    places.retain(|place| !place.contains("core::") || place.contains(".rs:"));
     let mut lines = labelled("at", &format!("{address:#x}{text}"));
     for place in places.iter().take(1 + MOST_CALLERS) {
         lines += &labelled(std::mem::replace(&mut label, "from"), place);
@@ -258,6 +274,9 @@ fn labelled(label: &str, text: &str) -> String {
 }
 
 fn numbered(number: usize, title: &str, lines: &str) -> String {
-    let indented: String = lines.lines().map(|line| format!("   {line}\n")).collect();
-    format!("\n{number}. {title}\n{indented}")
+    format!("\n{number}. {title}\n{}", indented(lines))
+}
+
+fn indented(lines: &str) -> String {
+    lines.lines().map(|line| format!("   {line}\n")).collect()
 }

@@ -35,7 +35,7 @@ pub fn cause(machine: &Snapshot, history: &History, fault: &Exception) -> Option
     Some(format!("{text}\n{}", walk.describe()))
 }
 
-pub(super) fn describe(walk: &Walk, refusal: Refusal) -> String {
+pub fn describe(walk: &Walk, refusal: Refusal) -> String {
     match refusal {
         Refusal::NotCanonical => "the address is not canonical".into(),
         Refusal::NotPresent(level) => {
@@ -128,7 +128,7 @@ fn what_it_was_using(
     let (address, found) = (cpu.cr2, machine.instruction_at(cpu, cpu.pc));
     let segment = found.map(|instruction| instruction.segment_prefix());
     // A call pushes below RSP. A function with a large frame lowers RSP first, and then writes above it.
-    let is_stack = address.wrapping_sub(cpu.sp()).wrapping_add(136) < 136 + 4096 && address >= 4096;
+    let is_stack = address.wrapping_sub(cpu.sp()).wrapping_add(136) < 136 + 4096;
     let is_mapped =
         |at: u64| machine.walk(cpu, at).refusal(cpu, Access::Write, cpu.ring == 3).is_none();
 

@@ -1,6 +1,6 @@
 //! Why `iretq` refuses the frame on its stack.
 
-use crate::inspect::{Descriptor, Registers, Snapshot, is_canonical};
+use crate::inspect::{Access, Descriptor, Registers, Snapshot, is_canonical};
 
 pub fn cause(machine: &Snapshot, cpu: &Registers) -> Option<String> {
     if cpu.flags & 1 << 14 != 0 {
@@ -14,10 +14,12 @@ pub fn cause(machine: &Snapshot, cpu: &Registers) -> Option<String> {
     let [rip, cs, rflags, rsp, ss] = frame;
     let mut text = problem(machine, cpu, frame)?;
 
-    // Selectors are small, and bit 1 of RFLAGS is always set.
-    let is_good = |frame: [u64; 5]| {
-        frame[1].max(frame[4]) <= 0xffff
-            && frame[2] & 2 != 0
+    // In a real frame the selectors and the flags are small numbers, and RIP leads to code.
+    let is_good = |frame @ [rip, cs, rflags, _, ss]: [u64; 5]| {
+        let is_code = machine.walk(cpu, rip).refusal(cpu, Access::Fetch, cs & 3 == 3).is_none();
+        cs.max(ss) <= 0xffff
+            && rflags < 1 << 22
+            && is_code
             && problem(machine, cpu, frame).is_none()
     };
     let mut offsets = (1..=16).flat_map(|words| [8 * words, -8 * words]);
@@ -35,7 +37,7 @@ pub fn cause(machine: &Snapshot, cpu: &Registers) -> Option<String> {
         }
         Some(offset) => {
             let side = if offset > 0 { "below" } else { "above" };
-            text = format!("RSP is {} bytes {side} a good frame, so the pushes and the pops do not match", offset.abs())
+            text = format!("RSP is {} bytes {side} the nearest good frame, so the pushes and the pops do not match", offset.abs())
         }
         None => {}
     }

@@ -1,5 +1,7 @@
 //! Mistakes that a run in QEMU can survive, and that would show on a real CPU or in a longer run.
 
+use std::ops::Range;
+
 use crate::inspect::{Descriptor, History, Snapshot};
 
 pub fn warnings(machine: &Snapshot, history: &History) -> Vec<String> {
@@ -21,11 +23,34 @@ pub fn warnings(machine: &Snapshot, history: &History) -> Vec<String> {
              raises a page fault"
         )
     }));
+    all.extend(upside_down_stack(machine));
+    all.extend(
+        history.misplaced_interrupt.as_ref().and_then(|it| super::cause(machine, history, it)),
+    );
     // A handler that never got to run could not acknowledge anything.
     if !history.is_triple_fault {
         all.extend(super::hang::unacknowledged(machine, history));
     }
     all
+}
+
+/// A stack in the TSS that starts at the wrong end of its array overwrites whatever lies below. Only the kernel's
+/// symbols can show that, and only if the array has "stack" in its name.
+pub fn upside_down_stack(machine: &Snapshot) -> Option<String> {
+    let (cpu, stacks) = (&machine.registers, machine.kernel()?.variables_with("stack"));
+    (0..8).filter(|_| cpu.task.selector != 0).find_map(|ist| {
+        let top = machine.stack_in_tss(cpu, ist)?;
+        let (name, _) = stacks.iter().find(|(_, range)| range.start == top && range.end - top >= 1024)?;
+        // It may be the top of the stack before. A label in assembly has no size, and so may be that stack too.
+        let is_a_top = |range: &Range<u64>| range.start <= top && (range.is_empty() || range.end == top);
+        let slot = if ist == 0 { "RSP0".into() } else { format!("IST{ist}") };
+        (!stacks.iter().any(|(_, range)| is_a_top(range))).then(|| {
+            format!(
+                "{slot} in the TSS is the lowest address of {name}. A stack grows down, so it overwrites what lies \
+                 below that. Use the address of its end"
+            )
+        })
+    })
 }
 
 fn about_syscall(machine: &Snapshot, history: &History) -> Vec<String> {
@@ -59,7 +84,7 @@ fn about_syscall(machine: &Snapshot, history: &History) -> Vec<String> {
         loads.into_iter().find_map(mismatch).filter(|_| machine.descriptor(cpu, 0).is_some()),
     );
 
-    if exit != 0 && exit & 3 != 3 {
+    if all.is_empty() && exit != 0 && exit & 3 != 3 {
         all.push(format!(
             "the selector in STAR for `sysretq` is {exit:#x}, without the RPL bits. QEMU adds them to SS, but an \
              AMD CPU does not, and then `iretq` faults after the next interrupt. Use {:#x}",

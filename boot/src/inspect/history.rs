@@ -41,6 +41,8 @@ pub struct History {
     pub(crate) repeating: Option<(Exception, u64)>,
     pub(crate) last_at: Option<Instant>,
     pub(crate) ring_3_had_interrupts_on: bool,
+    /// One from a device, on a vector that belongs to an exception.
+    pub(crate) misplaced_interrupt: Option<Exception>,
     /// The lines so far of the entry that is being read.
     entry: String,
     is_from_device: bool,
@@ -82,6 +84,9 @@ impl History {
     fn add(&mut self, new: &Exception) {
         self.last_at = Some(Instant::now());
         self.ring_3_had_interrupts_on |= new.registers.ring == 3 && new.registers.interrupts_on();
+        if new.source == Source::Device && new.vector < 32 && new.registers.is_long_mode() {
+            self.misplaced_interrupt = Some(new.clone());
+        }
         match (&mut self.repeating, new.source) {
             (_, Source::Device) => {}
             (_, Source::Instruction) => self.repeating = None,

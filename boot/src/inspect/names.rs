@@ -1,9 +1,10 @@
 //! An ELF file whose code is in the guest, so that addresses can have names and source lines.
 
-use goblin::elf::{Elf, ProgramHeader, program_header::PT_LOAD};
-use std::sync::Arc;
+use goblin::elf::sym::{STT_NOTYPE, STT_OBJECT};
+use goblin::elf::{Elf, ProgramHeader, Sym, program_header::PT_LOAD, section_header::SHN_ABS};
+use std::{ops::Range, sync::Arc};
 
-use crate::symbols::{Place, Symbols};
+use crate::symbols::{Place, Symbols, demangle_auto};
 
 #[derive(Clone)]
 pub struct Executable {
@@ -42,6 +43,23 @@ impl Executable {
             .code()
             .filter_map(|(start, bytes)| bytes.get(address.checked_sub(start)? as usize..));
         found.find(|bytes| !bytes.is_empty())
+    }
+
+    /// The symbols, other than functions, that have this word in their names, with their addresses.
+    pub(crate) fn variables_with(&self, word: &str) -> Vec<(String, Range<u64>)> {
+        let Ok(elf) = Elf::parse(&self.bytes) else { return Vec::new() };
+        let named = |symbol: Sym| {
+            let name = demangle_auto(elf.strtab.get_at(symbol.st_name)?.into(), None).into_owned();
+            let start = symbol.st_value.wrapping_add(self.offset);
+            name.to_lowercase()
+                .contains(word)
+                .then_some((name, start..start.saturating_add(symbol.st_size)))
+        };
+        let is_variable = |symbol: &Sym| {
+            [STT_OBJECT, STT_NOTYPE].contains(&symbol.st_type())
+                && symbol.st_shndx != SHN_ABS as usize
+        };
+        elf.syms.iter().filter(is_variable).filter_map(named).collect()
     }
 
     pub(crate) fn places(&self, symbols: &Symbols, address: u64) -> Vec<Place> {

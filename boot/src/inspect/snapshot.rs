@@ -89,25 +89,21 @@ impl Snapshot {
         self.bytes(cpu, address, 8).try_into().ok().map(u64::from_le_bytes)
     }
 
-    /// The first page that ring 3 may run and that starts with `code`, among the first few that it may run.
-    pub fn find_user_code(&self, cpu: &Registers, code: &[u8]) -> Option<u64> {
+    /// A page in the lower half that starts with `code`, among the first few that are mapped there.
+    pub fn find_page(&self, code: &[u8]) -> Option<Walk> {
+        let cpu = &self.registers;
         let mut pages: Vec<(u64, u64)> = vec![(0, cpu.cr3)];
         for shift in [39, 30, 21, 12] {
             let below = |&(start, table): &(u64, u64)| {
                 (0..512).map(move |index| (start | index << shift, self.memory.entry(table, index)))
             };
-            pages = pages
-                .iter()
-                .flat_map(below)
-                .filter(|(_, entry)| entry & 5 == 5)
-                .take(256)
-                .collect();
+            let is_in_use = |(page, entry): &(u64, u64)| entry & 1 == 1 && page >> 47 == 0;
+            pages = pages.iter().flat_map(below).filter(is_in_use).take(256).collect();
         }
-        let is_it = |page: &u64| {
-            self.walk(cpu, *page).refusal(cpu, Access::Fetch, true).is_none()
-                && self.bytes(cpu, *page, code.len() as u64) == code
-        };
-        pages.into_iter().map(|(page, _)| page).find(is_it)
+        let (page, _) = pages
+            .into_iter()
+            .find(|(page, _)| self.bytes(cpu, *page, code.len() as u64) == code)?;
+        Some(self.walk(cpu, page))
     }
 
     pub fn instruction_at(&self, cpu: &Registers, address: u64) -> Option<Instruction> {

@@ -262,7 +262,7 @@ impl Machine {
             Ending::Exited(SUCCESS) | Ending::Stopped => String::new(),
             Ending::Exited(value) => format!(
                 "the kernel wrote {value:#x} to port 0xf4, which means that it failed.\n{}",
-                diagnosis::last_exception(machine, history)
+                diagnosis::failure(machine, history)
             ),
             Ending::TripleFault => diagnosis::triple_fault(machine, history),
             Ending::FaultLoop => diagnosis::fault_loop(machine, history),

@@ -48,6 +48,8 @@ fn prepare(kernel: &Kernel, options: &Options, folder: &Path) -> Result<String> 
     {
         let Some(file) = file else { continue };
         fs::write(folder.join(name), &file.bytes)?;
+        // Without it, gdb warns that it has no executable.
+        symbols.extend(symbols.is_empty().then(|| format!("exec-file \"@FOLDER@/{name}\"\n")));
         symbols += &format!("{name} -o {:#x} \"@FOLDER@/{name}\"\n", file.offset);
     }
     let first_stop = match &kernel.executable {

@@ -73,7 +73,10 @@ pub fn assemble(
         |it: &&goblin::elf::SectionHeader| elf.shdr_strtab.get_at(it.sh_name) == Some(".text");
     let range = elf.section_headers.iter().find(is_code).and_then(|section| section.file_range());
     let code = range.and_then(|range| object.get(range)).unwrap_or_default().to_vec();
-    if code.is_empty() || !elf.shdr_relocs.is_empty() {
+    if code.is_empty() {
+        return Err(cannot_execute(format!("{} has no instructions in .text", source.display())));
+    }
+    if !elf.shdr_relocs.is_empty() {
         return Err(cannot_execute(format!(
             "{} must be all in .text, and use only addresses such as [rip + label], because it is not linked. \
              For an ELF program, link it yourself with `cc -nostdlib -static`",

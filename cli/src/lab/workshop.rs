@@ -120,6 +120,8 @@ impl Workshop {
     /// A kernel that is all the student's: a crate, or C with a Makefile. Only src/ is not trusted.
     fn build_own_kernel(&self, sources: Tree) -> Result<Build> {
         let _lock = self.lock()?;
+        // The last work may have had a folder where this one has a file.
+        _ = fs::remove_dir_all(self.folder.join("src"));
         self.lay_out(&sources)?;
         let ((succeeded, complaints), kernel) = match sources.get("Cargo.toml") {
             Some(manifest) => {

@@ -7,6 +7,6 @@ FLAGS = -std=gnu11 -g -O1 -Wall -Wextra -ffreestanding -fno-pic -fno-stack-prote
 	-fno-omit-frame-pointer -fno-delete-null-pointer-checks -fcf-protection=none \
 	-mno-red-zone -mgeneral-regs-only -mcmodel=kernel
 
-kernel.elf: $(wildcard src/*) kernel.ld Makefile
+kernel.elf: $(wildcard src/*.*) kernel.ld Makefile
 	$(CC) $(FLAGS) -nostdlib -static -no-pie -Wl,-T,kernel.ld,-z,noexecstack,--build-id=none \
 		$(wildcard src/*.c src/*.S src/*.s) -o $@

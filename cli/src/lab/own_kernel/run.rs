@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use boot::diagnosis;
-use boot::inspect::{Exception, Snapshot, Source};
+use boot::inspect::{Access, Exception, Snapshot, Source};
 use boot::standalone::{Ending, Event, Machine, SUCCESS};
 
 use super::fact::{Expectation, Fact};
@@ -164,10 +164,7 @@ impl Run {
             }
             Fact::UserPage => (
                 "a page that starts with the program's code, and that ring 3 may run".into(),
-                unless(
-                    stop.is_some() || is_mapped(&snapshot()?, program),
-                    "the page table in CR3 has no such page".into(),
-                ),
+                if stop.is_some() { None } else { no_user_page(&snapshot()?, program) },
             ),
             Fact::Warnings => (
                 "nothing that only QEMU would accept".into(),
@@ -232,16 +229,21 @@ impl Run {
     pub fn explain(&self, programs: &[Program]) -> Result<String> {
         let (machine, history) = (self.machine.snapshot()?, &self.machine.history);
         let mut text = self.machine.explain(&machine, self.ending);
-        let is_unplanned = |it: &&Exception| {
-            it.source == Source::Cpu
-                && it.vector != 1
-                && !programs.iter().any(|program| program.has_stopped_with(it))
-        };
-        if let Some(fault) = self.in_ring_3.iter().find(is_unplanned).filter(|_| text.is_empty()) {
-            text = format!("a program caused {}", diagnosis::explain(&machine, history, fault));
+        if matches!(self.ending, Ending::Exited(value) if value != SUCCESS) {
+            text += &self.last_output();
         }
         if text.is_empty() {
-            text = diagnosis::unacknowledged(&machine, history).unwrap_or_default();
+            text = match self.unplanned_death(programs) {
+                Some(fault) => {
+                    format!("a program caused {}", diagnosis::explain(&machine, history, fault))
+                }
+                None => diagnosis::unacknowledged(&machine, history).unwrap_or_default(),
+            };
+        }
+        if self.ending != Ending::Exited(SUCCESS) {
+            text.extend(
+                diagnosis::upside_down_stack(&machine).map(|warning| format!("\n{warning}")),
+            );
         }
         let lines: Vec<String> = text.lines().filter(|line| !line.is_empty()).map(tidy).collect();
         Ok(if lines.is_empty() {
@@ -249,6 +251,16 @@ impl Run {
         } else {
             labelled("because", &wrap(&lines.join("\n"), WIDTH))
         })
+    }
+
+    /// An exception away from a label `stop`, after which QEMU saw no more of that program.
+    fn unplanned_death(&self, programs: &[Program]) -> Option<&Exception> {
+        let quarter = |exception: &Exception| exception.registers.pc % 4096 / QUARTER;
+        let last_ones =
+            (0..4).filter_map(|index| self.in_ring_3.iter().rfind(|it| quarter(it) == index));
+        // A program that sets the trap flag means to end with #DB.
+        let mut faults = last_ones.filter(|it| it.source == Source::Cpu && it.vector != 1);
+        faults.find(|it| !programs.iter().any(|program| program.has_stopped_with(it)))
     }
 }
 
@@ -259,8 +271,14 @@ fn complaint(wanted: &str, happened: &str) -> String {
     labelled("expected", &wrap(wanted, WIDTH)) + &labelled("happened", &wrap(happened, WIDTH))
 }
 
-fn is_mapped(machine: &Snapshot, program: &Program) -> bool {
-    machine.find_user_code(&machine.registers, &program.code).is_some()
+fn no_user_page(machine: &Snapshot, program: &Program) -> Option<String> {
+    let Some(walk) = machine.find_page(&program.code) else {
+        return Some(
+            "no page in the lower half of the page table in CR3 starts with that code".into(),
+        );
+    };
+    let refusal = walk.refusal(&machine.registers, Access::Fetch, true)?;
+    Some(format!("{}\n{}", diagnosis::describe_refusal(&walk, refusal), walk.describe()))
 }
 
 /// So that 142 is not found in 31425.

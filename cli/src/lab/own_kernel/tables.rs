@@ -1,6 +1,6 @@
 //! Judges the CPU's tables and registers, as they are when a run has ended. Any layout that works is right.
 
-use boot::diagnosis::{bad_stack, why_undeliverable};
+use boot::diagnosis::{bad_stack, upside_down_stack, why_undeliverable};
 use boot::inspect::{Access, Descriptor, Exception, Registers, Snapshot, Source};
 
 pub const NAMES: [&str; 6] = ["gdt", "tss", "idt", "kernel pages", "sfmask", "smap"];
@@ -10,7 +10,10 @@ pub fn judge(name: &str, machine: &Snapshot) -> (&'static str, Option<String>) {
     let cpu = &machine.registers;
     match name {
         "gdt" => ("a GDT with code and data for ring 0 and for ring 3", gdt(machine, cpu)),
-        "tss" => ("a TSS with a stack for ring 0", bad_stack(machine, cpu, 0)),
+        "tss" => (
+            "a TSS with a stack for ring 0",
+            bad_stack(machine, cpu, 0).or_else(|| upside_down_stack(machine)),
+        ),
         "idt" => ("a handler for each of the CPU's exceptions", idt(machine, cpu)),
         "kernel pages" => {
             ("ring 3 to have no access to the kernel's pages", kernel_pages(machine, cpu))
