@@ -252,6 +252,9 @@ fn a_disk_has_the_serial_port_the_exit_port_and_a_screen() {
     finish_with_input(&mut ringside(&["boot", &disk(&scratch, &echo)]), "x")
         .succeeded()
         .printed("x");
+    // Sleeps until ten interrupts have come, with the BIOS's timer, and ends.
+    boot(&[&disk(&scratch, &[0xb9, 10, 0, 0xfb, 0xf4, 0xe2, 0xfd, 0xb0, 0x10, 0xe6, 0xf4])])
+        .succeeded();
     // Has the BIOS show "Z", and halts.
     let shown = disk(&scratch, &[0xb8, b'Z', 0x0e, 0xcd, 0x10, 0xfa, 0xf4]);
     boot(&[&shown])
@@ -263,6 +266,22 @@ fn a_disk_has_the_serial_port_the_exit_port_and_a_screen() {
     run(&["boot", "--timeout", "1", &disk(&scratch, &[0xeb, 0xfe])])
         .exited(124)
         .said("the time ran out");
+}
+
+#[test]
+fn a_disks_kernel_is_found_among_its_other_files() {
+    if !ON_X86_LINUX {
+        return;
+    }
+    // The boot sector only halts, but gdb gets the symbols. GRUB's disks have unlinked objects before the kernel.
+    let scratch = Scratch::new();
+    let mut image = fs::read(disk(&scratch, &[0xfa, 0xf4])).unwrap();
+    let object = scratch.compile("gcc", &project("examples/hello.c"), &["-c"]);
+    for file in [object, first_kernel(&scratch, &[])] {
+        image.extend(fs::read(file).unwrap());
+        image.resize(image.len().next_multiple_of(512), 0);
+    }
+    boot(&["--debug", "--ex", "info line start", &scratch.write("disk", image)]).said("kernel.S");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fs, os::unix::net::UnixStream, time::Duration};
 
-use crate::watch;
+use crate::{inspect::Registers, watch};
 
 /// A QEMU that is silent for so long is not merely short of time on the host's CPU.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -73,12 +73,11 @@ impl Monitor {
         let text = self.type_in("info registers")?;
         let register = |name: &str| watch::register(&text, name).unwrap_or(0);
         Some(match self.arch {
-            Arch::X86_64 => Cpu {
-                is_halted: register("HLT=") == 1,
-                pc: register("RIP="),
-                frame_pointer: register("RBP="),
-                interrupts_on: register("RFL=") & 0x200 != 0,
-            },
+            Arch::X86_64 => {
+                let cpu = Registers::parse(&text);
+                let (frame_pointer, interrupts_on) = (cpu.get("rbp"), cpu.interrupts_on());
+                Cpu { is_halted: cpu.is_halted, pc: cpu.pc, frame_pointer, interrupts_on }
+            }
             Arch::Arm64 => {
                 let pc = register("PC=");
                 let is_halted = self.read(&format!("x/1xw {:#x}", pc.wrapping_sub(4)))? == [WFI];

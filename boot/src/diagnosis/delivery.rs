@@ -62,7 +62,7 @@ fn no_idt(cpu: &Registers) -> Option<String> {
     (base == 0 || limit == 0).then(|| {
         format!(
             "there is no IDT: its register has base {base:#x} and limit {limit:#x}. Either `lidt` has not run, \
-             or it was not given the address of a 2-byte limit and an 8-byte base"
+             or it was not given the address of a 2-byte limit followed by the base"
         )
     })
 }
@@ -107,15 +107,23 @@ pub fn bad_stack(machine: &Snapshot, cpu: &Registers, ist: u8) -> Option<String>
     let is_usable = |top: Option<u64>| top.is_some_and(|top| bad_top(machine, cpu, top).is_none());
     let other_slot = (1..8).find(|other| is_usable(machine.stack_in_tss(cpu, *other)));
     Some(match other_slot {
-        _ if ist == 0 && is_usable(machine.word(cpu, task.base.wrapping_add(8))) => format!(
-            "RSP0 in the TSS is {top:#x}, and there is a good stack pointer 4 bytes after it. RSP0 is at \
+        _ if ist == 0
+            && top as u32 == 0
+            && is_usable(machine.word(cpu, task.base.wrapping_add(8))) =>
+        {
+            format!(
+                "RSP0 in the TSS is {top:#x}, and there is a good stack pointer 4 bytes after it. RSP0 is at \
              offset 4, so the struct must be packed"
-        ),
+            )
+        }
         Some(other) if top == 0 && ist != 0 => format!(
             "the gate uses {name} of the TSS, which is 0, while IST{other} has a stack. A gate counts the slots \
              from 1"
         ),
         _ if top == 0 => format!("{name} in the TSS is 0: it was never set to the top of a stack"),
+        _ if machine.kernel().is_some_and(|kernel| !kernel.span.contains(&task.base)) => format!(
+            "{name} in the TSS is {top:#x}, {problem}. If the TSS is a local variable, it has been overwritten"
+        ),
         _ => format!("{name} in the TSS is {top:#x}, {problem}"),
     })
 }
@@ -132,11 +140,11 @@ fn bad_top(machine: &Snapshot, cpu: &Registers, top: u64) -> Option<String> {
         Refusal::NotCanonical => "which is not a canonical address".into(),
         Refusal::Smap => "which is in a program's page, and SMAP is on".into(),
         Refusal::NotPresent(_) if is_above_mapped => {
-            "and the page below that is not mapped. A stack grows down, so either it has overflowed, or this \
+            "and the page below this address is not mapped. A stack grows down, so either it has overflowed, or this \
              is its lowest address in place of its highest"
                 .into()
         }
-        Refusal::NotPresent(_) => "and the page below that is not mapped".into(),
+        Refusal::NotPresent(_) => "and the page below this address is not mapped".into(),
         _ => format!("where {}", describe(&machine.walk(cpu, address), refusal)),
     })
 }

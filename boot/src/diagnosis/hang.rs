@@ -3,8 +3,8 @@
 use iced_x86::Register;
 use std::time::Duration;
 
-use super::is_being_handled;
-use crate::inspect::{History, Snapshot, Source};
+use super::{is_being_handled, why_undeliverable};
+use crate::inspect::{Exception, History, Snapshot, Source};
 
 /// Longer than the period of the slowest timer, which is 55 ms.
 const QUIET: Duration = Duration::from_millis(150);
@@ -17,7 +17,7 @@ pub fn cause(machine: &Snapshot, history: &History) -> Option<String> {
 
     if cpu.is_halted && !cpu.interrupts_on() {
         return Some(
-            "it ran `hlt` with interrupts off, so nothing can wake it. If the kernel has finished, it can end \
+            "it ran `hlt` with interrupts off. If the kernel has finished, it can end \
              the run by writing 0x10 to port 0xf4"
                 .into(),
         );
@@ -59,6 +59,12 @@ pub fn cause(machine: &Snapshot, history: &History) -> Option<String> {
                 .into(),
         ),
         (ring, true) if ring == 3 || cpu.is_halted => no_timer(machine),
+        (_, false) => {
+            let vector = machine.controllers().waiting.filter(|vector| *vector >= 32)?;
+            history.interrupts.is_empty().then(|| {
+                format!("interrupt {vector} is waiting, but the CPU has never taken one. If this loop needs it, `sti` is missing")
+            })
+        }
         _ => None,
     }
 }
@@ -83,6 +89,11 @@ pub fn unacknowledged(machine: &Snapshot, history: &History) -> Option<String> {
         }
         _ => return None,
     };
+    let registers = machine.registers.clone();
+    let interrupt = Exception { vector: *vector, error_code: 0, source: Source::Device, registers };
+    if let Some(why) = why_undeliverable(machine, &interrupt) {
+        return Some(format!("interrupt {vector} never reached a handler: {why}"));
+    }
     Some(format!(
         "interrupt {vector} was never acknowledged, so the {controller} sends no more. Its handler must send an \
          end of interrupt (EOI): {remedy}"

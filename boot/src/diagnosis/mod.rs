@@ -37,8 +37,11 @@ pub fn triple_fault(machine: &Snapshot, history: &History) -> String {
     report += &tell_chain(machine, history, &chain);
     if let Some(link) = chain.last() {
         let heading = format!("the CPU could not deliver {}, and gave up", link.last.short_name());
-        let cause = unless_told(why_undeliverable(machine, link.last), &report);
-        report += &numbered(chain.len() + 1, &heading, &cause_or_registers(cause, link.last));
+        let cause = unless_told(
+            cause_or_registers(why_undeliverable(machine, link.last), link.last),
+            &report,
+        );
+        report += &numbered(chain.len() + 1, &heading, &cause);
     }
     report
 }
@@ -46,8 +49,8 @@ pub fn triple_fault(machine: &Snapshot, history: &History) -> String {
 pub fn fault_loop(machine: &Snapshot, history: &History) -> String {
     let Some((fault, count)) = &history.repeating else { return String::new() };
     format!(
-        "the kernel is in a loop: the same fault came {count} times, with the same registers. Its handler \
-         returns without removing the cause, so the CPU runs the instruction again.\n{}",
+        "the kernel is in a loop: the same fault came {count} times, with the same registers. That happens when \
+         a handler returns without removing the cause. If this loop is intended, use --timeout 0.\n{}",
         numbered(1, &heading(fault), &details(machine, history, fault))
     )
 }
@@ -115,7 +118,7 @@ pub fn cause(machine: &Snapshot, history: &History, exception: &Exception) -> Op
     let cpu = &exception.registers;
     match exception.source {
         Source::Device if exception.vector < 32 => Some(format!(
-            "vector {} came from a device, and was no exception. The BIOS leaves the PIC's interrupts on \
+            "vector {} came from a device, so it is not a real exception. The BIOS leaves the PIC's interrupts on \
              vectors 8 to 15, among the CPU's exceptions. Remap the PIC, or mask it, before turning interrupts on",
             exception.vector
         )),
@@ -126,8 +129,8 @@ pub fn cause(machine: &Snapshot, history: &History, exception: &Exception) -> Op
         {
             why_undeliverable(machine, before)
         }
-        Source::Cpu if !cpu.is_long_mode() => None,
-        Source::Cpu if cpu.bits() != 64 => Some(protection::not_64_bit(machine, cpu)),
+        Source::Cpu if !cpu.is_long_mode() && exception.vector != 0 => None,
+        Source::Cpu if let Some(cause) = protection::not_64_bit(machine, exception) => Some(cause),
         Source::Cpu if exception.vector == 14 => page_fault::cause(machine, history, exception),
         Source::Cpu => protection::cause(machine, exception),
     }
@@ -179,9 +182,12 @@ fn tell_chain(machine: &Snapshot, history: &History, chain: &[Link]) -> String {
         let (mut title, lines) = match before {
             Some(before) if is_failed_delivery(machine, before, link.first) => {
                 let (name, other) = (link.first.name(), before.short_name());
-                let cause = unless_told(why_undeliverable(machine, before), &text);
+                let cause = unless_told(
+                    cause_or_registers(why_undeliverable(machine, before), before),
+                    &text,
+                );
                 let title = format!("{name}, because the CPU could not deliver {other}");
-                (title, error_code(link.first) + &cause_or_registers(cause, before))
+                (title, error_code(link.first) + &cause)
             }
             Some(before) => (
                 format!("{}, in the handler of {}", heading(link.first), before.short_name()),
@@ -198,10 +204,8 @@ fn tell_chain(machine: &Snapshot, history: &History, chain: &[Link]) -> String {
     text
 }
 
-fn unless_told(cause: Option<String>, so_far: &str) -> Option<String> {
-    cause.map(|it| {
-        if so_far.contains(&labelled("cause", &it)) { "the same as above".into() } else { it }
-    })
+fn unless_told(lines: String, so_far: &str) -> String {
+    if so_far.contains(&indented(&lines)) { labelled("cause", "the same as above") } else { lines }
 }
 
 fn heading(exception: &Exception) -> String {

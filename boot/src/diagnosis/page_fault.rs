@@ -98,11 +98,18 @@ fn why_it_jumped_there(
             ));
         }
     }
-    let is_after_syscall =
-        cpu.allows_syscall() && machine.msrs().is_some_and(|it| it.lstar == cpu.pc);
-    if is_after_syscall && machine.walk(cpu, cpu.get("rcx")).is_user_page() {
+    // `syscall` leaves the address of the next instruction in RCX.
+    let is_after_syscall = machine.bytes(cpu, cpu.get("rcx").wrapping_sub(2), 2) == [0x0f, 0x05];
+    let msrs = machine.msrs().filter(|_| is_after_syscall);
+    if msrs.is_some_and(|msrs| msrs.lstar == cpu.pc) {
         let why = if cpu.pc == 0 { ", which was never set" } else { "" };
         Some(format!("`syscall` jumped to the address in LSTAR{why}"))
+    } else if msrs.is_some_and(|msrs| msrs.cstar == cpu.pc) {
+        Some(
+            "A `syscall` from 32-bit code jumps here, to the address in CSTAR. A program becomes 32-bit code after a \
+             plain `sysret` (`sysretl`), so use `sysretq`"
+                .into(),
+        )
     } else if refusal == Refusal::Smep {
         Some(
             "A call or a jump does not change the ring. Only `iretq` and `sysretq` go to ring 3"

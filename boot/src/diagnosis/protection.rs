@@ -2,7 +2,7 @@
 
 use iced_x86::{CpuidFeature, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
-use super::return_frame::{self, find_segment};
+use super::return_frame::{self, SYSRETL, find_segment, is_from_sysretl};
 use crate::inspect::{Exception, Registers, Snapshot, instruction, is_canonical};
 
 pub fn cause(machine: &Snapshot, exception: &Exception) -> Option<String> {
@@ -25,34 +25,37 @@ pub fn cause(machine: &Snapshot, exception: &Exception) -> Option<String> {
         1 if cpu.flags & 1 << 8 != 0 => Some("the trap flag is set, for single-stepping".into()),
         6 | 7 => match found {
             Some(found) => not_enabled(cpu, &found),
-            None => Some("the bytes here are no instruction. Did it jump into data?".into()),
+            None => {
+                Some("the bytes here are not a valid instruction. Did it jump into data?".into())
+            }
         },
         10..=13 => protection(machine, exception, &found?),
         _ => None,
     }
 }
 
-/// The CPU decodes 64-bit code as something else, so the fault itself could be any.
-pub fn not_64_bit(machine: &Snapshot, cpu: &Registers) -> String {
-    let (selector, star) = (cpu.cs.selector, machine.msrs().map_or(0, |msrs| msrs.star));
-    let start = format!("the CPU is running {}-bit code, in compatibility mode", cpu.bits());
-    if cpu.ring == 3 && cpu.allows_syscall() && selector == (star >> 48) as u16 | 3 {
-        return format!(
-            "{start}. CS is {selector:#x}, which is what a plain `sysret` (`sysretl`) loads. To return to 64-bit \
-             code, use `sysretq`"
-        );
+/// If the CPU decodes 64-bit code as something else, the fault itself could be any.
+pub fn not_64_bit(machine: &Snapshot, exception: &Exception) -> Option<String> {
+    let cpu = &exception.registers;
+    // A kernel is in compatibility mode on purpose just after it has turned paging on.
+    let is_first_fetch = cpu.ring == 0 && exception.vector == 14 && cpu.cr2 == cpu.pc;
+    if !cpu.is_long_mode() || cpu.bits() == 64 || is_first_fetch {
+        return None;
     }
-    match machine.descriptor(cpu, selector) {
-        Some(code) if !code.is_64_bit_code() => {
-            format!(
-                "{start}. CS is {selector:#x}, and that entry of the GDT is {}",
-                code.describe()
-            )
+    let selector = cpu.cs.selector;
+    let why = if cpu.ring == 3 && is_from_sysretl(machine, cpu, selector) {
+        format!("CS is {selector:#x}{SYSRETL}")
+    } else {
+        match machine.descriptor(cpu, selector)? {
+            code if code.is_64_bit_code() => {
+                "CS still has the old segment. Only a far jump or a far return loads it".into()
+            }
+            code => {
+                format!("CS is {selector:#x}, and that entry of the GDT is {}", code.describe())
+            }
         }
-        _ => format!(
-            "{start}. CS has not been loaded since `lgdt`, which takes a far jump or a far return"
-        ),
-    }
+    };
+    Some(format!("the CPU is running {}-bit code, in compatibility mode. {why}", cpu.bits()))
 }
 
 fn not_enabled(cpu: &Registers, found: &Instruction) -> Option<String> {
@@ -63,7 +66,7 @@ fn not_enabled(cpu: &Registers, found: &Instruction) -> Option<String> {
     let (emulates, is_switched) = (cpu.cr0 & 1 << 2 != 0, cpu.cr0 & 1 << 3 != 0);
     let text = match found.mnemonic() {
         Mnemonic::Ud2 => {
-            "`ud2` is invalid on purpose: compilers put it where a program must not go on"
+            "`ud2` is invalid on purpose: compilers put it where a program must not continue"
         }
         _ if needs(&[SYSCALL]) && !cpu.allows_syscall() => {
             "`syscall` and `sysretq` are invalid opcodes until the SCE bit of EFER is set"

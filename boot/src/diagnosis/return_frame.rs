@@ -43,7 +43,7 @@ pub fn cause(machine: &Snapshot, cpu: &Registers) -> Option<String> {
     }
     text += gdt_on_stack(cpu);
     Some(format!(
-        "{text}\nthe frame for `iretq`: RIP {rip:#x}, CS {cs:#x}, RFLAGS {rflags:#x}, RSP {rsp:#x}, SS {ss:#x}"
+        "{text}.\nThe frame for `iretq` has RIP {rip:#x}, CS {cs:#x}, RFLAGS {rflags:#x}, RSP {rsp:#x}, SS {ss:#x}"
     ))
 }
 
@@ -54,6 +54,9 @@ fn problem(machine: &Snapshot, cpu: &Registers, [rip, cs, _, _, ss]: [u64; 5]) -
         Ok(code) => code,
         Err(problem) => return Some(format!("the frame's CS is {cs:#x}, {problem}")),
     };
+    if !code.is_code() && ring == 3 && is_from_sysretl(machine, cpu, cs) {
+        return Some(format!("the frame's CS is {cs:#x}{SYSRETL}"));
+    }
     if !code.is_code() {
         let star = machine.msrs().map_or(0, |msrs| msrs.star);
         let is_from_sysret = ring == 3 && u64::from(cs) == ((star >> 48) + 16) | 3;
@@ -94,11 +97,19 @@ fn problem(machine: &Snapshot, cpu: &Registers, [rip, cs, _, _, ss]: [u64; 5]) -
             Ok(_) => None,
         };
         if let Some(problem) = problem {
-            let hint = if ring == 0 { ". Was SS loaded again after `lgdt`?" } else { "" };
+            let hint = if ring == 0 { ". SS must be loaded again after `lgdt`" } else { "" };
             return Some(format!("the frame's SS is {ss:#x}, {problem}{hint}"));
         }
     }
     (!is_canonical(rip)).then(|| format!("the frame's RIP, {rip:#x}, is not a canonical address"))
+}
+
+/// It follows the value of CS.
+pub const SYSRETL: &str =
+    ", which is what a plain `sysret` (`sysretl`) loads. To return to 64-bit code, use `sysretq`";
+
+pub fn is_from_sysretl(machine: &Snapshot, cpu: &Registers, cs: u16) -> bool {
+    cpu.allows_syscall() && machine.msrs().is_some_and(|msrs| cs == (msrs.star >> 48) as u16 | 3)
 }
 
 /// A hint, if the GDT seems to be a local variable.

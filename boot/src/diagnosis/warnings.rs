@@ -27,8 +27,8 @@ pub fn warnings(machine: &Snapshot, history: &History) -> Vec<String> {
     all.extend(
         history.misplaced_interrupt.as_ref().and_then(|it| super::cause(machine, history, it)),
     );
-    // A handler that never got to run could not acknowledge anything.
-    if !history.is_triple_fault {
+    // A vector that came twice was acknowledged once. Its handler may have ended the run the second time.
+    if !history.is_triple_fault && history.interrupts.values().any(|count| *count == 1) {
         all.extend(super::hang::unacknowledged(machine, history));
     }
     all

@@ -1,6 +1,6 @@
 //! The exceptions and interrupts that the CPU has taken, from QEMU's log (`-d int,cpu_reset`).
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
 use super::Registers;
@@ -43,6 +43,8 @@ pub struct History {
     pub(crate) ring_3_had_interrupts_on: bool,
     /// One from a device, on a vector that belongs to an exception.
     pub(crate) misplaced_interrupt: Option<Exception>,
+    /// How often each vector has come from a device.
+    pub(crate) interrupts: HashMap<u8, u64>,
     /// The lines so far of the entry that is being read.
     entry: String,
     is_from_device: bool,
@@ -88,7 +90,7 @@ impl History {
             self.misplaced_interrupt = Some(new.clone());
         }
         match (&mut self.repeating, new.source) {
-            (_, Source::Device) => {}
+            (_, Source::Device) => *self.interrupts.entry(new.vector).or_default() += 1,
             (_, Source::Instruction) => self.repeating = None,
             (Some((old, count)), _) if old.registers == new.registers => *count += 1,
             _ => self.repeating = Some((new.clone(), 1)),
@@ -104,6 +106,10 @@ impl History {
         if self.recent.len() > MOST_KEPT {
             self.recent.pop_front();
         }
+    }
+
+    pub(crate) fn repeats(&self) -> u64 {
+        self.repeating.as_ref().map_or(0, |(_, count)| *count)
     }
 
     /// The one that came before `exception`, which must be one of the recent ones.
@@ -171,7 +177,7 @@ pub fn describe_error_code(vector: u64, code: u64, address: u64) -> Option<Strin
             pick(16, "fetch from", pick(2, "write to", "read of")),
             pick(8, "reserved bit set", pick(1, "page present", "page absent"))
         ),
-        10..=13 if code == 0 => "no segment to blame".into(),
+        10..=13 if code == 0 => "no segment is involved".into(),
         10..=13 if code & 2 != 0 => "a gate of the IDT".into(),
         10..=13 => format!("entry {} of the {}", code >> 3, pick(4, "LDT", "GDT")),
         _ => return None,

@@ -12,6 +12,8 @@ pub struct Executable {
     /// What was added to each of its addresses when it was loaded.
     pub offset: u64,
     pub entry: u64,
+    /// From its first segment to its last.
+    pub span: Range<u64>,
     segments: Vec<ProgramHeader>,
     /// Its source files are named from this folder.
     pub source_folder: String,
@@ -21,9 +23,15 @@ impl Executable {
     pub fn new(bytes: &[u8], offset: u64) -> Option<Executable> {
         let elf = Elf::parse(bytes).ok()?;
         let (entry, mut segments) = (elf.entry.wrapping_add(offset), elf.program_headers);
-        segments.retain(|segment| segment.p_type == PT_LOAD && segment.is_executable());
+        segments.retain(|segment| segment.p_type == PT_LOAD);
+        let (first, last) = (
+            segments.first()?.p_vaddr,
+            segments.last()?.p_vaddr.wrapping_add(segments.last()?.p_memsz),
+        );
+        let span = first.wrapping_add(offset)..last.wrapping_add(offset);
+        segments.retain(ProgramHeader::is_executable);
         let source_folder = std::env::current_dir().unwrap_or_default().display().to_string();
-        Some(Executable { bytes: bytes.into(), offset, entry, segments, source_folder })
+        Some(Executable { bytes: bytes.into(), offset, entry, span, segments, source_folder })
     }
 
     /// Each piece of its code, with the address that it was loaded at.

@@ -23,6 +23,7 @@ pub struct Snapshot {
 pub struct Msrs {
     pub star: u64,
     pub lstar: u64,
+    pub cstar: u64,
     pub sfmask: u64,
     pub kernel_gs_base: u64,
 }
@@ -32,6 +33,8 @@ pub(crate) struct Controllers {
     /// Of the first PIC, which has the timer as IRQ 0.
     pub pic_mask: u64,
     pub pic_first_vector: u64,
+    /// A vector that waits for the CPU to turn interrupts on.
+    pub waiting: Option<u8>,
     /// Vectors that were delivered, and have not been acknowledged.
     pub pic_in_service: Vec<u8>,
     pub apic_in_service: Vec<u8>,
@@ -144,7 +147,12 @@ impl Snapshot {
     pub fn backtrace(&self, cpu: &Registers) -> Vec<Place> {
         let frame = |at: u64| Some([self.word(cpu, at)?, self.word(cpu, at.wrapping_add(8))?]);
         let addresses = monitor::follow_frames(cpu.code_address(), cpu.get("rbp"), frame);
-        let places = addresses.into_iter().map(|address| self.places(cpu, address));
+        // A program starts with whatever the kernel left in RBP.
+        let is_same_side = |address: &u64| {
+            cpu.ring == 0 || *address == cpu.pc || self.walk(cpu, *address).is_user_page()
+        };
+        let places =
+            addresses.into_iter().take_while(is_same_side).map(|address| self.places(cpu, address));
         places.take_while(|places| !places.is_empty()).flatten().collect()
     }
 
@@ -157,8 +165,14 @@ impl Snapshot {
             let state = self.monitor.lock().device_state()?;
             let start = state.windows(SECTION.len()).position(|bytes| bytes == SECTION)? + EFER;
             let words = state.get(start..)?.as_chunks::<8>().0.first_chunk::<6>()?;
-            let [efer, star, lstar, _, sfmask, kernel_gs_base] = words.map(u64::from_be_bytes);
-            (efer == self.registers.efer).then_some(Msrs { star, lstar, sfmask, kernel_gs_base })
+            let [efer, star, lstar, cstar, sfmask, kernel_gs_base] = words.map(u64::from_be_bytes);
+            (efer == self.registers.efer).then_some(Msrs {
+                star,
+                lstar,
+                cstar,
+                sfmask,
+                kernel_gs_base,
+            })
         })
     }
 
@@ -185,6 +199,10 @@ impl Snapshot {
         Controllers {
             pic_mask: of_pic("pic0:", "imr="),
             pic_first_vector: of_pic("pic0:", "irq_base="),
+            waiting: match of_pic("pic0:", "irr=") & !of_pic("pic0:", "imr=") {
+                0 => decimals(&line(&apic, "IRR")).first().map(|vector| *vector as u8),
+                irqs => Some(of_pic("pic0:", "irq_base=") as u8 | irqs.trailing_zeros() as u8),
+            },
             pic_in_service: in_service("pic0:").chain(in_service("pic1:")).collect(),
             apic_in_service: decimals(&line(&apic, "ISR")).iter().map(|at| *at as u8).collect(),
             is_apic_timer_masked: line(&apic, "LVTT\t").contains("masked"),

@@ -43,7 +43,7 @@ impl Kernel {
             });
         }
         ensure!(
-            is_elf(&bytes) || is_linux || has_multiboot_header(&bytes),
+            is_elf(&bytes) || is_linux || multiboot_flags(&bytes).is_some(),
             "it is not a kernel: neither an ELF file, nor a disk image with a boot sector"
         );
         ensure!(about.len() <= LARGEST_MIB << 20, "it is over the limit of {LARGEST_MIB} MiB");
@@ -56,11 +56,8 @@ impl Kernel {
             return Ok(Kernel { executable: None, start: Start::Direct(bytes) });
         }
         let elf = Elf::parse(&bytes).ok().context("it is a damaged or incomplete ELF file")?;
-        ensure!([EM_X86_64, EM_386].contains(&elf.header.e_machine), "it is not for x86-64");
-        ensure!(
-            [ET_EXEC, ET_DYN].contains(&elf.header.e_type),
-            "it is an ELF file, but has not been linked into an executable"
-        );
+        ensure!(is_for_a_pc(&elf), "it is not for x86-64");
+        ensure!(is_linked(&elf), "it is an ELF file, but has not been linked into an executable");
         if let Some(config) = loader::config(&elf, &bytes)? {
             let executable = Executable::new(&bytes, loader::offset(&elf, &config)?);
             // So that whatever is wrong with the file is found now.
@@ -71,11 +68,17 @@ impl Kernel {
         let is_pvh = |note: goblin::elf::note::Note| note.n_type == 18;
         let has_note =
             elf.iter_note_headers(&bytes).into_iter().flatten().map_while(Result::ok).any(is_pvh);
-        if !has_note && !has_multiboot_header(&bytes) {
-            bail!(
-                "it is an ELF file, but not a kernel that can be loaded: it has no bootloader_api 0.11 entry point, \
-                 Multiboot 1 header or PVH note. For another boot loader, give the disk image"
-            );
+        match multiboot_flags(&bytes) {
+            // With bit 16, the header has the addresses, and QEMU does not read the file as ELF.
+            Some(flags) if elf.is_64 && flags & 1 << 16 == 0 => bail!(
+                "QEMU takes only a 32-bit ELF file for Multiboot. Convert it with `objcopy -O elf32-i386`, or give a GRUB image"
+            ),
+            None if !has_note => bail!(
+                "it is an ELF file, but not a kernel that can be loaded: it has no bootloader_api 0.11 entry point, no PVH \
+                 note, and no Multiboot 1 header with a correct checksum in its first 8 KiB. For Multiboot 2 or Limine, \
+                 give the disk image"
+            ),
+            _ => {}
         }
         Ok(Kernel { executable: Executable::new(&bytes, 0), start: Start::Direct(bytes) })
     }
@@ -85,25 +88,33 @@ impl Kernel {
     }
 }
 
+fn is_for_a_pc(elf: &Elf) -> bool {
+    [EM_X86_64, EM_386].contains(&elf.header.e_machine)
+}
+
+fn is_linked(elf: &Elf) -> bool {
+    [ET_EXEC, ET_DYN].contains(&elf.header.e_type)
+}
+
 fn is_elf(bytes: &[u8]) -> bool {
     bytes.starts_with(goblin::elf::header::ELFMAG)
 }
 
-/// Its magic number, its flags and its checksum add up to 0.
-fn has_multiboot_header(bytes: &[u8]) -> bool {
+/// A header's magic number, its flags and its checksum add up to 0.
+fn multiboot_flags(bytes: &[u8]) -> Option<u32> {
     let words: Vec<u32> =
         bytes.as_chunks::<4>().0.iter().take(2048).map(|word| u32::from_le_bytes(*word)).collect();
-    let is_header = |three: &[u32]| {
+    let is_header = |three: &&[u32]| {
         three[0] == 0x1bad_b002 && three[0].wrapping_add(three[1]).wrapping_add(three[2]) == 0
     };
-    words.windows(3).any(is_header)
+    words.windows(3).find(is_header).map(|header| header[1])
 }
 
 /// Boot loaders keep the kernel's ELF file in one piece, from the start of a sector.
 fn kernel_on_disk(disk: &[u8]) -> Option<Executable> {
     (0..disk.len()).step_by(512).map(|start| &disk[start..]).filter(|rest| is_elf(rest)).find_map(
         |rest| {
-            let elf = Elf::parse(rest).ok().filter(|elf| elf.header.e_machine == EM_X86_64)?;
+            let elf = Elf::parse(rest).ok().filter(|elf| is_for_a_pc(elf) && is_linked(elf))?;
             let offset = match loader::config(&elf, rest).ok()? {
                 Some(config) => loader::offset(&elf, &config).ok()?,
                 None => 0,

@@ -2,6 +2,7 @@
 
 use abi::Arch;
 use anyhow::{Context, Result, bail};
+use rustix::{process::getpgrp, termios::tcgetpgrp};
 use std::io::{self, PipeReader, Read};
 use std::path::{self, Path, PathBuf};
 use std::process::{ChildStdin, Command};
@@ -21,8 +22,12 @@ use crate::{TempFolder, diagnosis, private_folder};
 pub const SUCCESS: u8 = 0x10;
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
 const LOOKS_ASLEEP: u32 = 50;
-/// A fault that comes so often with the very same registers is taken to be an endless loop.
-const FAULTS_IN_A_LOOP: u64 = 1000;
+/// A run that has a time limit ends sooner if one fault comes so often with the very same registers.
+const FAULTS_IN_A_LOOP: u64 = 100_000;
+/// After so many, that fault is the likely reason for any timeout.
+const SUSPICIOUS_FAULTS: u64 = 500;
+/// The machine can get ahead of a trace that has no breakpoints, and the trace must not fall ever further behind.
+const MOST_TRACED_AT_ONCE: usize = 50;
 
 #[derive(Default)]
 pub struct Options {
@@ -100,7 +105,9 @@ impl Machine {
         let ((input, mut to_guest), (complaints, errors)) = (io::pipe()?, io::pipe()?);
         command.stdin(input).stderr(errors);
         let (qemu, monitor, lifeline) = Qemu::spawn(Arch::X86_64, command)?;
-        if options.takes_input {
+        // A job in the background that reads its terminal would be stopped.
+        let is_in_background = tcgetpgrp(io::stdin()).is_ok_and(|group| group != getpgrp());
+        if options.takes_input && !is_in_background {
             thread::spawn(move || io::copy(&mut io::stdin(), &mut to_guest));
         }
 
@@ -153,7 +160,7 @@ impl Machine {
 
         // The CPU has run on for a moment. It may have halted, say, after an exit that we had not seen yet.
         if let Ending::Exited(_) = ending {
-            self.read_log(listener)?;
+            self.read_log(listener, 0)?;
             return self.outputs.take_serial().map(|_| ending);
         }
         Ok(match self.read_news(listener)? {
@@ -187,29 +194,38 @@ impl Machine {
     /// An exception is logged before its handler prints anything. So read the output first, and pass it on last.
     fn read_news(&mut self, listener: Listener) -> Result<Option<Ending>> {
         let (output, exit) = self.outputs.take_serial()?;
-        let mut goes_on = self.read_log(listener)?;
+        // The CPU runs on after the exit, so only the first entry can be from before it.
+        let mut goes_on =
+            self.read_log(listener, if exit.is_some() { 1 } else { MOST_TRACED_AT_ONCE })?;
         goes_on &= output.is_empty() || listener(Event::Output(&output));
 
-        let repeats = self.history.repeating.as_ref().map_or(0, |(_, count)| *count);
+        let is_looping =
+            self.history.repeats() >= FAULTS_IN_A_LOOP && self.options.timeout.is_some();
         Ok(match exit {
             Some(value) => Some(Ending::Exited(value)),
             None if self.history.is_triple_fault => Some(Ending::TripleFault),
-            None if repeats >= FAULTS_IN_A_LOOP => Some(Ending::FaultLoop),
+            None if is_looping => Some(Ending::FaultLoop),
             None => (!goes_on).then_some(Ending::Stopped),
         })
     }
 
-    fn read_log(&mut self, listener: Listener) -> Result<bool> {
-        let mut goes_on = true;
+    fn read_log(&mut self, listener: Listener, most_traced: usize) -> Result<bool> {
+        let (mut goes_on, mut count) = (true, 0);
         for line in self.outputs.take_log()?.lines() {
             let Some(exception) = self.history.read_line(line) else { continue };
             goes_on &= listener(Event::Exception(&exception));
-            let is_repeat = self.history.repeating.as_ref().is_some_and(|(_, count)| *count > 2);
-            if let Some(tracer) = self.tracer.as_mut().filter(|_| !is_repeat) {
+            count += 1;
+            if let Some(tracer) = self.tracer.as_mut().filter(|_| count <= most_traced) {
                 let text =
                     self.outputs.keep_reading(|| tracer.exception(&self.history, &exception))??;
                 goes_on &= text.is_none_or(|text| listener(Event::Crossing(text)));
             }
+        }
+        if self.tracer.is_some() && most_traced == MOST_TRACED_AT_ONCE && count > most_traced {
+            listener(Event::Crossing(format!(
+                "({} more came too quickly to trace)",
+                count - most_traced
+            )));
         }
         Ok(goes_on)
     }
@@ -266,10 +282,21 @@ impl Machine {
             ),
             Ending::TripleFault => diagnosis::triple_fault(machine, history),
             Ending::FaultLoop => diagnosis::fault_loop(machine, history),
-            Ending::Halted => format!("the kernel has stopped for good.\n{}", hang()),
+            Ending::TimedOut if history.repeats() >= SUSPICIOUS_FAULTS => {
+                diagnosis::fault_loop(machine, history)
+            }
+            Ending::Halted => {
+                format!("the kernel has halted, and nothing can wake it.\n{}", hang())
+            }
             Ending::ShutDown => {
                 "the kernel reset the machine or switched it off, and wrote nothing to port 0xf4.\n"
                     .into()
+            }
+            Ending::TimedOut if self.tracer.is_some() => {
+                format!(
+                    "the time ran out. A trace makes each crossing slow, so it may need more.\n{}",
+                    hang()
+                )
             }
             Ending::TimedOut => format!("the time ran out.\n{}", hang()),
             Ending::Interrupted => format!("the run was interrupted.\n{}", hang()),

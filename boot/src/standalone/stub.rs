@@ -40,10 +40,10 @@ impl Stub {
         self.ask(&format!("P{number:x}={:016x}", value.swap_bytes()))
     }
 
-    /// Runs one instruction, with no interrupt before it.
-    pub fn step(&mut self) -> Result<()> {
+    /// Runs one instruction, with no interrupt before it. Returns false if that ended the run.
+    pub fn step(&mut self) -> Result<bool> {
         self.send("s")?;
-        self.read().map(drop)
+        self.is_at_breakpoint()
     }
 
     /// The socket becomes readable when the machine stops.

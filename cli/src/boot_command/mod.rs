@@ -37,7 +37,7 @@ pub struct BootOptions {
     /// Start gdb, with the commands `ring`, `pagewalk` and `crossing`
     #[arg(long)]
     debug: bool,
-    /// Have gdb run this command; with any, it exits after the last
+    /// Have gdb run this command. gdb then exits after the last such command
     #[arg(long = "ex", value_name = "COMMAND", requires = "debug")]
     commands: Vec<OsString>,
     /// A kernel's folder, its ELF file, or a BIOS disk image

@@ -18,7 +18,8 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
     let name = folder.display();
     let built = if folder.join("Cargo.toml").exists() {
         with_cargo(folder)?
-    } else if folder.join("Makefile").exists() {
+    } else if ["Makefile", "makefile", "GNUmakefile"].iter().any(|name| folder.join(name).exists())
+    {
         let status = make(folder)?.stdin(Stdio::null()).stdout(io::stderr()).status();
         let status =
             status.context("cannot start make. `ringside doctor` says how to install it")?;
@@ -28,12 +29,17 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
             "cannot boot {name}: it has no Cargo.toml and no Makefile"
         )));
     };
+    let hint = if folder.join("kernel/Cargo.toml").exists() {
+        ". If the kernel is the crate in kernel/, give that folder"
+    } else {
+        ""
+    };
     match built.as_deref() {
-        None => Err(cannot_execute(format!("the kernel in {name} did not build"))),
+        None => Err(cannot_execute(format!("the kernel in {name} did not build{hint}"))),
         Some([kernel]) if kernel.exists() => Ok(kernel.clone()),
-        Some([] | [_]) => {
-            Err(cannot_execute(format!("the build in {name} made no executable, and no {MADE}")))
-        }
+        Some([] | [_]) => Err(cannot_execute(format!(
+            "the build in {name} made neither {MADE} nor a cargo executable. Give the kernel's file"
+        ))),
         Some(several) => {
             let names: Vec<String> =
                 several.iter().map(|path| path.display().to_string()).collect();

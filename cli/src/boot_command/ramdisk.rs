@@ -27,10 +27,21 @@ pub fn read_programs(paths: &[PathBuf]) -> Result<Vec<Program>> {
     ensure!(size <= LARGEST_MIB << 20, "the programs are over the limit of {LARGEST_MIB} MiB");
     let read = |path: &PathBuf| {
         if !path.is_file() {
-            return Err(not_found(format!("there is no file called {}", path.display())));
+            let name = path.display();
+            return Err(match path.exists() {
+                true => cannot_execute(format!("{name} is not a regular file")),
+                false => not_found(format!("there is no file called {name}")),
+            });
         }
         let (bytes, name) = if is_assembly(path) {
-            (assemble(path, &[])?.0, path.file_stem())
+            let (code, labels) = assemble(path, &[])?;
+            if labels.get("_start").is_some_and(|offset| *offset != 0) {
+                let name = path.display();
+                return Err(cannot_execute(format!(
+                    "{name} runs from its first byte, so _start must come first"
+                )));
+            }
+            (code, path.file_stem())
         } else if compile::is_c_or_cpp(path) {
             (compile::for_a_person(Arch::X86_64, &[path])?, path.file_stem())
         } else {

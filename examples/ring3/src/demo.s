@@ -66,7 +66,7 @@ PROGRAM enosys
 PROGRAM efault
     mov eax, 1
     mov edi, 1
-    mov rsi, 0xffffffff80000000         # the kernel's own code
+    mov rsi, 0xffffffff80000000         # the start of the kernel
     mov edx, 16
     syscall
     EXPECT -14, "write from the kernel's memory returned -14 (EFAULT)"

@@ -1,12 +1,14 @@
 //! Loads a static ELF executable, as `execve` does. `man 5 elf` describes the format.
 //!
-//! The file comes from outside the kernel, so every offset, size and address in it is checked.
+//! The file comes from outside the kernel, so every offset, size and address that we use is checked.
 
 use crate::address_space::{AddressSpace, USER_END};
 
 pub const MAGIC: &[u8] = b"\x7fELF";
-/// So that one program can't take the memory of all the others.
+
+// So that one file can't take all of the memory. Even a segment of one byte costs several frames.
 const MAX_SIZE: u64 = 32 << 20;
+const MAX_PROGRAM_HEADERS: u64 = 64;
 
 #[repr(C)]
 struct Header {
@@ -64,6 +66,9 @@ pub fn load(
     }
 
     let count = header.program_header_count as u64;
+    if count > MAX_PROGRAM_HEADERS {
+        return Err("it has too many program headers");
+    }
     let table = part_of(file, header.program_headers, count * PROGRAM_HEADER_SIZE)?;
     let (mut table_address, mut room) = (0, MAX_SIZE);
     for bytes in table.chunks_exact(PROGRAM_HEADER_SIZE as usize) {
@@ -125,6 +130,6 @@ fn build_stack(
 }
 
 fn part_of(file: &[u8], offset: u64, size: u64) -> Result<&[u8], &'static str> {
-    let rest = file.get(offset as usize..);
-    rest.and_then(|rest| rest.get(..size as usize)).ok_or("the file is too short")
+    let end = offset.checked_add(size).ok_or("the file is too short")?;
+    file.get(offset as usize..end as usize).ok_or("the file is too short")
 }

@@ -64,7 +64,7 @@ pub fn stub(vector: u64) -> VirtAddr {
     VirtAddr::from_ptr(&raw const trap_stubs) + 16 * vector
 }
 
-/// Programs the model-specific registers (MSRs) behind `syscall`. Only ring 0 can write them. So a
+/// Sets the model-specific registers (MSRs) behind `syscall`. Only ring 0 can write them. So a
 /// program can choose when it enters the kernel, but not the address at which it enters.
 pub fn init() {
     // `sysretq` loads SS from the first number + 8, and CS from the first + 16. `syscall` loads CS

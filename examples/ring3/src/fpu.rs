@@ -11,7 +11,7 @@ pub fn init() {
     let cr0 = Cr0::read() - Cr0Flags::EMULATE_COPROCESSOR - Cr0Flags::TASK_SWITCHED;
     // SAFETY: these bits affect only floating-point and SSE instructions.
     unsafe {
-        // The second flag of each pair makes an arithmetic error an ordinary exception.
+        // NUMERIC_ERROR and OSXMMEXCPT_ENABLE make an arithmetic error an ordinary exception.
         Cr0::write(cr0 | Cr0Flags::MONITOR_COPROCESSOR | Cr0Flags::NUMERIC_ERROR);
         Cr4::write(Cr4::read() | Cr4Flags::OSFXSR | Cr4Flags::OSXMMEXCPT_ENABLE);
     }

@@ -49,7 +49,8 @@ impl Process {
         Ok(Process { name, space, frame, fpu: FpuState::new(), fs_base: VirtAddr::zero() })
     }
 
-    /// Keeps all that the program has in the CPU, before another program runs.
+    /// Keeps the program's registers, before another program runs. The selectors in DS, ES, FS and GS
+    /// are left out: an ordinary 64-bit program never loads them.
     pub fn save(&mut self, frame: &TrapFrame) {
         self.frame = *frame;
         self.fpu.save();

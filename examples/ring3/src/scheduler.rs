@@ -1,4 +1,4 @@
-//! Decides which process runs: each in order, round and round (round robin).
+//! Decides which process runs: each in order, and then the first again (round robin).
 
 use core::fmt;
 use spin::Mutex;
@@ -21,9 +21,13 @@ static SCHEDULER: Mutex<Scheduler> =
 
 pub fn add(name: &'static str, file: &[u8]) -> Result<(), &'static str> {
     let mut scheduler = SCHEDULER.lock();
-    let free = scheduler.slots.iter_mut().find(|slot| slot.is_none());
-    *free.ok_or("too many programs")? = Some(Process::load(name, file)?);
-    Ok(())
+    for slot in &mut scheduler.slots {
+        if slot.is_none() {
+            *slot = Some(Process::load(name, file)?);
+            return Ok(());
+        }
+    }
+    Err("too many programs")
 }
 
 /// Process ids start at 1.
@@ -66,7 +70,7 @@ pub fn end_current(how: fmt::Arguments) -> ! {
     run_next()
 }
 
-/// Takes the CPU away from the current process. It will go on later, and notice nothing.
+/// Takes the CPU away from the current process. It continues later, from the same instruction.
 pub fn preempt(frame: &TrapFrame) -> ! {
     let mut scheduler = SCHEDULER.lock();
     let current = scheduler.current;

@@ -11,8 +11,8 @@ use crate::table::{EBADF, EFAULT, EINVAL, ENOTTY, EPERM, Errno};
 use crate::uaccess::{copy_from_user, copy_to_user};
 use crate::{console, scheduler};
 
-/// No other program runs during a call, so a call writes only so much. It may always write less
-/// than it was asked to, and the C library then calls again.
+/// No other program runs during a call, so a call writes at most this many bytes. It may always
+/// write less than it was asked to, and the C library then calls again.
 const MAX_WRITE: u64 = 64 * 1024;
 
 pub fn exit([status, ..]: [u64; 6]) -> Result<u64, Errno> {
@@ -25,10 +25,7 @@ pub fn getpid(_: [u64; 6]) -> Result<u64, Errno> {
 
 pub fn write([fd, buffer, count, ..]: [u64; 6]) -> Result<u64, Errno> {
     check_is_console(fd)?;
-    if !is_user_range(buffer, count) {
-        return Err(EFAULT);
-    }
-    write_to_console(buffer, count.min(MAX_WRITE))
+    write_to_console(buffer, count, MAX_WRITE)
 }
 
 /// There are no files. Descriptors 1 (stdout) and 2 (stderr) are the serial port.
@@ -36,8 +33,12 @@ fn check_is_console(fd: u64) -> Result<(), Errno> {
     if matches!(fd as i32, 1 | 2) { Ok(()) } else { Err(EBADF) }
 }
 
-/// Returns how many bytes it wrote. A bad pointer is an error only if it wrote none.
-fn write_to_console(buffer: u64, count: u64) -> Result<u64, Errno> {
+/// Returns how many bytes it wrote. A missing page is an error only if it wrote none.
+fn write_to_console(buffer: u64, count: u64, most: u64) -> Result<u64, Errno> {
+    if !is_user_range(buffer, count) {
+        return Err(EFAULT);
+    }
+    let count = count.min(most);
     let mut storage = [0; 256];
     let mut written = 0;
     while written < count {
@@ -68,15 +69,11 @@ pub fn writev([fd, list, count, ..]: [u64; 6]) -> Result<u64, Errno> {
     if count > 1024 {
         return Err(EINVAL);
     }
-    // The list is in the program's memory too, so it needs the same care as the buffers.
-    let mut storage = [[[0; 8]; 2]; 1024];
-    let iovecs = &mut storage[..count as usize];
-    copy_from_user(iovecs.as_flattened_mut().as_flattened_mut(), list)?;
 
     let mut total = 0;
-    for iovec in iovecs {
-        let [buffer, length] = iovec.map(u64::from_le_bytes);
-        let written = match write_to_console(buffer, length.min(MAX_WRITE - total)) {
+    for index in 0..count {
+        let (buffer, length) = read_iovec(list, index)?;
+        let written = match write_to_console(buffer, length, MAX_WRITE - total) {
             Ok(written) => written,
             Err(errno) if total == 0 => return Err(errno),
             Err(_) => break,
@@ -87,6 +84,15 @@ pub fn writev([fd, list, count, ..]: [u64; 6]) -> Result<u64, Errno> {
         }
     }
     Ok(total)
+}
+
+/// The list is in the program's memory too, so it needs the same care as the buffers.
+fn read_iovec(list: u64, index: u64) -> Result<(u64, u64), Errno> {
+    let (mut address, mut length) = ([0; 8], [0; 8]);
+    // If `list` is so large that these sums would overflow, the very first copy fails.
+    copy_from_user(&mut address, list + 16 * index)?;
+    copy_from_user(&mut length, list + 16 * index + 8)?;
+    Ok((u64::from_le_bytes(address), u64::from_le_bytes(length)))
 }
 
 /// musl asks for the window's size to learn whether stdout is a terminal. If it is, `printf` writes

@@ -33,8 +33,10 @@ pub fn dispatch(frame: &mut TrapFrame) {
     // A C function's fourth argument is in RCX. `syscall` overwrites RCX, so R10 is used instead.
     let arguments = [frame.rdi, frame.rsi, frame.rdx, frame.r10, frame.r8, frame.r9];
 
-    // The program chose the number, so it may be past the end of the table. `get` checks that.
-    let result = match CALLS.get(frame.rax as u32 as usize) {
+    // As on Linux, only the low 32 bits are the number.
+    let number = frame.rax as u32 as usize;
+    // The program chose it, so it may be past the end of the table. `get` checks that.
+    let result = match CALLS.get(number) {
         Some(Some(handler)) => handler(arguments),
         _ => Err(ENOSYS),
     };

@@ -20,7 +20,7 @@ unsafe extern "C" {
     static copy_user_fixup: u8;
 }
 
-/// Has the CPU catch the kernel's own mistakes. With SMEP, ring 0 can't run code in a user page.
+/// Makes the CPU catch the kernel's own mistakes. With SMEP, ring 0 can't run code in a user page.
 /// With SMAP, it can't read or write one, except between `stac` and `clac`.
 pub fn init() {
     let features = __cpuid_count(7, 0).ebx; // older CPUs have neither

@@ -4,7 +4,7 @@ define crossing
 end
 document crossing
 Runs to the next change of ring: a system call, an exception, or a return to user mode.
-`crossing` lets interrupts pass, since the timer is due whenever you have stopped to think.
+It does not stop at interrupts from devices, since the timer is due whenever you have stopped to think.
 end
 
 set confirm off
