@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, PipeReader};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::{net::UnixStream, process::CommandExt};
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::{env, fs, thread, time::Duration};
 
@@ -223,7 +223,10 @@ pub(crate) fn machine(arch: Arch, memory_mib: u64, icount: bool, kvm: bool) -> C
         // At that speed, the counter counts instructions under -icount.
         Arch::Arm64 => ("virt,gic-version=2,highmem=off", "cortex-a76,cntfrq=1000000000"),
     };
-    let mut command = Command::new(program(arch));
+    // A caller may give QEMU another working folder.
+    let name = PathBuf::from(program(arch));
+    let whole = path::absolute(&name).ok().filter(|_| name.components().count() > 1);
+    let mut command = Command::new(whole.unwrap_or(name));
     command
         .args(["-nodefaults", "-no-user-config", "-display", "none", "-nic", "none", "-no-reboot"])
         .args(["-machine", board, "-accel", if kvm { "kvm" } else { "tcg" }, "-cpu", cpu])

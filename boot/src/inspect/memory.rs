@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use super::Registers;
 use crate::monitor::SharedMonitor;
 
-const PAGE: u64 = 4096;
-const PRESENT: u64 = 1;
-const WRITABLE: u64 = 1 << 1;
+pub const PAGE: u64 = 4096;
+pub const PRESENT: u64 = 1;
+pub const WRITABLE: u64 = 1 << 1;
 const USER: u64 = 1 << 2;
-const HUGE: u64 = 1 << 7;
-const NO_EXECUTE: u64 = 1 << 63;
-pub(crate) const FRAME: u64 = 0x000f_ffff_ffff_f000;
+pub const HUGE: u64 = 1 << 7;
+pub const NO_EXECUTE: u64 = 1 << 63;
+pub const FRAME: u64 = 0x000f_ffff_ffff_f000;
 /// QEMU's CPU has 40 bits of physical address.
 const TOO_HIGH: u64 = FRAME & !((1 << 40) - 1);
 

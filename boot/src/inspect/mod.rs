@@ -3,7 +3,7 @@
 
 mod history;
 pub mod instruction;
-mod memory;
+pub(crate) mod memory;
 mod names;
 mod registers;
 mod snapshot;

@@ -1,6 +1,7 @@
 //! Boots anyone's x86-64 kernel, with no change to it, and watches it from outside.
 
 mod kernel;
+mod layout;
 mod loader;
 mod machine;
 mod outputs;
