@@ -172,8 +172,10 @@ impl<'a> Checker<'a> {
         for (wanted, got) in &complaints {
             // With the cause known, a panic's registers would only be in the way.
             let lines = got.lines().filter(|line| cause.is_none() || !is_register_dump(line));
+            // The report of a triple fault has its own causes, in its later lines.
+            let is_cut = cause.is_some() && !got.starts_with("a triple fault");
             let mut got = lines
-                .take(if cause.is_some() { MOST_LINES } else { usize::MAX })
+                .take(if is_cut { MOST_LINES } else { usize::MAX })
                 .collect::<Vec<&str>>()
                 .join("\n");
             if got.lines().count() > 2 {
