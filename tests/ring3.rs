@@ -99,10 +99,7 @@ fn hand_in_the_c_solution(scratch: &Scratch, name: &str) {
     student.ringside(&["lab", "upgrade"]).succeeded().said("up to date");
     student
         .0
-        .sh(&format!(
-            "rm -r 'my lab/src' && cp -R '{}' 'my lab'",
-            project("labs/ring3/solution-in-c/src").display()
-        ))
+        .sh(&format!("cp -R '{}' 'my lab'", project("labs/ring3/solution-in-c/src").display()))
         .succeeded();
     fs::create_dir_all(scratch.path(name).parent().unwrap()).unwrap();
     student.ringside(&["lab", "submit", scratch.path(name).to_str().unwrap()]).succeeded();

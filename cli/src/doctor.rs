@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use boot::{Ending, qemu};
 use std::time::Instant;
 
+use crate::boot_command::project::find_make;
 use crate::program::compile;
 use crate::recording::{Script, record};
 use crate::stage::Scene;
@@ -25,13 +26,7 @@ const CHECKS: [(&str, bool, Check); 9] = [
     }),
     (".py files", false, python),
     ("shell", false, || Ok(shell::find_busybox(chosen().arch)?.display().to_string())),
-    ("C kernels", false, || {
-        let fix = qemu::install_command(["make"; 4]);
-        let make = which::which("make")
-            .ok()
-            .with_context(|| format!("make is not installed. To install it: {fix}"))?;
-        Ok(make.display().to_string())
-    }),
+    ("C kernels", false, || Ok(find_make()?.display().to_string())),
     ("debug", false, || Ok(debug::find_gdb(chosen())?.display().to_string())),
 ];
 

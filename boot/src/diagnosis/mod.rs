@@ -58,13 +58,13 @@ pub fn fault_loop(machine: &Snapshot, history: &History) -> String {
 
 /// For a kernel that has ended the run with a failure.
 pub fn failure(machine: &Snapshot, history: &History) -> String {
-    let (exception, here) = (last_exception(machine, history), present_position(machine));
+    let exception = last_exception(machine, history);
     // With no exception, it is probably in its panic handler, and the backtrace leads to the panic.
     if fault_in_hand(machine, history).is_some() || machine.backtrace(&machine.registers).len() < 2
     {
         return exception;
     }
-    format!("\nIt stopped here:\n{}{exception}", indented(&here))
+    format!("\nIt stopped here:\n{}{exception}", indented(&present_position(machine)))
 }
 
 /// It is empty if no exception led to the present state.
@@ -163,8 +163,7 @@ fn is_failed_delivery(machine: &Snapshot, exception: &Exception, next: &Exceptio
 /// Is the frame that the CPU pushed still on the stack that is in use at a `later` time?
 fn is_being_handled(machine: &Snapshot, exception: &Exception, later: &Registers) -> bool {
     let cpu = &exception.registers;
-    let frame = machine.stack_for(cpu, exception.vector).map(|top| top.wrapping_sub(40));
-    frame.is_some_and(|frame| {
+    machine.frame_for(cpu, exception.vector).is_some_and(|frame| {
         // After `int`, the frame has the address of the next instruction.
         let has_its_pc = machine.word(later, frame).is_some_and(|pc| pc.wrapping_sub(cpu.pc) <= 2);
         later.ring == 0 && frame.wrapping_sub(later.sp()) < DEEPEST_HANDLER && has_its_pc

@@ -90,7 +90,7 @@ fn why_it_jumped_there(
                 "Gate {vector} of the IDT gives this as its handler's address{hint}"
             ));
         }
-        let frame = machine.stack_for(then, vector).map(|top| top.wrapping_sub(40));
+        let frame = machine.frame_for(then, vector);
         if frame == Some(cpu.sp().wrapping_sub(8)) && cpu.pc.wrapping_sub(then.pc) <= 2 {
             return Some(format!(
                 "The handler of {} popped only RIP, as `ret` does. A handler must return with `iretq`",

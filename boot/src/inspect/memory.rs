@@ -129,15 +129,14 @@ impl Walk {
         let first_with = |bit: u64, value: u64| {
             self.entries.iter().find(|(_, entry)| entry & bit == value).map(|(level, _)| *level)
         };
-        let (protects_writes, allows_user_access) =
-            (cpu.cr0 & 1 << 16 != 0, cpu.flags & 1 << 18 != 0);
+        let protects_writes = cpu.cr0 & 1 << 16 != 0;
         if by_ring_3 && let Some(level) = first_with(USER, 0) {
             return Some(Refusal::NotUser(level));
         }
         if !by_ring_3 && self.is_user_page() {
             match access {
                 Access::Fetch if cpu.has_smep() => return Some(Refusal::Smep),
-                Access::Read | Access::Write if cpu.has_smap() && !allows_user_access => {
+                Access::Read | Access::Write if cpu.has_smap() && !cpu.allows_user_access() => {
                     return Some(Refusal::Smap);
                 }
                 _ => {}

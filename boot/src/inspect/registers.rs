@@ -115,6 +115,11 @@ impl Registers {
         self.cr4 & 1 << 21 != 0
     }
 
+    /// The AC flag, which `stac` sets. It switches SMAP off.
+    pub fn allows_user_access(&self) -> bool {
+        self.flags & 1 << 18 != 0
+    }
+
     /// The size of an address in the code that is running: 16, 32 or 64.
     pub fn bits(&self) -> u32 {
         match (

@@ -105,10 +105,10 @@ impl Snapshot {
         )
     }
 
-    /// The CPU pushes the frame for this vector just below the address.
-    pub fn stack_for(&self, cpu: &Registers, vector: u8) -> Option<u64> {
+    /// Where the CPU would save RIP for this vector: the lowest of the five words that it always pushes.
+    pub fn frame_for(&self, cpu: &Registers, vector: u8) -> Option<u64> {
         let ist = self.gate(cpu, vector)?.ist;
         let top = if ist == 0 && cpu.ring == 0 { cpu.sp() } else { self.stack_in_tss(cpu, ist)? };
-        Some(top & !15)
+        Some((top & !15).wrapping_sub(40))
     }
 }

@@ -119,7 +119,17 @@ fn kernel_on_disk(disk: &[u8]) -> Option<Executable> {
                 Some(config) => loader::offset(&elf, &config).ok()?,
                 None => 0,
             };
-            Executable::new(rest, offset)
+            Executable::new(&rest[..length_of(&elf).min(rest.len())], offset)
         },
     )
+}
+
+/// So that the rest of a disk is not copied along with its kernel.
+fn length_of(elf: &Elf) -> usize {
+    let header = &elf.header;
+    let table =
+        header.e_shoff.saturating_add(u64::from(header.e_shnum) * u64::from(header.e_shentsize));
+    let sections = elf.section_headers.iter().filter_map(|section| section.file_range());
+    let segments = elf.program_headers.iter().map(|segment| segment.file_range());
+    sections.chain(segments).map(|range| range.end).fold(table as usize, usize::max)
 }

@@ -21,8 +21,7 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
     } else if ["Makefile", "makefile", "GNUmakefile"].iter().any(|name| folder.join(name).exists())
     {
         let status = make(folder)?.stdin(Stdio::null()).stdout(io::stderr()).status();
-        let status =
-            status.context("cannot start make. `ringside doctor` says how to install it")?;
+        let status = status.context("cannot start make")?;
         status.success().then(|| vec![folder.join(MADE)])
     } else {
         return Err(cannot_execute(format!(
@@ -51,9 +50,16 @@ pub fn build(folder: &Path) -> Result<PathBuf> {
     }
 }
 
+pub fn find_make() -> Result<PathBuf> {
+    let fix = boot::qemu::install_command(["make"; 4]);
+    which::which("make")
+        .ok()
+        .with_context(|| format!("make is not installed. To install it: {fix}"))
+}
+
 /// On a host that is not x86-64 Linux, it is told which compiler to use.
 pub fn make(folder: &Path) -> Result<Command> {
-    let mut make = Command::new("make");
+    let mut make = Command::new(find_make()?);
     make.args(["--silent", "--jobs=4", "-C"]).arg(folder);
     if !cpu::named(Arch::X86_64).is_host() {
         make.arg(format!("CC={}", compile::find_compiler(Arch::X86_64, false)?.join(" ")));

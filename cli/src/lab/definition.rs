@@ -148,7 +148,7 @@ pub struct Right {
     /// It is made from the finished project, and not from the first solution.
     #[serde(default)]
     pub from_finished: bool,
-    /// A folder of the lab's, whose files take the place of all the editable ones.
+    /// A folder of the lab's, whose files are added to the starter of their language.
     pub folder: Option<String>,
     #[serde(default)]
     pub edit: Vec<Edit>,

@@ -155,15 +155,14 @@ pub fn use_students_kernel() -> Result<()> {
     let Some(folder) = Folder::around_here()? else { return Ok(()) };
     let private = env::var_os(LABS_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let catalogue = folder.catalogue(&Catalogue::load(private.as_deref())?)?;
-    // That kernel is for `boot`. The other commands go on using ours.
-    if catalogue.has(&folder.origin.lab)
-        && folder.origin.lab(&catalogue)?.definition.is_own_kernel()
-    {
+    let lab =
+        catalogue.has(&folder.origin.lab).then(|| folder.origin.lab(&catalogue)).transpose()?;
+    // That kernel is for `boot`. The other commands keep using ours.
+    if lab.as_ref().is_some_and(|lab| lab.definition.is_own_kernel()) {
         return Ok(());
     }
     let mut built = folder.build(&catalogue, &Workshop::shared()?)?;
-    if catalogue.has(&folder.origin.lab) {
-        let definition = folder.origin.lab(&catalogue)?.definition;
+    if let Some(definition) = lab.map(|lab| lab.definition) {
         built.edits_file_system = definition.edits_file_system();
         built.edits_paging = definition.edits_paging();
         built.commands = definition.commands;

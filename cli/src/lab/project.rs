@@ -158,7 +158,7 @@ impl Lab {
     pub fn right_solution(&self, right: &Right) -> Result<Tree> {
         let base = match &right.folder {
             Some(folder) => {
-                self.project_around(&data_file::below(&self.files, &format!("{folder}/")))
+                self.starter_with(&data_file::below(&self.files, &format!("{folder}/")))
             }
             None if right.from_finished => self.finished(),
             None => self.solution(),

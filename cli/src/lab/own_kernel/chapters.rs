@@ -102,6 +102,13 @@ impl Lab {
         tree
     }
 
+    /// The starter in the language of these files, with them added.
+    pub fn starter_with(&self, files: &Tree) -> Result<Tree> {
+        let starter =
+            if Language::of(files) == Language::C { self.starter_in_c() } else { self.starter()? };
+        Ok(data_file::overlaid(&starter, files))
+    }
+
     /// The student's own files, with the lab's files that build them.
     pub fn project_around(&self, files: &Tree) -> Result<Tree> {
         let mut tree =

@@ -15,7 +15,7 @@ use crate::lab::complaints::labelled;
 use crate::lab::{definition::Check, project::Lab, workshop::Workshop};
 use crate::program::compile;
 
-/// Of instructions: over twenty times what our own kernel takes.
+/// Of instructions. It is more than the other labs allow, since a student's kernel is not optimised.
 const USUAL_MILLIONS: u32 = 400;
 const LONGEST_RUN: Duration = Duration::from_secs(300);
 

@@ -87,7 +87,7 @@ fn sfmask(machine: &Snapshot) -> Option<String> {
 }
 
 fn smap(cpu: &Registers) -> Option<String> {
-    match (cpu.has_smep(), cpu.has_smap(), cpu.flags & 1 << 18 != 0) {
+    match (cpu.has_smep(), cpu.has_smap(), cpu.allows_user_access()) {
         (false, ..) => Some("bit 20 of CR4 (SMEP) is clear".into()),
         (_, false, _) => Some("bit 21 of CR4 (SMAP) is clear".into()),
         (.., true) => {

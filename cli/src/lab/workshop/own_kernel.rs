@@ -1,6 +1,6 @@
 //! Builds a kernel that is all the student's, as in the lab `ring3`.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
 use std::process::Command;
@@ -33,12 +33,7 @@ impl Workshop {
                 let name = manifest["package"]["name"].as_str().context("the crate has a name")?;
                 (self.build_own_crate(&sources, name)?, self.built(name))
             }
-            None => {
-                which::which("make").map_err(|_| {
-                    anyhow!("make is not installed. `ringside doctor` says how to install it")
-                })?;
-                (self.compiler().run(&mut make(&self.folder)?, &[])?, self.folder.join(MADE))
-            }
+            None => (self.compiler().run(&mut make(&self.folder)?, &[])?, self.folder.join(MADE)),
         };
         if !succeeded {
             bail!(self.compiler().failure(&complaints));
