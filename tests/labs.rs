@@ -214,6 +214,19 @@ fn a_broken_kernel_gets_a_diagnosis_and_a_score() {
 }
 
 #[test]
+fn a_lab_that_is_marked_by_a_person_still_has_its_hints() {
+    let scratch = Scratch::new();
+    scratch.write("private/mine/handout.md", "# Mine");
+    scratch.write(
+        "private/mine/lab.toml",
+        "format = 2\nnumber = 22\ntitle = ''\neditable = []\ncheck = []\nhints = ['Read it.']",
+    );
+    // The built-in lab ring3 has that number too.
+    scratch.ringside(&["lab", "--labs", "private", "start", "22", "my lab"]).succeeded();
+    Student(scratch).ringside(&["lab", "hint"]).succeeded().said("Read it.");
+}
+
+#[test]
 fn the_playground_runs_any_change_and_explains_a_triple_fault() {
     let student = Student::start(&["playground"]);
     student.ringside(&["run", "rings"]).succeeded().said("I run in ring 3");

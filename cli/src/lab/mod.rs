@@ -254,7 +254,8 @@ pub fn lab(options: &LabOptions) -> Result<u8> {
 
 fn hint(catalogue: &Catalogue, folder: &Folder, milestone: Option<&str>) -> Result<()> {
     let lab = folder.origin.lab_as_given(&folder.catalogue(catalogue)?)?;
-    lab.ensure_has_checks()?;
+    let has_hints = !lab.definition.hints.is_empty() || !lab.definition.milestone.is_empty();
+    ensure!(has_hints || !lab.definition.check.is_empty(), "the lab {} has no hints", lab.name);
     let (hints, counter) = match milestone {
         Some(name) => {
             (&lab.milestone(name)?.hints, format!(".hints-seen-{}", name.replace('/', "_")))

@@ -176,7 +176,7 @@ impl Lab {
     pub fn ensure_has_checks(&self) -> Result<()> {
         ensure!(
             !self.definition.check.is_empty(),
-            "the lab {} has no checks, no hints and no marks",
+            "the lab {} has no checks, and so no marks",
             self.name
         );
         Ok(())
