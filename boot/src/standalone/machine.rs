@@ -155,18 +155,24 @@ impl Machine {
 
     pub fn run(&mut self, listener: Listener) -> Result<Ending> {
         self.stub.iter_mut().try_for_each(Stub::resume)?;
-        let ending = self.follow(listener)?;
+        let mut ending = self.follow(listener)?;
         self.outputs.keep_reading(|| self.monitor.lock().pause())?;
 
         // The CPU has run on for a moment. It may have halted, say, after an exit that we had not seen yet.
         if let Ending::Exited(_) = ending {
             self.read_log(listener, 0)?;
-            return self.outputs.take_serial().map(|_| ending);
+        } else if let Some(later @ (Ending::Exited(_) | Ending::TripleFault)) =
+            self.read_news(listener)?
+        {
+            ending = later;
         }
-        Ok(match self.read_news(listener)? {
-            Some(later @ (Ending::Exited(_) | Ending::TripleFault)) => later,
-            _ => ending,
-        })
+        if let Ending::Exited(value) = ending {
+            let output = self.outputs.take_serial_before_exit(value)?;
+            if !output.is_empty() {
+                listener(Event::Output(&output));
+            }
+        }
+        Ok(ending)
     }
 
     fn follow(&mut self, listener: Listener) -> Result<Ending> {

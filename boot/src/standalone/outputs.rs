@@ -67,7 +67,9 @@ impl Outputs {
         Ok(thread::scope(|scope| {
             scope.spawn(|| {
                 while self.wait(Some(has_finished.as_fd()), Duration::MAX) == Some(false) {
-                    _ = (self.serial.read_ready(), self.log.read_ready());
+                    for pipe in [&mut self.serial, &mut self.exit_port, &mut self.log] {
+                        _ = pipe.read_ready();
+                    }
                 }
             });
             let result = work();
@@ -76,26 +78,27 @@ impl Outputs {
         }))
     }
 
-    /// The serial port's new output. If the kernel has written to the exit port: the output before that, and
-    /// the value.
+    /// The serial port's new output, or else the value that the kernel has written to the exit port.
     pub fn take_serial(&mut self) -> Result<(Vec<u8>, Option<u8>)> {
+        // In this order: QEMU writes to the exit port's pipe before it puts the mark into the output.
         self.serial.read_ready()?;
         self.exit_port.read_ready()?;
-        let Some(&value) = mem::take(&mut self.exit_port.1).first() else {
-            return Ok((mem::take(&mut self.serial.1), None));
-        };
+        Ok(match self.exit_port.1.first() {
+            Some(&value) => (Vec::new(), Some(value)),
+            None => (mem::take(&mut self.serial.1), None),
+        })
+    }
+
+    /// The rest of the output from before the exit. The machine must be paused.
+    pub fn take_serial_before_exit(&mut self, value: u8) -> Result<Vec<u8>> {
         self.serial.read_ready()?;
-        while !self.serial.1.contains(&value) && self.wait(None, Duration::MAX).is_some() {
-            self.serial.read_ready()?;
-        }
-        // Text has no such byte as 0x10. For a value that text may have, take the last, so as to lose nothing.
-        let (mut output, is_mark) = (mem::take(&mut self.serial.1), |byte: &u8| *byte == value);
-        let end = match value {
-            0x10..=0x1a => output.iter().position(is_mark),
-            _ => output.iter().rposition(is_mark),
-        };
+        self.exit_port.read_ready()?;
+        let marks = mem::take(&mut self.exit_port.1).iter().filter(|byte| **byte == value).count();
+        // The output can contain the same byte as the mark. Counting the marks from the end loses nothing.
+        let mut output = mem::take(&mut self.serial.1);
+        let end = (0..output.len()).rev().filter(|at| output[*at] == value).take(marks).last();
         output.truncate(end.unwrap_or(usize::MAX));
-        Ok((output, Some(value)))
+        Ok(output)
     }
 
     /// The log's new lines, if they are whole.
@@ -103,5 +106,33 @@ impl Outputs {
         self.log.read_ready()?;
         let end = self.log.1.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
         Ok(String::from_utf8_lossy(self.log.1.drain(..end).as_slice()).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::io::Write;
+
+    /// What is left of `serial` when all of it arrives together with the writes to the exit port.
+    fn output_of(serial: &[u8], exits: &[u8]) -> Vec<u8> {
+        let [serial, exit_port, log] = [serial, exits, b""].map(|bytes| {
+            let (reader, mut writer) = io::pipe().unwrap();
+            writer.write_all(bytes).unwrap();
+            Pipe(reader, Vec::new())
+        });
+        let mut outputs = Outputs { serial, exit_port, log };
+        assert_eq!(outputs.take_serial().unwrap(), (Vec::new(), Some(exits[0])));
+        outputs.take_serial_before_exit(exits[0]).unwrap()
+    }
+
+    #[test]
+    fn output_that_contains_the_exit_value_is_whole() {
+        assert_eq!(output_of(b"a\x10b\x10\x10", b"\x10"), b"a\x10b\x10");
+    }
+
+    #[test]
+    fn the_output_ends_at_the_first_exit() {
+        assert_eq!(output_of(b"a\x10b\x10late\x11\x10later", b"\x10\x11\x10"), b"a\x10b");
     }
 }
