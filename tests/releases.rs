@@ -78,8 +78,11 @@ fn a_failure_in_a_folder_from_0_2_0_repeats_under_every_command() {
         "(0, 1) if range.end - range.start > PAGE_SIZE => continue,\n(0, _) => {}",
     );
     let report = student.ringside(&["lab", "grade", "pages"]).exited(1);
-    let report =
-        report.said("in visit_below").said("backtrace:").said("and at make_slot, find_slot");
+    // The loop calls other functions, and may be stopped in any of them.
+    let report = report
+        .said("backtrace:")
+        .said("visit_below (arch/src/page_table.rs:")
+        .said("and at make_slot, find_slot");
     repeat(&report, &["debug", "--timeout", "15", "--ex", "continue"])
         .exited(124)
         .said("the kernel hung");
