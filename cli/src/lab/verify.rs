@@ -73,31 +73,42 @@ pub fn verify(catalogue: &Catalogue, word: &str, workshops: &[Workshop]) -> Resu
     Ok(())
 }
 
+/// Each mistake follows the work that it is made from: after nearly the same code, a build takes a sixth of the time.
 fn claims(lab: &Lab, is_first_variant: bool) -> Result<Vec<Claim<'_>>> {
     let claim = |words: String, files: Tree, kind| Claim { words, files, kind };
-    let mut claims = vec![
-        claim("the starter builds and fails".into(), lab.starter()?, Kind::Starter),
-        claim("the solution has full marks".into(), lab.solution()?, Kind::Right),
-    ];
+    let wrongs = lab.definition.wrong.iter().filter(|_| is_first_variant);
+    let (from_starter, from_solution): (Vec<&Wrong>, Vec<&Wrong>) =
+        wrongs.partition(|wrong| wrong.from_starter);
+
+    let mut claims =
+        vec![claim("the starter builds and fails".into(), lab.starter()?, Kind::Starter)];
+    for wrong in from_starter {
+        claims.push(claim_of_mistake(lab, wrong)?);
+    }
     for done in (1..lab.definition.milestone.len()).filter(|_| lab.definition.is_own_kernel()) {
         let words = format!(
             "the kernel after chapter {done} passes that chapter and those before it, and not the next"
         );
         claims.push(claim(words, lab.after_chapters(done)?, Kind::Chapters(done)));
     }
+    claims.push(claim("the solution has full marks".into(), lab.solution()?, Kind::Right));
+    for wrong in from_solution {
+        claims.push(claim_of_mistake(lab, wrong)?);
+    }
     for right in lab.definition.right.iter().filter(|_| is_first_variant) {
         let words = format!("{:?} has full marks too", right.name);
         claims.push(claim(words, lab.right_solution(right)?, Kind::Right));
     }
-    for wrong in lab.definition.wrong.iter().filter(|_| is_first_variant) {
-        let just = if wrong.may_lose_more { "" } else { "just " };
-        let mut words = format!("{:?} loses {just}{}", wrong.name, wrong.loses.join(", "));
-        if !wrong.because.is_empty() {
-            words += &format!(", with {:?} in the report", wrong.because);
-        }
-        claims.push(claim(words, lab.wrong_solution(wrong)?, Kind::Wrong(wrong)));
-    }
     Ok(claims)
+}
+
+fn claim_of_mistake<'a>(lab: &Lab, wrong: &'a Wrong) -> Result<Claim<'a>> {
+    let just = if wrong.may_lose_more { "" } else { "just " };
+    let mut words = format!("{:?} loses {just}{}", wrong.name, wrong.loses.join(", "));
+    if !wrong.because.is_empty() {
+        words += &format!(", with {:?} in the report", wrong.because);
+    }
+    Ok(Claim { words, files: lab.wrong_solution(wrong)?, kind: Kind::Wrong(wrong) })
 }
 
 impl Claim<'_> {
