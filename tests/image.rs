@@ -56,6 +56,8 @@ fn boot(scratch: &Scratch, options: &[&str]) -> (String, usize) {
 fn both_kinds_of_disk_run_the_lessons() {
     let scratch = Scratch::new();
     scratch.ringside(&["image", "--bios", "bios.img", "--uefi", "uefi.img"]).succeeded();
+    // The boot loader reads nearly all of it before anything is shown.
+    assert!(fs::metadata(scratch.path("bios.img")).unwrap().len() < 8 << 20);
     let places = [
         "/usr/share/ovmf/OVMF.fd",
         "/usr/share/edk2/ovmf/OVMF_CODE.fd",
@@ -64,9 +66,9 @@ fn both_kinds_of_disk_run_the_lessons() {
     ];
     let firmware = places.iter().find(|path| fs::exists(path).unwrap()).expect("OVMF is installed");
     let flash = format!("if=pflash,format=raw,readonly=on,file={firmware}");
-    // QEMU's default CPU, qemu64, has neither SMAP nor XSAVE.
+    // QEMU's default CPU, qemu64, has neither SMAP nor XSAVE. Its default disk, IDE, takes minutes to read on a busy host.
     let machines: [&[&str]; 2] = [
-        &["-cpu", "qemu64", "-drive", "format=raw,file=bios.img"],
+        &["-cpu", "qemu64", "-drive", "format=raw,if=virtio,file=bios.img"],
         &["-cpu", "max", "-drive", &flash, "-drive", "format=raw,if=virtio,file=uefi.img"],
     ];
     for options in machines {

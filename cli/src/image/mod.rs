@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args};
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
 
@@ -53,6 +53,7 @@ pub fn image(options: &ImageOptions) -> Result<u8> {
     let folder = job.write_out()?;
 
     let maker = build_maker()?;
+    strip_debug_information(&folder.path().join("kernel"))?;
     for (kind, path, mut output) in outputs {
         let made = Command::new(&maker)
             .args([kind, "kernel", "archive", "disk"])
@@ -64,6 +65,18 @@ pub fn image(options: &ImageOptions) -> Result<u8> {
         style::line(PLAIN, &format!("Wrote {}.", path.display()))?;
     }
     Ok(0)
+}
+
+/// It is five sixths of the file, and the boot loader would read all of it through the BIOS, which is slow.
+fn strip_debug_information(kernel: &Path) -> Result<()> {
+    let libraries = Command::new("rustc").arg("--print=target-libdir").output()?.stdout;
+    // The component llvm-tools puts it there, and the boot loader's build needs that too.
+    let objcopy = Path::new(str::from_utf8(&libraries)?.trim()).with_file_name("bin/llvm-objcopy");
+    let stripped = Command::new(objcopy).arg("--strip-debug").arg(kernel).output();
+    let stripped =
+        stripped.context("cannot run llvm-objcopy. Type: rustup component add llvm-tools")?;
+    ensure!(stripped.status.success(), "{}", String::from_utf8_lossy(&stripped.stderr));
+    Ok(())
 }
 
 fn build_maker() -> Result<PathBuf> {
