@@ -53,7 +53,7 @@ pub fn image(options: &ImageOptions) -> Result<u8> {
     let folder = job.write_out()?;
 
     let maker = build_maker()?;
-    strip_debug_information(&folder.path().join("kernel"))?;
+    strip_debug_information(&folder.path().join("kernel"), &maker)?;
     for (kind, path, mut output) in outputs {
         let made = Command::new(&maker)
             .args([kind, "kernel", "archive", "disk"])
@@ -67,10 +67,12 @@ pub fn image(options: &ImageOptions) -> Result<u8> {
     Ok(0)
 }
 
-/// It is five sixths of the file, and the boot loader would read all of it through the BIOS, which is slow.
-fn strip_debug_information(kernel: &Path) -> Result<()> {
-    let libraries = Command::new("rustc").arg("--print=target-libdir").output()?.stdout;
-    // The component llvm-tools puts it there, and the boot loader's build needs that too.
+/// Debug information is most of the kernel's file. The boot loader reads the whole file through the BIOS, which is slow.
+fn strip_debug_information(kernel: &Path, maker: &Path) -> Result<()> {
+    // rustup chooses a toolchain by the current folder. The one that built `maker` is sure to have llvm-tools.
+    let folder = maker.parent().expect("it is a file");
+    let libraries =
+        Command::new("rustc").arg("--print=target-libdir").current_dir(folder).output()?.stdout;
     let objcopy = Path::new(str::from_utf8(&libraries)?.trim()).with_file_name("bin/llvm-objcopy");
     let stripped = Command::new(objcopy).arg("--strip-debug").arg(kernel).output();
     let stripped =
