@@ -66,7 +66,8 @@ fn both_kinds_of_disk_run_the_lessons() {
     ];
     let firmware = places.iter().find(|path| fs::exists(path).unwrap()).expect("OVMF is installed");
     let flash = format!("if=pflash,format=raw,readonly=on,file={firmware}");
-    // QEMU's default CPU, qemu64, has neither SMAP nor XSAVE. Its default disk, IDE, takes minutes to read on a busy host.
+    // QEMU's default CPU, qemu64, has neither SMAP nor XSAVE.
+    // The disks are virtio, because the BIOS reads an IDE disk three times as slowly.
     let machines: [&[&str]; 2] = [
         &["-cpu", "qemu64", "-drive", "format=raw,if=virtio,file=bios.img"],
         &["-cpu", "max", "-drive", &flash, "-drive", "format=raw,if=virtio,file=uefi.img"],

@@ -73,7 +73,8 @@ pub fn verify(catalogue: &Catalogue, word: &str, workshops: &[Workshop]) -> Resu
     Ok(())
 }
 
-/// Each mistake follows the work that it is made from: after nearly the same code, a build takes a sixth of the time.
+/// An incremental build is fast only if little has changed. So each wrong solution comes right after the starter
+/// or the solution that it is made from.
 fn claims(lab: &Lab, is_first_variant: bool) -> Result<Vec<Claim<'_>>> {
     let claim = |words: String, files: Tree, kind| Claim { words, files, kind };
     let wrongs = lab.definition.wrong.iter().filter(|_| is_first_variant);
