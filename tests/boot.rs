@@ -1,6 +1,7 @@
 //! `ringside boot`, with kernels that know nothing of ringside.
 
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
@@ -266,6 +267,30 @@ fn a_disk_has_the_serial_port_the_exit_port_and_a_screen() {
     run(&["boot", "--timeout", "1", &disk(&scratch, &[0xeb, 0xfe])])
         .exited(124)
         .said("the time ran out");
+}
+
+#[test]
+fn the_output_is_whole_however_late_it_is_read() {
+    // Sends each of the 256 bytes 1024 times, and never asks whether the port is ready. Then it writes 0x10 to
+    // the exit port, and sends that for ever.
+    let code = [
+        &[0xba, 0xf8, 0x03, 0x31, 0xc0, 0x66, 0xb9, 0, 0, 4, 0][..],
+        &[0xee, 0x40, 0x67, 0xe2, 0xfb],
+        &[0xb0, 0x10, 0xe6, 0xf4, 0xee, 0xeb, 0xfb],
+    ];
+    let scratch = Scratch::new();
+    let disk = disk(&scratch, &code.concat());
+    let mut child = start_with_pipes(&mut ringside(&["boot", "--timeout", "200", &disk]));
+    let mut first = [0xff];
+    child.stdout.as_mut().unwrap().read_exact(&mut first).unwrap();
+    // Meanwhile QEMU fills its pipe.
+    let script = format!("kill -STOP {0}; sleep 2; kill -CONT {0}", child.id());
+    finish(Command::new("sh").args(["-c", &script])).succeeded();
+
+    let ran = child.wait_with_output().unwrap();
+    assert!(ran.status.success());
+    assert_eq!(1 + ran.stdout.len(), 256 * 1024);
+    assert!(first.iter().chain(&ran.stdout).zip((0..=255).cycle()).all(|(a, b)| *a == b));
 }
 
 #[test]

@@ -151,9 +151,14 @@ pub(crate) fn add_chardev(command: &mut Command, name: &str) -> Result<UnixStrea
 /// Returns our end, and the name by which QEMU can open the other.
 pub(crate) fn add_pipe(command: &mut Command) -> Result<(PipeReader, String)> {
     let (ours, theirs) = io::pipe()?;
-    let name = format!("/dev/fd/{}", theirs.as_raw_fd());
-    pass_on(command, theirs.into());
-    Ok((ours, name))
+    Ok((ours, add_file(command, theirs.into())))
+}
+
+/// Returns the name by which QEMU can open it.
+pub(crate) fn add_file(command: &mut Command, file: OwnedFd) -> String {
+    let name = format!("/dev/fd/{}", file.as_raw_fd());
+    pass_on(command, file);
+    name
 }
 
 fn pass_on(command: &mut Command, file: OwnedFd) {

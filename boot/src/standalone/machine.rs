@@ -166,12 +166,7 @@ impl Machine {
         {
             ending = later;
         }
-        if let Ending::Exited(value) = ending {
-            let output = self.outputs.take_serial_before_exit(value)?;
-            if !output.is_empty() {
-                listener(Event::Output(&output));
-            }
-        }
+        self.outputs.await_next_exit()?;
         Ok(ending)
     }
 

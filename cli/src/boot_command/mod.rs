@@ -139,7 +139,7 @@ enum Text {
     Ours(String),
 }
 
-/// A thread prints, so that a slow reader does not hold up the serial port, which would lose bytes.
+/// A thread prints, so that a slow reader does not hold up the machine while its time runs out.
 fn start_printer() -> (Sender<Text>, JoinHandle<io::Result<()>>) {
     let (sender, texts) = mpsc::channel();
     let thread = thread::spawn(move || {
