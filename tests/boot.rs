@@ -272,11 +272,11 @@ fn a_disk_has_the_serial_port_the_exit_port_and_a_screen() {
 #[test]
 fn the_output_is_whole_however_late_it_is_read() {
     // Sends each of the 256 bytes 1024 times, and never asks whether the port is ready. Then it writes 0x10 to
-    // the exit port, and sends that for ever.
+    // the exit port. After that it sends 0x11 to both ports for ever, which must change nothing.
     let code = [
         &[0xba, 0xf8, 0x03, 0x31, 0xc0, 0x66, 0xb9, 0, 0, 4, 0][..],
         &[0xee, 0x40, 0x67, 0xe2, 0xfb],
-        &[0xb0, 0x10, 0xe6, 0xf4, 0xee, 0xeb, 0xfb],
+        &[0xb0, 0x10, 0xe6, 0xf4, 0xb0, 0x11, 0xee, 0xeb, 0xf9],
     ];
     let scratch = Scratch::new();
     let disk = disk(&scratch, &code.concat());
