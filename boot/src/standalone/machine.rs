@@ -166,7 +166,7 @@ impl Machine {
         {
             ending = later;
         }
-        self.outputs.await_next_exit()?;
+        self.outputs.prepare_for_exit()?;
         Ok(ending)
     }
 

@@ -13,9 +13,9 @@ pub struct Outputs {
     serial: Pipe,
     log: Pipe,
     exit_port: Pipe,
-    /// QEMU copies each write to the exit port into this pipe. We keep it full, so the CPU waits at that
-    /// write until we have read all that came before.
-    brake: (Pipe, PipeWriter),
+    /// QEMU copies each write to the exit port into this pipe. We keep it full, so that write blocks,
+    /// and the CPU waits until we have read all that came before.
+    full_pipe: (Pipe, PipeWriter),
 }
 
 /// With what has been read from it, and not used yet.
@@ -46,24 +46,24 @@ impl Outputs {
         // QEMU's own device for port 0xf4 would end QEMU, and we still have to read the machine. So a second
         // serial port is there.
         let (exit_port, path) = qemu::add_pipe(command)?;
-        let (brake, filler) = io::pipe()?;
+        let (full_pipe, filler) = io::pipe()?;
         rustix::io::ioctl_fionbio(&filler, true)?;
-        let brake_path = qemu::add_file(command, filler.try_clone()?.into());
-        command.args(["-chardev", &format!("file,id=exit,path={path},logfile={brake_path}")]);
+        let full_path = qemu::add_file(command, filler.try_clone()?.into());
+        command.args(["-chardev", &format!("file,id=exit,path={path},logfile={full_path}")]);
         command.args(["-device", "isa-serial,index=3,iobase=0xf4,irq=7,chardev=exit"]);
 
-        let pipes = [serial, qemu::log_exceptions(command)?, exit_port, brake];
-        let [serial, log, exit_port, brake] = pipes.map(|pipe| Pipe(pipe, Vec::new()));
-        let mut outputs = Outputs { serial, log, exit_port, brake: (brake, filler) };
-        outputs.await_next_exit()?;
+        let pipes = [serial, qemu::log_exceptions(command)?, exit_port, full_pipe];
+        let [serial, log, exit_port, full_pipe] = pipes.map(|pipe| Pipe(pipe, Vec::new()));
+        let mut outputs = Outputs { serial, log, exit_port, full_pipe: (full_pipe, filler) };
+        outputs.prepare_for_exit()?;
         Ok(outputs)
     }
 
-    /// Forgets the last exit, and what the kernel printed after it. The machine must be paused.
-    pub fn await_next_exit(&mut self) -> Result<()> {
+    /// Forgets the last exit and any output after it, and fills `full_pipe`. The machine must not be running.
+    pub fn prepare_for_exit(&mut self) -> Result<()> {
         self.read_ready()?;
         self.exit_port.1.clear();
-        while self.brake.1.write(&[0; 1 << 16]).is_ok() {}
+        while self.full_pipe.1.write(&[0; 1 << 16]).is_ok() {}
         Ok(())
     }
 
@@ -73,7 +73,7 @@ impl Outputs {
         self.exit_port.read_ready()?;
         if had_exited { self.serial.discard_ready() } else { self.serial.read_ready() }?;
         self.log.read_ready()?;
-        if self.exit_port.1.is_empty() { Ok(()) } else { self.brake.0.discard_ready() }
+        if self.exit_port.1.is_empty() { Ok(()) } else { self.full_pipe.0.discard_ready() }
     }
 
     /// Until there is something to read here or in `other`, and returns whether there is in `other`.
