@@ -6,13 +6,15 @@
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
-use crate::{channel::WindowSize, disk::Mount, trace};
+use crate::{channel::WindowSize, disk::Mount, schedule::Scheduling, trace};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
     pub launch: Launch,
     /// A directory comes before what it holds.
     pub entries: Vec<Entry>,
+    /// It comes last, where the kernel in a lab folder from 0.2.0 does not look.
+    pub scheduling: Scheduling,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

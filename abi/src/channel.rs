@@ -4,7 +4,7 @@
 use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{disk::Note, errno::Errno};
+use crate::{disk::Note, errno::Errno, schedule::Switch};
 
 pub const MAX_PAYLOAD: usize = 64 * 1024;
 /// Leaves room for the largest message, which has two paths.
@@ -57,7 +57,7 @@ pub enum ToHost {
         pc: u64,
     },
     CannotExecute(Errno),
-    /// Every process has ended. The last message.
+    /// Every process has ended. No message follows it.
     Ended {
         wait_status: u32,
         out_of_memory: bool,
@@ -65,6 +65,16 @@ pub enum ToHost {
         others_ended_by: Option<u32>,
         input_used: u64,
         disk: Result<(), Errno>,
+    },
+    /// The schedule names a thread that is not ready to run at that moment.
+    CannotSwitch(Switch),
+    /// Answers `ToGuest::Try`, when every process has ended.
+    Tried {
+        wait_status: u32,
+        out_of_memory: bool,
+        steps: u64,
+        /// The files are as they were at boot. If not, the next trial needs a new machine.
+        is_clean: bool,
     },
 }
 
@@ -119,6 +129,8 @@ pub enum ToGuest {
     DebuggerIsReady,
     /// Kill every process, and shut down in good order.
     Stop,
+    /// With `Plan::Search`. The payload is a `Trial`.
+    Try,
 }
 
 /// What either end of a published connection tells the other.

@@ -14,6 +14,7 @@ pub mod disk;
 pub mod errno;
 pub mod ext3;
 pub mod root;
+pub mod schedule;
 pub mod snapshot;
 pub mod trace;
 pub mod x86_64;

@@ -5,7 +5,7 @@ use core::ops::Range;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::disk::{Holding, Request};
-use crate::{arm64, call::Description, errno::Errno, snapshot::Snapshot, x86_64};
+use crate::{arm64, call::Description, errno::Errno, schedule, snapshot::Snapshot, x86_64};
 
 /// The most of one buffer that a trace can keep.
 pub const MAX_STRING: u32 = 64 * 1024;
@@ -152,6 +152,8 @@ pub enum Event {
     NoPage(NoPage),
     /// The host has sent this signal. None is its order to end the run.
     FromHost(Option<u32>),
+    /// Only in a search for a race.
+    Schedule(Box<schedule::Note>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -197,7 +199,7 @@ pub enum Cause {
         address: u64,
         access: Access,
     },
-    /// A seeded schedule has stopped the program, after the instruction at `last`.
+    /// `--schedule` or `ringside crash` has stopped the program, after the instruction at `last`.
     Step {
         last: u64,
     },

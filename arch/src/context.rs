@@ -3,7 +3,7 @@
 //! A thread's user registers are already on its stack, in the trap frame. What is left to swap is what a
 //! crossing does not touch: the page table, and the registers that each machine's switch.rs names.
 
-use abi::errno::Errno;
+use abi::{PAGE_SIZE, errno::Errno};
 use alloc::rc::Rc;
 use core::cell::Cell;
 
@@ -62,12 +62,18 @@ impl Context {
         self.page_table.lock().as_ref().map_or_else(cpu::page_table, |table| table.address())
     }
 
-    /// The aligned four bytes of the program's code that `address` is in, if their page is present.
-    #[cfg(target_os = "none")]
-    pub(crate) fn instruction_at(&self, address: u64) -> Option<u32> {
-        let (frame, mut bytes) = (self.page_table.lock().as_ref()?.frame_at(address)?, [0; 4]);
-        frame.read((address % abi::PAGE_SIZE) as usize & !3, &mut bytes);
-        Some(u32::from_le_bytes(bytes))
+    /// Reads the program's memory without a fault. Where a page is not present, `to` stays as it is.
+    /// Returns whether the first page is present.
+    pub(crate) fn peek(&self, address: u64, to: &mut [u8]) -> bool {
+        let Some(table) = &*self.page_table.lock() else { return false };
+        let offset = (address % PAGE_SIZE) as usize;
+        let (first, second) = to.split_at_mut(to.len().min(PAGE_SIZE as usize - offset));
+        if !second.is_empty()
+            && let Some(frame) = table.frame_at(address.wrapping_add(first.len() as u64))
+        {
+            frame.read(0, second);
+        }
+        table.frame_at(address).inspect(|frame| frame.read(offset, first)).is_some()
     }
 
     /// A copy of the registers that its program will go on with.

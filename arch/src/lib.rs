@@ -27,6 +27,8 @@ mod context;
 #[cfg(target_os = "none")]
 mod devices;
 #[cfg(target_os = "none")]
+pub mod icount;
+#[cfg(target_os = "none")]
 mod page_table;
 #[cfg(target_os = "none")]
 mod slot;
@@ -47,6 +49,8 @@ use self::arm64 as machine;
 pub mod pretend;
 #[cfg(not(target_os = "none"))]
 use self::pretend as machine;
+#[cfg(not(target_os = "none"))]
+pub use pretend::icount;
 
 pub use kernel::{Boot, Kernel, Port, Trap};
 pub use rights::Rights;

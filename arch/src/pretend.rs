@@ -172,7 +172,6 @@ impl UserContext {
         fn set_stepping(&mut self, is_stepping: bool);
         fn is_stepping(&self) -> bool;
         fn has_stepped(&self) -> bool;
-        fn finish_step(&mut self, last: u64) -> Result<(), SigInfo>;
         fn check_pc(&self) -> Result<(), SigInfo>;
         fn emulate(&mut self) -> Result<(), SigInfo>;
         fn note_fault(&self, info: &SigInfo);
@@ -285,6 +284,27 @@ pub mod cpu {
         fn is_user_memory_open() -> bool;
         fn setup() -> abi::trace::CpuSetup;
         fn power_off() -> !;
+    }
+}
+
+pub mod icount {
+    use super::UserContext;
+
+    pub enum Care {
+        None,
+        RunAlone,
+        Emulated,
+    }
+
+    lacks! {
+        fn start();
+        fn instructions_run(user: &UserContext) -> u64;
+        fn interrupt_within(count: u64);
+        fn interrupt_after(count: u64);
+        fn cancel();
+        fn take_care(user: &mut UserContext) -> Care;
+        fn registers(user: &UserContext) -> [u64; 0];
+        fn peek(address: u64, to: &mut [u8]) -> bool;
     }
 }
 

@@ -2,6 +2,7 @@
 
 use abi::PAGE_SIZE;
 use abi::archive::{Content, Entry, Launch, Manifest};
+use abi::schedule::Scheduling;
 use anyhow::{Context, Result, bail, ensure};
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -285,7 +286,12 @@ impl Files {
         to_load.max((for_contents.max(for_names) >> 20) + 16)
     }
 
-    pub(crate) fn write_archive(&self, launch: Launch, to: &mut File) -> Result<()> {
+    pub(crate) fn write_archive(
+        &self,
+        launch: Launch,
+        scheduling: Scheduling,
+        to: &mut File,
+    ) -> Result<()> {
         let (mut entries, mut first_names) = (Vec::new(), HashMap::new());
         for (path, node) in &self.nodes {
             let identity = node.origin.as_ref().map(Origin::identity);
@@ -321,7 +327,7 @@ impl Files {
                 content,
             });
         }
-        Ok(to.write_all(&Manifest { launch, entries }.encode())?)
+        Ok(to.write_all(&Manifest { launch, entries, scheduling }.encode())?)
     }
 }
 

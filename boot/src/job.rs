@@ -1,6 +1,6 @@
 //! A description of one run.
 
-use abi::{Arch, archive::Launch, trace::Level};
+use abi::{Arch, archive::Launch, schedule::Scheduling, trace::Level};
 use anyhow::{Context, Result, anyhow, ensure};
 use goblin::elf::{Elf, program_header::PT_LOAD};
 use std::borrow::Cow;
@@ -18,6 +18,7 @@ pub struct Job {
     pub kernel: Cow<'static, [u8]>,
     pub files: Files,
     pub launch: Launch,
+    pub scheduling: Scheduling,
     pub saves: Vec<Save>,
     pub published: Vec<Publish>,
     /// /dev/vda.
@@ -70,7 +71,8 @@ impl Job {
             Arch::Arm64 => as_in_memory(&self.kernel)?.into(),
         };
         fs::write(folder.path().join("kernel"), kernel).context("cannot write a temporary file")?;
-        self.files.write_archive(launch, &mut File::create(folder.path().join("archive"))?)?;
+        let mut archive = File::create(folder.path().join("archive"))?;
+        self.files.write_archive(launch, self.scheduling.clone(), &mut archive)?;
 
         Ok(folder)
     }

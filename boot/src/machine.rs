@@ -2,12 +2,13 @@
 
 use abi::channel::{self, MAX_FRAME, TerminalMode, ToHost};
 use abi::errno::{EUCLEAN, Errno};
-use abi::{disk::Note, trace::Record};
+use abi::snapshot::{self, Snapshot};
+use abi::{disk::Note, schedule::Switch, trace::Record};
 use anyhow::{Context, Result, bail, ensure};
 use std::io::{BufReader, Read};
 use std::os::unix::net::UnixStream;
 use std::thread::JoinHandle;
-use std::{borrow::Cow, fmt, fs::File, path::PathBuf, thread, time::Instant};
+use std::{borrow::Cow, fmt, fs::File, mem, path::PathBuf, thread, time::Instant};
 
 use crate::inspect::{Executable, Memory};
 use crate::kernel_log::KernelLog;
@@ -35,6 +36,14 @@ pub enum Event {
     Disk(Note, Vec<u8>),
     /// With `Mount::only_recovers`: that it has, or why not.
     Recovered(Result<(), String>),
+    /// With `Plan::Search`: one run of the program is over. See `ToHost::Tried`.
+    Tried {
+        ending: Ending,
+        steps: u64,
+        is_clean: bool,
+        /// Each of its switches could be made.
+        did_fit: bool,
+    },
     Ended(Ending),
 }
 
@@ -89,12 +98,17 @@ pub struct Machine {
     trace: Vec<u8>,
     unacknowledged: [usize; 3],
     gdb: Option<Relay>,
+    /// For gdb: the threads of the kernel's latest snapshot, and whether it has just ended and said that all are stuck.
+    threads: Vec<snapshot::Thread>,
+    is_stuck: bool,
     kernel: Cow<'static, [u8]>,
     arch: abi::Arch,
     /// One whose contents matter.
     has_disk: bool,
     image: PathBuf,
     only_recovers: bool,
+    /// About the first switch of the plan that could not be made.
+    misfit: Option<String>,
     /// How much of its stdin the program had read when it ended.
     pub input_used: Option<u64>,
     /// What the user has to be told of how the run ended.
@@ -132,8 +146,8 @@ impl Machine {
         let server = thread::spawn(move || root::serve(software, connections.files, &handle));
         let deadline = job.timeout.and_then(|time| Instant::now().checked_add(time));
         let publisher = Publisher::start(ports, remote.clone(), deadline)?;
-        let relay =
-            |socket: &_| Relay::start(job, socket, folder.path().join("gdb"), remote.clone());
+        let stub = folder.path().join("gdb");
+        let relay = |socket: &_| Relay::start(job, socket, stub, remote.clone(), monitor.clone());
         Ok(Machine {
             qemu,
             channel: BufReader::with_capacity(MAX_FRAME, connections.channel),
@@ -153,6 +167,9 @@ impl Machine {
             has_disk: job.has_disk() && !job.image.as_ref().is_some_and(|image| image.is_scratch),
             image: job.image.as_ref().map_or("the disk".into(), |image| image.name.clone()),
             only_recovers: job.launch.mount.as_ref().is_some_and(|mount| mount.only_recovers),
+            misfit: None,
+            threads: Vec::new(),
+            is_stuck: false,
             input_used: None,
             notes: Vec::new(),
             _folder: folder,
@@ -187,7 +204,14 @@ impl Machine {
 
     /// Don't call it again after `Event::Ended`, or an error.
     pub fn next_event(&mut self) -> Result<Event> {
+        // Only now, so that whoever had the snapshot has explained it before gdb speaks.
+        if let (Some(gdb), true) = (&self.gdb, mem::take(&mut self.is_stuck)) {
+            gdb.deadlocked(mem::take(&mut self.threads));
+        }
         let event = self.listen();
+        if let (Some(_), Ok(Event::Trace(records))) = (&self.gdb, &event) {
+            records.iter().for_each(|record| self.note_threads(record));
+        }
         let ending = match &event {
             Ok(Event::Ended(ending)) => Some(*ending),
             Ok(_) => return event,
@@ -200,6 +224,7 @@ impl Machine {
             self.notes.extend(refusals.notes(ending.is_some_and(Ending::is_a_failure)));
         }
         self.notes.append(&mut self.saver.notes);
+        self.notes.extend(self.misfit.take());
         match (event, self.what_is_lost()) {
             (event, None) => event,
             (
@@ -211,6 +236,16 @@ impl Machine {
             (Ok(_), Some(lost)) => bail!("{lost}"),
             (Err(error), _) if error.is::<Reset>() && self.saver.unsaved().is_empty() => Err(error),
             (Err(error), Some(lost)) => bail!("{error:#}\n{lost}"),
+        }
+    }
+
+    fn note_threads(&mut self, record: &Record) {
+        let abi::trace::Event::Snapshot(part) = &record.event else { return };
+        match &**part {
+            Snapshot::Thread(thread) => self.threads.push(snapshot::Thread::clone(thread)),
+            Snapshot::End { is_stuck: true, .. } => self.is_stuck = true,
+            Snapshot::End { .. } => self.threads.clear(),
+            _ => {}
         }
     }
 
@@ -265,6 +300,16 @@ impl Machine {
                 ToHost::Crashed { signal, pc } => {
                     self.gdb.iter().for_each(|gdb| gdb.crashed(signal, pc, &self.remote));
                     continue;
+                }
+                ToHost::CannotSwitch(Switch { at, to }) => {
+                    self.misfit.get_or_insert(format!(
+                        "thread {to} could not run at step {at}, so this is not the run that `race` found. The program, its input or the options have changed"
+                    ));
+                    continue;
+                }
+                ToHost::Tried { wait_status, out_of_memory, steps, is_clean } => {
+                    let ending = self.ending(wait_status, out_of_memory);
+                    Event::Tried { ending, steps, is_clean, did_fit: self.misfit.take().is_none() }
                 }
                 ToHost::Disk(note) => Event::Disk(note, payload.to_vec()),
                 ToHost::Recovered => Event::Recovered(Ok(())),

@@ -247,6 +247,10 @@ pub(crate) fn command(job: &Job, folder: &Path) -> Result<Command> {
     let mut command = machine(job.arch(), job.memory_mib, job.icount, job.kvm);
     if job.arch() == Arch::X86_64 {
         command.args(["-device", "isa-debug-exit,iobase=0xf4"]);
+        // gdb/clock.rs needs the kernel's own timer to be the only one.
+        if job.launch.schedule.is_some() {
+            command.args(["-machine", "pit=off"]);
+        }
     }
     command
         // Without ioeventfd, a send is done by the time the guest's write to the device returns.

@@ -1,7 +1,7 @@
 //! Runs a job with our own stdin, stdout and stderr as the program's.
 
 use abi::channel::{Input, ToGuest};
-use abi::trace::Record;
+use abi::{schedule::Plan, trace::Record};
 use anyhow::{Context, Result};
 use rustix::fs::fstat;
 use rustix::process::{Pid, Signal, kill_process};
@@ -53,7 +53,7 @@ impl Tracer for NoTracer {
 }
 
 pub fn run(mut job: Job, is_shell: bool, tracer: &mut dyn Tracer) -> Result<Ending> {
-    job.launch.terminals = terminal::which_streams();
+    job.launch.terminals = terminals_for(&job);
     job.launch.window = terminal::window();
     let _restorer = terminal::Restorer;
     let mut machine = Machine::start(&job)?;
@@ -91,7 +91,9 @@ pub fn run(mut job: Job, is_shell: bool, tracer: &mut dyn Tracer) -> Result<Endi
                 terminal::allow_signal_keys();
                 say(&format!("the program has ended; waiting for {others}. Ctrl-C ends the run"));
             }
-            Ok(Event::WaitingFor(_) | Event::Disk(..) | Event::Recovered(_)) => {}
+            Ok(
+                Event::WaitingFor(_) | Event::Disk(..) | Event::Recovered(_) | Event::Tried { .. },
+            ) => {}
             Ok(Event::Ended(ending)) => break Ok(ending),
             Err(error) => break Err(error),
         }
@@ -111,6 +113,11 @@ pub fn run(mut job: Job, is_shell: bool, tracer: &mut dyn Tracer) -> Result<Endi
         }
     }
     ending.and_then(|ending| traced.map(|()| ending))
+}
+
+/// A C library buffers differently for a terminal, which would move every step that a list of switches names.
+fn terminals_for(job: &Job) -> [bool; 3] {
+    if matches!(job.scheduling.plan, Plan::None) { terminal::which_streams() } else { [false; 3] }
 }
 
 fn hold_up_guest(trace: &Writer, remote: &Remote) {
@@ -134,15 +141,20 @@ fn drain(writer: &Writer, may_leave: impl Fn() -> bool) {
 
 /// Runs a job while gdb has the terminal, and ends it when gdb does. The program's output is shown,
 /// and its input is empty. The ending is gdb's, unless the run was cut short.
-pub fn run_beside(mut job: Job, gdb: &mut Command) -> Result<Ending> {
-    job.launch.terminals = terminal::which_streams();
+pub fn run_beside(
+    mut job: Job,
+    gdb: &mut Command,
+    new_tracer: fn(&Job) -> Box<dyn Tracer>,
+) -> Result<Ending> {
+    job.launch.terminals = terminals_for(&job);
     job.launch.terminals[0] = false;
     let mut machine = Machine::start(&job)?;
     let remote = machine.remote();
     signals::forward(remote.clone(), Receiver::BesideGdb)?;
     let mut gdb = gdb.spawn().context("cannot start gdb")?;
+    let tracers_job = job.clone();
     let relay = thread::spawn(move || {
-        let ended = relay_output(&mut machine);
+        let ended = relay_output(&mut machine, &mut *new_tracer(&tracers_job));
         machine.notes.iter().for_each(|note| _ = writeln!(io::stderr(), "ringside: {note}"));
         ended
     });
@@ -169,7 +181,7 @@ pub fn run_beside(mut job: Job, gdb: &mut Command) -> Result<Ending> {
     })
 }
 
-fn relay_output(machine: &mut Machine) -> Result<Ending> {
+fn relay_output(machine: &mut Machine, tracer: &mut dyn Tracer) -> Result<Ending> {
     loop {
         match machine.next_event()? {
             Event::Output(stream, bytes) => {
@@ -180,6 +192,7 @@ fn relay_output(machine: &mut Machine) -> Result<Ending> {
                 machine.remote().send(ToGuest::Input(Input::Ready { count: 0, hung_up: true }), &[])
             }
             Event::WantInput(_) => machine.remote().send(ToGuest::Input(Input::Read), &[]),
+            Event::Trace(records) => _ = write_all(stderr(), &tracer.feed(records)?),
             Event::Ended(ending) => return Ok(ending),
             _ => {}
         }

@@ -26,6 +26,7 @@ impl Way {
     pub fn of(entry: &Entry) -> Way {
         match entry.cause {
             Cause::Call { .. } => Way::SystemCall,
+            Cause::Step { .. } if cpu::trap_name(entry).0 == "timer" => Way::Interrupt,
             Cause::PageFault { .. } | Cause::Step { .. } | Cause::Fault => Way::Exception,
             Cause::Timer | Cause::Device => Way::Interrupt,
         }
@@ -132,7 +133,7 @@ impl Crossing {
         })
     }
 
-    /// A fault on a lazy page, a tick of the timer, or a seeded schedule's step.
+    /// A fault on a lazy page, a tick of the timer, or a preemption by `--schedule`.
     pub fn is_routine(&self) -> bool {
         matches!(self.entry.cause, Cause::Timer | Cause::Step { .. })
             || (self.way() == Way::Exception && self.is_served())

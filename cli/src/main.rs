@@ -2,6 +2,7 @@
 
 mod bench;
 mod boot_command;
+mod coroner;
 mod cpu;
 mod crash;
 mod crossing;
@@ -24,6 +25,7 @@ mod program;
 mod quiz;
 mod recording;
 mod run;
+mod schedule;
 mod shell;
 mod source;
 mod stage;

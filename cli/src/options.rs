@@ -1,5 +1,6 @@
 //! The options of whatever starts a program, and the job that they describe.
 
+use abi::schedule::{Plan, Scheduling};
 use abi::{Arch, archive::Launch, disk::Mount};
 use anyhow::{Context, Result, ensure};
 use boot::{Files, Image, Job, MAX_MEMORY_MIB, MIN_MEMORY_MIB, Publish, Root, Save};
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, num::NonZeroU16, time::Duration};
 
 use crate::program::{self, USUAL_PATH, libraries};
-use crate::{cpu, embedded};
+use crate::{cpu, embedded, schedule::Schedule};
 
 pub const HOME: &str = "/home/ringside";
 pub const HOSTS: &[u8] = b"127.0.0.1 localhost ringside\n";
@@ -57,9 +58,9 @@ pub struct RunOptions {
     /// Make the guest's clocks count instructions: one is a nanosecond
     #[arg(long)]
     pub icount: bool,
-    /// Preempt threads at instructions that this number picks, the same in every run, and not by the timer
-    #[arg(long, value_name = "SEED", allow_negative_numbers = true, value_parser = parse_seed)]
-    pub schedule: Option<u64>,
+    /// Preempt threads at the same instructions in every run: those that a number picks, or those that `ringside race` found
+    #[arg(long, value_name = "SEED", allow_negative_numbers = true, conflicts_with = "kvm")]
+    pub schedule: Option<Schedule>,
     /// Run on the real CPU instead of an emulated one
     #[arg(long, conflicts_with = "icount")]
     pub kvm: bool,
@@ -93,10 +94,6 @@ fn ports(text: &str) -> Result<Publish> {
         text.parse::<NonZeroU16>().map(NonZeroU16::get).ok().context("a port is from 1 to 65535")
     };
     Ok(Publish { host: port(host)?, guest: port(guest)? })
-}
-
-fn parse_seed(text: &str) -> Result<u64, String> {
-    text.parse().map_err(|_| format!("a seed is a whole number from 0 to {}", u64::MAX))
 }
 
 /// For what ringside runs by itself, which sees nothing of the host.
@@ -199,21 +196,23 @@ impl RunOptions {
             directory: HOME.into(),
             uid: self.uid,
             pti: self.pti,
-            schedule: self.schedule,
+            schedule: self.schedule.as_ref().map(Schedule::seed),
             ..Launch::default()
         };
+        let plan = self.schedule.as_ref().map_or(Plan::None, Schedule::plan);
         Ok(Job {
             kernel,
             files,
             launch,
+            scheduling: Scheduling { plan, has_launcher: false },
             saves,
             published: self.published.clone(),
             disk: self.disk.clone(),
             image,
             memory_mib: self.memory,
             timeout: self.timeout.filter(|time| !time.is_zero()),
-            // Otherwise which of two sleeps ends first would depend on the speed of the host.
-            icount: self.icount || (self.schedule.is_some() && !self.kvm),
+            // That is how the kernel counts the program's instructions.
+            icount: self.icount || self.schedule.is_some(),
             kvm: self.kvm,
             gdb_socket: None,
             instruction_limit: None,
@@ -232,7 +231,7 @@ impl RunOptions {
             uid,
             self.pti.then(|| "--pti ".into()),
             self.icount.then(|| "--icount ".into()),
-            self.schedule.map(|seed| format!("--schedule {seed} ")),
+            self.schedule.as_ref().map(|schedule| format!("--schedule {schedule} ")),
             (self.memory != DEFAULT_MEMORY_MIB).then(|| format!("--memory {} ", self.memory)),
             self.disk.as_ref().map(|_| "--disk FILE ".into()),
             self.mount.as_ref().map(|_| "--mount FILE ".into()),
@@ -304,7 +303,9 @@ impl RunOptions {
         let path = env::join_paths(own.map(PathBuf::as_path).chain(USUAL_PATH.map(Path::new)))?;
         let mut all =
             vec![[b"PATH=", path.as_bytes()].concat(), format!("HOME={HOME}").into_bytes()];
-        if let Some(kind) = env::var_os("TERM").filter(|_| io::stdout().is_terminal()) {
+        let shows_terminal =
+            io::stdout().is_terminal() && !matches!(self.schedule, Some(Schedule::Switches(_)));
+        if let Some(kind) = env::var_os("TERM").filter(|_| shows_terminal) {
             all.push([b"TERM=", kind.as_bytes()].concat());
         }
         for setting in &self.environment {

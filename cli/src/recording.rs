@@ -129,7 +129,8 @@ fn listen(
             Event::SetTerminal(_)
             | Event::DiscardInput
             | Event::WaitingFor(_)
-            | Event::Recovered(_) => {}
+            | Event::Recovered(_)
+            | Event::Tried { .. } => {}
             Event::Ended(ending) => return Ok(ending),
         }
     }

@@ -56,7 +56,7 @@ link_kernel!(Kernel {
 
 /// arch has set up the CPU, memory and the clock. Set up the rest, from the bottom layer up.
 fn boot(Boot { manifest, archive, channel, disk, raw_disk }: Boot) -> ! {
-    let Manifest { launch, entries } = manifest;
+    let Manifest { launch, entries, scheduling } = manifest;
     host::init(channel);
     memory::init();
     fs::init(if launch.has_root {
@@ -70,7 +70,7 @@ fn boot(Boot { manifest, archive, channel, disk, raw_disk }: Boot) -> ! {
     fs::device::init(launch.random_seed, raw_disk);
     linux::init(&launch, table::describe);
     log!("ringside: booted, with {} MiB free", frames::free_pages() / 256);
-    task::scheduler::start(init::first_task(launch), trap::idle)
+    task::scheduler::start(init::first_task(launch, scheduling), trap::idle)
 }
 
 #[cfg(not(target_os = "none"))]

@@ -42,7 +42,7 @@ fn dispatch(user: &mut UserContext) -> u64 {
 }
 
 pub fn exception_or_interrupt(user: &mut UserContext, trap: Trap) {
-    if stepping::is_on() && was_only_a_step(user, trap) {
+    if hooks::is_anyone_watching() && was_only_for_watchers(user, trap) {
         return;
     }
     watch::enter_by(user, trap);
@@ -118,12 +118,13 @@ fn finish_work(user: &mut UserContext, came_by: Option<&Trap>) {
         if let Some(wait_status) = thread.task.dying.get() {
             finish_thread(thread, user, wait_status);
         }
-        if seeded::ends_turn(time_is_up) {
+        if time_is_up {
             (hooks::get().interrupted)(&thread, user);
             scheduler::yield_cpu();
         }
     }
     watch::leave(user);
+    seeded::leave(user);
     stepping::leave(user);
 }
 
@@ -147,7 +148,7 @@ pub fn idle(_: &mut UserContext) {
         } else {
             watch::snapshot::if_stuck();
             trace::flush();
-            interrupt(irq::wait());
+            interrupt(seeded::wait_for_interrupt());
         }
     }
 }
@@ -155,26 +156,25 @@ pub fn idle(_: &mut UserContext) {
 /// Returns false if a program's tracer has answered the call itself.
 #[cold]
 fn tell_watchers(user: &mut UserContext) -> bool {
-    if stepping::is_on() {
-        stepping::enter(user);
-    }
+    stepping::enter(user);
+    seeded::enter_by_call(user);
     watch::call_begins(user);
+    seeded::charge_call();
     ext3::commit_before_call();
     (hooks::get().call_begins)(user)
 }
 
-/// Under a seeded schedule, the program comes in after each instruction. Mostly it goes straight back.
+/// `--schedule` and `ringside crash` stop a program for reasons of their own. Returns true if that is all this was.
 #[cold]
-fn was_only_a_step(user: &mut UserContext, trap: Trap) -> bool {
+fn was_only_for_watchers(user: &mut UserContext, trap: Trap) -> bool {
+    if seeded::is_false_alarm(user, trap) {
+        return true;
+    }
     let (Some(last), Trap::Fault(_)) = (stepping::enter(user), trap) else {
         return false;
     };
     ext3::commit_store();
-    if seeded::is_turn_over() || scheduler::current().is_interrupted() {
-        watch::step(user, trap, last);
-        finish_work(user, Some(&trap));
-    } else {
-        stepping::leave(user);
-    }
+    watch::step(user, trap, last);
+    finish_work(user, Some(&trap));
     true
 }

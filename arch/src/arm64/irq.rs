@@ -5,7 +5,7 @@ use abi::clock::NANOS_PER_SECOND;
 use core::arch::asm;
 
 use super::cpu;
-use crate::sync::Global;
+use crate::{icount, sync::Global};
 
 pub use super::gic::end_of_interrupt;
 pub use abi::arm64::interrupt::{CHANNEL, DISK, TIMER};
@@ -14,17 +14,26 @@ static WOKEN_BY: Global<u64> = Global::new(SPURIOUS);
 
 /// Interrupts once, after `nanos`. A wait of over a second ends early, so that the sum can't overflow.
 pub fn set_timer(nanos: u64) {
-    let ticks = nanos.min(NANOS_PER_SECOND) * read_register!("cntfrq_el0") / NANOS_PER_SECOND;
+    if icount::is_on() {
+        return; // `--schedule` has taken the timer over
+    }
+    start_timer(nanos.min(NANOS_PER_SECOND) * read_register!("cntfrq_el0") / NANOS_PER_SECOND + 1);
+}
+
+/// Returns the tick at which it will fire.
+pub(crate) fn start_timer(ticks: u64) -> u64 {
+    let time = cpu::ticks() + ticks;
     // SAFETY: interrupts are off, so nothing happens until the kernel is ready for it.
     unsafe {
-        write_register!("cntv_cval_el0", cpu::ticks() + ticks + 1);
+        write_register!("cntv_cval_el0", time);
         write_register!("cntv_ctl_el0", 1);
         asm!("isb", options(nostack));
     }
+    time
 }
 
 /// The timer holds its line up for as long as its time is past.
-pub(super) fn stop_timer() {
+pub(crate) fn stop_timer() {
     // SAFETY: as above.
     unsafe { asm!("msr cntv_ctl_el0, xzr", "isb", options(nostack)) };
 }

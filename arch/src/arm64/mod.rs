@@ -12,6 +12,7 @@ mod exception;
 mod exclusive;
 mod fpu;
 mod gic;
+pub(crate) mod icount;
 mod inspect;
 pub mod irq;
 pub(crate) mod kernel_map;

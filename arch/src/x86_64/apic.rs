@@ -11,6 +11,7 @@ use super::kernel_map::{direct, map_device};
 const LOCAL_APIC: u64 = 0xfee0_0000;
 const END_OF_INTERRUPT: u64 = LOCAL_APIC + 0xb0;
 const SPURIOUS_VECTOR: u64 = LOCAL_APIC + 0xf0;
+const REQUEST_BITS: u64 = LOCAL_APIC + 0x200;
 const TIMER_VECTOR: u64 = LOCAL_APIC + 0x320;
 const TIMER_INITIAL_COUNT: u64 = LOCAL_APIC + 0x380;
 const TIMER_CURRENT_COUNT: u64 = LOCAL_APIC + 0x390;
@@ -40,8 +41,17 @@ pub(super) fn start_timer(count: u32) {
     register(TIMER_INITIAL_COUNT).write(count);
 }
 
+pub(super) fn timer_register() -> *mut u32 {
+    direct(TIMER_INITIAL_COUNT)
+}
+
 pub(super) fn timer_count() -> u32 {
     register(TIMER_CURRENT_COUNT).read()
+}
+
+/// Is this interrupt waiting for the CPU to take it? Each register has 32 of the bits, and they are 16 bytes apart.
+pub(super) fn is_requested(vector: u64) -> bool {
+    register(REQUEST_BITS + vector / 32 * 16).read() >> (vector % 32) & 1 != 0
 }
 
 /// Until it hears this, the APIC holds back further interrupts.

@@ -10,7 +10,7 @@ use super::{USER_END, UserContext, exception, gdt, pti};
 use crate::{clock, kernel::KERNEL};
 
 /// One bit for each exception whose error code the CPU pushes.
-const HAS_ERROR_CODE: u32 = 1 << 8
+pub(super) const HAS_ERROR_CODE: u32 = 1 << 8
     | 1 << 10
     | 1 << 11
     | 1 << 12

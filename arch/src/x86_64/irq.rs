@@ -5,7 +5,7 @@ use x86_64::instructions::interrupts;
 use x86_64::registers::rflags::RFlags;
 
 use super::apic;
-use crate::sync::Global;
+use crate::{icount, sync::Global};
 
 pub use abi::x86_64::vector::{CHANNEL, DISK, TIMER};
 pub use apic::end_of_interrupt;
@@ -16,6 +16,9 @@ static WOKEN_BY: Global<u64> = Global::new(vector::SPURIOUS);
 
 /// Interrupts once, after `nanos`. A wait too long for the APIC's counter ends early.
 pub fn set_timer(nanos: u64) {
+    if icount::is_on() {
+        return; // `--schedule` has taken the timer over
+    }
     let ticks = (nanos as u128 * TIMER_TICKS_PER_NANO.get() as u128) >> 32;
     apic::start_timer((ticks + 1).min(u32::MAX as u128) as u32);
 }

@@ -9,6 +9,7 @@ mod entry;
 mod exception;
 mod fpu;
 mod gdt;
+pub(crate) mod icount;
 mod idt;
 mod inspect;
 pub mod irq;

@@ -9,7 +9,7 @@ use abi::x86_64::{TrapFrame, vector};
 use x86_64::{VirtAddr, registers::rflags::RFlags};
 
 use super::{CALL_LENGTH, Context, exception, fpu, gdt, tls::Segments};
-use crate::{signal::SigInfo, uaccess::UserPtr};
+use crate::signal::SigInfo;
 
 /// The flags that ring 3 could set by itself: not IF, and not the I/O privilege level.
 const USER_FLAGS: u64 = 0x5_0dd5;
@@ -137,24 +137,6 @@ impl UserContext {
     /// Did it get through its one instruction, before it came back?
     pub fn has_stepped(&self) -> bool {
         self.0.vector == vector::DEBUG
-    }
-
-    /// The kernel has had the program run the instruction at `last`, and no more. The trap flag that did that
-    /// is in RFLAGS, which the program can read and write too.
-    pub fn finish_step(&mut self, last: u64) -> Result<(), SigInfo> {
-        const PUSHF: u8 = 0x9c;
-        const POPF: u8 = 0x9d;
-        let is_one_byte = self.pc() == last.wrapping_add(1);
-        let word = is_one_byte.then(|| Context::running().instruction_at(last)).flatten();
-        let opcode = word.map(|word| word.to_le_bytes()[last as usize % 4]);
-        // After `popf`, the flag is whatever the program wanted.
-        if opcode != Some(POPF) {
-            self.set_stepping(false);
-        }
-        if opcode == Some(PUSHF) {
-            _ = UserPtr(self.sp()).write(&(self.0.rflags & !RFlags::RESUME_FLAG.bits()));
-        }
-        Ok(())
     }
 
     pub(super) fn can_return(&self) -> bool {

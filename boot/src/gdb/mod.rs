@@ -1,11 +1,13 @@
 //! Stands between gdb and QEMU's stub, which knows only of a machine. So `kill` kills the program, and
-//! the machine lives to save its files; and when the program crashes or ends, gdb hears how.
+//! the machine lives to save its files; and when the program crashes, deadlocks or ends, gdb hears how.
 
+mod clock;
 pub mod packets;
 mod session;
 mod steps;
+mod threads;
 
-use abi::{Arch, channel::ToGuest};
+use abi::{Arch, channel::ToGuest, snapshot::Thread};
 use anyhow::{Context, Result};
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Write};
@@ -15,8 +17,8 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::{net::Shutdown, thread, time::Duration};
 
-use crate::{Ending, Job, remote::Remote};
-use session::Session;
+use crate::{Ending, Job, monitor::SharedMonitor, remote::Remote};
+use {clock::Clock, session::Session};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
 
@@ -38,35 +40,53 @@ enum News {
         signal: u32,
         pc: u64,
     },
+    Deadlock(Vec<Thread>),
     /// gdb has left.
     Gone,
 }
 
+/// What a session needs to know of the machine.
+struct Target {
+    arch: Arch,
+    is_seeded: bool,
+    /// It is kept from one session to the next.
+    clock: Option<Clock>,
+    /// QEMU's socket for a debugger.
+    stub: PathBuf,
+    remote: Remote,
+    monitor: SharedMonitor,
+}
+
 impl Relay {
-    pub fn start(job: &Job, socket: &Path, stub: PathBuf, remote: Remote) -> Result<Relay> {
+    pub fn start(
+        job: &Job,
+        socket: &Path,
+        stub: PathBuf,
+        remote: Remote,
+        monitor: SharedMonitor,
+    ) -> Result<Relay> {
         let listener = UnixListener::bind(socket).context("cannot listen for gdb")?;
-        let (relay, arch, is_seeded) =
-            (Relay::default(), job.arch(), job.launch.schedule.is_some());
-        let (server, servers_stub, servers_remote) = (relay.clone(), stub.clone(), remote.clone());
+        let (relay, is_seeded) = (Relay::default(), job.launch.schedule.is_some());
+        let mut target = Target {
+            arch: job.arch(),
+            is_seeded,
+            clock: is_seeded.then(|| Clock::of(&job.kernel)).flatten(),
+            stub: stub.clone(),
+            remote: remote.clone(),
+            monitor,
+        };
+        let (server, releaser) = (relay.clone(), relay.clone());
         thread::spawn(move || {
             for gdb in listener.incoming().flatten() {
-                server.serve(arch, is_seeded, gdb, &servers_stub, &servers_remote);
+                server.serve(gdb, &mut target);
             }
         });
-        let releaser = relay.clone();
         thread::spawn(move || releaser.release_at_the_end(&stub, &remote));
         Ok(relay)
     }
 
-    fn serve(
-        &self,
-        arch: Arch,
-        is_seeded: bool,
-        gdb: UnixStream,
-        stub: &Path,
-        remote: &Remote,
-    ) -> Option<()> {
-        let (qemu, (sender, news)) = (connect(stub, remote)?, mpsc::channel());
+    fn serve(&self, gdb: UnixStream, target: &mut Target) -> Option<()> {
+        let (qemu, (sender, news)) = (connect(&target.stub, &target.remote)?, mpsc::channel());
         let (mut requests, mut replies) =
             (BufReader::new(gdb.try_clone().ok()?), BufReader::new(qemu.try_clone().ok()?));
         let (from_gdb, from_qemu) = (sender.clone(), sender.clone());
@@ -84,20 +104,23 @@ impl Relay {
             {}
         });
 
-        let (relay, remote, put_off) = (self.clone(), remote.clone(), VecDeque::new());
         let mut session = Session {
-            relay,
-            remote,
-            arch,
+            relay: self.clone(),
+            remote: target.remote.clone(),
+            arch: target.arch,
             qemu,
             news,
-            put_off,
+            put_off: VecDeque::new(),
             running_by: None,
             crash: None,
-            is_seeded,
+            monitor: target.monitor.clone(),
+            is_seeded: target.is_seeded,
+            clock: target.clock.take(),
+            blocked: None,
             step: None,
         };
         session.serve();
+        target.clock = session.clock.take();
         // In case the kernel's news came just as gdb left.
         drop(session.news);
         session.remote.send(ToGuest::DebuggerIsReady, &[]);
@@ -112,6 +135,13 @@ impl Relay {
             .is_none_or(|attached| attached.session.send(News::Crashed { signal, pc }).is_err())
         {
             remote.send(ToGuest::DebuggerIsReady, &[]);
+        }
+    }
+
+    /// Every thread is blocked, and nothing in the guest can wake one.
+    pub fn deadlocked(&self, threads: Vec<Thread>) {
+        if let Some(attached) = &*self.0.lock().expect("nothing panics with it") {
+            _ = attached.session.send(News::Deadlock(threads));
         }
     }
 

@@ -5,7 +5,8 @@ use std::collections::VecDeque;
 use std::{io::Write, os::unix::net::UnixStream, sync::mpsc::Receiver};
 
 use super::packets::{self, INTERRUPT};
-use super::{News, Relay, steps::Step};
+use super::{News, Relay, clock::Clock, steps::Step, threads::Blocked};
+use crate::monitor::SharedMonitor;
 use crate::remote::{Reason, Remote};
 
 pub struct Session {
@@ -19,8 +20,11 @@ pub struct Session {
     /// The request that set the machine going, until it stops.
     pub running_by: Option<Vec<u8>>,
     pub crash: Option<Crash>,
-    /// The run has a seeded schedule, which steps the program itself.
+    pub monitor: SharedMonitor,
+    /// The run has `--schedule`.
     pub is_seeded: bool,
+    pub clock: Option<Clock>,
+    pub blocked: Option<Blocked>,
     pub step: Option<Step>,
 }
 
@@ -39,6 +43,7 @@ impl Session {
                 News::Request(text) => self.request(text)?,
                 News::Reply(text) => self.reply(text)?,
                 News::Crashed { signal, pc } => self.await_crash(signal, pc)?,
+                News::Deadlock(threads) => self.stop_at_deadlock(threads)?,
                 News::Gone => return None,
             }
         }
@@ -49,8 +54,16 @@ impl Session {
             return self.qemu.write_all(&text).ok();
         }
         self.relay.tell(b"+");
-        let action = text.strip_prefix(b"vCont;").unwrap_or(&text).first().copied();
+        if let Some(answer) = self.answer_for_blocked(&text) {
+            self.relay.tell(&packets::wrap(&answer));
+            return Some(());
+        }
+        let mut action = text.strip_prefix(b"vCont;").unwrap_or(&text).first().copied();
         match action {
+            // A blocked thread can't be stepped, and QEMU knows nothing of it.
+            Some(b'c' | b's' | b'C' | b'S') if self.blocked.take().is_some() => {
+                (text, action) = (b"vCont;c".into(), Some(b'c'))
+            }
             _ if text.starts_with(b"vKill") => {
                 self.relay.tell(&packets::wrap(b"OK"));
                 self.remote.stop(Reason::Dismissed);
@@ -70,8 +83,8 @@ impl Session {
             }
             _ => {}
         }
-        if self.is_seeded && matches!(action, Some(b's' | b'S')) {
-            self.begin_step()?;
+        if self.is_seeded && matches!(action, Some(b's' | b'S')) && !self.begin_step()? {
+            text = b"vCont;c".into();
         }
         if matches!(action, Some(b'c' | b's' | b'C' | b'S')) {
             self.running_by = Some(text.clone());
@@ -83,6 +96,9 @@ impl Session {
         _ = self.qemu.write_all(b"+");
         if text.starts_with(b"W") {
             return Some(()); // that would be QEMU's own exit status
+        }
+        if text.starts_with(b"T05") && self.running_by.is_some() {
+            self.undo_jump()?;
         }
         if text.starts_with(b"T") && self.goes_on_stepping()? {
             return Some(());
@@ -104,7 +120,7 @@ impl Session {
     fn await_crash(&mut self, signal: u32, pc: u64) -> Option<()> {
         let running_by = self.running_by.take();
         let stop = match running_by {
-            Some(_) => self.qemu.write_all(&[INTERRUPT]).ok().and_then(|()| self.answer())?,
+            Some(_) => self.interrupt()?,
             None => Vec::new(),
         };
         self.ask(format!("Z0,{pc:x},1").as_bytes())?;
@@ -120,6 +136,27 @@ impl Session {
             None => {}
         }
         Some(())
+    }
+
+    /// Stops the running machine, and returns QEMU's report.
+    pub(super) fn interrupt(&mut self) -> Option<Vec<u8>> {
+        self.qemu.write_all(&[INTERRUPT]).ok()?;
+        let stop = self.answer()?;
+        if stop.starts_with(b"T05") {
+            self.undo_jump()?;
+        }
+        Some(stop)
+    }
+
+    /// The address in this request is a physical one.
+    pub(super) fn ask_physically(&mut self, request: &str) -> Option<Vec<u8>> {
+        self.ask(b"Qqemu.PhyMemMode:1")?;
+        let answer = self.ask(request.as_bytes())?;
+        self.ask(b"Qqemu.PhyMemMode:0").map(|_| answer)
+    }
+
+    pub(super) fn read_word(&mut self, physical: u64) -> Option<u64> {
+        number(&self.ask_physically(&format!("m{physical:x},8"))?)
     }
 
     /// While the CPU is in the kernel, PAN keeps QEMU's debugger out of the program's memory too.

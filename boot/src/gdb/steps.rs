@@ -1,5 +1,5 @@
-//! Under a seeded schedule the program traps after each instruction, so each step of gdb's would end in
-//! the kernel. This runs the machine on, until that thread is back in its program.
+//! Under `--schedule`, a thread may have to enter the kernel and be preempted in the middle of a step of gdb's.
+//! This runs the machine on, until that thread is back in its program.
 
 use abi::Arch;
 use std::io::Write;
@@ -13,6 +13,8 @@ const SAME_STACK: u64 = 32 << 10;
 /// One from the program's code.
 pub struct Step {
     sp: u64,
+    /// The instruction has yet to run, since the timer's interrupt has to come first.
+    waits_at: Option<u64>,
     /// Once it is in the kernel: our breakpoints, where it may go on.
     resumes_at: Vec<u64>,
 }
@@ -23,14 +25,25 @@ fn is_kernels(address: u64) -> bool {
 
 // Each of these returns None when either end has gone.
 impl Session {
-    /// A step over a system call still goes into the kernel.
-    pub(super) fn begin_step(&mut self) -> Option<()> {
+    /// Returns false if the machine is to continue instead. A step over a system call still goes into the kernel.
+    pub(super) fn begin_step(&mut self) -> Option<bool> {
         let (pc, sp) = self.pc_and_sp()?;
+        if !is_kernels(pc) && self.is_timer_due()? {
+            let resumes_at = self.with_next(pc);
+            self.set_breakpoints('Z', &resumes_at)?;
+            self.step = Some(Step { sp, waits_at: Some(pc), resumes_at });
+            return Some(false);
+        }
         let call: &[u8] = if self.arch == Arch::Arm64 { b"010000d4" } else { b"0f05" };
         let code = self.ask(format!("m{pc:x},{}", call.len() / 2).as_bytes())?;
-        self.step =
-            (!is_kernels(pc) && code != call).then_some(Step { sp, resumes_at: Vec::new() });
-        Some(())
+        let step = Step { sp, waits_at: None, resumes_at: Vec::new() };
+        self.step = (!is_kernels(pc) && code != call).then_some(step);
+        Some(true)
+    }
+
+    pub(super) fn abandon_step(&mut self) -> Option<()> {
+        let resumes_at = self.step.take().map(|step| step.resumes_at);
+        self.set_breakpoints('z', &resumes_at.unwrap_or_default())
     }
 
     /// The machine has stopped. Returns whether it has been set going again.
@@ -42,8 +55,14 @@ impl Session {
             self.set_breakpoints('Z', &step.resumes_at)?;
         } else if step.resumes_at.contains(&pc) && sp.abs_diff(step.sp) > SAME_STACK {
             self.ask(b"vCont;s")?; // another thread is in the same code
+            self.undo_jump()?;
         } else {
-            return self.set_breakpoints('z', &step.resumes_at).map(|()| false);
+            self.set_breakpoints('z', &step.resumes_at)?;
+            if step.waits_at != Some(pc) {
+                return Some(false);
+            }
+            let request = if self.begin_step()? { b"vCont;s" } else { b"vCont;c" };
+            return self.qemu.write_all(&packets::wrap(request)).ok().map(|()| true);
         }
         if step.resumes_at.is_empty() {
             return Some(false);
@@ -59,13 +78,17 @@ impl Session {
             .try_for_each(|at| self.ask(format!("{letter}0,{at:x},1").as_bytes()).map(drop))
     }
 
+    /// ARM64's kernel may do an instruction itself, if it is an exclusive store.
+    fn with_next(&self, pc: u64) -> Vec<u64> {
+        if self.arch == Arch::Arm64 { vec![pc, pc + 4] } else { vec![pc] }
+    }
+
     /// At the first instruction of the kernel's entry.
     fn ways_back(&mut self, sp: u64) -> Option<Vec<u64>> {
         if self.arch == Arch::Arm64 {
             let register = self.register_number("ELR_EL1")?;
             let back = number(&self.ask(format!("p{register:x}").as_bytes())?)?;
-            // The kernel may do the next instruction itself, if it is an exclusive store.
-            return Some(vec![back, back + 4]);
+            return Some(self.with_next(back));
         }
         // The CPU has pushed RIP and then CS. A fault pushes an error code too, and is for gdb to see.
         let pushed = self.ask(format!("m{sp:x},10").as_bytes())?;

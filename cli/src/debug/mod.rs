@@ -2,6 +2,7 @@
 
 mod notes;
 
+use abi::trace::Level;
 use anyhow::{Context, Result};
 use boot::{Ending, Job, symbols::demangle_auto};
 use clap::Args;
@@ -12,6 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::coroner::Coroner;
 use crate::cpu::{self, Cpu};
 use crate::options::ProgramOptions;
 use crate::{data_file, embedded, failure};
@@ -56,6 +58,7 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
     job.gdb_socket = Some(socket.clone());
     // The kernel would make every page present for gdb. That would hide a student's mistakes in paging.
     job.launch.is_debugged = !embedded::edits_paging();
+    job.launch.trace.level = Level::Deaths; // so that we hear of a deadlock
 
     let Some(gdb) = gdb else {
         eprintln!(
@@ -67,9 +70,11 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
             "In an editor, give gdb this as its start-up command. It connects, loads the symbols and runs to main:\n\n  source {}\n",
             script.display()
         );
-        return failure::exit_status(boot::stdio::run(job, false, &mut boot::stdio::NoTracer)?);
+        let mut coroner = Coroner::new(&job);
+        return failure::exit_status(boot::stdio::run(job, false, &mut coroner)?);
     };
-    let ending = boot::stdio::run_beside(job, &mut command(&gdb, &script, &options.commands))?;
+    let mut gdb = command(&gdb, &script, &options.commands);
+    let ending = boot::stdio::run_beside(job, &mut gdb, |job| Box::new(Coroner::new(job)))?;
     if ending == Ending::TimedOut {
         eprintln!("ringside: the time ran out. `trace --timeout` says what each thread waits for");
     }

@@ -17,6 +17,7 @@ use crate::crash::{self, Exploration, Model, Plan};
 use crate::disk::{Blank, log::Log};
 use crate::options::RunOptions;
 use crate::recording::{self, Recording, Script};
+use crate::schedule::Schedule;
 use crate::{crossing::Tracker, explain::places::Places, hang::Hangs};
 use crate::{embedded, program, watched::Watched};
 
@@ -93,7 +94,7 @@ impl Setup {
             machine: self.arch,
             pti: self.pti,
             icount: self.icount,
-            schedule: self.schedule,
+            schedule: self.schedule.map(Schedule::Seed),
             memory: self.memory.unwrap_or(usual.memory),
             disk: (self.disk || self.large_disk.is_some()).then(|| "FILE".into()),
             mount: (self.mount || self.crash).then(|| "FILE".into()),

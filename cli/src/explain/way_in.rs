@@ -72,10 +72,10 @@ impl Story<'_> {
         self.machine((crossing.machine().trap_in)(self.kernel.cpu.as_ref(), entry));
         if !entry.from_user {
             self.kernel(INTERRUPT, "Acknowledges the interrupt, and sees whether it has given a thread something to do.".into());
-        } else if matches!(entry.cause, Cause::Step { .. }) {
+        } else if matches!(entry.cause, Cause::Step { .. }) && crossing.way() == Way::Interrupt {
             self.kernel(
-                "kernel/src/task/seeded.rs count_step",
-                "The seeded schedule has the CPU trap after each instruction, and counts them. That was the last of this turn.".into(),
+                "kernel/src/task/seeded/mod.rs is_false_alarm",
+                "The schedule had set the timer to fire at this instruction, which ends the thread's time slice.".into(),
             );
         } else if crossing.way() == Way::Interrupt {
             self.kernel(

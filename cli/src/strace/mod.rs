@@ -45,7 +45,7 @@ pub fn headline(kernel: &Kernel, crossing: &Crossing, style: Style) -> (String, 
             let call = Call::new(kernel, crossing, style);
             (call.name.clone(), format!("{}{} = {}", call.head(), call.tail(), call.result()))
         }
-        Way::Exception if let abi::trace::Cause::Step { last } = crossing.entry.cause => {
+        _ if let abi::trace::Cause::Step { last } = crossing.entry.cause => {
             ("schedule".into(), format!("preempted {}", other_ways::step(&crossing.entry, last)))
         }
         Way::Exception => {

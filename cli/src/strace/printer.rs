@@ -106,7 +106,7 @@ impl Printer {
     fn enter(&mut self, tracker: &Tracker, tid: i32, entry: &Entry) {
         self.alive.extend((tid != IDLE).then_some(tid));
         match Way::of(entry) {
-            Way::Exception if let Cause::Step { last } = entry.cause => {
+            _ if let Cause::Step { last } = entry.cause => {
                 self.other(tid, "schedule", false, || other_ways::step(entry, last))
             }
             Way::Exception => _ = self.unanswered.insert(tid, entry.clone()),

@@ -123,7 +123,7 @@ impl Selection {
                 Verdict::Show
             }
             Way::SystemCall => Verdict::Hide,
-            Way::Exception if matches!(crossing.entry.cause, Cause::Step { .. }) => {
+            _ if matches!(crossing.entry.cause, Cause::Step { .. }) => {
                 self.verdict("schedule", false)
             }
             Way::Exception => self.verdict("fault", crossing.is_routine()),

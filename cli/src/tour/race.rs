@@ -7,12 +7,14 @@ use crate::crossing::Crossing;
 use crate::explain::places::Places;
 use crate::options::RunOptions;
 use crate::recording::{self, Recording, Script};
+use crate::schedule::Schedule;
 use crate::stage::{Scene, Stage, expect, found};
 
 const MOST_SEEDS: u64 = 200;
 const EXPECTED: i64 = 20;
 
 fn scene(command: &'static str, show: &'static str, schedule: Option<u64>) -> Scene<'static> {
+    let schedule = schedule.map(Schedule::Seed);
     Scene { options: RunOptions { schedule, ..RunOptions::default() }, ..Scene::new(command, show) }
 }
 

@@ -102,6 +102,7 @@ pub fn trace(options: &TraceOptions) -> Result<u8> {
     let mut outputs = Outputs::new(options, &job)?;
     let launcher = program::install_lesson(&mut job.files, "launch")?;
     job.launch.arguments.splice(0..0, launcher.into_iter().map(|word| word.into_vec()));
+    job.scheduling.has_launcher = true;
     let level = if options.explain || options.html.is_some() || options.json.is_some() {
         Level::Full
     } else if options.count && options.paths.is_empty() {

@@ -190,7 +190,7 @@ impl Inode {
     pub fn new(volume: &'static Volume, mode: u32, owner: User, ops: Box<dyn InodeOps>) -> Inode {
         static LAST_NUMBER: Global<u64> = Global::new(0);
         LAST_NUMBER.set(LAST_NUMBER.get() + 1);
-        let now = clock::date() as i64;
+        let now = clock::real_date() as i64;
         Inode {
             ops,
             volume,
@@ -273,13 +273,13 @@ impl Inode {
     /// Linux's "relatime": enough to tell whether a file was read since it was written.
     pub fn mark_accessed(&self) {
         if self.accessed.get() <= self.modified.get() && self.flags & FS_NOATIME_FL == 0 {
-            self.accessed.set(clock::date() as i64);
+            self.accessed.set(clock::real_date() as i64);
             self.ops.note_change();
         }
     }
 
     pub fn mark_changed(&self) {
-        self.changed.set(clock::date() as i64);
+        self.changed.set(clock::real_date() as i64);
         self.ops.note_change();
     }
 

@@ -9,6 +9,7 @@ mod unpack;
 pub use unpack::unpack;
 
 use abi::channel::{ToGuest, ToHost};
+use abi::schedule::{Plan, Scheduling};
 use abi::{archive::Launch, errno::Errno};
 use alloc::rc::Rc;
 use arch::{Context, UserContext, cpu};
@@ -20,13 +21,15 @@ use crate::linux::{job_control, terminal};
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
 use crate::process::{self, Credentials, PROGRAM, caller, current, exit, fork, hooks};
-use crate::task::{Task, seeded};
+use crate::task::{Task, seeded, seeded::Schedule};
 use crate::{host, memory, net::publish, signal::debugger, trace, watch};
 
 static LAUNCH: Once<Launch> = Once::new();
+static SCHEDULING: Once<Scheduling> = Once::new();
 
-pub fn first_task(launch: Launch) -> Rc<Task> {
+pub fn first_task(launch: Launch, scheduling: Scheduling) -> Rc<Task> {
     LAUNCH.call_once(|| launch);
+    SCHEDULING.call_once(|| scheduling);
     fork::first_thread(run).expect("too little memory to boot").task.clone()
 }
 
@@ -34,6 +37,15 @@ fn run(user: &mut UserContext) {
     let launch = LAUNCH.wait();
     if let Some(mount) = launch.mount.as_ref().filter(|mount| mount.only_recovers) {
         mount::recover_on_request(mount);
+    }
+    if let Some(seed) = launch.schedule {
+        hooks::start_watching();
+        let Scheduling { plan, has_launcher } = SCHEDULING.wait();
+        let schedule = match plan {
+            Plan::Follow(switches) => Schedule::Switches(switches.clone()),
+            _ => Schedule::Seed(seed),
+        };
+        seeded::start(schedule, *has_launcher);
     }
     start_program(user, launch).expect("too little memory to boot");
     let program = loop {
@@ -66,10 +78,6 @@ fn run_program(user: &mut UserContext) {
 }
 
 fn load_program(user: &mut UserContext, launch: &Launch) -> Result<(), Errno> {
-    if let Some(seed) = launch.schedule {
-        seeded::start(seed);
-        hooks::start_watching();
-    }
     // Here and not in process 1, since it may take a while, and a signal needs a program to wait in.
     mount::mount(launch)?;
     let directory = caller::find(AT_FDCWD, &launch.directory, true)?;
@@ -110,6 +118,7 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
         ToGuest::Link(link, news) => publish::hear(link, news, payload),
         ToGuest::RecoverAgain => mount::recover_again(),
         ToGuest::DebuggerIsReady => debugger::is_ready(),
+        ToGuest::Try => {}
         ToGuest::Stop => {
             watch::snapshot::take(false);
             trace::from_host(None);

@@ -6,8 +6,9 @@ use linux_raw_sys::general::*;
 
 use crate::process::futex::{self, ANY_BITS, Key};
 use crate::process::{self, caller, current};
+use crate::signal;
 use crate::syscall::{SysResult, timespec::read_timeout};
-use crate::{signal, task::scheduler};
+use crate::task::{scheduler, seeded};
 
 /// `fourth` is a timeout's address for the operations that wait, and a count for those that requeue.
 pub fn sys_futex(
@@ -59,10 +60,11 @@ pub fn sys_futex(
 }
 
 /// A thread that was waiting for a lock runs at once. Otherwise its waker would mostly have taken the
-/// lock again by the end of its turn, or would spin for an answer that can't come.
+/// lock again by the end of its turn, or would spin for an answer that can't come. But `ringside race`
+/// tries both ways by itself.
 fn wake(key: Key, most: u64, bits: u32) -> u64 {
     let woken = futex::wake(key, most, bits);
-    if woken == 1 {
+    if woken == 1 && !seeded::follows_a_list() {
         scheduler::hand_over();
     }
     woken

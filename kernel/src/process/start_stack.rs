@@ -15,6 +15,7 @@ use super::elf::{Loaded, Segment};
 use super::{Credentials, caller};
 use crate::fs::random;
 use crate::memory::{Memory, STACK_TOP, user_string};
+use crate::task::seeded;
 
 /// Linux's limits: for one string, and for all with their pointers.
 const MAX_STRING: usize = 128 << 10;
@@ -99,7 +100,8 @@ pub(super) fn auxiliary_vector(
 ) -> [(u32, u64); 15] {
     let Credentials { user, group } = caller::credentials();
     [
-        (AT_SYSINFO_EHDR, vdso),
+        // The vDSO would read the real clock. Without it a C library makes system calls, which read the seeded one.
+        if seeded::is_on() { (AT_IGNORE, 0) } else { (AT_SYSINFO_EHDR, vdso) },
         (AT_HWCAP, cpu::feature_bits()),
         (AT_PAGESZ, PAGE_SIZE),
         (AT_CLKTCK, 100),
@@ -125,6 +127,7 @@ pub(super) fn build(
     environment: &Strings,
     auxiliary: &[(u32, u64)],
 ) -> Result<u64, Errno> {
+    seeded::begin_program();
     random::begin_program();
     let mut top = STACK_TOP - 9; // fresh memory is zero, which ends the path
     let mut push = |bytes: &[u8]| -> Result<u64, Errno> {

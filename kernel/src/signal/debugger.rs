@@ -19,6 +19,10 @@ pub fn attach() {
     IS_ATTACHED.set(true);
 }
 
+pub fn is_awaited() -> bool {
+    READY.is_awaited()
+}
+
 pub fn is_ready() {
     IS_READY.set(true);
     READY.wake_all();

@@ -188,7 +188,7 @@ pub fn sys_utimensat(start: i32, path: UserPtr, times: UserPtr, flags: u32) -> S
 fn new_time(time: Timespec, old: i64) -> Result<i64, Errno> {
     match u32::try_from(time.nanos) {
         Ok(UTIME_OMIT) => Ok(old),
-        Ok(UTIME_NOW) => Ok(clock::date() as i64),
+        Ok(UTIME_NOW) => Ok(clock::real_date() as i64),
         Ok(0..1_000_000_000) => {
             Ok(time.seconds.saturating_mul(NANOS_PER_SECOND as i64).saturating_add(time.nanos))
         }

@@ -6,7 +6,7 @@ use alloc::{collections::VecDeque, rc::Rc};
 use arch::sync::{Global, Lock};
 use arch::{Context, UserContext, cpu};
 
-use super::{Task, timer, usage};
+use super::{Task, seeded, timer, usage};
 use crate::trace;
 
 /// What each CPU would have for itself, if there were several.
@@ -133,7 +133,7 @@ pub fn leave_for_good() -> ! {
 
 fn run_next(preempted: bool) {
     usage::charge_time();
-    let next = READY.lock().pop_front().unwrap_or_else(idle_task);
+    let next = seeded::choose().or_else(|| READY.lock().pop_front()).unwrap_or_else(idle_task);
     if trace::wants(Level::Counts) {
         let (old_table, new_table) = (cpu::page_table(), next.context.page_table_address());
         trace::record(Event::Switch { to: next.id.get(), preempted, old_table, new_table });

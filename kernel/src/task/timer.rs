@@ -7,7 +7,7 @@ use alloc::{boxed::Box, collections::BTreeMap};
 use arch::sync::{Global, Lock};
 use arch::{clock, irq};
 
-use super::{scheduler, seeded};
+use super::scheduler;
 
 /// The longest that a task runs while another is waiting.
 pub const TURN_NANOS: u64 = 10_000_000;
@@ -25,26 +25,23 @@ static TIMERS_MADE: Global<u64> = Global::new(0);
 static RINGS_AT: Global<u64> = Global::new(u64::MAX);
 
 pub fn add(time: u64, action: impl FnOnce() + 'static) -> Timer {
-    let time = if seeded::is_on() { together_with_others(time) } else { time };
     let timer = Timer { time, number: TIMERS_MADE.replace(TIMERS_MADE.get() + 1) };
     DUE.lock().insert(timer, Box::new(action));
     ring_by(time);
     timer
 }
 
-/// Under a seed a sleep runs over a little, so that one which would end near it can end with it.
-fn together_with_others(time: u64) -> u64 {
-    let late = time.saturating_add(seeded::SLACK_NANOS);
-    let next = DUE.lock().range(Timer { time, number: 0 }..).next().map(|(timer, _)| timer.time);
-    next.filter(|next| *next <= late.saturating_add(seeded::SLACK_NANOS)).unwrap_or(late)
-}
-
 pub fn cancel(timer: Timer) {
     DUE.lock().remove(&timer);
 }
 
-pub fn is_anything_due() -> bool {
-    !DUE.lock().is_empty()
+pub fn next_due() -> Option<u64> {
+    DUE.lock().first_key_value().map(|(timer, _)| timer.time)
+}
+
+/// The time of the last thing that is due by `time`.
+pub fn last_due_by(time: u64) -> Option<u64> {
+    DUE.lock().range(..=Timer { time, number: u64::MAX }).next_back().map(|(timer, _)| timer.time)
 }
 
 /// An idle CPU is not woken for turns, so they have to be started again when it has work.
@@ -55,19 +52,11 @@ pub fn start_turns() {
 /// The timer rang.
 pub fn expire() {
     RINGS_AT.set(u64::MAX);
-    if seeded::lets_timers_fire() {
-        let mut now = clock::now();
-        // Under a seed, only those that are due first: how many more are due would differ from run to run.
-        if seeded::is_on()
-            && let Some(first) = DUE.lock().keys().next()
-        {
-            now = now.min(first.time);
-        }
-        while let Some(action) = take_due(now) {
-            action();
-        }
+    let now = clock::now();
+    while let Some(action) = take_due(now) {
+        action();
     }
-    if !scheduler::is_idle() || !seeded::lets_timers_fire() {
+    if !scheduler::is_idle() {
         start_turns();
     }
 }

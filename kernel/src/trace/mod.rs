@@ -28,9 +28,9 @@ pub fn set_thread(tid: i32) {
 
 #[cold]
 pub fn record(event: Event) {
-    let record = Record { time: clock::now(), tid: RUNNING.get(), event };
+    let record = Record { time: clock::real_time(), tid: RUNNING.get(), event };
     // Process 1 has no user's side, so all there is to say of it is when it has the CPU.
-    if record.tid != INIT || matches!(record.event, Event::Switch { .. }) {
+    if record.tid != INIT || matches!(record.event, Event::Switch { .. } | Event::Schedule(_)) {
         batch::add(&record);
     }
     if settings().doubts_stub {

@@ -11,7 +11,7 @@ use linux_raw_sys::general::SIGBUS;
 
 use crate::process::{caller, hooks};
 use crate::table;
-use crate::task::{PerTask, scheduler, usage};
+use crate::task::{PerTask, scheduler, seeded, usage};
 use crate::trace::{self, record, wants};
 
 /// The system call that a thread is in.
@@ -62,11 +62,14 @@ pub fn call_begins(user: &UserContext) {
 pub fn enter_by(user: &UserContext, trap: Trap) {
     if wants(Level::Counts) {
         scheduler::request_work();
-        record_entry(user, Some(trap), wants(Level::Full));
+        match seeded::preempted_after() {
+            Some(last) => step(user, trap, last),
+            None => record_entry(user, Some(trap), wants(Level::Full)),
+        }
     }
 }
 
-/// A seeded schedule has stopped the program, after the instruction at `last`.
+/// `--schedule` or `ringside crash` has stopped the program, after the instruction at `last`.
 pub fn step(user: &UserContext, trap: Trap, last: u64) {
     if wants(Level::Counts) {
         let mut entry = describe(user, Some(trap), wants(Level::Full));

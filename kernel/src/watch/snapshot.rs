@@ -11,7 +11,7 @@ use crate::fs::{ext3, input::HOST_ANSWERED};
 use crate::net::publish;
 use crate::process::{self, INIT, Thread};
 use crate::task::timer;
-use crate::{host, memory, trace};
+use crate::{host, memory, signal::debugger, trace};
 
 const MOST_THREADS: u32 = 64;
 const BYTES_AT_AN_ARGUMENT: usize = 256;
@@ -21,10 +21,11 @@ static HAS_TOLD: Global<bool> = Global::new(false);
 /// No thread can run. Is there anything left that could change that, short of a signal from the host?
 pub fn if_stuck() {
     let has_hope = || {
-        timer::is_anything_due()
+        timer::next_due().is_some()
             || HOST_ANSWERED.is_awaited()
             || ext3::is_disk_busy()
             || publish::has_ports()
+            || debugger::is_awaited()
     };
     if trace::wants(Level::Deaths) && !has_hope() && !HAS_TOLD.replace(true) {
         take(true);
@@ -82,7 +83,8 @@ fn describe_thread(thread: &Thread) {
     let user = thread.task.context.user();
     look::at_mappings(&memory);
     let mut entry = user.describe_entry(None);
-    entry.space = memory.lock().number;
+    (entry.space, entry.page_table) =
+        (memory.lock().number, thread.task.context.page_table_address());
     let seen =
         |address: u64| (address, memory::peek_at_once(&memory, address, BYTES_AT_AN_ARGUMENT));
     entry.seen.memory.extend(user.arguments().map(seen));

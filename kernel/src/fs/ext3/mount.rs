@@ -150,7 +150,7 @@ impl FileSystem {
         self.superblock.incompatible |= NEEDS_RECOVERY;
         self.superblock.read_only_compatible |= LARGE_FILES;
         self.superblock.mounts = self.superblock.mounts.wrapping_add(1);
-        self.superblock.mounted_at = (clock::date() / NANOS_PER_SECOND) as u32;
+        self.superblock.mounted_at = (clock::real_date() / NANOS_PER_SECOND) as u32;
         self.write_superblock_in_place()?;
         self.journal.begin()?;
         _ = self.finish_orphans();
@@ -168,7 +168,7 @@ impl FileSystem {
 
     /// Past the journal, since this is what says whether to look there. Nothing else may be waiting.
     fn write_superblock_in_place(&mut self) -> Result<(), Errno> {
-        self.superblock.written_at = (clock::date() / NANOS_PER_SECOND) as u32;
+        self.superblock.written_at = (clock::real_date() / NANOS_PER_SECOND) as u32;
         self.cache.write(SUPERBLOCK_AT, &self.superblock)?;
         self.cache.take_changed();
         self.device.write(Holding::Metadata, &self.cache.take_logged())?;

@@ -133,7 +133,7 @@ impl InodeOps for Node {
             inode.gid.set(new.owner.gid);
             [&inode.accessed, &inode.modified, &inode.changed]
                 .iter()
-                .for_each(|time| time.set(clock::date() as i64));
+                .for_each(|time| time.set(clock::real_date() as i64));
             fs.save_attributes(&inode, true).map(|()| inode)
         })
     }

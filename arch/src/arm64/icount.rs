@@ -1,0 +1,23 @@
+//! ARM64's part in counting a program's instructions.
+
+pub(crate) use super::exclusive::{note_entry, take_care};
+pub(crate) use super::irq::{start_timer, stop_timer};
+
+use super::UserContext;
+
+/// Those in entry.s that come after RESTORE_REGISTERS has read the clock.
+pub const EXIT_INSTRUCTIONS: u64 = 6;
+
+/// Those in entry.s, until SAVE_REGISTERS has read the clock.
+pub fn entry_instructions(_: &UserContext) -> u64 {
+    6
+}
+
+/// This timer takes its interrupt back when it is set again.
+pub fn is_timer_pending() -> bool {
+    false
+}
+
+pub fn registers(user: &UserContext) -> impl IntoIterator<Item = u64> {
+    user.0.x.into_iter().chain([user.0.sp, user.0.pc, user.0.pstate])
+}

@@ -1,0 +1,72 @@
+//! The clock of a seeded run. An instruction of the program takes a nanosecond, and a system call takes a
+//! microsecond. When every thread is asleep, it jumps.
+
+use abi::schedule::CALL_STEPS;
+use arch::clock::{self, SimulatedTime};
+use arch::sync::Global;
+
+use crate::task::{timer, usage};
+
+/// Sleeps that would end this close together end at once. One by one, their threads could never race.
+const SLACK_NANOS: u64 = 3_000_000;
+/// A sleep of centuries is meant to last for ever, and a jump to its end could overflow the clock.
+const NEVER: u64 = 1 << 62;
+
+static TIME: Global<SimulatedTime> = Global::new(SimulatedTime { now: 0, in_programs: 0 });
+/// The time, less the jumps.
+static STEPS: Global<u64> = Global::new(0);
+/// The timer fires now and then even for a thread that is alone, since CPU time limits are checked then.
+static NEXT_TICK: Global<u64> = Global::new(0);
+
+pub fn start() {
+    STEPS.set(0);
+    set(SimulatedTime { now: 0, in_programs: 0 });
+    note_timer_interrupt();
+    usage::start();
+}
+
+pub fn steps() -> u64 {
+    STEPS.get()
+}
+
+fn set(time: SimulatedTime) {
+    TIME.set(time);
+    clock::simulate(time);
+}
+
+pub fn add_instructions(count: u64) {
+    TIME.update(|time| SimulatedTime { in_programs: time.in_programs + count, ..time });
+    add_steps(count);
+}
+
+pub fn add_call() {
+    add_steps(CALL_STEPS);
+}
+
+pub fn add_steps(count: u64) {
+    STEPS.update(|steps| steps + count);
+    set(SimulatedTime { now: TIME.get().now.saturating_add(count), ..TIME.get() });
+}
+
+pub fn note_timer_interrupt() {
+    NEXT_TICK.set(TIME.get().now.saturating_add(timer::TURN_NANOS));
+}
+
+pub fn until_timer() -> u64 {
+    let time = timer::next_due().unwrap_or(u64::MAX);
+    time.min(NEXT_TICK.get()).saturating_sub(TIME.get().now)
+}
+
+/// Could the next sleep end while a thread is away for one time slice?
+pub fn is_timer_due_soon() -> bool {
+    timer::next_due().is_some_and(|time| time.saturating_sub(TIME.get().now) <= timer::TURN_NANOS)
+}
+
+/// Returns false if there is none.
+pub fn skip_to_next_timer() -> bool {
+    let Some(first) = timer::next_due().filter(|time| *time < NEVER) else { return false };
+    let last = timer::last_due_by(first + SLACK_NANOS).unwrap_or(first);
+    set(SimulatedTime { now: last.max(TIME.get().now), ..TIME.get() });
+    note_timer_interrupt();
+    true
+}
