@@ -1,6 +1,7 @@
 //! A handle on a running machine, for any thread to use.
 
 use abi::channel::{self, ToGuest};
+use abi::schedule::Trial;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 use std::process::ChildStdin;
@@ -58,6 +59,11 @@ impl Remote {
         channel::encode(&mut frame, &message, payload);
         // If the machine has gone, the thread that reads the channel will say why.
         _ = self.0.channel.lock().expect("no writer panics").write_all(&frame);
+    }
+
+    /// With `Plan::Search`. `Event::Tried` answers it.
+    pub fn try_schedule(&self, trial: &Trial) {
+        self.send(ToGuest::Try, &postcard::to_allocvec(trial).expect("a Vec has room"));
     }
 
     /// A hung kernel reads nothing, so a send can block.

@@ -23,6 +23,7 @@ mod output_file;
 mod page;
 mod program;
 mod quiz;
+mod race;
 mod recording;
 mod run;
 mod schedule;
@@ -112,6 +113,11 @@ enum Command {
         after_help = "Examples:\n  ringside crash --mount disk.img save.c\n  ringside crash --mount disk.img --then check.py save.py"
     )]
     Crash(crash::CrashOptions),
+    /// Search a program's schedules for a race or a deadlock
+    #[command(
+        after_help = "Examples:\n  ringside race counter.c\n  CC=gcc ringside race philosophers.c 3\n  ringside race --schedules 50000 --file data.txt update.c"
+    )]
+    Race(race::RaceOptions),
     /// Measure what each kind of crossing costs
     #[command(
         after_help = "Examples:\n  ringside bench\n  ringside bench getppid pipe --linux /boot/vmlinuz\n  ringside bench --icount --json growth"
@@ -187,6 +193,7 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
                 | Command::Debug(_)
                 | Command::Shell { .. }
                 | Command::Crash(_)
+                | Command::Race(_)
         )
     ) {
         lab::use_students_kernel()?;
@@ -203,6 +210,7 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
         Command::Shell { options, arguments } => shell::shell(&options, &arguments),
         Command::Disk(command) => disk::disk(&command),
         Command::Crash(options) => crash::crash(&options),
+        Command::Race(options) => race::race(&options),
         Command::Bench(options) => bench::bench(&options),
         Command::Lab(options) => lab::lab(&options),
         Command::Quiz(options) => quiz::quiz(&options),

@@ -136,7 +136,7 @@ fn listen(
     }
 }
 
-fn says_all_are_blocked(record: &Record) -> bool {
+pub fn says_all_are_blocked(record: &Record) -> bool {
     matches!(&record.event, abi::trace::Event::Snapshot(part) if matches!(**part, Snapshot::End { is_stuck: true, .. }))
 }
 

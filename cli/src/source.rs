@@ -1,6 +1,7 @@
 //! Finds things in the kernel's source by name, so that no line number is written down anywhere; and the
 //! program's own source.
 
+use boot::symbols::Place;
 use std::{borrow::Cow, env, fs, ops::Range, path::Path};
 
 use crate::embedded;
@@ -93,6 +94,15 @@ pub fn text(file: &str) -> Option<Cow<'static, str>> {
         )
     };
     embedded::source(file).map(Cow::from).or_else(|| is_fit().then(users)?)
+}
+
+/// The text of a place's line, fit to print.
+pub fn line_at(place: &Place) -> Option<String> {
+    let (file, number) = place.line.as_ref()?;
+    let text = text(file)?;
+    Some(
+        text.lines().nth((*number as usize).checked_sub(1)?)?.trim().replace(char::is_control, " "),
+    )
 }
 
 impl std::fmt::Display for Span {

@@ -33,6 +33,10 @@ pub fn wrap(text: &str, width: usize, first: &str, later: &str) -> String {
     textwrap::fill(text, options.initial_indent(first).subsequent_indent(later))
 }
 
+pub fn plural(count: usize, word: &str) -> String {
+    format!("{count} {word}{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn duration(nanos: f64) -> String {
     let (value, unit) = [(1e9, "s "), (1e6, "ms"), (1e3, "µs")]
         .into_iter()

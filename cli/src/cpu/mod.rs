@@ -5,9 +5,8 @@ pub mod arm64;
 mod detail;
 pub mod x86_64;
 
-use abi::Arch;
-use abi::call::Kind;
 use abi::trace::{CpuSetup, Entry, Event, Registers, Return, UserAccess};
+use abi::{Arch, call::Kind, schedule};
 use std::{collections::BTreeMap, env, sync::OnceLock};
 
 pub use detail::{Detail, Setting};
@@ -35,6 +34,7 @@ pub struct Cpu {
     /// Was a page fault about a page that is in the page table?
     pub is_page_present: fn(&Entry) -> bool,
     pub disassemble: fn(&Entry, u64) -> Option<String>,
+    pub effects: fn(&schedule::Instruction) -> Effects,
     /// Which rule an instruction broke, for any exception but a page fault.
     pub cause: fn(&Entry) -> String,
 
@@ -133,6 +133,24 @@ pub struct FrameRule {
     /// From there. None is for one that is still in its register.
     pub return_at: Option<i64>,
     pub frame_pointer_at: Option<i64>,
+}
+
+/// What an instruction is about to do.
+pub struct Effects {
+    pub pc: u64,
+    pub sp: u64,
+    /// A system call.
+    pub is_call: bool,
+    pub accesses: Vec<MemoryAccess>,
+    /// It may make progress that shows in no general register: in a vector register, or straight in memory.
+    pub has_hidden_state: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MemoryAccess {
+    pub address: u64,
+    pub size: u64,
+    pub is_write: bool,
 }
 
 pub enum Line {

@@ -6,16 +6,13 @@ use std::fmt::Write;
 
 use super::explore::{EARLY_COMMITS, Exploration, Failure, Outcome};
 use super::state::Model;
-use crate::{failure, strace::quote, style};
+use crate::style::{self, plural};
+use crate::{failure, strace::quote};
 
 const MOST_OUTCOMES: usize = 20;
 const MOST_FILES: usize = 8;
 const MOST_SPANS: usize = 3;
 const MOST_LINES: usize = 6;
-
-pub fn plural(count: usize, word: &str) -> String {
-    format!("{count} {word}{}", if count == 1 { "" } else { "s" })
-}
 
 impl Exploration {
     pub fn report(&self, is_judged: bool, shows_all: bool) -> String {

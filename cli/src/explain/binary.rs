@@ -22,6 +22,7 @@ pub struct Binary {
     /// In order of address.
     functions: Vec<Range<u64>>,
     variables: Vec<(Range<u64>, String)>,
+    main: Option<u64>,
     places: HashMap<u64, Rc<[Place]>>,
     rules: HashMap<u64, Option<FrameRule>>,
 }
@@ -57,6 +58,9 @@ impl Binary {
         let variables = variables
             .filter_map(|symbol| Some((extent(&symbol), elf.strtab.get_at(symbol.st_name)?.into())))
             .collect();
+        let is_main = |name: &str| name == "main";
+        let main =
+            elf.syms.iter().find(|symbol| elf.strtab.get_at(symbol.st_name).is_some_and(is_main));
         let (symbols, segments, (places, rules)) =
             (Symbols::new(&bytes)?, elf.program_headers, Default::default());
         Some(Binary {
@@ -67,6 +71,7 @@ impl Binary {
             debug_frame,
             functions,
             variables,
+            main: main.map(|symbol| symbol.st_value),
             places,
             rules,
         })
@@ -85,6 +90,10 @@ impl Binary {
 
     pub fn places(&mut self, address: u64) -> Rc<[Place]> {
         self.places.entry(address).or_insert_with(|| self.symbols.places(address).into()).clone()
+    }
+
+    pub fn main(&self) -> Option<u64> {
+        self.main
     }
 
     /// Its name and its size.

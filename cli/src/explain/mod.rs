@@ -91,12 +91,7 @@ impl Explainer {
         let (signal, (short, long)) = (signals::name(signal), cpu::trap_name(&crossing.entry));
         let own = self.places.own_line(&crossing.regions, &crossing.entry, crossing.stack());
         let quoted = own.as_ref().and_then(|own| {
-            let (file, number) = own.place.line.as_ref()?;
-            let line = source::text(file)?
-                .lines()
-                .nth((*number as usize).checked_sub(1)?)?
-                .trim()
-                .replace(char::is_control, " ");
+            let ((_, number), line) = (own.place.line.as_ref()?, source::line_at(&own.place)?);
             Some(format!("\n  line {number}: {line:.200}"))
         });
         if crossing.way() != Way::Exception || crossing.is_routine() {

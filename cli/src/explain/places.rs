@@ -28,6 +28,16 @@ pub struct OwnLine {
     pub below: Vec<String>,
 }
 
+/// Who wrote an instruction.
+#[derive(Clone, Copy)]
+pub enum Author {
+    /// With its line, if the source is there.
+    User {
+        line: Option<u32>,
+    },
+    Library,
+}
+
 impl Places {
     pub fn new(files: Files) -> Places {
         Places { files, binaries: HashMap::new(), is_own: HashMap::new() }
@@ -101,9 +111,7 @@ impl Places {
                     .filter(|name| below.last() != Some(name)),
             );
             for place in places.iter() {
-                if place.line.as_ref().is_some_and(|(file, _)| {
-                    *self.is_own.entry(file.clone()).or_insert_with(|| source::is_users(file))
-                }) {
+                if self.is_own(place) {
                     return Some(OwnLine { place: place.clone(), pc, below });
                 }
                 below.push(place.function.replace(char::is_control, "?"));
@@ -122,6 +130,41 @@ impl Places {
             link = None;
         }
         None
+    }
+
+    fn is_own(&mut self, place: &Place) -> bool {
+        place.line.as_ref().is_some_and(|(file, _)| {
+            *self.is_own.entry(file.clone()).or_insert_with(|| source::is_users(file))
+        })
+    }
+
+    /// The innermost line that the user wrote, of those that were inlined at this address.
+    pub fn own_place(&mut self, regions: &Regions, address: u64) -> Option<Place> {
+        let (binary, linked) = self.locate(regions, address)?;
+        binary.places(linked).iter().find(|place| self.is_own(place)).cloned()
+    }
+
+    /// For a program that came without its source, this can only go by the names of files and functions.
+    pub fn author(&mut self, regions: &Regions, address: u64) -> Author {
+        const LIBRARY_NAMES: [&str; 9] =
+            ["_", "pthread_", "start", "sem_", "std::", "core::", "alloc::", "<", "runtime."];
+        if let Some(place) = self.own_place(regions, address) {
+            return Author::User { line: place.line.map(|(_, number)| number) };
+        }
+        let is_shared_library =
+            region_at(regions, address).is_none_or(|region| label(region).contains(".so"));
+        let Some((binary, linked)) = self.locate(regions, address).filter(|_| !is_shared_library)
+        else {
+            return Author::Library;
+        };
+        let function =
+            binary.places(linked).last().map(|place| place.function.clone()).unwrap_or_default();
+        let main = binary.main().map(|main| binary.places(main));
+        let has_source = main.is_some_and(|places| places.iter().any(|place| self.is_own(place)));
+        if has_source || LIBRARY_NAMES.iter().any(|start| function.starts_with(start)) {
+            return Author::Library;
+        }
+        Author::User { line: None }
     }
 
     /// The name of a global variable in the file whose code is at `pc`, the offset in it, and its size.

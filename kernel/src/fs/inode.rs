@@ -115,6 +115,8 @@ pub struct Inode {
     /// How many `File`s may write it, and how many programs are running from it. One must be 0.
     pub writers: Cell<u32>,
     pub runners: Cell<u32>,
+    /// Since `ringside race` last looked.
+    pub was_opened_to_write: Cell<bool>,
     /// This run has changed its bytes, or has made it on a disk.
     pub is_rewritten: Cell<bool>,
 }
@@ -209,6 +211,7 @@ impl Inode {
             turns: (HAS_A_DISK.get() && matches!(mode & S_IFMT, S_IFREG | S_IFDIR))
                 .then(Box::default),
             writers: Cell::new(0),
+            was_opened_to_write: Cell::new(false),
             runners: Cell::new(0),
             is_rewritten: Cell::new(false),
             removed_names: Cell::new(0),

@@ -26,6 +26,13 @@ pub(super) fn init() {
     BYTES.lock().reserve(MAX_PAYLOAD);
 }
 
+/// For another run of the program, which the host gives the same input.
+pub fn restart() {
+    BYTES.lock().clear();
+    RECEIVED.set(0);
+    ANSWER.set(None);
+}
+
 /// Moves at least one byte, unless the input has ended. Fails with EAGAIN if there is none yet.
 pub fn read(buffer: &mut UserBuffer) -> Result<(), Errno> {
     while BYTES.lock().is_empty() {

@@ -2,7 +2,9 @@
 //! orphans, and hands back what is to be kept.
 
 mod mount;
+mod rollback;
 mod save;
+mod search;
 mod shutdown;
 mod unpack;
 
@@ -38,23 +40,29 @@ fn run(user: &mut UserContext) {
     if let Some(mount) = launch.mount.as_ref().filter(|mount| mount.only_recovers) {
         mount::recover_on_request(mount);
     }
+    let Scheduling { plan, has_launcher } = SCHEDULING.wait();
     if let Some(seed) = launch.schedule {
         hooks::start_watching();
-        let Scheduling { plan, has_launcher } = SCHEDULING.wait();
         let schedule = match plan {
+            Plan::None => Schedule::Seed(seed),
             Plan::Follow(switches) => Schedule::Switches(switches.clone()),
-            _ => Schedule::Seed(seed),
+            Plan::Search => search::run_on_request(user, launch),
         };
         seeded::start(schedule, *has_launcher);
     }
+    let wait_status = run_to_its_end(user, launch);
+    shutdown::finish(launch, wait_status, exit::last_killed_for_memory() == PROGRAM)
+}
+
+/// Returns the program's wait status.
+fn run_to_its_end(user: &UserContext, launch: &Launch) -> u32 {
     start_program(user, launch).expect("too little memory to boot");
-    let program = loop {
+    loop {
         match wait::wait_for_child(Children::Any, WEXITED) {
-            Ok(Some(child)) if child.pid == PROGRAM => break child,
+            Ok(Some(child)) if child.pid == PROGRAM => return child.status,
             _ => continue,
         }
-    };
-    shutdown::finish(launch, program.status, exit::last_killed_for_memory() == PROGRAM)
+    }
 }
 
 fn start_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
@@ -94,7 +102,7 @@ fn load_program(user: &mut UserContext, launch: &Launch) -> Result<(), Errno> {
         debugger::attach();
         memory::populate(&caller::memory());
     }
-    watch::start(launch.trace);
+    watch::start(search::trace_settings(launch));
     Ok(())
 }
 
@@ -118,7 +126,7 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
         ToGuest::Link(link, news) => publish::hear(link, news, payload),
         ToGuest::RecoverAgain => mount::recover_again(),
         ToGuest::DebuggerIsReady => debugger::is_ready(),
-        ToGuest::Try => {}
+        ToGuest::Try => search::try_this(payload),
         ToGuest::Stop => {
             watch::snapshot::take(false);
             trace::from_host(None);

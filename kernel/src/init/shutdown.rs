@@ -34,6 +34,10 @@ pub fn note_signal(number: u32) {
     }
 }
 
+pub fn forget_signal() {
+    ASKED_BY.set(None);
+}
+
 pub fn kill_everyone() {
     note_signal(SIGKILL);
     for process in others() {
@@ -57,7 +61,7 @@ pub fn finish(launch: &Launch, wait_status: u32, out_of_memory: bool) -> ! {
 }
 
 /// Returns the host's signal, if it took one to end them.
-fn wait_for_others(wait_status: u32, deadline: Option<u64>) -> Option<u32> {
+pub fn wait_for_others(wait_status: u32, deadline: Option<u64>) -> Option<u32> {
     // A program may take Ctrl-C in its stride, and then that was no request to end the run.
     if ASKED_BY.get().is_some_and(|number| ![wait_status, SIGTERM, SIGKILL].contains(&number)) {
         ASKED_BY.set(None);

@@ -26,7 +26,7 @@ static LISTINGS: Lock<BTreeMap<(Path, u64), Vec<Listed>>> = Lock::new(BTreeMap::
 static GROWTH: Global<usize> = Global::new(0);
 
 /// In an overlay, the host's entries have the positions from here on.
-const BELOW: u64 = 1 << 40;
+pub const BELOW: u64 = 1 << 40;
 
 /// Each has its path, which for the root is empty.
 struct Folder(Path);

@@ -148,3 +148,8 @@ impl Socket {
         }
     }
 }
+
+/// For another run of the program, which should get the same ones.
+pub fn restart_spare_ports() {
+    LAST_SPARE.set(*SPARE_PORTS.start());
+}

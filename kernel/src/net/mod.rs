@@ -13,7 +13,7 @@ pub mod publish;
 mod socket;
 mod transfer;
 
-pub use address::Address;
+pub use address::{Address, restart_spare_ports};
 pub use connect::MOST_BACKLOG;
 pub use file::OpenSocket;
 pub use in_flight::InFlight;

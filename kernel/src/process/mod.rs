@@ -23,7 +23,9 @@ pub mod wait;
 pub use crate::task::Pid;
 pub use credentials::{Credentials, Ids};
 pub use registry::{MAX_PID, any_in_group, current, first_from, forget_current, with_current};
-pub use registry::{all, find, find_by_any_id, find_or_current, find_thread, in_group};
+pub use registry::{
+    all, find, find_by_any_id, find_or_current, find_thread, in_group, restart_ids,
+};
 pub use settings::Settings;
 
 use abi::errno::Errno;

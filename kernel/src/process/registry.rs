@@ -78,6 +78,11 @@ pub(super) fn count() -> usize {
     THREADS.lock().len().max(PROCESSES.lock().len())
 }
 
+/// Once only process 1 is left.
+pub fn restart_ids() {
+    LAST_PID.set(INIT);
+}
+
 pub(super) fn next_pid() -> Pid {
     loop {
         let pid = LAST_PID.get() % MAX_PID + 1;

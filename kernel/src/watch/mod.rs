@@ -23,6 +23,7 @@ struct Call {
 }
 
 static CALLS: PerTask<Call> = PerTask::new();
+static HAS_BEGUN: Global<bool> = Global::new(false);
 static STACKS_RECORDED: Global<u32> = Global::new(0);
 
 pub fn start(settings: Settings) {
@@ -30,7 +31,8 @@ pub fn start(settings: Settings) {
     if wants(Level::Counts) {
         hooks::start_watching();
     }
-    if wants(Level::Deaths) {
+    // A search runs the program many times, and once is enough.
+    if wants(Level::Deaths) && !HAS_BEGUN.replace(true) {
         let (cpu, slots) = (Box::new(cpu::setup()), table::HANDLERS.len() as u32);
         record(Event::Begin { cpu, calls: table::describe(), slots });
         trace::flush(); // now, in case the program's first crossing brings a student's kernel down
@@ -51,10 +53,7 @@ pub fn call_begins(user: &UserContext) {
     if wants(Level::Arguments) {
         record_entry(user, None, wants(Level::Full));
     }
-    if STACKS_RECORDED.get() < trace::settings().stacks {
-        STACKS_RECORDED.update(|count| count + 1);
-        record(Event::Stack(look::at_stack(&caller::memory(), user, false)));
-    }
+    record_stack(user);
     let (number, arguments) = (user.number(), user.arguments());
     CALLS.set(&scheduler::current(), Call { number, arguments, cpu_nanos_at_start: cpu_nanos() });
 }
@@ -66,6 +65,9 @@ pub fn enter_by(user: &UserContext, trap: Trap) {
             Some(last) => step(user, trap, last),
             None => record_entry(user, Some(trap), wants(Level::Full)),
         }
+        if seeded::is_on() && matches!(trap, Trap::Interrupt(_)) {
+            record_stack(user);
+        }
     }
 }
 
@@ -76,6 +78,13 @@ pub fn step(user: &UserContext, trap: Trap, last: u64) {
         entry.cause = Cause::Step { last };
         entry.seen.memory.extend(look::at_instruction(last).memory);
         record(Event::Enter(entry));
+    }
+}
+
+fn record_stack(user: &UserContext) {
+    if STACKS_RECORDED.get() < trace::settings().stacks {
+        STACKS_RECORDED.update(|count| count + 1);
+        record(Event::Stack(look::at_stack(&caller::memory(), user, false)));
     }
 }
 

@@ -1,5 +1,6 @@
 //! ARM64.
 
+mod effects;
 mod facts;
 mod story;
 mod stub;
@@ -79,6 +80,7 @@ pub static CPU: Cpu = Cpu {
     is_past: |entry| frame(entry).class() == arm64::class::STEP,
     is_page_present: traps::is_page_present,
     disassemble: traps::disassemble,
+    effects: effects::of,
     cause: traps::cause,
     call_in: story::way_in,
     trap_in: story::way_in,

@@ -1,6 +1,7 @@
 //! x86-64.
 
 mod cause;
+mod effects;
 mod facts;
 mod frames;
 pub mod setup;
@@ -69,6 +70,7 @@ pub static CPU: Cpu = Cpu {
     is_past: traps::is_trap,
     is_page_present: traps::is_page_present,
     disassemble: traps::disassemble,
+    effects: effects::of,
     cause: cause::of,
     call_in: story::call_in,
     trap_in: story::trap_in,

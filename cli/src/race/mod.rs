@@ -1,0 +1,109 @@
+//! `ringside race`: runs a program under many schedules, and shows the different ways in which it can end.
+//!
+//! runner.rs runs one schedule. footprint.rs and sharing.rs find the places at which a preemption could matter,
+//! frontier.rs and search.rs decide what to try next, and the rest puts the result into words.
+
+mod footprint;
+mod frontier;
+mod pool;
+mod replay;
+mod report;
+mod runner;
+mod search;
+mod sharing;
+
+use abi::schedule::Plan;
+use anyhow::{Result, ensure};
+use clap::{Args, value_parser};
+use std::env;
+use std::ffi::OsString;
+use std::time::{Duration, Instant};
+
+use crate::options::ProgramOptions;
+use crate::schedule::Schedule;
+use crate::style::{self, PLAIN, Progress};
+use pool::Pool;
+use runner::Setup;
+
+const USUAL_SCHEDULES: u32 = 6000;
+/// Without `--timeout`. The search is bounded by its work, so this is only for a kernel that hangs.
+const TIME_PER_SCHEDULE: Duration = Duration::from_millis(50);
+const LEAST_TIME: Duration = Duration::from_secs(120);
+
+#[derive(Args)]
+#[command(
+    mut_arg("saves", |option| option.hide(true)),
+    mut_arg("disk", |option| option.hide(true)),
+    mut_arg("mount", |option| option.hide(true)),
+    mut_arg("published", |option| option.hide(true)),
+    mut_arg("schedule", |option| option.hide(true)),
+    mut_arg("kvm", |option| option.hide(true)),
+    mut_arg("icount", |option| option.hide(true)),
+    mut_arg("timeout", |option| option.help("Stop the search after so long, and report what it has found; 0 means never"))
+)]
+pub struct RaceOptions {
+    /// Do as much work as this many schedules of a short program take
+    #[arg(long, value_name = "N", default_value_t = USUAL_SCHEDULES, value_parser = value_parser!(u32).range(1..=1_000_000))]
+    schedules: u32,
+    /// Show every outcome, and all of its output
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    program: ProgramOptions,
+}
+
+pub fn race(options: &RaceOptions) -> Result<u8> {
+    let mut run = options.program.run.clone();
+    ensure!(
+        run.saves.is_empty()
+            && run.disk.is_none()
+            && run.mount.is_none()
+            && run.published.is_empty(),
+        "`race` runs the program thousands of times from the same start, so it takes no --save, --disk, --mount or --publish. --file brings files in"
+    );
+    ensure!(
+        run.schedule.is_none(),
+        "`race` chooses the schedules itself. To repeat one: ringside run --schedule"
+    );
+    ensure!(!run.kvm, "`race` needs the emulator to count instructions, so it takes no --kvm");
+    let time = run.timeout.take().unwrap_or(LEAST_TIME.max(TIME_PER_SCHEDULE * options.schedules));
+    run.schedule = Some(Schedule::Switches(Vec::new()));
+    let mut job = ProgramOptions { run, command: options.program.command.clone() }.job()?;
+    job.scheduling.plan = Plan::Search;
+
+    let deadline = Instant::now().checked_add(time).filter(|_| !time.is_zero());
+    let (setup, progress) = (Setup::new(job), Progress::even_in_a_log());
+    let mut findings = Pool::with(&setup, deadline, |pool| {
+        search::search(pool, options.schedules as u64, &progress)
+    })?;
+    progress.show("repeating the outcomes, to explain them");
+    let text = report::write(&mut findings, &setup, options.all, &|schedule| {
+        repeat_command(options, schedule)
+    })?;
+    drop(progress);
+    style::line(PLAIN, text.trim_end())?;
+    Ok(findings.outcomes.iter().any(|outcome| outcome.end.is_failure()) as u8)
+}
+
+/// The user's own command line, with `run` for `race`, and without the options that only `race` has.
+fn repeat_command(options: &RaceOptions, schedule: &Schedule) -> String {
+    let typed: Vec<OsString> = env::args_os().skip(1).collect();
+    let (before, command) = typed.split_at(typed.len() - options.program.command.len());
+    let mut before: Vec<OsString> = before.to_vec();
+    before.remove(before.iter().position(|word| word == "race").expect("it is this command"));
+    let (mut before, mut words) = (before.iter(), Vec::new());
+    while let Some(word) = before.next() {
+        let text = word.to_string_lossy();
+        match text.split('=').next() {
+            Some("--schedules" | "--timeout") if !text.contains('=') => _ = before.next(),
+            Some("--schedules" | "--timeout" | "--all") => {}
+            _ => words.push(word),
+        }
+    }
+    let quote = |word: &OsString| {
+        let word = word.to_string_lossy();
+        shlex::try_quote(&word).map_or(String::new(), |quoted| quoted.into_owned())
+    };
+    let words: Vec<String> = words.into_iter().chain(command).map(quote).collect();
+    format!("ringside run --schedule {schedule} {}", words.join(" "))
+}

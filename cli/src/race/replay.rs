@@ -1,0 +1,123 @@
+//! Runs an outcome's schedule again on a new machine, with a trace. That checks that it repeats, and shows where
+//! each preemption fell and what went wrong.
+
+use abi::schedule::Trial;
+use abi::trace::{Cause, Event, Level, Record, Settings};
+use anyhow::Result;
+use boot::{Ending, stdio::Tracer, symbols::Place};
+use std::time::{Duration, Instant};
+
+use super::runner::{End, Runner, Setup};
+use super::search::Outcome;
+use crate::coroner::Coroner;
+use crate::crossing::{Crossing, Tracker, Way};
+use crate::explain::places::{self, Places};
+use crate::{source, style::plural};
+
+const MOST_PREEMPTIONS: usize = 4;
+const STACKS: u32 = 2000;
+/// A trace of a long run can take much longer than the run, and its explanation is not worth that.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Lines of text. None if the run did not end the same way.
+pub fn explain(setup: &Setup, outcome: &Outcome) -> Result<Option<String>> {
+    let trace = Settings { level: Level::Full, stacks: STACKS, ..Settings::OFF };
+    let trial =
+        Trial { switches: outcome.switches.clone(), limit: outcome.limit, observed: 0..0, trace };
+    let run = Runner::new(setup, Some(Instant::now() + PATIENCE)).run(&trial)?;
+    let Some(run) = run else { return Ok(Some(String::new())) };
+    let expected = if outcome.end == End::Livelock { End::Unfinished } else { outcome.end };
+    if (run.end, &run.output) != (expected, &outcome.output) {
+        return Ok(None);
+    }
+    let mut text = preemptions(&run.records, &mut Places::new(setup.job.files.clone()), outcome);
+    let mut coroner = Coroner::new(&setup.job);
+    coroner.feed(run.records)?;
+    match outcome.end {
+        End::Killed(signal) if !run.is_cut => {
+            text += &format!("It is killed by {}\n", coroner.cause_of_death(signal))
+        }
+        _ => text.extend(
+            coroner.hangs.last_word(Ending::TimedOut).map(|report| report.text("Then ", "")),
+        ),
+    }
+    Ok(Some(text))
+}
+
+fn preemptions(records: &[Record], places: &mut Places, outcome: &Outcome) -> String {
+    let mut tracker = Tracker::default();
+    let mut crossings: Vec<Crossing> =
+        records.iter().filter_map(|record| tracker.feed(record)).collect();
+    crossings.extend(tracker.finish());
+    crossings
+        .retain(|crossing| crossing.way() == Way::Interrupt && next_thread(crossing).is_some());
+    crossings.sort_by_key(|crossing| crossing.start);
+    let mut text = String::new();
+    for crossing in crossings.iter().take(MOST_PREEMPTIONS) {
+        text += &preemption(crossing, places);
+    }
+    match outcome.simplicity.0 {
+        0 => text += "No thread is preempted: each runs until it blocks or ends.\n",
+        count if count > MOST_PREEMPTIONS => {
+            text += &format!(
+                "There are {} in all. A thread is also preempted when its time slice ends.\n",
+                plural(count, "preemption")
+            )
+        }
+        _ => {}
+    }
+    text
+}
+
+fn next_thread(crossing: &Crossing) -> Option<i32> {
+    crossing.events().find_map(|event| match event {
+        Event::Switch { to, preempted: true, .. } if *to != crossing.tid => Some(*to),
+        _ => None,
+    })
+}
+
+fn preemption(crossing: &Crossing, places: &mut Places) -> String {
+    let (regions, pc) = (&crossing.regions, crossing.entry.pc);
+    let heading = format!(
+        "Thread {} is preempted, and thread {} runs:",
+        crossing.tid,
+        next_thread(crossing).unwrap_or(0)
+    );
+    let last = if let Cause::Step { last } = crossing.entry.cause { Some(last) } else { None };
+    let own = places.own_line(regions, &crossing.entry, crossing.stack());
+    let Some(own) = own else {
+        let after = last
+            .map_or(String::new(), |last| format!("  after  {}\n", places.code_at(crossing, last)));
+        return format!("{heading}\n{after}  before {}\n", places.code_at(crossing, pc));
+    };
+    if !own.below.is_empty() {
+        return format!("{heading}\n  {}{}\n", places::whereabouts(&own), quoted(&own.place));
+    }
+    // If a library's function has just returned, what counts is the line that called it.
+    let earlier = last.and_then(|last| places.own_place(regions, last));
+    let caller =
+        || places.own_place(regions, pc - 1).filter(|place| place.function == own.place.function);
+    match (earlier.or_else(caller), last) {
+        (Some(earlier), _) if earlier.line != own.place.line => {
+            format!("{heading}\n  after  {}\n  before {}\n", line(&earlier), line(&own.place))
+        }
+        (Some(_), Some(last)) => {
+            let [last, next] = [last, pc].map(|at| {
+                (crossing.machine().disassemble)(&crossing.entry, at).unwrap_or_default()
+            });
+            format!(
+                "{heading}\n  inside {}\n  after `{last}` and before `{next}`\n",
+                line(&own.place)
+            )
+        }
+        _ => format!("{heading}\n  before {}\n", line(&own.place)),
+    }
+}
+
+fn line(place: &Place) -> String {
+    places::shown(place) + &quoted(place)
+}
+
+fn quoted(place: &Place) -> String {
+    source::line_at(place).map_or(String::new(), |line| format!(": {line:.100}"))
+}

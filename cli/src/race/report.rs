@@ -1,0 +1,168 @@
+//! The findings, in words.
+
+use anyhow::Result;
+use std::collections::HashSet;
+
+use super::frontier::Coverage;
+use super::replay;
+use super::runner::{End, Output, Setup};
+use super::search::{Findings, Outcome};
+use crate::schedule::Schedule;
+use crate::strace::signals;
+use crate::style::{self, plural};
+
+const MOST_OUTCOMES: usize = 5;
+const MOST_LINES: usize = 6;
+/// Each takes a boot.
+const MOST_EXPLAINED: usize = 20;
+
+/// `command` gives the command that repeats a schedule.
+pub fn write(
+    findings: &mut Findings,
+    setup: &Setup,
+    shows_all: bool,
+    command: &dyn Fn(&Schedule) -> String,
+) -> Result<String> {
+    findings.outcomes.sort_by_key(|outcome| (outcome.end.is_failure(), outcome.simplicity));
+    let (outcomes, tried) = (&findings.outcomes, plural(findings.tried as usize, "schedule"));
+    let mut text = format!("Tried {tried}, with {}.\n", plural(outcomes.len(), "outcome"));
+    let mut shown = by_interest(outcomes);
+    let explained: Vec<usize> = shown.iter().copied().take(MOST_EXPLAINED).collect();
+    shown.truncate(if shows_all { usize::MAX } else { MOST_OUTCOMES });
+    shown.sort_unstable();
+    for (number, index) in (1..).zip(&shown) {
+        let outcome = &outcomes[*index];
+        let mut body = excerpt(&outcome.output, &outcomes[shown[0]].output, shows_all);
+        if outcome.end != End::Exited(0) || outcomes.len() > 1 {
+            if explained.contains(index)
+                && (outcome.end.is_failure() || !outcome.switches.is_empty())
+            {
+                body += &replay::explain(setup, outcome)?
+                    .unwrap_or("A second run under this schedule ended in another way.\n".into());
+            }
+            let input = if setup.has_read_input() { ", with the same input" } else { "" };
+            body += &format!(
+                "To repeat it{input}: {}\n",
+                command(&Schedule::Switches(outcome.switches.clone()))
+            );
+        }
+        let count = plural(outcome.count as usize, "schedule");
+        text += &format!(
+            "\nOutcome {number}, in {count}: {}\n{}",
+            ending(outcome),
+            textwrap::indent(&body, "  ")
+        );
+    }
+    if shown.len() < outcomes.len() {
+        text += &format!("\n--all shows the other {}.\n", outcomes.len() - shown.len());
+    }
+    Ok(format!("{text}\n{}", style::wrap(&verdict(findings).join(" "), style::WIDE, "", "")))
+}
+
+/// Indexes. First comes the simplest outcome with each way of ending, then the other failures, and then the rest.
+fn by_interest(outcomes: &[Outcome]) -> Vec<usize> {
+    let mut ends = HashSet::new();
+    let mut order: Vec<(bool, bool, usize)> = (0..)
+        .zip(outcomes)
+        .map(|(index, outcome)| (!ends.insert(outcome.end), !outcome.end.is_failure(), index))
+        .collect();
+    order.sort_unstable();
+    order.into_iter().map(|(.., index)| index).collect()
+}
+
+fn ending(outcome: &Outcome) -> String {
+    match outcome.end {
+        End::Exited(0) => "exited with 0".into(),
+        End::Exited(code) => format!("FAILED, exited with {code}"),
+        End::Killed(signal) => format!("FAILED, killed by {}", signals::name(signal)),
+        End::OutOfMemory => "FAILED, ran out of memory".into(),
+        End::Deadlock => "FAILED, a deadlock".into(),
+        End::Livelock => {
+            "FAILED, a livelock. Every thread that is not blocked spins, and none gets anywhere"
+                .into()
+        }
+        End::Unfinished => format!(
+            "still running after {} million instructions, and was stopped",
+            outcome.limit / 1_000_000
+        ),
+    }
+}
+
+/// Of a long output, the part where it first differs from the `first` that is shown.
+fn excerpt(output: &Output, first: &Output, shows_all: bool) -> String {
+    let [text, first_text] = [output, first].map(|output| String::from_utf8_lossy(&output.start));
+    let lines: Vec<&str> = text.lines().collect();
+    let most = if shows_all { lines.len() } else { MOST_LINES };
+    let same =
+        lines.iter().zip(first_text.lines()).take_while(|(one, other)| *one == other).count();
+    let start = same.saturating_sub(1).min(lines.len().saturating_sub(most));
+    let mut excerpt = String::new();
+    if start > 0 {
+        excerpt += &format!("({} before these)\n", plural(start, "line"));
+    }
+    for line in lines.iter().skip(start).take(most) {
+        let line = line.replace(|letter: char| letter.is_control() && letter != '\t', "?");
+        excerpt += &if shows_all { format!("| {line}\n") } else { format!("| {line:.200}\n") };
+    }
+    if output.length > output.start.len() {
+        excerpt += &format!("(it printed {} in all)\n", plural(output.length, "byte"));
+    } else if start + most < lines.len() {
+        excerpt += &format!("(and {} more)\n", plural(lines.len() - start - most, "line"));
+    }
+    excerpt
+}
+
+/// Sentences.
+fn verdict(findings: &Findings) -> Vec<String> {
+    let outcomes = &findings.outcomes;
+    let failures = outcomes.iter().filter(|outcome| outcome.end.is_failure()).count();
+    let mut sentences: Vec<String> = Vec::new();
+    if findings.has_timed_out {
+        sentences.push("The time ran out before the search was done.".into());
+    }
+    if findings.is_unrepeatable {
+        sentences.push("The program does not always do the same under the same schedule, so the search may have missed some. Does it use the times or inode numbers of files, or the CPU's own counter?".into());
+    }
+    if failures > 0 && outcomes.iter().all(|outcome| outcome.end.is_failure()) {
+        sentences
+            .push("Every schedule that was tried failed, so the cause may not be a race.".into());
+    } else if failures > 0 {
+        sentences.push(format!("{failures} of {} failed.", plural(outcomes.len(), "outcome")));
+    } else if !outcomes.is_empty() {
+        sentences.extend(what_a_pass_shows(findings));
+    }
+    sentences
+}
+
+fn what_a_pass_shows(findings: &Findings) -> Vec<String> {
+    const PLACES: &str = "before a library call, a system call or an access to memory that threads were seen to share";
+    const LIMITS: &str = "So may one that needs other input, a preemption inside a library's function, or several CPUs that reorder their accesses to memory.";
+    let is_short = !findings.is_partial;
+    let mut sentences: Vec<String> = vec!["No schedule that was tried failed.".into()];
+    match findings.coverage {
+        Coverage::Everything if is_short && findings.tried == 1 => {
+            return vec!["The program never had two threads or processes that could run at once, so there was no other schedule to try.".into()];
+        }
+        Coverage::Everything if is_short => sentences.push(format!(
+            "They include every schedule whose preemptions come {PLACES}. That is no proof: a bug that needs a thread to be delayed for longer than 10 ms may remain. {LIMITS}"
+        )),
+        Coverage::UpTo { preemptions, choices } if is_short => {
+            let choices = match choices {
+                None => String::new(),
+                Some(0) => ", in which threads otherwise run in the order that they become ready".into(),
+                Some(count) => format!(", and up to {} of a thread out of its usual order", plural(count as usize, "other choice")),
+            };
+            sentences.push(format!(
+                "They include every schedule with up to {} {PLACES}{choices}. The rest are a sample. That is no proof: a bug that needs more may remain. {LIMITS}",
+                plural(preemptions as usize, "preemption")
+            ));
+        }
+        _ => sentences.push(
+            "But the program is too long to search: these schedules are a small sample, and show very little. Most races need only one pass through a loop, so make the loops short, use fewer threads, and try again.".into(),
+        ),
+    }
+    if findings.outcomes.iter().filter(|outcome| outcome.end == End::Exited(0)).count() > 1 {
+        sentences.push("The output depends on the schedule. If some of it is wrong, have the program check it and exit with 1.".into());
+    }
+    sentences
+}
