@@ -39,13 +39,10 @@ impl Tracer for Coroner {
             let report = self.hangs.feed(&record, &self.tracker, &mut self.explainer.places);
             text.extend(report.map(|report| report.text("ringside: ", "")));
             // The stack is the last that is said of a death.
-            if matches!(record.event, Event::Stack(_)) {
-                self.deaths.extend(
-                    self.tracker
-                        .finish()
-                        .into_iter()
-                        .filter_map(|crossing| Some((crossing.signal()?, crossing))),
-                );
+            if let (Event::Stack(_), Some(crossing)) =
+                (&record.event, self.tracker.current(record.tid))
+            {
+                self.deaths.extend(crossing.signal().map(|signal| (signal, crossing.clone())));
             }
         }
         Ok(text.into_bytes())

@@ -10,6 +10,7 @@ use crate::sync::Global;
 
 const DISTRIBUTOR: u64 = 0x0800_0000;
 const ENABLE_BITS: u64 = DISTRIBUTOR + 0x100;
+const PRIORITY_BYTES: u64 = DISTRIBUTOR + 0x400;
 const TARGET_BYTES: u64 = DISTRIBUTOR + 0x800;
 const INTERFACE: u64 = 0x0801_0000;
 const PRIORITY_MASK: u64 = INTERFACE + 0x04;
@@ -22,6 +23,8 @@ pub(super) fn init() {
     register(DISTRIBUTOR).write(1);
     register(PRIORITY_MASK).write(0xff); // lets every priority through
     register(INTERFACE).write(1);
+    // A higher number is less urgent. If the timer came first, one that fires again and again could starve a device.
+    register(PRIORITY_BYTES + interrupt::TIMER / 4 * 4).write(0x80 << (interrupt::TIMER % 4 * 8));
     enable(interrupt::TIMER);
 }
 

@@ -31,7 +31,15 @@ pub struct Access {
     pub address: u64,
     pub size: u64,
     pub is_write: bool,
-    pub is_on_own_stack: bool,
+    /// Of the thread that made it.
+    pub stack_pointer: u64,
+}
+
+impl Access {
+    pub fn is_on_own_stack(&self) -> bool {
+        let offset = self.address.wrapping_sub(self.stack_pointer).wrapping_add(BELOW_THE_STACK);
+        matches!(self.space, Space::Private(_)) && offset < BELOW_THE_STACK + ABOVE_THE_STACK
+    }
 }
 
 pub struct Operation {
@@ -239,8 +247,6 @@ impl Reading {
 
 fn locate(regions: &Regions, owner: i32, sp: u64, access: MemoryAccess) -> Access {
     let MemoryAccess { address, size, is_write } = access;
-    let is_on_own_stack =
-        address.wrapping_sub(sp).wrapping_add(BELOW_THE_STACK) < BELOW_THE_STACK + ABOVE_THE_STACK;
     match region_at(regions, address).filter(|region| region.rights[3] == b's') {
         Some(region) => {
             let mut hasher = DefaultHasher::new();
@@ -251,9 +257,9 @@ fn locate(regions: &Regions, owner: i32, sp: u64, access: MemoryAccess) -> Acces
                 address,
                 size,
                 is_write,
-                is_on_own_stack: false,
+                stack_pointer: sp,
             }
         }
-        None => Access { space: Space::Private(owner), address, size, is_write, is_on_own_stack },
+        None => Access { space: Space::Private(owner), address, size, is_write, stack_pointer: sp },
     }
 }

@@ -52,13 +52,19 @@ fn preemptions(records: &[Record], places: &mut Places, outcome: &Outcome) -> St
     crossings
         .retain(|crossing| crossing.way() == Way::Interrupt && next_thread(crossing).is_some());
     crossings.sort_by_key(|crossing| crossing.start);
-    let mut text = String::new();
-    for crossing in crossings.iter().take(MOST_PREEMPTIONS) {
+    let (mut text, count) = (String::new(), outcome.simplicity.0);
+    // Of many, nearly all come at the end of a time slice, and only the first few can be the cause.
+    let shown = if count > MOST_PREEMPTIONS {
+        (outcome.simplicity.1.preemptions as usize).max(1)
+    } else {
+        count
+    };
+    for crossing in crossings.iter().take(shown) {
         text += &preemption(crossing, places);
     }
-    match outcome.simplicity.0 {
+    match count {
         0 => text += "No thread is preempted: each runs until it blocks or ends.\n",
-        count if count > MOST_PREEMPTIONS => {
+        _ if count > shown => {
             text += &format!(
                 "There are {} in all. A thread is also preempted when its time slice ends.\n",
                 plural(count, "preemption")

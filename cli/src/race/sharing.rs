@@ -47,7 +47,7 @@ fn words_of(access: &Access) -> RangeInclusive<u64> {
 }
 
 fn user(tid: i32, access: &Access) -> User {
-    User { tid, is_write: access.is_write, is_on_own_stack: access.is_on_own_stack }
+    User { tid, is_write: access.is_write, is_on_own_stack: access.is_on_own_stack() }
 }
 
 impl Sharing {
@@ -77,11 +77,16 @@ impl Sharing {
     fn is_shared(&self, tid: i32, access: &Access) -> bool {
         let mut users =
             words_of(access).filter_map(|word| self.words.get(&(access.space, word))).flatten();
-        let unmaps_it = |(space, other, start, size): &(Space, i32, u64, u64)| {
-            *space == access.space && *other != tid && access.address.wrapping_sub(*start) < *size
+        // A thread's own stack is unmapped only once it has ended.
+        let unmaps_it = |&(space, other, start, size): &(Space, i32, u64, u64)| {
+            let holds = |address: u64| address.wrapping_sub(start) < size;
+            space == access.space
+                && other != tid
+                && holds(access.address)
+                && !holds(access.stack_pointer)
         };
         users.any(|other| other.conflicts_with(user(tid, access)))
-            || (!access.is_on_own_stack && self.unmapped.iter().any(unmaps_it))
+            || self.unmapped.iter().any(unmaps_it)
     }
 
     /// One before each system call and each access to shared memory. Of the places that are as good, it takes
