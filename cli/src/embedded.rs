@@ -66,6 +66,11 @@ pub fn may_triple_fault() -> bool {
     OWN.get().is_some_and(|own| own.may_triple_fault)
 }
 
+/// The kernel in a lab folder from 0.2.0 can't follow a list of switches.
+pub fn follows_switches() -> bool {
+    sources().contains_key("abi/src/schedule.rs")
+}
+
 pub fn use_instead(build: Build) {
     _ = OWN.set(build);
 }

@@ -178,6 +178,11 @@ impl RunOptions {
         for (is_given, option) in [(self.pti, "--pti"), (self.kvm, "--kvm")] {
             ensure!(!is_given || self.arch() == Arch::X86_64, "{option} is for x86-64 only");
         }
+        let is_a_list = matches!(self.schedule, Some(Schedule::Switches(_)));
+        ensure!(
+            !is_a_list || self.finished_kernel || embedded::follows_switches(),
+            "this folder's kernel is from ringside 0.2.0, so it takes only a number for --schedule, and no `race`. Use --finished-kernel, or `ringside lab upgrade`"
+        );
         let saves = self.saves.iter().map(|text| parse_save(text)).collect::<Result<_>>()?;
         let mut files = self.basic_files()?;
         let start = install(&mut files)?;

@@ -15,7 +15,7 @@ use crate::experiment::{Fact, Observation, Setup};
 
 /// Of instructions: many times what most checks take on a correct kernel.
 const USUAL_MILLIONS: u32 = 250;
-/// Under a seed, the kernel spends hundreds of instructions on each one of the program's.
+/// Under a seed, the kernel in work from 0.2.0 spends hundreds of instructions on each one of the program's.
 const SEEDED_MILLIONS: u32 = 1000;
 /// Of a panic whose cause is known.
 const MOST_LINES: usize = 6;

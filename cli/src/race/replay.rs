@@ -1,8 +1,8 @@
 //! Runs an outcome's schedule again on a new machine, with a trace. That checks that it repeats, and shows where
 //! each preemption fell and what went wrong.
 
-use abi::schedule::Trial;
-use abi::trace::{Cause, Event, Level, Record, Settings};
+use abi::schedule::{Note, Switch, Trial};
+use abi::trace::{Cause, Event, IDLE, Level, Record, Settings};
 use anyhow::Result;
 use boot::{Ending, stdio::Tracer, symbols::Place};
 use std::time::{Duration, Instant};
@@ -30,7 +30,7 @@ pub fn explain(setup: &Setup, outcome: &Outcome) -> Result<Option<String>> {
     if (run.end, &run.output) != (expected, &outcome.output) {
         return Ok(None);
     }
-    let mut text = preemptions(&run.records, &mut Places::new(setup.job.files.clone()), outcome);
+    let mut text = switches(&run.records, &mut Places::new(setup.job.files.clone()), outcome);
     let mut coroner = Coroner::new(&setup.job);
     coroner.feed(run.records)?;
     match outcome.end {
@@ -44,7 +44,8 @@ pub fn explain(setup: &Setup, outcome: &Outcome) -> Result<Option<String>> {
     Ok(Some(text))
 }
 
-fn preemptions(records: &[Record], places: &mut Places, outcome: &Outcome) -> String {
+/// Each place at which the run departs from letting threads run in their order, until they block.
+fn switches(records: &[Record], places: &mut Places, outcome: &Outcome) -> String {
     let mut tracker = Tracker::default();
     let mut crossings: Vec<Crossing> =
         records.iter().filter_map(|record| tracker.feed(record)).collect();
@@ -52,27 +53,36 @@ fn preemptions(records: &[Record], places: &mut Places, outcome: &Outcome) -> St
     crossings
         .retain(|crossing| crossing.way() == Way::Interrupt && next_thread(crossing).is_some());
     crossings.sort_by_key(|crossing| crossing.start);
-    let (mut text, count) = (String::new(), outcome.simplicity.0);
-    // Of many, nearly all come at the end of a time slice, and only the first few can be the cause.
-    let shown = if count > MOST_PREEMPTIONS {
-        (outcome.simplicity.1.preemptions as usize).max(1)
-    } else {
-        count
-    };
-    for crossing in crossings.iter().take(shown) {
-        text += &preemption(crossing, places);
-    }
-    match count {
-        0 => text += "No thread is preempted: each runs until it blocks or ends.\n",
-        _ if count > shown => {
-            text += &format!(
-                "There are {} in all. A thread is also preempted when its time slice ends.\n",
-                plural(count, "preemption")
-            )
-        }
-        _ => {}
+    let (count, class) = outcome.simplicity;
+    // Of many, nearly all come at the end of a time slice. The first is as likely to be the cause as any.
+    let shown = if count > MOST_PREEMPTIONS { (class.preemptions as usize).max(1) } else { count };
+    let preemptions =
+        crossings.iter().take(shown).map(|crossing| (crossing.start, preemption(crossing, places)));
+    let choices =
+        records.iter().filter_map(|record| Some((record.time, choice(record, &outcome.switches)?)));
+    let mut parts: Vec<(u64, String)> = preemptions.chain(choices).collect();
+    parts.sort();
+    let mut text: String = parts.into_iter().map(|(_, part)| part).collect();
+    if count == 0 {
+        text += "No thread is preempted.\n";
+    } else if count > shown {
+        text += &format!(
+            "There are {} in all, since a thread is also preempted when its time slice ends.\n",
+            plural(count, "preemption")
+        );
     }
     text
+}
+
+fn choice(record: &Record, switches: &[Switch]) -> Option<String> {
+    let Event::Schedule(note) = &record.event else { return None };
+    let Note::Chose { at, chosen, others, is_preemption: false } = &**note else { return None };
+    let usual = others.first().filter(|_| switches.iter().any(|switch| switch.at == *at))?;
+    let when = match record.tid {
+        IDLE => "their sleeps end".into(),
+        tid => format!("thread {tid} blocks, yields or ends"),
+    };
+    Some(format!("When {when}, thread {chosen} runs ahead of thread {usual}.\n"))
 }
 
 fn next_thread(crossing: &Crossing) -> Option<i32> {

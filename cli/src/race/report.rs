@@ -135,32 +135,35 @@ fn verdict(findings: &Findings) -> Vec<String> {
 }
 
 fn what_a_pass_shows(findings: &Findings) -> Vec<String> {
-    const PLACES: &str = "before a library call, a system call or an access to memory that threads were seen to share";
-    const LIMITS: &str = "So may one that needs other input, a preemption inside a library's function, or several CPUs that reorder their accesses to memory.";
-    let is_short = !findings.is_partial;
-    let mut sentences: Vec<String> = vec!["No schedule that was tried failed.".into()];
-    match findings.coverage {
-        Coverage::Everything if is_short && findings.tried == 1 => {
+    let tried = match findings.coverage {
+        _ if findings.is_partial => None,
+        Coverage::Little => None,
+        Coverage::Everything if findings.tried == 1 => {
             return vec!["The program never had two threads or processes that could run at once, so there was no other schedule to try.".into()];
         }
-        Coverage::Everything if is_short => sentences.push(format!(
-            "They include every schedule whose preemptions come {PLACES}. That is no proof: a bug that needs a thread to be delayed for longer than 10 ms may remain. {LIMITS}"
-        )),
-        Coverage::UpTo { preemptions, choices } if is_short => {
+        Coverage::Everything => Some("any number of preemptions".into()),
+        Coverage::UpTo { preemptions, choices } => {
             let choices = match choices {
                 None => String::new(),
-                Some(0) => ", in which threads otherwise run in the order that they become ready".into(),
-                Some(count) => format!(", and up to {} of a thread out of its usual order", plural(count as usize, "other choice")),
+                Some(0) => {
+                    ", where threads otherwise run in the order in which they become ready".into()
+                }
+                Some(count) => format!(
+                    " and up to {} of a thread out of its order",
+                    plural(count as usize, "other choice")
+                ),
             };
-            sentences.push(format!(
-                "They include every schedule with up to {} {PLACES}{choices}. The rest are a sample. That is no proof: a bug that needs more may remain. {LIMITS}",
-                plural(preemptions as usize, "preemption")
-            ));
+            Some(format!("up to {}{choices}", plural(preemptions as usize, "preemption")))
         }
-        _ => sentences.push(
-            "But the program is too long to search: these schedules are a small sample, and show very little. Most races need only one pass through a loop, so make the loops short, use fewer threads, and try again.".into(),
+    };
+    let mut sentences: Vec<String> = vec!["No schedule that was tried failed.".into()];
+    sentences.push(match tried {
+        Some(tried) => format!(
+            "They include every schedule with {tried}, and a sample of others. A preemption was tried before each library call, system call and access to memory that threads were seen to share.\n\n\
+             That is no proof. A bug may need a schedule that was not tried, other input, or a second CPU."
         ),
-    }
+        None => "But the program is too long to search: these schedules are a small sample, and show very little. Most races need only one pass through a loop, so make the loops short, use fewer threads, and try again.".into(),
+    });
     if findings.outcomes.iter().filter(|outcome| outcome.end == End::Exited(0)).count() > 1 {
         sentences.push("The output depends on the schedule. If some of it is wrong, have the program check it and exit with 1.".into());
     }
