@@ -9,6 +9,7 @@
 
 mod choices;
 mod clock;
+mod dice;
 mod observe;
 
 use abi::schedule::{CALL_STEPS, Note, Trial};
