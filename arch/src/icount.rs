@@ -55,9 +55,10 @@ pub fn instructions_run(user: &UserContext) -> u64 {
 /// Interrupts when the program has run `count` instructions, or sooner.
 pub fn interrupt_within(count: u64) {
     let (now, count) = (cpu::ticks(), count.min(LONGEST_WAIT));
-    // To set the timer costs more than a system call, so a setting that is early enough stays.
+    // To set the timer costs more than a system call, so a setting that is early enough stays. It is made well
+    // ahead of time, since a call may bring the end nearer by more than the instructions that the kernel runs for it.
     if !(now + 1..=now + count).contains(&FIRES_AT.get()) {
-        set_timer(count.max(1));
+        set_timer(count / 2 + 1);
     }
 }
 
