@@ -103,6 +103,16 @@ impl Stage {
         style::line(PLAIN, "")
     }
 
+    /// What `ringside WORDS` prints, for a command that is not one run.
+    pub fn transcript(&mut self, words: &str, text: &str) -> Result<()> {
+        self.add_to_page(Form::Transcript, &format!("$ ringside {words}\n{text}"))?;
+        style::line(QUIET, &format!("  $ ringside {words}"))?;
+        text.lines().try_for_each(|line| {
+            style::line(PLAIN, style::wrap(line, style::WIDE + 2, "  ", "        ").trim_end())
+        })?;
+        style::line(PLAIN, "")
+    }
+
     pub fn add_to_page(&mut self, form: Form, text: &str) -> Result<()> {
         self.page.as_mut().map_or(Ok(()), |page| page.add_text(form, text))
     }

@@ -44,6 +44,11 @@ pub fn measure(linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> 
     rows.push(time("the same, under trace -f -c", 3, &|| {
         ringside("trace -f -c bench time - bytes", 0)
     })?);
+    rows.push(time("two threads adding", 3, &|| ringside("run race atomic 10000000", 0))?);
+    rows.push(time("the same, under --schedule", 3, &|| {
+        ringside("run --schedule 1 race atomic 10000000", 0)
+    })?);
+    rows.push(time("a search that finds no race", 1, &|| ringside("race race same-order 1", 0))?);
     Ok(rows)
 }
 

@@ -14,6 +14,7 @@ mod sharing;
 
 use abi::schedule::Plan;
 use anyhow::{Result, ensure};
+use boot::Job;
 use clap::{Args, value_parser};
 use std::env;
 use std::ffi::OsString;
@@ -24,11 +25,15 @@ use crate::schedule::Schedule;
 use crate::style::{self, PLAIN, Progress};
 use pool::Pool;
 use runner::Setup;
+use search::{Findings, Outcome};
 
-const USUAL_SCHEDULES: u32 = 6000;
+pub use runner::End;
+
+pub const FIRST_SCHEDULE: Schedule = Schedule::Switches(Vec::new());
+pub const USUAL_SCHEDULES: u32 = 6000;
 /// Without `--timeout`. The search is bounded by its work, so this is only for a kernel that hangs.
 const TIME_PER_SCHEDULE: Duration = Duration::from_millis(50);
-const LEAST_TIME: Duration = Duration::from_secs(120);
+const LEAST_TIME: Duration = Duration::from_secs(300);
 
 #[derive(Args)]
 #[command(
@@ -67,22 +72,45 @@ pub fn race(options: &RaceOptions) -> Result<u8> {
     );
     ensure!(!run.kvm, "`race` needs the emulator to count instructions, so it takes no --kvm");
     let time = run.timeout.take().unwrap_or(LEAST_TIME.max(TIME_PER_SCHEDULE * options.schedules));
-    run.schedule = Some(Schedule::Switches(Vec::new()));
-    let mut job = ProgramOptions { run, command: options.program.command.clone() }.job()?;
-    job.scheduling.plan = Plan::Search;
-
+    run.schedule = Some(FIRST_SCHEDULE);
+    let job = ProgramOptions { run, command: options.program.command.clone() }.job()?;
     let deadline = Instant::now().checked_add(time).filter(|_| !time.is_zero());
-    let (setup, progress) = (Setup::new(job), Progress::even_in_a_log());
-    let mut findings = Pool::with(&setup, deadline, |pool| {
-        search::search(pool, options.schedules as u64, &progress)
-    })?;
-    progress.show("repeating the outcomes, to explain them");
-    let text = report::write(&mut findings, &setup, options.all, &|schedule| {
-        repeat_command(options, schedule)
-    })?;
-    drop(progress);
-    style::line(PLAIN, text.trim_end())?;
-    Ok(findings.outcomes.iter().any(|outcome| outcome.end.is_failure()) as u8)
+    let search = Search::run(job, options.schedules, deadline)?;
+    style::line(
+        PLAIN,
+        &search.report(options.all, &|schedule| repeat_command(options, schedule))?,
+    )?;
+    Ok(search.outcomes().iter().any(|outcome| outcome.end.is_failure()) as u8)
+}
+
+/// One that has been made.
+pub struct Search {
+    setup: Setup,
+    findings: Findings,
+}
+
+impl Search {
+    /// The job must have been made with `FIRST_SCHEDULE`.
+    pub fn run(mut job: Job, schedules: u32, deadline: Option<Instant>) -> Result<Search> {
+        job.scheduling.plan = Plan::Search;
+        let (setup, progress) = (Setup::new(job), Progress::even_in_a_log());
+        let mut findings =
+            Pool::with(&setup, deadline, |pool| search::search(pool, schedules as u64, &progress))?;
+        findings.outcomes.sort_by_key(|outcome| (outcome.end.is_failure(), outcome.simplicity));
+        Ok(Search { setup, findings })
+    }
+
+    /// The failures come last, and of each kind the simplest comes first.
+    pub fn outcomes(&self) -> &[Outcome] {
+        &self.findings.outcomes
+    }
+
+    /// `command` gives the command that repeats a schedule.
+    pub fn report(&self, shows_all: bool, command: &dyn Fn(&Schedule) -> String) -> Result<String> {
+        let progress = Progress::new();
+        progress.show("repeating the outcomes, to explain them");
+        report::write(&self.findings, &self.setup, shows_all, command)
+    }
 }
 
 /// The user's own command line, with `run` for `race`, and without the options that only `race` has.

@@ -16,14 +16,12 @@ const MOST_LINES: usize = 6;
 /// Each takes a boot.
 const MOST_EXPLAINED: usize = 20;
 
-/// `command` gives the command that repeats a schedule.
 pub fn write(
-    findings: &mut Findings,
+    findings: &Findings,
     setup: &Setup,
     shows_all: bool,
     command: &dyn Fn(&Schedule) -> String,
 ) -> Result<String> {
-    findings.outcomes.sort_by_key(|outcome| (outcome.end.is_failure(), outcome.simplicity));
     let (outcomes, tried) = (&findings.outcomes, plural(findings.tried as usize, "schedule"));
     let mut text = format!("Tried {tried}, with {}.\n", plural(outcomes.len(), "outcome"));
     let mut shown = by_interest(outcomes);

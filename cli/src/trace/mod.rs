@@ -131,7 +131,7 @@ impl Outputs {
             options.selection.as_deref().map(Selection::parse).transpose()?.unwrap_or_default();
         ensure!(
             job.launch.schedule.is_some() || !selection.asks_for("schedule"),
-            "%schedule is a seed's preemptions, so it needs --schedule SEED. The timer's are in %switch"
+            "%schedule is a schedule's preemptions, so it needs --schedule SEED. All others are in %switch"
         );
         let draws = options.html.is_some() || options.json.is_some();
         selection.follow = options.follow || draws;

@@ -95,7 +95,7 @@ impl File {
     pub fn new(name: Rc<Name>, ops: Box<dyn FileOps>, flags: u32) -> Rc<File> {
         let (inode, (can_read, can_write)) = (name.inode.clone(), access(flags));
         inode.writers.set(inode.writers.get() + can_write as u32);
-        inode.was_opened_to_write.update(|was| was || can_write);
+        inode.was_opened_to_write.set(inode.was_opened_to_write.get() | can_write);
         let (flags, offset, signaller) = (Cell::new(flags), Cell::new(0), Lock::new(None));
         Rc::new_cyclic(|me| {
             let me = me.clone();

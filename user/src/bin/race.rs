@@ -1,5 +1,5 @@
 //! Two threads, and what they can do to each other.
-//! usage: race plain|atomic|withdraw|opposite-orders|same-order|twice
+//! usage: race plain|atomic|withdraw|opposite-orders|same-order|twice [ROUNDS]
 
 #![no_std]
 #![no_main]
@@ -7,8 +7,6 @@
 use core::hint::black_box;
 use core::sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst};
 use user::*;
-
-const ROUNDS: i32 = 10;
 
 static TOTAL: AtomicI32 = AtomicI32::new(0);
 static LOCKS: [AtomicU32; 2] = [AtomicU32::new(0), AtomicU32::new(0)];
@@ -24,7 +22,7 @@ fn main() {
         b"twice" => add_under_locks(0, 0),
         _ => {
             let ways = "plain|atomic|withdraw|opposite-orders|same-order|twice";
-            print(2, format_args!("usage: race {ways}\n"));
+            print(2, format_args!("usage: race {ways} [ROUNDS]\n"));
             exit(2)
         }
     }
@@ -32,8 +30,9 @@ fn main() {
 }
 
 fn together(mine: fn(), other: fn()) {
-    let thread = thread::spawn(move || (0..ROUNDS).for_each(|_| other()));
-    (0..ROUNDS).for_each(|_| mine());
+    let rounds = start::number_argument(2, "the number of rounds", 10, 1 << 30);
+    let thread = thread::spawn(move || (0..rounds).for_each(|_| other()));
+    (0..rounds).for_each(|_| mine());
     thread.join();
 }
 
