@@ -21,6 +21,7 @@ mod programs;
 mod projects;
 mod publish;
 mod quiz;
+mod race;
 mod refusals;
 mod releases;
 mod ring3;
