@@ -151,7 +151,7 @@ fn what_cannot_be_searched_is_said() {
     run(&["race", "--save", "a:b", "race"]).exited(125).said("takes no --save");
     run(&["race", "--schedule", "1", "race"]).exited(125).said("chooses the schedules itself");
     run(&["race", "no-such-program"]).exited(127);
-    run(&["run", "--schedule", "2000:9", "race"])
+    run(&["run", "--schedule", "2100:9", "race"])
         .succeeded()
-        .said("thread 9 could not run at step 2000");
+        .said("thread 9 could not run at step 2100");
 }

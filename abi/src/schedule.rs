@@ -1,15 +1,16 @@
 //! Schedules that `ringside race` spells out, and what the kernel reports of a run under one.
 //!
 //! A moment in such a run is a number of steps. An instruction of the program is one step, a system call is
-//! `CALL_STEPS` more, and each choice of a thread to run is two.
+//! `CALL_STEPS` more, and a switch to another thread is `SWITCH_STEPS`. So steps are a measure of QEMU's work too.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
 use core::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::trace::{Registers, Settings};
 
 pub const CALL_STEPS: u64 = 1000;
+pub const SWITCH_STEPS: u64 = 20_000;
 /// A thread that never blocks runs for this many steps while another is ready.
 pub const TIME_SLICE: u64 = 250_000;
 /// For `Switch::to`: the thread stays away until the next sleep has ended, and the sleeper runs first.
@@ -68,7 +69,7 @@ pub enum Note {
         is_timer_set: bool,
     },
     /// The thread is about to run this instruction.
-    Instruction(Instruction),
+    Instruction(Box<Instruction>),
     /// The thread only repeats itself, so its instructions are left out until another thread runs.
     Spins,
     /// There are too many instructions, and some are left out although another thread could run.

@@ -153,7 +153,7 @@ pub enum Event {
     /// The host has sent this signal. None is its order to end the run.
     FromHost(Option<u32>),
     /// Only in a search for a race.
-    Schedule(Box<schedule::Note>),
+    Schedule(schedule::Note),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

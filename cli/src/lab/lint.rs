@@ -24,7 +24,9 @@ fn clippy_passes_each_solution_of_each_project() {
         let mut tree = lab.starter().unwrap();
         for solution in others.chain([lab.solution()]) {
             tree.extend(lab.editable(&solution.unwrap()));
-            for path in data_file::paths_below(&folder.join("user/src/bin")).unwrap_or_default() {
+            let paths_in =
+                |name: &str| data_file::paths_below(&folder.join(name)).unwrap_or_default();
+            for path in ["kernel/src", "user/src"].into_iter().flat_map(paths_in) {
                 let name = path.strip_prefix(&folder).unwrap().to_str().unwrap();
                 if !tree.contains_key(name) {
                     std::fs::remove_file(path).unwrap();

@@ -20,6 +20,7 @@ use std::env;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
+use crate::failure::TIMED_OUT;
 use crate::options::ProgramOptions;
 use crate::schedule::Schedule;
 use crate::style::{self, PLAIN, Progress};
@@ -80,6 +81,9 @@ pub fn race(options: &RaceOptions) -> Result<u8> {
         PLAIN,
         &search.report(options.all, &|schedule| repeat_command(options, schedule))?,
     )?;
+    if search.outcomes().is_empty() {
+        return Ok(TIMED_OUT);
+    }
     Ok(search.outcomes().iter().any(|outcome| outcome.end.is_failure()) as u8)
 }
 

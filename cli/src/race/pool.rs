@@ -73,8 +73,9 @@ impl Pool {
 fn digest(mut run: Run, trial: &Trial, reader: &mut Reader) -> Answer {
     let records = std::mem::take(&mut run.records);
     let choices = records.iter().filter_map(|record| {
-        let Event::Schedule(note) = &record.event else { return None };
-        let Note::Chose { at, others, is_preemption, .. } = &**note else { return None };
+        let Event::Schedule(Note::Chose { at, others, is_preemption, .. }) = &record.event else {
+            return None;
+        };
         Some(Choice { at: *at, others: others.clone(), is_preemption: *is_preemption })
     });
     let footprint = (!trial.observed.is_empty()).then(|| reader.read(&records));

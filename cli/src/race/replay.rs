@@ -75,8 +75,10 @@ fn switches(records: &[Record], places: &mut Places, outcome: &Outcome) -> Strin
 }
 
 fn choice(record: &Record, switches: &[Switch]) -> Option<String> {
-    let Event::Schedule(note) = &record.event else { return None };
-    let Note::Chose { at, chosen, others, is_preemption: false } = &**note else { return None };
+    let Event::Schedule(Note::Chose { at, chosen, others, is_preemption: false }) = &record.event
+    else {
+        return None;
+    };
     let usual = others.first().filter(|_| switches.iter().any(|switch| switch.at == *at))?;
     let when = match record.tid {
         IDLE => "their sleeps end".into(),

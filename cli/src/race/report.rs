@@ -80,7 +80,7 @@ fn ending(outcome: &Outcome) -> String {
                 .into()
         }
         End::Unfinished => format!(
-            "still running after {} million instructions, and was stopped",
+            "still running after {} million steps, and was stopped",
             outcome.limit / 1_000_000
         ),
     }
@@ -93,6 +93,8 @@ fn excerpt(output: &Output, first: &Output, shows_all: bool) -> String {
     let most = if shows_all { lines.len() } else { MOST_LINES };
     let same =
         lines.iter().zip(first_text.lines()).take_while(|(one, other)| *one == other).count();
+    // If none of what was kept differs, the end of it is best, unless that is not the real end.
+    let same = if same == lines.len() && output.length > output.start.len() { 0 } else { same };
     let start = same.saturating_sub(1).min(lines.len().saturating_sub(most));
     let mut excerpt = String::new();
     if start > 0 {

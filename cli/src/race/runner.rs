@@ -185,9 +185,7 @@ impl<'a> Runner<'a> {
 
 fn reason_to_stop(record: &Record) -> Option<End> {
     match &record.event {
-        trace::Event::Schedule(note) if matches!(**note, Note::LimitReached) => {
-            Some(End::Unfinished)
-        }
+        trace::Event::Schedule(Note::LimitReached) => Some(End::Unfinished),
         _ => says_all_are_blocked(record).then_some(End::Deadlock),
     }
 }

@@ -25,7 +25,8 @@ const UNITS_PER_BOOT: u64 = 60;
 const UNITS_PER_ROUND: u64 = 200;
 /// After a failure, this goes into looking for a simpler one, and for other outcomes.
 const UNITS_AFTER_A_FAILURE: u64 = 1000;
-/// In steps. A later run may take ten times as long as the first, within these bounds.
+/// In steps. A later run may take ten times as long as the first, within these bounds. If the first never ended,
+/// all that is left to look for is an early failure, so later runs are short.
 const LONGEST_RUN: u64 = 2_000_000_000;
 const LEAST_LIMIT: u64 = 20_000_000;
 /// In one run.
@@ -68,6 +69,8 @@ struct Search {
     known: HashMap<(End, Output), usize>,
     findings: Findings,
     limit: u64,
+    /// The first run did not end.
+    is_endless: bool,
     /// What the latest task with each purpose cost.
     estimates: [u64; 2],
 }
@@ -92,15 +95,15 @@ pub fn search(pool: &Pool, mut budget: u64, progress: &Progress) -> Result<Findi
             .show(&format!("{}%: {schedules}, {outcomes}", (100 * work_done / budget).min(100)));
     }
     search.findings.coverage = search.frontier.coverage();
-    look_for_livelock(pool, &mut search.findings)?;
+    look_for_livelock(pool, &mut search.findings, search.limit)?;
     Ok(search.findings)
 }
 
 /// A run that did not end may only be long. But if every thread spins at its limit, it never will.
-fn look_for_livelock(pool: &Pool, findings: &mut Findings) -> Result<()> {
+fn look_for_livelock(pool: &Pool, findings: &mut Findings, limit: u64) -> Result<()> {
     let unfinished = findings.outcomes.iter_mut().filter(|outcome| outcome.end == End::Unfinished);
     let Some(outcome) = unfinished.min_by_key(|outcome| outcome.simplicity) else { return Ok(()) };
-    let (switches, limit) = (outcome.switches.clone(), outcome.limit);
+    let switches = outcome.switches.clone();
     let trial = Trial {
         switches,
         limit,
@@ -110,9 +113,10 @@ fn look_for_livelock(pool: &Pool, findings: &mut Findings) -> Result<()> {
     if let Some(Some(Answer { run, footprint: Some(footprint), .. })) =
         pool.run_all(vec![trial])?.pop()
         && footprint.is_livelock
+        && run.end == End::Unfinished
         && !run.is_cut
     {
-        outcome.end = End::Livelock;
+        (outcome.end, outcome.output, outcome.limit) = (End::Livelock, run.output, limit);
     }
     Ok(())
 }
@@ -151,6 +155,7 @@ impl Search {
             known,
             findings,
             limit: LONGEST_RUN,
+            is_endless: false,
             estimates: [1, 20],
         }
     }
@@ -168,27 +173,32 @@ impl Search {
     }
 
     fn trial(&self, task: &Task) -> Trial {
-        let (observed, level) = match task.purpose {
-            Purpose::Try => (0..0, Level::Deaths),
-            Purpose::Observe => (open_from(&task.switches)..u64::MAX, Level::Full),
-        };
-        Trial {
-            switches: task.switches.clone(),
-            limit: self.limit,
-            observed,
-            trace: settings(level),
+        let (switches, start) = (task.switches.clone(), open_from(&task.switches));
+        match task.purpose {
+            Purpose::Try => Trial {
+                switches,
+                limit: self.limit,
+                observed: 0..0,
+                trace: settings(Level::Deaths),
+            },
+            // A full trace is slow, so it is not kept up for long.
+            Purpose::Observe => {
+                let limit = self.limit.min(start + LEAST_LIMIT);
+                Trial { switches, limit, observed: start..limit, trace: settings(Level::Full) }
+            }
         }
     }
 
     /// Returns how much work they were.
     fn take_in(&mut self, tasks: Vec<Task>, answers: Vec<Option<Answer>>) -> u64 {
-        let (mut work, mut first_to_visit, limit) = (0, self.parents.len(), self.limit);
+        let (mut work, mut first_to_visit) = (0, self.parents.len());
         for (task, answer) in tasks.into_iter().zip(answers) {
             let Some(Answer { run, choices, footprint }) = answer else {
                 self.findings.has_timed_out = true;
                 self.frontier.add(task, 0);
                 continue;
             };
+            let limit = self.trial(&task).limit;
             // Nobody knows how far an unfinished run gets before it hears that it must stop.
             let steps = if run.end == End::Unfinished { limit } else { run.steps };
             let observed = footprint.as_ref().map_or(0, |footprint| footprint.instructions);
@@ -197,7 +207,7 @@ impl Search {
                 + observed / OBSERVED_PER_UNIT
                 + run.needs_a_boot as u64 * UNITS_PER_BOOT;
             (self.estimates[task.purpose as usize], work) = (units, work + units);
-            self.findings.is_partial |= run.is_cut;
+            self.findings.is_partial |= run.is_cut || run.end == End::Unfinished;
             self.findings.is_unrepeatable |= !run.did_fit;
             if let Some(footprint) = footprint {
                 self.findings.is_partial |= footprint.is_partial;
@@ -207,8 +217,13 @@ impl Search {
                 self.parents.push(Parent { task, footprint, used: HashSet::new() });
             } else if run.did_fit {
                 if task.switches.is_empty() {
-                    self.limit = (10 * steps).clamp(LEAST_LIMIT, LONGEST_RUN);
-                    self.estimates[Purpose::Observe as usize] += units;
+                    self.is_endless = run.end == End::Unfinished;
+                    self.limit = if self.is_endless {
+                        LEAST_LIMIT
+                    } else {
+                        (10 * steps).clamp(LEAST_LIMIT, LONGEST_RUN)
+                    };
+                    self.estimates[Purpose::Try as usize] = units.min(self.limit / STEPS_PER_UNIT);
                 }
                 self.add_outcome(&task, run.end, run.output, &choices, limit);
                 self.add_choices(task, run.end, &choices);
@@ -228,7 +243,9 @@ impl Search {
     ) {
         let simplicity = (choices.iter().filter(|choice| choice.is_preemption).count(), task.class);
         let outcomes = &mut self.findings.outcomes;
-        let index = *self.known.entry((end, output.clone())).or_insert(outcomes.len());
+        // How much a run has printed when it is stopped tells nothing.
+        let telling = if end == End::Unfinished { Output::default() } else { output.clone() };
+        let index = *self.known.entry((end, telling)).or_insert(outcomes.len());
         let mut outcome =
             Outcome { end, output, count: 1, switches: task.switches.clone(), simplicity, limit };
         match outcomes.get_mut(index) {
@@ -243,8 +260,8 @@ impl Search {
     }
 
     fn add_choices(&mut self, task: Task, end: End, choices: &[Choice]) {
-        self.findings.is_partial |= end == End::Unfinished || choices.len() > MOST_CHOICES;
-        if end == End::Unfinished && !task.switches.is_empty() {
+        self.findings.is_partial |= choices.len() > MOST_CHOICES;
+        if end == End::Unfinished && !self.is_endless {
             return;
         }
         let class = Class { choices: task.class.choices + 1, ..task.class };

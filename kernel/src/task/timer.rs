@@ -35,8 +35,9 @@ pub fn cancel(timer: Timer) {
     DUE.lock().remove(&timer);
 }
 
+/// A sleep of over a century is meant to last for ever, and does not count.
 pub fn next_due() -> Option<u64> {
-    DUE.lock().first_key_value().map(|(timer, _)| timer.time)
+    DUE.lock().first_key_value().map(|(timer, _)| timer.time).filter(|time| *time < 1 << 62)
 }
 
 /// The time of the last thing that is due by `time`.

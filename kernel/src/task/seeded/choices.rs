@@ -2,7 +2,7 @@
 //! `ringside race` says where to depart from the usual order.
 
 use abi::channel::ToHost;
-use abi::schedule::{Note, SLEEPER, Switch, TIME_SLICE};
+use abi::schedule::{Note, SLEEPER, SWITCH_STEPS, Switch, TIME_SLICE};
 use abi::trace::INIT;
 use alloc::{collections::VecDeque, rc::Rc, vec::Vec};
 use arch::sync::{Global, Lock};
@@ -114,7 +114,7 @@ fn pick(candidates: &[Rc<Task>]) -> usize {
         let others = ids(candidates).into_iter().filter(|id| *id != chosen).collect();
         report(Note::Chose { at, chosen, others, is_preemption });
     }
-    clock::add_steps(1);
+    clock::add_steps(SWITCH_STEPS - 1);
     begin_slice();
     observe::note_switch();
     index

@@ -9,11 +9,9 @@ use crate::task::{timer, usage};
 
 /// Sleeps that would end this close together end at once. One by one, their threads could never race.
 const SLACK_NANOS: u64 = 3_000_000;
-/// A sleep of centuries is meant to last for ever, and a jump to its end could overflow the clock.
-const NEVER: u64 = 1 << 62;
 
 static TIME: Global<SimulatedTime> = Global::new(SimulatedTime { now: 0, in_programs: 0 });
-/// The time, less the jumps.
+/// See abi/src/schedule.rs.
 static STEPS: Global<u64> = Global::new(0);
 /// The timer fires now and then even for a thread that is alone, since CPU time limits are checked then.
 static NEXT_TICK: Global<u64> = Global::new(0);
@@ -35,17 +33,19 @@ fn set(time: SimulatedTime) {
 }
 
 pub fn add_instructions(count: u64) {
-    TIME.update(|time| SimulatedTime { in_programs: time.in_programs + count, ..time });
+    let SimulatedTime { now, in_programs } = TIME.get();
+    set(SimulatedTime { now: now + count, in_programs: in_programs + count });
     add_steps(count);
 }
 
 pub fn add_call() {
+    set(SimulatedTime { now: TIME.get().now + CALL_STEPS, ..TIME.get() });
     add_steps(CALL_STEPS);
 }
 
+/// These take no time.
 pub fn add_steps(count: u64) {
     STEPS.update(|steps| steps + count);
-    set(SimulatedTime { now: TIME.get().now.saturating_add(count), ..TIME.get() });
 }
 
 pub fn note_timer_interrupt() {
@@ -64,7 +64,7 @@ pub fn is_timer_due_soon() -> bool {
 
 /// Returns false if there is none.
 pub fn skip_to_next_timer() -> bool {
-    let Some(first) = timer::next_due().filter(|time| *time < NEVER) else { return false };
+    let Some(first) = timer::next_due() else { return false };
     let last = timer::last_due_by(first + SLACK_NANOS).unwrap_or(first);
     set(SimulatedTime { now: last.max(TIME.get().now), ..TIME.get() });
     note_timer_interrupt();

@@ -207,5 +207,5 @@ fn is_searching() -> bool {
 }
 
 fn report(note: Note) {
-    trace::record(Event::Schedule(note.into()));
+    trace::record(Event::Schedule(note));
 }

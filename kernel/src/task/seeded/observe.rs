@@ -2,6 +2,7 @@
 //! out which touch memory that threads share. It is slow, so the host asks for it in few of its runs.
 
 use abi::schedule::{Instruction, Note, SLEEPER};
+use alloc::boxed::Box;
 use arch::sync::{Global, Lock};
 use arch::{UserContext, cpu, icount};
 use core::ops::Range;
@@ -80,7 +81,7 @@ pub fn next_instruction(user: &UserContext) -> u64 {
         LAST_REPORTED.set(at);
         let (registers, state) = (user.describe_return().registers, hash_of_state(user));
         let page_table = cpu::page_table();
-        report(Note::Instruction(Instruction { at, page_table, registers, code, state }));
+        report(Note::Instruction(Box::new(Instruction { at, page_table, registers, code, state })));
         count_instruction(state);
     }
     1
