@@ -4,15 +4,15 @@
 
 int counter;
 
-void *add(void *unused) {
+void *increment(void *unused) {
     counter++;
     return 0;
 }
 
 int main(void) {
     pthread_t one, other;
-    pthread_create(&one, 0, add, 0);
-    pthread_create(&other, 0, add, 0);
+    pthread_create(&one, 0, increment, 0);
+    pthread_create(&other, 0, increment, 0);
     pthread_join(one, 0);
     pthread_join(other, 0);
     printf("the counter is %d\n", counter);

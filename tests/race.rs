@@ -5,16 +5,16 @@ use regex_lite::Regex;
 use crate::support::*;
 
 const BUGS: [(&str, &str); 10] = [
-    ("lost-update", "inside add (PATH:31): count++;"),
-    ("check-then-act", "after withdraw (PATH:43): if (count > 0) before withdraw (PATH:44)"),
+    ("lost-update", "inside add (PATH:32): count++;"),
+    ("check-then-act", "after withdraw (PATH:44): if (count > 0) before withdraw (PATH:45)"),
     ("if-for-while", "FAILED, killed by SIGABRT"),
     ("lost-wake-up", "waits on a condition variable"),
-    ("lock-order", "after take_both (PATH:103)"),
-    ("peterson", "after peterson_thread (PATH:120): turn = other;"),
-    ("use-after-free", "line 154: count = *mine;"),
+    ("lock-order", "after take_both (PATH:104)"),
+    ("peterson", "after peterson_thread (PATH:121): turn = other;"),
+    ("use-after-free", "line 155: count = *mine;"),
     ("file", "| from 0 to 1"),
-    ("mapping", "inside mapping (PATH:199)"),
-    ("nap", "inside add (PATH:31): count++;"),
+    ("mapping", "inside mapping (PATH:200)"),
+    ("nap", "inside add (PATH:32): count++;"),
 ];
 
 fn source() -> std::path::PathBuf {
@@ -98,6 +98,20 @@ fn threads_that_spin_for_ever_are_a_failure_and_a_long_program_is_not() {
 }
 
 #[test]
+fn a_ring_of_five_a_handler_a_childs_crash_and_a_polling_livelock_are_found() {
+    let scratch = Scratch::new();
+    let program = textbook(&scratch, compilers()[0]);
+    for (bug, words) in [
+        ("philosophers", "FAILED, a deadlock"),
+        ("handler", "is held up until the next timer fires"),
+        ("child", "FAILED, a child process was killed by SIGABRT"),
+        ("polling", "FAILED, a livelock"),
+    ] {
+        scratch.ringside(&["race", "--schedules", "2500", &program, bug]).exited(1).said(words);
+    }
+}
+
+#[test]
 fn a_deadlock_repeats_in_gdb_with_every_threads_backtrace() {
     let scratch = Scratch::new();
     for compiler in [compilers()[0], arm64_compiler()] {
@@ -150,6 +164,10 @@ fn what_cannot_be_searched_is_said() {
     run(&["race", "race", "twice"]).exited(1).said("a deadlock").said("may not be a race");
     run(&["race", "--save", "a:b", "race"]).exited(125).said("takes no --save");
     run(&["race", "--schedule", "1", "race"]).exited(125).said("chooses the schedules itself");
+    run(&["run", "--schedule", "99999999:3", "race"]).said("could not run at step 99999999");
+    let mut with_gcc = ringside(&["race", "--schedules", "1", "race", "twice"]);
+    finish(with_gcc.env("CC", "gcc"))
+        .said("To repeat it: CC=gcc ringside run --schedule fifo race twice");
     run(&["race", "no-such-program"]).exited(127);
     run(&["run", "--schedule", "2100:9", "race"])
         .succeeded()

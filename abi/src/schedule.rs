@@ -66,7 +66,8 @@ pub enum Note {
     /// What could run in place of this thread, from now on. It may include `SLEEPER`.
     Rivals {
         rivals: Vec<i32>,
-        is_timer_set: bool,
+        /// How many sleeps, alarms and the like have yet to end.
+        timers: usize,
     },
     /// The thread is about to run this instruction.
     Instruction(Box<Instruction>),

@@ -303,7 +303,7 @@ impl Machine {
                 }
                 ToHost::CannotSwitch(Switch { at, to }) => {
                     self.misfit.get_or_insert(format!(
-                        "thread {to} could not run at step {at}, so this is not the run that `race` found. The program, its input or the options have changed"
+                        "thread {to} could not run at step {at}, so this is not the run that `race` found. The program, its compiler, its input or the options have changed"
                     ));
                     continue;
                 }

@@ -37,7 +37,7 @@ impl FromStr for Schedule {
         if !text.contains(':') {
             return text.parse().map(Schedule::Seed).map_err(|_| {
                 format!(
-                    "a seed is a whole number from 0 to {}. Any other value comes from `ringside race`",
+                    "a seed is a whole number from 0 to {}. The other values, `fifo` and lists such as 5120:3, come from `ringside race`",
                     u64::MAX
                 )
             });

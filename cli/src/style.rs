@@ -37,6 +37,11 @@ pub fn plural(count: usize, word: &str) -> String {
     format!("{count} {word}{}", if count == 1 { "" } else { "s" })
 }
 
+/// At most so many characters of it.
+pub fn shortened(text: &str, most: usize) -> String {
+    if text.chars().count() <= most { text.into() } else { format!("{text:.most$}...") }
+}
+
 pub fn duration(nanos: f64) -> String {
     let (value, unit) = [(1e9, "s "), (1e6, "ms"), (1e3, "µs")]
         .into_iter()

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -212,12 +213,62 @@ static int nap(void) {
     return count != 2;
 }
 
+static pthread_mutex_t forks[5];
+
+static void *dine(void *index) {
+    pthread_mutex_t *left = &forks[(long)index], *right = &forks[((long)index + 1) % 5];
+    pthread_mutex_lock(left);
+    pthread_mutex_lock(right);
+    pthread_mutex_unlock(right);
+    pthread_mutex_unlock(left);
+    return 0;
+}
+
+static int philosophers(void) {
+    pthread_t threads[5];
+    for (long i = 0; i < 5; i++) pthread_create(&threads[i], 0, dine, (void *)i);
+    for (long i = 0; i < 5; i++) pthread_join(threads[i], 0);
+    return 0;
+}
+
+static void add_in_handler(int number) {
+    count++;
+    turn = 1;
+}
+
+static int handler(void) {
+    signal(SIGALRM, add_in_handler);
+    ualarm(1000, 0);
+    count++;
+    while (!turn) usleep(2000);
+    return count != 2;
+}
+
+static int child(void) {
+    if (fork() == 0) assert(lost_update() == 0), _exit(0);
+    wait(0);
+    return 0;
+}
+
+static void *poll_flag(void *index) {
+    long me = (long)index;
+    wants[me] = 1;
+    while (wants[1 - me]) usleep(1000);
+    wants[me] = 0;
+    return 0;
+}
+
+static int polling(void) {
+    together(poll_flag, poll_flag, 0);
+    return 0;
+}
+
 int main(int words, char **word) {
     struct { char *name; int (*run)(void); } all[] = {
         {"lost-update", lost_update}, {"check-then-act", check_then_act}, {"if-for-while", if_for_while},
         {"lost-wake-up", lost_wake_up}, {"lock-order", lock_order}, {"peterson", peterson},
         {"flags-only", flags_only}, {"use-after-free", use_after_free}, {"file", file}, {"mapping", mapping},
-        {"nap", nap},
+        {"nap", nap}, {"philosophers", philosophers}, {"handler", handler}, {"child", child}, {"polling", polling},
     };
     fixed = words > 2;
     for (unsigned i = 0; i < sizeof all / sizeof *all; i++)

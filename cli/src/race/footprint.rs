@@ -1,6 +1,6 @@
 //! Boils the instructions of an observed run down to its operations: those that touch memory or call the kernel.
 
-use abi::schedule::{Instruction, Note};
+use abi::schedule::{CALL_STEPS, Instruction, Note, SLEEPER};
 use abi::trace::{Cause, Entry, Event, Record, UserAccess};
 use boot::Job;
 use std::collections::{HashMap, HashSet};
@@ -44,6 +44,7 @@ impl Access {
 
 pub struct Operation {
     pub at: u64,
+    /// A signal handler can race with its own thread, so it counts as another one, with the negative of its id.
     pub tid: i32,
     pub is_call: bool,
     pub accesses: Vec<Access>,
@@ -67,7 +68,7 @@ pub struct Footprint {
     pub instructions: u64,
     /// Some instructions that may matter were not observed.
     pub is_partial: bool,
-    /// At the end, every thread that could run was spinning, and no timer was set.
+    /// At the end, every thread that could run or wake by itself was spinning, or polling with sleeps between.
     pub is_livelock: bool,
 }
 
@@ -84,6 +85,7 @@ pub struct Reader {
 struct Stretch {
     tid: i32,
     start: u64,
+    next_at: u64,
     line: Option<u32>,
     line_start: u64,
     own_instruction: u64,
@@ -110,7 +112,9 @@ struct Reading {
     entries: HashMap<i32, (u64, u64)>,
     stretch: Stretch,
     rivals: Arc<[i32]>,
-    is_timer_set: bool,
+    timers: usize,
+    /// The threads that are running a signal handler.
+    in_handlers: HashSet<i32>,
     passes: HashMap<(i32, u64, u64), u32>,
     spinners: HashMap<i32, Spinner>,
 }
@@ -139,23 +143,20 @@ impl Reader {
                     let copy = reading.in_a_call(record.tid, copy);
                     reading.footprint.copies.extend(copy);
                 }
+                Event::Signal { handler: 2.., .. } => _ = reading.in_handlers.insert(record.tid),
                 Event::Switch { .. } => reading.stretch = Stretch::default(),
                 _ => {}
             }
         }
-        let spins =
-            |tid: &i32| reading.spinners.get(tid).is_some_and(|it| it.repeats >= REPEATS_IN_A_SPIN);
-        reading.footprint.is_livelock = !reading.is_timer_set
-            && !reading.spinners.is_empty()
-            && reading.spinners.keys().chain(reading.rivals.iter()).all(spins);
+        reading.footprint.is_livelock = reading.is_livelock();
         reading.footprint
     }
 
     fn note(&mut self, reading: &mut Reading, tid: i32, note: &Note) {
         match note {
             Note::Instruction(instruction) => self.instruction(reading, tid, instruction),
-            Note::Rivals { rivals, is_timer_set } => {
-                (reading.rivals, reading.is_timer_set) = (rivals[..].into(), *is_timer_set)
+            Note::Rivals { rivals, timers } => {
+                (reading.rivals, reading.timers) = (rivals[..].into(), *timers)
             }
             Note::Spins => reading.stretch.is_spinning = true,
             Note::LeftOut => reading.footprint.is_partial = true,
@@ -167,10 +168,12 @@ impl Reader {
         let (at, effects) = (instruction.at, (self.cpu.effects)(instruction));
         let (regions, owner) = reading.space(tid, instruction.page_table);
         reading.footprint.instructions += 1;
-        if reading.stretch.tid != tid {
+        // After instructions that were left out, what came before them says nothing of where a preemption could go.
+        if reading.stretch.tid != tid || at > reading.stretch.next_at {
             reading.stretch = Stretch { tid, start: at, ..Stretch::default() };
         }
         let stretch = &mut reading.stretch;
+        stretch.next_at = at + 1 + if effects.is_call { CALL_STEPS } else { 0 };
         if let Author::User { line } = self.author(&regions, effects.pc) {
             if line.is_none() || line != stretch.line {
                 (stretch.line, stretch.line_start) = (line, at);
@@ -188,7 +191,7 @@ impl Reader {
             let pass = reading.passes.entry((tid, pc, stretch.own_pc)).or_default();
             reading.footprint.operations.push(Operation {
                 at,
-                tid,
+                tid: if reading.in_handlers.contains(&tid) { -tid } else { tid },
                 is_call,
                 accesses: accesses
                     .into_iter()
@@ -210,6 +213,15 @@ impl Reader {
 }
 
 impl Reading {
+    fn is_livelock(&self) -> bool {
+        let spins =
+            |tid: &i32| self.spinners.get(tid).is_some_and(|it| it.repeats >= REPEATS_IN_A_SPIN);
+        let ready: Vec<i32> = self.rivals.iter().copied().filter(|id| *id != SLEEPER).collect();
+        // One of them is running, and those that are not ready are asleep. Any other timer might end the spinning.
+        self.spinners.keys().chain(&ready).all(spins)
+            && self.spinners.len() == 1 + ready.len() + self.timers
+    }
+
     fn enter(&mut self, cpu: &Cpu, tid: i32, entry: &Entry) {
         if self.spaces.get(&entry.page_table).is_none_or(|(number, _)| *number != entry.space) {
             self.spaces.insert(entry.page_table, (entry.space, tid));
@@ -218,7 +230,8 @@ impl Reading {
         self.entries.insert(tid, (entry.page_table, entry.sp));
         let Cause::Call { number, arguments: [address, size, ..] } = entry.cause else { return };
         match (cpu.linux.call_name)(number as u32) {
-            Some("sched_yield") => return,
+            Some("sched_yield" | "nanosleep" | "clock_nanosleep") => return,
+            Some("rt_sigreturn") => _ = self.in_handlers.remove(&tid),
             Some("munmap" | "mremap" | "mprotect" | "madvise") => {
                 let range = self.in_a_call(tid, MemoryAccess { address, size, is_write: true });
                 self.footprint.unmapped.extend(range);

@@ -15,6 +15,9 @@ pub struct Class {
     pub in_library: u32,
     /// How often another thread than the usual one runs, when a thread blocks, yields or ends.
     pub choices: u32,
+    /// How many of those only keep to what the switch before them did, which was to run the newest thread. A ring
+    /// of threads, such as the dining philosophers, needs many of these, and there are few ways to make them.
+    pub newest_first: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,19 +33,21 @@ pub struct Task {
     pub purpose: Purpose,
     pub class: Class,
     pub switches: Vec<Switch>,
+    /// Its last switch is to the newest thread that was ready.
+    pub ends_with_newest: bool,
 }
 
 #[derive(Default)]
 struct Queue {
     /// The first pass through a loop comes before the second. Then the order is random, so that a class which is
-    /// not finished has been sampled evenly. The last number is an index into `Frontier::schedules`.
+    /// not finished has been sampled evenly. The last number is an index into `Frontier::tasks`.
     waiting: BinaryHeap<Reverse<(u32, u32, usize)>>,
     work_done: u64,
 }
 
 pub struct Frontier {
     queues: BTreeMap<(Class, Purpose), Queue>,
-    schedules: Vec<Vec<Switch>>,
+    tasks: Vec<Option<Task>>,
     dice: fastrand::Rng,
 }
 
@@ -65,23 +70,19 @@ fn aim(class: Class, purpose: Purpose) -> Class {
 }
 
 /// A class gets a share of the work that is in inverse proportion to this.
-fn weight(Class { preemptions, in_library, choices }: Class) -> f64 {
-    2f64.powi((2 * preemptions + 2 * in_library + choices) as i32)
+fn weight(Class { preemptions, in_library, choices, newest_first }: Class) -> f64 {
+    2f64.powi((2 * preemptions + 4 * in_library + choices - newest_first) as i32)
 }
 
 impl Frontier {
     pub fn new() -> Frontier {
-        Frontier {
-            queues: BTreeMap::new(),
-            schedules: Vec::new(),
-            dice: fastrand::Rng::with_seed(0),
-        }
+        Frontier { queues: BTreeMap::new(), tasks: Vec::new(), dice: fastrand::Rng::with_seed(0) }
     }
 
     pub fn add(&mut self, task: Task, pass: u32) {
         let queue = self.queues.entry((task.class, task.purpose)).or_default();
-        queue.waiting.push(Reverse((pass, self.dice.u32(..), self.schedules.len())));
-        self.schedules.push(task.switches);
+        queue.waiting.push(Reverse((pass, self.dice.u32(..), self.tasks.len())));
+        self.tasks.push(Some(task));
     }
 
     /// `work` says what a task with each purpose is likely to cost.
@@ -91,10 +92,10 @@ impl Frontier {
         };
         let open = self.queues.iter_mut().filter(|(_, queue)| !queue.waiting.is_empty());
         let debts = open.map(|(key, queue)| (debt(*key, queue), *key, queue));
-        let (_, (class, purpose), queue) = debts.min_by(|one, other| one.0.total_cmp(&other.0))?;
+        let (_, (_, purpose), queue) = debts.min_by(|one, other| one.0.total_cmp(&other.0))?;
         let Reverse((_, _, index)) = queue.waiting.pop()?;
         queue.work_done += work(purpose);
-        Some(Task { purpose, class, switches: std::mem::take(&mut self.schedules[index]) })
+        self.tasks[index].take()
     }
 
     /// Whatever would have come from a task that is still waiting is in its class, or in a later one.
@@ -120,7 +121,8 @@ mod tests {
     use super::*;
 
     fn task(purpose: Purpose, [preemptions, in_library, choices]: [u32; 3]) -> Task {
-        Task { purpose, class: Class { preemptions, in_library, choices }, switches: Vec::new() }
+        let class = Class { preemptions, in_library, choices, newest_first: 0 };
+        Task { purpose, class, switches: Vec::new(), ends_with_newest: false }
     }
 
     #[test]

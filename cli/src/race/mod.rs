@@ -69,7 +69,7 @@ pub fn race(options: &RaceOptions) -> Result<u8> {
     );
     ensure!(
         run.schedule.is_none(),
-        "`race` chooses the schedules itself. To repeat one: ringside run --schedule"
+        "`race` chooses the schedules itself. To repeat one: ringside run --schedule VALUE PROGRAM"
     );
     ensure!(!run.kvm, "`race` needs the emulator to count instructions, so it takes no --kvm");
     let time = run.timeout.take().unwrap_or(LEAST_TIME.max(TIME_PER_SCHEDULE * options.schedules));
@@ -137,5 +137,9 @@ fn repeat_command(options: &RaceOptions, schedule: &Schedule) -> String {
         shlex::try_quote(&word).map_or(String::new(), |quoted| quoted.into_owned())
     };
     let words: Vec<String> = words.into_iter().chain(command).map(quote).collect();
-    format!("ringside run --schedule {schedule} {}", words.join(" "))
+    // Another compiler would make another program.
+    let setting = |name: &str| Some(format!("{name}={} ", quote(&env::var_os(name)?)));
+    let settings: String =
+        ["CC", "CXX", "CC_ARM64", "CXX_ARM64"].into_iter().filter_map(setting).collect();
+    format!("{settings}ringside run --schedule {schedule} {}", words.join(" "))
 }

@@ -17,6 +17,7 @@ const MOST_WORKERS: usize = 16;
 /// A moment at which the kernel chose a thread to run.
 pub struct Choice {
     pub at: u64,
+    pub chosen: i32,
     pub others: Vec<i32>,
     pub is_preemption: bool,
 }
@@ -73,10 +74,16 @@ impl Pool {
 fn digest(mut run: Run, trial: &Trial, reader: &mut Reader) -> Answer {
     let records = std::mem::take(&mut run.records);
     let choices = records.iter().filter_map(|record| {
-        let Event::Schedule(Note::Chose { at, others, is_preemption, .. }) = &record.event else {
+        let Event::Schedule(Note::Chose { at, chosen, others, is_preemption }) = &record.event
+        else {
             return None;
         };
-        Some(Choice { at: *at, others: others.clone(), is_preemption: *is_preemption })
+        Some(Choice {
+            at: *at,
+            chosen: *chosen,
+            others: others.clone(),
+            is_preemption: *is_preemption,
+        })
     });
     let footprint = (!trial.observed.is_empty()).then(|| reader.read(&records));
     Answer { run, choices: choices.collect(), footprint }

@@ -12,7 +12,8 @@ use super::search::Outcome;
 use crate::coroner::Coroner;
 use crate::crossing::{Crossing, Tracker, Way};
 use crate::explain::places::{self, Places};
-use crate::{source, style::plural};
+use crate::source;
+use crate::style::{plural, shortened};
 
 const MOST_PREEMPTIONS: usize = 4;
 const STACKS: u32 = 2000;
@@ -37,6 +38,9 @@ pub fn explain(setup: &Setup, outcome: &Outcome) -> Result<Option<String>> {
         End::Killed(signal) if !run.is_cut => {
             text += &format!("It is killed by {}\n", coroner.cause_of_death(signal))
         }
+        End::ChildCrashed(signal) if !run.is_cut => {
+            text += &format!("A child is killed by {}\n", coroner.cause_of_death(signal))
+        }
         _ => text.extend(
             coroner.hangs.last_word(Ending::TimedOut).map(|report| report.text("Then ", "")),
         ),
@@ -50,12 +54,16 @@ fn switches(records: &[Record], places: &mut Places, outcome: &Outcome) -> Strin
     let mut crossings: Vec<Crossing> =
         records.iter().filter_map(|record| tracker.feed(record)).collect();
     crossings.extend(tracker.finish());
-    crossings
-        .retain(|crossing| crossing.way() == Way::Interrupt && next_thread(crossing).is_some());
+    // A switch to the next sleeper may only bring an alarm's signal.
+    crossings.retain(|crossing| {
+        let is_planned = matches!(crossing.entry.cause, Cause::Step { .. });
+        crossing.way() == Way::Interrupt && (is_planned || next_thread(crossing).is_some())
+    });
     crossings.sort_by_key(|crossing| crossing.start);
     let (count, class) = outcome.simplicity;
-    // Of many, nearly all come at the end of a time slice. The first is as likely to be the cause as any.
-    let shown = if count > MOST_PREEMPTIONS { (class.preemptions as usize).max(1) } else { count };
+    // Of many, nearly all come at the end of a time slice. Those that the search chose are the likely cause.
+    let is_chosen = count > MOST_PREEMPTIONS && class.preemptions > 0;
+    let shown = if is_chosen { class.preemptions as usize } else { MOST_PREEMPTIONS };
     let preemptions =
         crossings.iter().take(shown).map(|crossing| (crossing.start, preemption(crossing, places)));
     let choices =
@@ -63,7 +71,7 @@ fn switches(records: &[Record], places: &mut Places, outcome: &Outcome) -> Strin
     let mut parts: Vec<(u64, String)> = preemptions.chain(choices).collect();
     parts.sort();
     let mut text: String = parts.into_iter().map(|(_, part)| part).collect();
-    if count == 0 {
+    if crossings.is_empty() && count == 0 {
         text += "No thread is preempted.\n";
     } else if count > shown {
         text += &format!(
@@ -96,11 +104,10 @@ fn next_thread(crossing: &Crossing) -> Option<i32> {
 
 fn preemption(crossing: &Crossing, places: &mut Places) -> String {
     let (regions, pc) = (&crossing.regions, crossing.entry.pc);
-    let heading = format!(
-        "Thread {} is preempted, and thread {} runs:",
-        crossing.tid,
-        next_thread(crossing).unwrap_or(0)
-    );
+    let heading = match next_thread(crossing) {
+        Some(next) => format!("Thread {} is preempted, and thread {next} runs:", crossing.tid),
+        None => format!("Thread {} is held up until the next timer fires:", crossing.tid),
+    };
     let last = if let Cause::Step { last } = crossing.entry.cause { Some(last) } else { None };
     let own = places.own_line(regions, &crossing.entry, crossing.stack());
     let Some(own) = own else {
@@ -137,5 +144,5 @@ fn line(place: &Place) -> String {
 }
 
 fn quoted(place: &Place) -> String {
-    source::line_at(place).map_or(String::new(), |line| format!(": {line:.100}"))
+    source::line_at(place).map_or(String::new(), |line| format!(": {}", shortened(&line, 100)))
 }

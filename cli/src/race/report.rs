@@ -32,9 +32,9 @@ pub fn write(
         let outcome = &outcomes[*index];
         let mut body = excerpt(&outcome.output, &outcomes[shown[0]].output, shows_all);
         if outcome.end != End::Exited(0) || outcomes.len() > 1 {
-            if explained.contains(index)
-                && (outcome.end.is_failure() || !outcome.switches.is_empty())
-            {
+            let is_worth_it = outcome.end.is_failure()
+                || !(outcome.switches.is_empty() || findings.has_timed_out);
+            if explained.contains(index) && is_worth_it {
                 body += &replay::explain(setup, outcome)?
                     .unwrap_or("A second run under this schedule ended in another way.\n".into());
             }
@@ -54,7 +54,7 @@ pub fn write(
     if shown.len() < outcomes.len() {
         text += &format!("\n--all shows the other {}.\n", outcomes.len() - shown.len());
     }
-    Ok(format!("{text}\n{}", style::wrap(&verdict(findings).join(" "), style::WIDE, "", "")))
+    Ok(format!("{text}\n{}", style::wrap(&verdict(findings).join("\n\n"), style::WIDE, "", "")))
 }
 
 /// Indexes. First comes the simplest outcome with each way of ending, then the other failures, and then the rest.
@@ -73,11 +73,13 @@ fn ending(outcome: &Outcome) -> String {
         End::Exited(0) => "exited with 0".into(),
         End::Exited(code) => format!("FAILED, exited with {code}"),
         End::Killed(signal) => format!("FAILED, killed by {}", signals::name(signal)),
+        End::ChildCrashed(signal) => {
+            format!("FAILED, a child process was killed by {}", signals::name(signal))
+        }
         End::OutOfMemory => "FAILED, ran out of memory".into(),
         End::Deadlock => "FAILED, a deadlock".into(),
         End::Livelock => {
-            "FAILED, a livelock. Every thread that is not blocked spins, and none gets anywhere"
-                .into()
+            "FAILED, a livelock. Every thread that is not blocked spins or polls, for ever".into()
         }
         End::Unfinished => format!(
             "still running after {} million steps, and was stopped",
@@ -102,7 +104,11 @@ fn excerpt(output: &Output, first: &Output, shows_all: bool) -> String {
     }
     for line in lines.iter().skip(start).take(most) {
         let line = line.replace(|letter: char| letter.is_control() && letter != '\t', "?");
-        excerpt += &if shows_all { format!("| {line}\n") } else { format!("| {line:.200}\n") };
+        excerpt += &if shows_all {
+            format!("| {line}\n")
+        } else {
+            format!("| {}\n", style::shortened(&line, 200))
+        };
     }
     if output.length > output.start.len() {
         excerpt += &format!("(it printed {} in all)\n", plural(output.length, "byte"));
@@ -112,20 +118,28 @@ fn excerpt(output: &Output, first: &Output, shows_all: bool) -> String {
     excerpt
 }
 
-/// Sentences.
+/// Paragraphs.
 fn verdict(findings: &Findings) -> Vec<String> {
     let outcomes = &findings.outcomes;
     let failures = outcomes.iter().filter(|outcome| outcome.end.is_failure()).count();
     let mut sentences: Vec<String> = Vec::new();
     if findings.has_timed_out {
-        sentences.push("The time ran out before the search was done.".into());
+        sentences.push(
+            if outcomes.is_empty() {
+                "The time ran out before the first run had ended."
+            } else {
+                "The time ran out before the search was done."
+            }
+            .into(),
+        );
     }
     if findings.is_unrepeatable {
         sentences.push("The program does not always do the same under the same schedule, so the search may have missed some. Does it use the times or inode numbers of files, or the CPU's own counter?".into());
     }
-    if failures > 0 && outcomes.iter().all(|outcome| outcome.end.is_failure()) {
-        sentences
-            .push("Every schedule that was tried failed, so the cause may not be a race.".into());
+    if failures == outcomes.len() && outcomes.iter().any(|outcome| outcome.simplicity.0 == 0) {
+        sentences.push("Every schedule that was tried failed, even with no preemption, so the cause may not be a race.".into());
+    } else if failures > 0 && failures == outcomes.len() {
+        sentences.push("Every schedule that was tried failed. The threads run for longer than a time slice, so each schedule has many preemptions. To find one that is enough by itself, make the loops short.".into());
     } else if failures > 0 {
         sentences.push(format!("{failures} of {} failed.", plural(outcomes.len(), "outcome")));
     } else if !outcomes.is_empty() {
@@ -135,37 +149,43 @@ fn verdict(findings: &Findings) -> Vec<String> {
 }
 
 fn what_a_pass_shows(findings: &Findings) -> Vec<String> {
-    let tried = match findings.coverage {
-        _ if findings.is_partial => None,
-        Coverage::Little => None,
-        Coverage::Everything if findings.tried == 1 => {
-            return vec!["The program never had two threads or processes that could run at once, so there was no other schedule to try.".into()];
-        }
-        Coverage::Everything => Some("any number of preemptions".into()),
+    const NO_FAILURE: &str = "No schedule that was tried failed.";
+    const PLACES: &str = "A preemption was tried before each library call, system call and access to memory that threads were seen to share.";
+    const NO_PROOF: &str = "That is no proof. A bug may need a schedule that was not tried, other input, or a second CPU.";
+    const MORE: &str = "The search goes deeper with fewer threads, or with a larger --schedules.";
+    let ends = |end: End| findings.outcomes.iter().filter(|outcome| outcome.end == end).count();
+    let mut paragraphs: Vec<String> = match findings.coverage {
+        _ if findings.is_partial => vec![format!(
+            "{NO_FAILURE} But the program is too long to search: these schedules are a small sample, and show very little. Most races need only one pass through a loop, so make the loops short and try again."
+        )],
+        Coverage::Little => vec![format!(
+            "{NO_FAILURE} But the program is too long to search with this much work: not even every single preemption was tried. {MORE}"
+        )],
+        Coverage::Everything if findings.tried == 1 => vec![
+            "The program never had two threads or processes that could run at once, so there was no other schedule to try.".into(),
+        ],
+        Coverage::Everything => vec![
+            format!("{NO_FAILURE} They include every schedule with preemptions in the program's own code, however many. {PLACES}"),
+            NO_PROOF.into(),
+        ],
         Coverage::UpTo { preemptions, choices } => {
-            let choices = match choices {
+            let order = match choices {
                 None => String::new(),
-                Some(0) => {
-                    ", where threads otherwise run in the order in which they become ready".into()
-                }
-                Some(count) => format!(
-                    " and up to {} of a thread out of its order",
-                    plural(count as usize, "other choice")
-                ),
+                Some(0) => " in which the threads otherwise run in their usual order".into(),
+                Some(count) => format!(" in which a thread runs out of its usual order at most {}", plural(count as usize, "time")),
             };
-            Some(format!("up to {}{choices}", plural(preemptions as usize, "preemption")))
+            let most = plural(preemptions as usize, "preemption");
+            vec![
+                format!("{NO_FAILURE} They include every schedule with up to {most}{order}, and a sample of the others. {PLACES}"),
+                format!("{NO_PROOF} {MORE}"),
+            ]
         }
     };
-    let mut sentences: Vec<String> = vec!["No schedule that was tried failed.".into()];
-    sentences.push(match tried {
-        Some(tried) => format!(
-            "They include every schedule with {tried}, and a sample of others. A preemption was tried before each library call, system call and access to memory that threads were seen to share.\n\n\
-             That is no proof. A bug may need a schedule that was not tried, other input, or a second CPU."
-        ),
-        None => "But the program is too long to search: these schedules are a small sample, and show very little. Most races need only one pass through a loop, so make the loops short, use fewer threads, and try again.".into(),
-    });
-    if findings.outcomes.iter().filter(|outcome| outcome.end == End::Exited(0)).count() > 1 {
-        sentences.push("The output depends on the schedule. If some of it is wrong, have the program check it and exit with 1.".into());
+    if ends(End::Exited(0)) > 0 && ends(End::Unfinished) > 0 {
+        paragraphs.push("Some schedules did not end, although others did. That may be a bug: repeat one, and see what the threads are doing.".into());
     }
-    sentences
+    if ends(End::Exited(0)) > 1 {
+        paragraphs.push("The output depends on the schedule. If some of it is wrong, have the program check it and exit with 1.".into());
+    }
+    paragraphs
 }

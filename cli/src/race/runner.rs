@@ -5,6 +5,7 @@ use abi::schedule::{Note, Trial};
 use abi::trace::{self, Record};
 use anyhow::{Context, Result, ensure};
 use boot::{Ending, Event, Job, Machine};
+use linux_raw_sys::general::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, IsTerminal, Read};
 use std::{sync::OnceLock, time::Instant};
@@ -27,6 +28,8 @@ pub struct Setup {
 pub enum End {
     Exited(u8),
     Killed(u32),
+    /// The program exited with 0, but one of the processes that it started had crashed.
+    ChildCrashed(u32),
     OutOfMemory,
     /// Every thread is blocked.
     Deadlock,
@@ -124,6 +127,7 @@ impl<'a> Runner<'a> {
     fn listen(&self, machine: &mut Machine) -> Result<Option<Run>> {
         let (mut output, mut hasher, mut input_used) = (Output::default(), DefaultHasher::new(), 0);
         let (mut records, mut is_cut, mut stopped_as) = (Vec::new(), false, None);
+        let mut crash = None;
         loop {
             match machine.next_event()? {
                 Event::Output(stream, bytes) => {
@@ -147,6 +151,7 @@ impl<'a> Runner<'a> {
                         if stopped_as.is_some() {
                             break;
                         }
+                        crash = crash.or(crash_in(&record));
                         stopped_as = reason_to_stop(&record);
                         if stopped_as.is_some() {
                             machine.remote().send(ToGuest::Stop, &[]);
@@ -159,6 +164,9 @@ impl<'a> Runner<'a> {
                     let end = match (stopped_as, ending) {
                         (_, Ending::TimedOut) => return Ok(None),
                         (Some(end), _) => end,
+                        (None, Ending::Exited(0)) if let Some(signal) = crash => {
+                            End::ChildCrashed(signal)
+                        }
                         (None, Ending::Exited(code)) => End::Exited(code),
                         (None, Ending::Killed(signal)) => End::Killed(signal),
                         (None, _) => End::OutOfMemory,
@@ -188,4 +196,11 @@ fn reason_to_stop(record: &Record) -> Option<End> {
         trace::Event::Schedule(Note::LimitReached) => Some(End::Unfinished),
         _ => says_all_are_blocked(record).then_some(End::Deadlock),
     }
+}
+
+/// The signal, if it kills a process for a fault of its own.
+fn crash_in(record: &Record) -> Option<u32> {
+    let trace::Event::Signal { info, handler: 0 } = record.event else { return None };
+    Some(info[0] as u32)
+        .filter(|number| [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT].contains(number))
 }

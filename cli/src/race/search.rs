@@ -9,7 +9,7 @@ use abi::trace::{Level, Settings};
 use anyhow::Result;
 use std::collections::{HashMap, HashSet};
 
-use super::footprint::Footprint;
+use super::footprint::{Footprint, Operation};
 use super::frontier::{Class, Coverage, Frontier, Purpose, Task};
 use super::pool::{Answer, Choice, Pool};
 use super::runner::{End, Output};
@@ -100,7 +100,11 @@ pub fn search(pool: &Pool, mut budget: u64, progress: &Progress) -> Result<Findi
 }
 
 /// A run that did not end may only be long. But if every thread spins at its limit, it never will.
+/// If no run has ended, the program may be meant to go on for ever.
 fn look_for_livelock(pool: &Pool, findings: &mut Findings, limit: u64) -> Result<()> {
+    if findings.outcomes.len() < 2 {
+        return Ok(());
+    }
     let unfinished = findings.outcomes.iter_mut().filter(|outcome| outcome.end == End::Unfinished);
     let Some(outcome) = unfinished.min_by_key(|outcome| outcome.simplicity) else { return Ok(()) };
     let switches = outcome.switches.clone();
@@ -130,15 +134,25 @@ fn open_from(switches: &[Switch]) -> u64 {
     switches.last().map_or(0, |switch| switch.at + 2)
 }
 
-fn with_switch(parent: &Task, class: Class, switch: Switch) -> Task {
-    Task { purpose: Purpose::Try, class, switches: [&parent.switches[..], &[switch]].concat() }
+/// `ready` are the threads that the switch could be to.
+fn with_switch(parent: &Task, class: Class, switch: Switch, ready: &[i32]) -> Task {
+    let switches = [&parent.switches[..], &[switch]].concat();
+    let ends_with_newest = ready.len() > 1 && ready.iter().all(|id| *id <= switch.to);
+    Task { purpose: Purpose::Try, class, switches, ends_with_newest }
 }
 
 impl Search {
     fn new() -> Search {
         let mut frontier = Frontier::new();
-        frontier
-            .add(Task { purpose: Purpose::Try, class: Class::default(), switches: Vec::new() }, 0);
+        frontier.add(
+            Task {
+                purpose: Purpose::Try,
+                class: Class::default(),
+                switches: Vec::new(),
+                ends_with_newest: false,
+            },
+            0,
+        );
         let findings = Findings {
             outcomes: Vec::new(),
             tried: 0,
@@ -264,15 +278,20 @@ impl Search {
         if end == End::Unfinished && !self.is_endless {
             return;
         }
-        let class = Class { choices: task.class.choices + 1, ..task.class };
-        for choice in choices
-            .iter()
-            .take(MOST_CHOICES)
-            .filter(|choice| choice.at >= open_from(&task.switches))
-        {
-            for to in &choice.others {
-                self.frontier.add(with_switch(&task, class, Switch { at: choice.at, to: *to }), 0);
+        let mut keeps_to_newest = task.ends_with_newest;
+        for choice in choices.iter().take(MOST_CHOICES) {
+            if !(open_from(&task.switches)..self.limit).contains(&choice.at) {
+                continue;
             }
+            let ready = [&choice.others[..], &[choice.chosen]].concat();
+            for to in &choice.others {
+                let class = Class { choices: task.class.choices + 1, ..task.class };
+                let mut child =
+                    with_switch(&task, class, Switch { at: choice.at, to: *to }, &ready);
+                child.class.newest_first += (keeps_to_newest && child.ends_with_newest) as u32;
+                self.frontier.add(child, 0);
+            }
+            keeps_to_newest &= choice.others.iter().all(|other| *other < choice.chosen);
         }
         self.frontier.add(Task { purpose: Purpose::Observe, ..task }, 0);
     }
@@ -281,17 +300,15 @@ impl Search {
         for Parent { task, footprint, used } in &mut self.parents[first_parent..] {
             for point in self.sharing.points(footprint).iter().filter(|point| used.insert(point.at))
             {
-                let Class { preemptions, in_library, choices } = task.class;
                 let class = Class {
-                    preemptions: preemptions + 1,
-                    in_library: in_library + point.is_in_library as u32,
-                    choices,
+                    preemptions: task.class.preemptions + 1,
+                    in_library: task.class.in_library + point.is_in_library as u32,
+                    ..task.class
                 };
-                for to in point.before.rivals.iter() {
-                    self.frontier.add(
-                        with_switch(task, class, Switch { at: point.at, to: *to }),
-                        point.before.pass,
-                    );
+                let Operation { rivals, pass, .. } = point.before;
+                for to in rivals.iter() {
+                    let switch = Switch { at: point.at, to: *to };
+                    self.frontier.add(with_switch(task, class, switch, rivals), *pass);
                 }
             }
         }

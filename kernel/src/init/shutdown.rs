@@ -12,7 +12,7 @@ use crate::linux::job_control;
 use crate::process::wait::{self, Children};
 use crate::process::{self, INIT, PROGRAM, Process, current, exit};
 use crate::signal::{self, SigInfo};
-use crate::{host, net::publish, trace};
+use crate::{host, net::publish, task::seeded, trace};
 
 /// How long processes get before they are named, and to act on a signal before they are killed.
 const GRACE: u64 = NANOS_PER_SECOND;
@@ -47,6 +47,9 @@ pub fn kill_everyone() {
 
 pub fn finish(launch: &Launch, wait_status: u32, out_of_memory: bool) -> ! {
     let others_ended_by = wait_for_others(wait_status, launch.linger.map(clock::after));
+    if wait_status != SIGKILL {
+        seeded::report_unused_switch();
+    }
     trace::flush();
     publish::send_the_rest();
     let raw_disk = disk::write_back();

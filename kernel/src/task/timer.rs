@@ -40,6 +40,10 @@ pub fn next_due() -> Option<u64> {
     DUE.lock().first_key_value().map(|(timer, _)| timer.time).filter(|time| *time < 1 << 62)
 }
 
+pub fn count() -> usize {
+    DUE.lock().len()
+}
+
 /// The time of the last thing that is due by `time`.
 pub fn last_due_by(time: u64) -> Option<u64> {
     DUE.lock().range(..=Timer { time, number: u64::MAX }).next_back().map(|(timer, _)| timer.time)

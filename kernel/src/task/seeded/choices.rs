@@ -83,6 +83,13 @@ pub fn finish_switch() {
     }
 }
 
+/// At the end of the run.
+pub fn report_unused_switch() {
+    if let Some(switch) = SWITCHES.lock().pop_front() {
+        host::send(&ToHost::CannotSwitch(switch), &[]);
+    }
+}
+
 #[cold]
 pub fn choose() -> Option<Rc<Task>> {
     let (mut ready, current) = (scheduler::take_ready(), scheduler::current());

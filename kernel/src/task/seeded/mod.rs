@@ -19,7 +19,7 @@ use arch::icount::{self, Care};
 use arch::sync::{Global, Lock};
 use arch::{CALL_LENGTH, Trap, UserContext, irq};
 
-pub use choices::Schedule;
+pub use choices::{Schedule, report_unused_switch};
 pub use clock::steps;
 
 use super::{Task, scheduler, usage::Usage};

@@ -63,7 +63,7 @@ pub fn note_rivals() {
         LEFT_IN_A_ROW.set(MOST_IN_A_ROW);
     }
     HAS_RIVALS.set(!rivals.is_empty());
-    report(Note::Rivals { rivals, is_timer_set: timer::next_due().is_some() });
+    report(Note::Rivals { rivals, timers: timer::count() });
 }
 
 /// Reports the instruction that is about to run, if it is wanted. Returns how many may run before the next call.
