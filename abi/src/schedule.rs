@@ -13,6 +13,8 @@ pub const CALL_STEPS: u64 = 1000;
 pub const SWITCH_STEPS: u64 = 20_000;
 /// A thread that never blocks runs for this many steps while another is ready.
 pub const TIME_SLICE: u64 = 250_000;
+/// After this many instructions in states that it has been in before, a thread is taken to be spinning.
+pub const REPEATS_IN_A_SPIN: u32 = 100;
 /// For `Switch::to`: the thread stays away until the next sleep has ended, and the sleeper runs first.
 pub const SLEEPER: i32 = 0;
 

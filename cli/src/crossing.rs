@@ -231,6 +231,15 @@ pub struct Tracker {
 }
 
 impl Tracker {
+    /// All the crossings of a run that is over, in the order in which they began.
+    pub fn gather<'a>(&mut self, records: impl IntoIterator<Item = &'a Record>) -> Vec<Crossing> {
+        let mut crossings: Vec<Crossing> =
+            records.into_iter().filter_map(|record| self.feed(record)).collect();
+        crossings.extend(self.finish());
+        crossings.sort_by_key(|crossing| crossing.start);
+        crossings
+    }
+
     /// The crossing that a thread is in, or was in last.
     pub fn current(&self, tid: i32) -> Option<&Crossing> {
         self.open.get(&tid)

@@ -152,6 +152,11 @@ impl RunOptions {
         self.machine.unwrap_or(cpu::chosen().arch)
     }
 
+    /// Is `--schedule` a list of switches, and not a seed?
+    fn has_switches(&self) -> bool {
+        matches!(self.schedule, Some(Schedule::Switches(_)))
+    }
+
     /// The one that `--root` names.
     pub fn tree(&self) -> Option<Root> {
         Root::of_folder(self.root.as_deref().filter(|folder| folder.as_os_str() != "none")?).ok()
@@ -178,9 +183,8 @@ impl RunOptions {
         for (is_given, option) in [(self.pti, "--pti"), (self.kvm, "--kvm")] {
             ensure!(!is_given || self.arch() == Arch::X86_64, "{option} is for x86-64 only");
         }
-        let is_a_list = matches!(self.schedule, Some(Schedule::Switches(_)));
         ensure!(
-            !is_a_list || self.finished_kernel || embedded::follows_switches(),
+            !self.has_switches() || self.finished_kernel || embedded::follows_switches(),
             "this folder's kernel is from ringside 0.2.0, so it takes only a number for --schedule, and no `race`. Use --finished-kernel, or `ringside lab upgrade`"
         );
         let saves = self.saves.iter().map(|text| parse_save(text)).collect::<Result<_>>()?;
@@ -308,8 +312,7 @@ impl RunOptions {
         let path = env::join_paths(own.map(PathBuf::as_path).chain(USUAL_PATH.map(Path::new)))?;
         let mut all =
             vec![[b"PATH=", path.as_bytes()].concat(), format!("HOME={HOME}").into_bytes()];
-        let shows_terminal =
-            io::stdout().is_terminal() && !matches!(self.schedule, Some(Schedule::Switches(_)));
+        let shows_terminal = io::stdout().is_terminal() && !self.has_switches();
         if let Some(kind) = env::var_os("TERM").filter(|_| shows_terminal) {
             all.push([b"TERM=", kind.as_bytes()].concat());
         }

@@ -64,14 +64,8 @@ pub fn record_as_far_as_it_goes(job: &Job, script: Script) -> Attempt {
         (watched.sightings, watched.code) = (machine.sightings(), machine.code_that_ran());
         ended
     });
-    let (mut crossings, mut tracker) = (Vec::new(), Tracker::default());
-    for item in &items {
-        if let Item::Trace(record) = item {
-            crossings.extend(tracker.feed(record));
-        }
-    }
-    crossings.extend(tracker.finish());
-    crossings.sort_by_key(|crossing| crossing.start);
+    let mut tracker = Tracker::default();
+    let crossings = tracker.gather(records_in(&items));
     let ending = *ended.as_ref().unwrap_or(&Ending::PowerCut);
     watched.ending = Some(ending);
     (
@@ -136,15 +130,17 @@ fn listen(
     }
 }
 
+fn records_in(items: &[Item]) -> impl Iterator<Item = &Record> {
+    items.iter().filter_map(|item| if let Item::Trace(record) = item { Some(record) } else { None })
+}
+
 pub fn says_all_are_blocked(record: &Record) -> bool {
     matches!(&record.event, abi::trace::Event::Snapshot(part) if matches!(**part, Snapshot::End { is_stuck: true, .. }))
 }
 
 impl Recording {
     pub fn records(&self) -> impl Iterator<Item = &Record> {
-        self.items
-            .iter()
-            .filter_map(|item| if let Item::Trace(record) = item { Some(record) } else { None })
+        records_in(&self.items)
     }
 
     pub fn events(&self) -> impl Iterator<Item = &abi::trace::Event> {

@@ -1,6 +1,6 @@
 //! Boils the instructions of an observed run down to its operations: those that touch memory or call the kernel.
 
-use abi::schedule::{CALL_STEPS, Instruction, Note, SLEEPER};
+use abi::schedule::{CALL_STEPS, Instruction, Note, REPEATS_IN_A_SPIN, SLEEPER};
 use abi::trace::{Cause, Entry, Event, Record, UserAccess};
 use boot::Job;
 use std::collections::{HashMap, HashSet};
@@ -14,8 +14,6 @@ use crate::explain::places::{Author, Places};
 /// From the stack pointer: how far a thread's own stack and thread-local variables are taken to reach.
 const BELOW_THE_STACK: u64 = 4 << 10;
 const ABOVE_THE_STACK: u64 = 32 << 10;
-/// A thread whose last so many instructions were all in states that it had been in before is going round in circles.
-const REPEATS_IN_A_SPIN: u32 = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Space {

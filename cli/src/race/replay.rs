@@ -50,16 +50,12 @@ pub fn explain(setup: &Setup, outcome: &Outcome) -> Result<Option<String>> {
 
 /// Each place at which the run departs from letting threads run in their order, until they block.
 fn switches(records: &[Record], places: &mut Places, outcome: &Outcome) -> String {
-    let mut tracker = Tracker::default();
-    let mut crossings: Vec<Crossing> =
-        records.iter().filter_map(|record| tracker.feed(record)).collect();
-    crossings.extend(tracker.finish());
+    let mut crossings = Tracker::default().gather(records);
     // A switch to the next sleeper may only bring an alarm's signal.
     crossings.retain(|crossing| {
         let is_planned = matches!(crossing.entry.cause, Cause::Step { .. });
         crossing.way() == Way::Interrupt && (is_planned || next_thread(crossing).is_some())
     });
-    crossings.sort_by_key(|crossing| crossing.start);
     let (count, class) = outcome.simplicity;
     // Of many, nearly all come at the end of a time slice. Those that the search chose are the likely cause.
     let is_chosen = count > MOST_PREEMPTIONS && class.preemptions > 0;

@@ -1,7 +1,7 @@
 //! For `ringside race`: runs the program one instruction at a time, and reports each. From those, the host works
 //! out which touch memory that threads share. It is slow, so the host asks for it in few of its runs.
 
-use abi::schedule::{Instruction, Note, SLEEPER};
+use abi::schedule::{Instruction, Note, REPEATS_IN_A_SPIN, SLEEPER};
 use alloc::boxed::Box;
 use arch::sync::{Global, Lock};
 use arch::{UserContext, cpu, icount};
@@ -14,8 +14,6 @@ use crate::task::{scheduler, timer};
 const MOST_IN_ALL: u32 = 60_000;
 const MOST_IN_A_ROW: u32 = 12_000;
 const MOST_ALONE: u32 = 1000;
-/// After this many instructions in states that it has been in before, a thread is taken to be spinning.
-const REPEATS_IN_A_SPIN: u32 = 100;
 const STACK_BYTES: usize = 256;
 
 static OBSERVED: Lock<Range<u64>> = Lock::new(0..0);
