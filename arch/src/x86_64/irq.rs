@@ -1,7 +1,7 @@
 //! Interrupts, as the kernel sees them.
 
 use abi::x86_64::{TrapFrame, vector};
-use x86_64::instructions::interrupts;
+use core::arch::asm;
 use x86_64::registers::rflags::RFlags;
 
 use super::apic;
@@ -26,8 +26,9 @@ pub fn set_timer(nanos: u64) {
 /// Halts until an interrupt comes, and returns its number. `sti` takes effect one instruction late, so
 /// none can slip in before the `hlt` and leave us asleep with work to do.
 pub fn wait() -> u64 {
-    interrupts::enable_and_hlt();
-    interrupts::disable();
+    // SAFETY: the handler runs inside this block, and may write any memory. So this is not the x86_64 crate's
+    // `enable_and_hlt`, which promises the compiler that no memory changes.
+    unsafe { asm!("sti", "hlt", "cli") };
     WOKEN_BY.replace(vector::SPURIOUS)
 }
 
