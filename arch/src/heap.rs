@@ -15,7 +15,7 @@ use crate::{frames, machine::direct, sync::Global};
 
 struct Heap(TalcCell<Manual>);
 
-// SAFETY: one CPU, and the allocator is never interrupted.
+// SAFETY: one CPU, and the allocator is never interrupted. On the host, it is reached only by way of a `Global`.
 unsafe impl Sync for Heap {}
 
 #[cfg_attr(target_os = "none", global_allocator)]

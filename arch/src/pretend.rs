@@ -8,9 +8,12 @@
 use abi::trace::{Entry, Event, Return};
 use abi::{PAGE_SIZE, clock::Clock, disk::Request, errno::Errno};
 use std::alloc::{Layout, alloc_zeroed};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
-use std::{cell::RefCell, ops::Range, rc::Rc};
+use std::io::{self, Write};
+use std::sync::LazyLock;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::{ops::Range, panic, rc::Rc, thread};
 
 use crate::frames::{self, Frame, Piece};
 use crate::signal::{Action, AltStack, SigInfo, SigSet};
@@ -29,17 +32,41 @@ const RAM_SIZE: u64 = 64 << 20;
 static RAM: LazyLock<usize> = LazyLock::new(|| allocate(RAM_SIZE));
 static PROGRAM: LazyLock<usize> = LazyLock::new(|| allocate(USER_END - USER_MEMORY.start));
 
-/// Every test starts with this, and keeps the guard: the kernel's state is for one CPU.
-pub fn boot() -> MutexGuard<'static, ()> {
-    static CPU: Mutex<()> = Mutex::new(());
-    static BOOT: Once = Once::new();
-    let guard = CPU.lock().unwrap_or_else(PoisonError::into_inner);
-    BOOT.call_once(|| {
-        frames::init(std::iter::once(PAGE_SIZE..RAM_SIZE), 0, 0..RAM_SIZE);
-        heap::init();
-        clock::init(Clock { ticks_at_boot: 0, scale: 0, date_at_boot: 1 << 60 });
+thread_local! {
+    static IS_THE_CPU: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A test, and where to report whether it panicked.
+type Job = (fn(), Sender<thread::Result<()>>);
+
+/// Runs a test on the one thread that stands for the CPU. Tests have a thread each, but the kernel's state is for one CPU.
+pub fn run(test: fn()) {
+    static JOBS: LazyLock<Sender<Job>> = LazyLock::new(|| {
+        let (sender, jobs) = mpsc::channel();
+        thread::spawn(move || be_the_cpu(jobs));
+        sender
     });
-    guard
+    let (sender, outcome) = mpsc::channel();
+    JOBS.send((test, sender)).expect("the CPU never stops");
+    if let Err(failure) = outcome.recv().expect("the CPU never stops") {
+        panic::resume_unwind(failure);
+    }
+}
+
+fn be_the_cpu(jobs: Receiver<Job>) {
+    IS_THE_CPU.set(true);
+    // The usual hook would add this thread's panics to the output of whichever test started it.
+    panic::set_hook(Box::new(|info| _ = writeln!(io::stderr(), "{info}")));
+    frames::init(std::iter::once(PAGE_SIZE..RAM_SIZE), 0, 0..RAM_SIZE);
+    heap::init();
+    clock::init(Clock { ticks_at_boot: 0, scale: 0, date_at_boot: 1 << 60 });
+    for (test, outcome) in jobs {
+        _ = outcome.send(panic::catch_unwind(test));
+    }
+}
+
+pub(crate) fn check_cpu() {
+    assert!(IS_THE_CPU.get(), "on the host, kernel code has to run inside `pretend::run`");
 }
 
 fn allocate(size: u64) -> usize {
@@ -53,6 +80,7 @@ pub(crate) fn direct<T>(physical: u64) -> *mut T {
 }
 
 fn in_program(address: *const u8) -> Option<*mut u8> {
+    check_cpu();
     let is_there = USER_MEMORY.contains(&(address as u64));
     is_there.then(|| (*PROGRAM + (address as u64 - USER_MEMORY.start) as usize) as *mut u8)
 }

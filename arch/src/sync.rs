@@ -1,15 +1,18 @@
-//! Shared state, for one CPU and a kernel that is never preempted.
+//! Global variables, for one CPU and a kernel that is never preempted.
+//!
+//! Rust allows a `static` only if its type is `Sync`: safe to use from code that runs in parallel. Nothing in this
+//! kernel runs in parallel, since one thread gives the CPU to the next only in `Context::switch_to`. The two types here
+//! tell the compiler so.
 
 use core::cell::{Cell, RefCell, RefMut};
 use core::ops::Deref;
 
-/// Lends its contents to one user at a time, until the guard goes out of scope. With nothing running
-/// in parallel, it needs no atomic instruction, and the compiler often removes it altogether.
+/// Lends its contents to one user at a time. `lock` returns a guard, which acts as a pointer to the contents, and
+/// unlocks when it goes out of scope. It needs no atomic instruction, and the compiler often removes it altogether.
 #[derive(Default)]
 pub struct Lock<T>(RefCell<T>);
 
-// SAFETY: `Sync` is about running in parallel, and nothing here does: threads take turns on the one
-// CPU, only in `Context::switch_to`.
+// SAFETY: only one CPU ever reaches the contents. See `check_cpu`.
 unsafe impl<T> Sync for Lock<T> {}
 
 impl<T> Lock<T> {
@@ -21,11 +24,13 @@ impl<T> Lock<T> {
     /// bug, and panics: it was taken twice, or kept across a sleep.
     #[track_caller]
     pub fn lock(&self) -> RefMut<'_, T> {
+        check_cpu();
         self.0.borrow_mut()
     }
 }
 
-/// A global variable with `get` and `set`. It lends no references, so it needs no lock.
+/// A global variable with the methods of a `Cell`: `get`, `set`, `replace`, and `take`, which returns the value and
+/// leaves zero or false. It lends no pointer to its contents, so it needs no lock.
 #[repr(transparent)]
 pub struct Global<T>(Cell<T>);
 
@@ -42,6 +47,14 @@ impl<T> Deref for Global<T> {
     type Target = Cell<T>;
 
     fn deref(&self) -> &Cell<T> {
+        check_cpu();
         &self.0
     }
+}
+
+/// A real machine has one CPU, so there is nothing to check. The kernel's unit tests run on the host, which has
+/// threads. There, one thread stands for the CPU, and this panics on any other.
+fn check_cpu() {
+    #[cfg(not(target_os = "none"))]
+    crate::pretend::check_cpu();
 }

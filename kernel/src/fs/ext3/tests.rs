@@ -263,73 +263,79 @@ fn rounds(usual: u64) -> u64 {
 
 #[test]
 fn every_state_recovers_clean_with_all_that_was_synced() {
-    let _machine = pretend::boot();
-    for seed in 0..rounds(12) {
-        try_cuts(seed, 25, false).unwrap_or_else(|words| panic!("{words}"));
-    }
+    pretend::run(|| {
+        for seed in 0..rounds(12) {
+            try_cuts(seed, 25, false).unwrap_or_else(|words| panic!("{words}"));
+        }
+    });
 }
 
 #[test]
 fn without_the_flush_before_the_commit_block_some_state_does_not() {
-    let _machine = pretend::boot();
-    for seed in 0..2 {
-        assert!(try_cuts(seed, 50, true).is_err_and(|words| words.contains("requests")));
-    }
+    pretend::run(|| {
+        for seed in 0..2 {
+            assert!(try_cuts(seed, 50, true).is_err_and(|words| words.contains("requests")));
+        }
+    });
 }
 
 #[test]
 fn a_commit_in_the_middle_of_punching_a_hole_shows_no_stale_block() {
-    let (_machine, before) = (pretend::boot(), blank(0));
-    let (disk, top) = start(before.clone(), 0);
-    let name =
-        directory::create(User::ROOT, &place(&top.unwrap(), "a").unwrap(), S_IFREG, b"").unwrap();
-    while file::write(&name.inode, name.inode.size(), &[1; 1024]).is_ok() {}
-    name.inode.pages.as_ref().unwrap().punch_hole(0..1 << 30).unwrap();
-    let log = disk.log.take();
-    let (_, top) = start(
-        cut(before, &log[..=log.iter().rposition(Option::is_none).unwrap()], &mut Dice::new(0)),
-        0,
-    );
-    let bytes = files_of(&top.unwrap()).unwrap().remove("a").flatten().unwrap();
-    assert!(bytes.contains(&1) && !bytes.contains(&STALE));
+    pretend::run(|| {
+        let before = blank(0);
+        let (disk, top) = start(before.clone(), 0);
+        let name = directory::create(User::ROOT, &place(&top.unwrap(), "a").unwrap(), S_IFREG, b"")
+            .unwrap();
+        while file::write(&name.inode, name.inode.size(), &[1; 1024]).is_ok() {}
+        name.inode.pages.as_ref().unwrap().punch_hole(0..1 << 30).unwrap();
+        let log = disk.log.take();
+        let (_, top) = start(
+            cut(before, &log[..=log.iter().rposition(Option::is_none).unwrap()], &mut Dice::new(0)),
+            0,
+        );
+        let bytes = files_of(&top.unwrap()).unwrap().remove("a").flatten().unwrap();
+        assert!(bytes.contains(&1) && !bytes.contains(&STALE));
+    });
 }
 
 #[test]
 fn a_damaged_disk_is_refused_untouched_or_gives_errors() {
-    let (_machine, mut refusals, mut errors) = (pretend::boot(), 0, 0);
-    IS_SPOILED.set(true);
-    for seed in 0..rounds(4) {
-        let ((disk, _), mut dice) = (work(seed, blank(seed)), Dice::new(seed));
-        let (whole, log) = (disk.bytes.take(), disk.log.take());
-        let unfinished = cut(blank(seed), &log[..log.len() / 2], &mut dice);
-        for round in 0..150 {
-            let mut bytes = if round % 4 == 0 { unfinished.clone() } else { whole.clone() };
-            // Metadata is what is neither all zeros nor a file's long runs of one byte.
-            let spots: Vec<usize> = (1024..bytes.len())
-                .step_by(256)
-                .filter(|at| bytes[*at..at + 16].chunk_by(u8::eq).count() > 3)
-                .collect();
-            for _ in 0..1 + dice.below(12) {
-                let at = spots[dice.below(spots.len()) >> dice.below(6)] + dice.below(128);
-                bytes[at] = [0, 0xff, bytes[at] ^ (1 << dice.below(8)), dice.below(256) as u8]
-                    [dice.below(4)];
+    pretend::run(|| {
+        let (mut refusals, mut errors) = (0, 0);
+        IS_SPOILED.set(true);
+        for seed in 0..rounds(4) {
+            let ((disk, _), mut dice) = (work(seed, blank(seed)), Dice::new(seed));
+            let (whole, log) = (disk.bytes.take(), disk.log.take());
+            let unfinished = cut(blank(seed), &log[..log.len() / 2], &mut dice);
+            for round in 0..150 {
+                let mut bytes = if round % 4 == 0 { unfinished.clone() } else { whole.clone() };
+                // Metadata is what is neither all zeros nor a file's long runs of one byte.
+                let spots: Vec<usize> = (1024..bytes.len())
+                    .step_by(256)
+                    .filter(|at| bytes[*at..at + 16].chunk_by(u8::eq).count() > 3)
+                    .collect();
+                for _ in 0..1 + dice.below(12) {
+                    let at = spots[dice.below(spots.len()) >> dice.below(6)] + dice.below(128);
+                    bytes[at] = [0, 0xff, bytes[at] ^ (1 << dice.below(8)), dice.below(256) as u8]
+                        [dice.below(4)];
+                }
+                let (disk, top) = start(bytes.clone(), 0);
+                let Ok(top) = top else {
+                    assert!(
+                        round % 4 == 0 || *disk.bytes.borrow() == bytes,
+                        "seed {seed}, round {round}"
+                    );
+                    refusals += 1;
+                    continue;
+                };
+                let mut open: Vec<Rc<Name>> =
+                    (0..20).filter_map(|_| place(&top, &dice.path()).ok()?.found).collect();
+                open.retain(|name| name.inode.pages.is_some());
+                _ = files_of(&top);
+                (0..100).for_each(|_| _ = step(&top, &mut dice, &mut open));
+                errors += unmount().is_err() as u32;
             }
-            let (disk, top) = start(bytes.clone(), 0);
-            let Ok(top) = top else {
-                assert!(
-                    round % 4 == 0 || *disk.bytes.borrow() == bytes,
-                    "seed {seed}, round {round}"
-                );
-                refusals += 1;
-                continue;
-            };
-            let mut open: Vec<Rc<Name>> =
-                (0..20).filter_map(|_| place(&top, &dice.path()).ok()?.found).collect();
-            open.retain(|name| name.inode.pages.is_some());
-            _ = files_of(&top);
-            (0..100).for_each(|_| _ = step(&top, &mut dice, &mut open));
-            errors += unmount().is_err() as u32;
         }
-    }
-    assert!(refusals > 20 && errors > 20, "{refusals} refusals and {errors} errors");
+        assert!(refusals > 20 && errors > 20, "{refusals} refusals and {errors} errors");
+    });
 }
