@@ -19,7 +19,7 @@ pub struct Context {
     /// Without one it runs under whichever is loaded, since the kernel is there under all of them.
     page_table: Lock<Option<Rc<PageTable>>>,
     pub(crate) state: Lock<ThreadState>,
-    start: fn(&mut UserContext),
+    start: fn(&UserContext),
 }
 
 /// The stack that we are on, and the one that we were on last. Holding them here means that a
@@ -33,7 +33,7 @@ impl Context {
     pub fn new(
         user: &UserContext,
         tls: Option<u64>,
-        start: fn(&mut UserContext),
+        start: fn(&UserContext),
     ) -> Result<Rc<Context>, Errno> {
         let (state, stack) = (ThreadState::inherit(tls)?, KernelStack::new()?);
         let saved = switch::as_if_switched_out();
@@ -76,11 +76,11 @@ impl Context {
         table.frame_at(address).inspect(|frame| frame.read(offset, first)).is_some()
     }
 
-    /// A copy of the registers that its program will go on with.
-    pub fn user(&self) -> UserContext {
-        // SAFETY: `new` put one at the top of the stack, every way in puts it there again, and any bits are
-        // a valid one. Volatile, since the thread's own functions may have it borrowed.
-        unsafe { (self.stack.top as *const UserContext).sub(1).read_volatile() }
+    /// The registers that its program will go on with: the trap frame at the top of its kernel stack.
+    pub fn user(&self) -> &UserContext {
+        // SAFETY: `new` put one there, every entry from user mode puts it there again, and any bits are a valid one.
+        // It is a `Cell`, and nothing holds a `&mut` to it, so the thread's own functions may be using it too.
+        unsafe { &*(self.stack.top as *const UserContext).sub(1) }
     }
 
     /// Runs `next`. Returns when some other thread switches back to this one.
@@ -108,7 +108,7 @@ impl Context {
 }
 
 /// What a new thread does before it first leaves the kernel.
-pub fn begin(user: &mut UserContext) {
+pub fn begin(user: &UserContext) {
     let start = Context::running().start;
     start(user);
     (KERNEL.first_return)(user);

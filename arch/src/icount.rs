@@ -88,7 +88,7 @@ fn set_timer(ticks: u64) -> bool {
 }
 
 /// Call it before each return to the program.
-pub fn take_care(user: &mut UserContext) -> Care {
+pub fn take_care(user: &UserContext) -> Care {
     machine::take_care(user)
 }
 

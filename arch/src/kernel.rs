@@ -9,10 +9,10 @@ pub struct Kernel {
     /// The CPU, memory and the clock are ready.
     pub main: fn(Boot) -> !,
     /// A program has entered the kernel, on purpose or not. When these return, it goes on.
-    pub system_call: fn(&mut UserContext),
-    pub trap: fn(&mut UserContext, Trap),
+    pub system_call: fn(&UserContext),
+    pub trap: fn(&UserContext, Trap),
     /// A new thread is about to leave the kernel, without ever having entered it.
-    pub first_return: fn(&mut UserContext),
+    pub first_return: fn(&UserContext),
     /// A user copy could not touch this address. Returns whether it now can.
     pub fault_in_copy: fn(u64, Access) -> bool,
     /// For the trace.

@@ -183,28 +183,29 @@ pub struct UserContext;
 impl UserContext {
     lacks! {
         fn new(pc: u64, sp: u64) -> UserContext;
-        fn start_program(&mut self, pc: u64, sp: u64);
+        fn copy_from(&self, other: &UserContext);
+        fn start_program(&self, pc: u64, sp: u64);
         fn number(&self) -> u64;
         fn arguments(&self) -> [u64; 6];
         fn result(&self) -> u64;
-        fn set_result(&mut self, result: u64);
+        fn set_result(&self, result: u64);
         fn is_in_call(&self) -> bool;
-        fn end_call(&mut self);
-        fn announce_call(&mut self);
-        fn restart_call(&mut self, number: u64);
-        fn stop_at_signal(&mut self, stop: &mut dyn FnMut(&mut UserContext));
+        fn end_call(&self);
+        fn announce_call(&self);
+        fn restart_call(&self, number: u64);
+        fn stop_at_signal(&self, stop: impl FnOnce());
         fn pc(&self) -> u64;
-        fn set_pc(&mut self, pc: u64);
+        fn set_pc(&self, pc: u64);
         fn sp(&self) -> u64;
-        fn set_sp(&mut self, sp: u64);
-        fn set_stepping(&mut self, is_stepping: bool);
+        fn set_sp(&self, sp: u64);
+        fn set_stepping(&self, is_stepping: bool);
         fn is_stepping(&self) -> bool;
         fn has_stepped(&self) -> bool;
         fn check_pc(&self) -> Result<(), SigInfo>;
-        fn emulate(&mut self) -> Result<(), SigInfo>;
+        fn emulate(&self) -> Result<(), SigInfo>;
         fn note_fault(&self, info: &SigInfo);
-        fn enter_handler(&mut self, action: &Action, info: &SigInfo, mask: SigSet, stack: AltStack, vdso: u64) -> Result<(), Errno>;
-        fn leave_handler(&mut self, mask: &mut SigSet) -> Result<AltStack, Errno>;
+        fn enter_handler(&self, action: &Action, info: &SigInfo, mask: SigSet, stack: AltStack, vdso: u64) -> Result<(), Errno>;
+        fn leave_handler(&self, mask: &mut SigSet) -> Result<AltStack, Errno>;
         fn saved_mask_address(&self) -> u64;
         fn describe_entry(&self, trap: Option<Trap>) -> Entry;
         fn describe_return(&self) -> Return;
@@ -218,8 +219,8 @@ pub mod registers {
 
     lacks! {
         fn get(user: &UserContext, thread: &Context, set: u32) -> Result<Vec<u8>, Errno>;
-        fn set(user: &mut UserContext, thread: &Context, set: u32, bytes: &[u8]) -> Result<(), Errno>;
-        fn older_request(user: &mut UserContext, thread: &Context, request: u32, offset: u64, data: UserPtr) -> Result<(), Errno>;
+        fn set(user: &UserContext, thread: &Context, set: u32, bytes: &[u8]) -> Result<(), Errno>;
+        fn older_request(user: &UserContext, thread: &Context, request: u32, offset: u64, data: UserPtr) -> Result<(), Errno>;
     }
 }
 
@@ -227,10 +228,10 @@ pub struct Context;
 
 impl Context {
     lacks! {
-        fn new(user: &UserContext, tls: Option<u64>, start: fn(&mut UserContext)) -> Result<Rc<Context>, Errno>;
+        fn new(user: &UserContext, tls: Option<u64>, start: fn(&UserContext)) -> Result<Rc<Context>, Errno>;
         fn set_page_table(&self, table: Option<Rc<PageTable>>);
         fn page_table_address(&self) -> u64;
-        fn user(&self) -> UserContext;
+        fn user(&self) -> &UserContext;
         fn switch_to(next: Rc<Context>);
     }
 }
@@ -330,7 +331,7 @@ pub mod icount {
         fn interrupt_within(count: u64);
         fn interrupt_after(count: u64);
         fn cancel();
-        fn take_care(user: &mut UserContext) -> Care;
+        fn take_care(user: &UserContext) -> Care;
         fn registers(user: &UserContext) -> [u64; 0];
         fn peek(address: u64, to: &mut [u8]) -> bool;
     }

@@ -59,7 +59,7 @@ pub fn send_signal(user: &UserContext, info: SigInfo) {
     signal::force(info);
 }
 
-pub fn emulate(user: &mut UserContext) {
+pub fn emulate(user: &UserContext) {
     if let Err(info) = user.emulate().and_then(|()| user.check_pc()) {
         signal::force(info);
     }

@@ -10,7 +10,7 @@ use crate::task::scheduler;
 static STEP: Global<Option<u64>> = Global::new(None);
 
 /// Before a return to the program. One that is being stepped by its own debugger is left to that.
-pub fn leave(user: &mut UserContext) {
+pub fn leave(user: &UserContext) {
     if ext3::is_store_due() && !user.is_stepping() {
         user.set_stepping(true);
         STEP.set(Some(user.pc()));
@@ -18,7 +18,7 @@ pub fn leave(user: &mut UserContext) {
 }
 
 /// On entry. Returns the address of the instruction that the program has run, if that was a step.
-pub fn enter(user: &mut UserContext) -> Option<u64> {
+pub fn enter(user: &UserContext) -> Option<u64> {
     let address = STEP.take()?;
     let has_run = user.has_stepped();
     // So a signal frame, a child and a trace all get the program's own flags.

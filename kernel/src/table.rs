@@ -14,7 +14,7 @@ use crate::linux::{robust_futex, rseq, scheduling, sigqueue, system, xattr};
 use crate::syscall::{layouts::numbers::*, *};
 
 /// It returns what the program is to find in its result register.
-pub type Handler = fn(&mut UserContext) -> u64;
+pub type Handler = fn(&UserContext) -> u64;
 
 const SLOTS: usize = 512;
 

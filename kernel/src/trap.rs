@@ -20,7 +20,7 @@ use crate::{fault, fs::ext3, host, init, signal, stepping, table, trace, watch};
 static TIMER_RANG: Global<bool> = Global::new(false);
 static HOST_SPOKE: Global<bool> = Global::new(false);
 
-pub fn system_call(user: &mut UserContext) {
+pub fn system_call(user: &UserContext) {
     if !hooks::is_anyone_watching() || tell_watchers(user) {
         let result = dispatch(user);
         user.set_result(result);
@@ -32,7 +32,7 @@ pub fn system_call(user: &mut UserContext) {
 }
 
 /// A program names a service by number, never by address, so it can reach only what the table lists.
-fn dispatch(user: &mut UserContext) -> u64 {
+fn dispatch(user: &UserContext) -> u64 {
     // Unsigned, so that one comparison rules out negative numbers too. Linux reads only 32 bits.
     let number = user.number() as u32 as usize;
     if number >= table::HANDLERS.len() {
@@ -41,7 +41,7 @@ fn dispatch(user: &mut UserContext) -> u64 {
     table::HANDLERS[number](user)
 }
 
-pub fn exception_or_interrupt(user: &mut UserContext, trap: Trap) {
+pub fn exception_or_interrupt(user: &UserContext, trap: Trap) {
     if hooks::is_anyone_watching() && was_only_for_watchers(user, trap) {
         return;
     }
@@ -92,7 +92,7 @@ fn serve_interrupts() -> bool {
 }
 
 /// A new thread takes the same way out as any other.
-pub fn first_return(user: &mut UserContext) {
+pub fn first_return(user: &UserContext) {
     request_work();
     finish_work(user, None);
 }
@@ -100,7 +100,7 @@ pub fn first_return(user: &mut UserContext) {
 /// Here the kernel holds nothing on the thread's behalf, so this is where it is safe to run a signal
 /// handler, to end the thread, or to give the CPU to another.
 #[cold]
-fn finish_work(user: &mut UserContext, came_by: Option<&Trap>) {
+fn finish_work(user: &UserContext, came_by: Option<&Trap>) {
     watch::result(user);
     let thread = current();
     while scheduler::take_work() {
@@ -128,7 +128,7 @@ fn finish_work(user: &mut UserContext, came_by: Option<&Trap>) {
     stepping::leave(user);
 }
 
-fn finish_thread(thread: Rc<Thread>, user: &mut UserContext, wait_status: u32) -> ! {
+fn finish_thread(thread: Rc<Thread>, user: &UserContext, wait_status: u32) -> ! {
     (hooks::get().thread_ends)(&thread, user, wait_status);
     let orphans = exit::release_thread(&thread, wait_status);
     signal::announce_exit(&thread.process, thread.tid(), orphans);
@@ -138,7 +138,7 @@ fn finish_thread(thread: Rc<Thread>, user: &mut UserContext, wait_status: u32) -
 }
 
 /// What the CPU runs when no thread can. It halts, since only an interrupt can change that.
-pub fn idle(_: &mut UserContext) {
+pub fn idle(_: &UserContext) {
     loop {
         serve_interrupts();
         if scheduler::is_anyone_ready() {
@@ -155,7 +155,7 @@ pub fn idle(_: &mut UserContext) {
 
 /// Returns false if a program's tracer has answered the call itself.
 #[cold]
-fn tell_watchers(user: &mut UserContext) -> bool {
+fn tell_watchers(user: &UserContext) -> bool {
     stepping::enter(user);
     seeded::enter_by_call(user);
     watch::call_begins(user);
@@ -166,7 +166,7 @@ fn tell_watchers(user: &mut UserContext) -> bool {
 
 /// `--schedule` and `ringside crash` stop a program for reasons of their own. Returns true if that is all this was.
 #[cold]
-fn was_only_for_watchers(user: &mut UserContext, trap: Trap) -> bool {
+fn was_only_for_watchers(user: &UserContext, trap: Trap) -> bool {
     if seeded::is_false_alarm(user, trap) {
         return true;
     }

@@ -32,11 +32,11 @@ fn identity_read(frame: &TrapFrame) -> Option<(usize, u64)> {
 
 impl UserContext {
     /// `wfi` would halt the CPU, so for a program it does nothing.
-    pub fn emulate(&mut self) -> Result<(), SigInfo> {
-        let frame = &mut self.0;
+    pub fn emulate(&self) -> Result<(), SigInfo> {
+        let mut frame = self.0.get();
         if frame.class() != class::WAIT {
             let (number, answer) =
-                identity_read(frame).ok_or_else(|| exception::signal_for(frame))?;
+                identity_read(&frame).ok_or_else(|| exception::signal_for(&frame))?;
             // Number 31 means "nowhere".
             if let Some(register) = frame.x.get_mut(number) {
                 *register = answer;
@@ -44,6 +44,7 @@ impl UserContext {
         }
         frame.pc = frame.pc.wrapping_add(CALL_LENGTH);
         frame.pstate &= !pstate::STEP; // that was the one instruction, if it is being stepped
+        self.0.set(frame);
         probe::note(Level::Counts, || Event::Emulated);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use abi::arm64::{TrapFrame, class, slot};
 use core::arch::{asm, global_asm};
-use core::mem::offset_of;
+use core::{cell::Cell, mem::offset_of};
 
 use super::{UserContext, exception, panic};
 use crate::{clock, kernel::KERNEL};
@@ -36,13 +36,14 @@ pub(super) fn init() {
 }
 
 /// A call and a fault come through the same slot, and only the syndrome tells them apart.
-extern "C" fn from_program(frame: &mut TrapFrame, through: u64) {
+extern "C" fn from_program(on_stack: &Cell<TrapFrame>, through: u64) {
     clock::count_user_time();
-    frame.esr = read_register!("esr_el1");
-    if through == slot::FROM_PROGRAM && frame.class() == class::SYSTEM_CALL {
-        (frame.number, frame.old_x0) = (frame.x[8], frame.x[0]);
-        (KERNEL.system_call)(UserContext::of(frame));
+    let user = UserContext::of(on_stack);
+    user.change(|frame| frame.esr = read_register!("esr_el1"));
+    if through == slot::FROM_PROGRAM && user.frame().class() == class::SYSTEM_CALL {
+        user.change(|frame| (frame.number, frame.old_x0) = (frame.x[8], frame.x[0]));
+        (KERNEL.system_call)(user);
     } else {
-        exception::from_program(frame, through);
+        exception::from_program(user, through);
     }
 }

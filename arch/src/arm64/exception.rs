@@ -10,23 +10,24 @@ use crate::kernel::{KERNEL, Trap};
 use crate::{probe, signal::SigInfo, uaccess};
 
 /// This has to come before anything that could fault, and so overwrite these registers.
-fn note_the_reason(frame: &mut TrapFrame, through: u64) {
-    (frame.esr, frame.far, frame.number) = if through & slot::INTERRUPT != 0 {
+fn read_the_reason(through: u64) -> (u64, u64, u64) {
+    if through & slot::INTERRUPT != 0 {
         (0, 0, gic::acknowledge())
     } else {
         (read_register!("esr_el1"), read_register!("far_el1"), 0)
-    };
+    }
 }
 
-pub(super) fn from_program(frame: &mut TrapFrame, through: u64) {
-    note_the_reason(frame, through);
-    let trap = match page_fault(frame) {
+pub(super) fn from_program(user: &UserContext, through: u64) {
+    let reason = read_the_reason(through);
+    user.change(|frame| (frame.esr, frame.far, frame.number) = reason);
+    let trap = match page_fault(&user.frame()) {
         Some((address, access)) => Trap::PageFault { address, access },
-        None if frame.is_interrupt() => Trap::Interrupt(frame.number),
-        None if emulate::is_wanted(frame) => Trap::Emulate,
-        None => Trap::Fault(signal_for(frame)),
+        None if user.frame().is_interrupt() => Trap::Interrupt(user.frame().number),
+        None if emulate::is_wanted(&user.frame()) => Trap::Emulate,
+        None => Trap::Fault(signal_for(&user.frame())),
     };
-    (KERNEL.trap)(UserContext::of(frame), trap);
+    (KERNEL.trap)(user, trap);
 }
 
 /// The signal that Linux sends for each class of exception.
@@ -67,7 +68,7 @@ pub(super) fn untagged(address: u64) -> u64 {
 
 /// EL1 is interrupted only while it idles, and may fault only in a user copy, which is what lifts PAN.
 pub(super) extern "C" fn from_kernel(frame: &mut TrapFrame, through: u64) {
-    note_the_reason(frame, through);
+    (frame.esr, frame.far, frame.number) = read_the_reason(through);
     probe::note(Level::Counts, || Event::Enter(Box::new(inspect::entry(frame))));
     let is_user_copy = frame.pstate & pstate::PAN == 0 && frame.class() == class::KERNEL_DATA_ABORT;
     match page_fault(frame) {

@@ -31,7 +31,7 @@ pub fn note_entry(user: &UserContext, instructions_run: u64) {
     }
 }
 
-pub fn take_care(user: &mut UserContext) -> Care {
+pub fn take_care(user: &UserContext) -> Care {
     let (steps_left, mut bytes) = (STEPS_LEFT.take(), [0; 4]);
     // After sigreturn the program is back in the middle of anything, but then it is no longer in a call.
     if user.is_in_call() {
@@ -65,8 +65,8 @@ fn is_near_a_store(pc: u64) -> bool {
 }
 
 /// Returns false for a bad address. Then the program tries again, and gets its fault from the CPU.
-fn store_exclusive(user: &mut UserContext, word: u32) -> bool {
-    let frame = &mut user.0;
+fn store_exclusive(user: &UserContext, word: u32) -> bool {
+    let mut frame = user.0.get();
     let [first, base, second, status] = [0, 5, 10, 16].map(|bit| (word >> bit & 31) as usize);
     // Number 31 is the stack pointer for an address, and otherwise zero.
     let address = untagged(*frame.x.get(base).unwrap_or(&frame.sp));
@@ -83,5 +83,6 @@ fn store_exclusive(user: &mut UserContext, word: u32) -> bool {
         *register = 0;
     }
     frame.pc += CALL_LENGTH;
+    user.0.set(frame);
     true
 }

@@ -19,5 +19,6 @@ pub fn is_timer_pending() -> bool {
 }
 
 pub fn registers(user: &UserContext) -> impl IntoIterator<Item = u64> {
-    user.0.x.into_iter().chain([user.0.sp, user.0.pc, user.0.pstate])
+    let frame = user.frame();
+    frame.x.into_iter().chain([frame.sp, frame.pc, frame.pstate])
 }

@@ -10,7 +10,7 @@ use crate::Trap;
 impl UserContext {
     /// The kernel adds what it sees of the program's memory.
     pub fn describe_entry(&self, _: Option<Trap>) -> Entry {
-        entry(&self.0)
+        Entry { frame_at: self.0.as_ptr() as u64, ..entry(&self.frame()) }
     }
 
     pub fn describe_return(&self) -> Return {
@@ -18,7 +18,7 @@ impl UserContext {
             pc: self.pc(),
             sp: self.sp(),
             result: self.result(),
-            registers: registers(&self.0),
+            registers: registers(&self.frame()),
         }
     }
 

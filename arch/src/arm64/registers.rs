@@ -9,7 +9,7 @@ use super::{Context, UserContext, user_context::NO_CALL};
 use crate::uaccess::UserPtr;
 
 pub fn get(user: &UserContext, thread: &Context, set: u32) -> Result<Vec<u8>, Errno> {
-    let (frame, state) = (&user.0, thread.state.lock());
+    let (frame, state) = (user.frame(), thread.state.lock());
     let number = if user.is_in_call() { user.number() } else { NO_CALL };
     Ok(match set {
         NT_PRSTATUS => [frame.x.as_bytes(), [frame.sp, frame.pc, frame.pstate].as_bytes()].concat(),
@@ -21,17 +21,20 @@ pub fn get(user: &UserContext, thread: &Context, set: u32) -> Result<Vec<u8>, Er
 }
 
 /// As with sigreturn, the level and the masks are not the tracer's to choose.
-pub fn set(user: &mut UserContext, thread: &Context, set: u32, bytes: &[u8]) -> Result<(), Errno> {
+pub fn set(user: &UserContext, thread: &Context, set: u32, bytes: &[u8]) -> Result<(), Errno> {
     match set {
         NT_PRSTATUS => {
-            let ([x @ .., sp, pc, pstate], mut new): ([u64; 34], _) = (parse(bytes)?, user.clone());
-            (new.0.x, new.0.sp, new.0.pc) = (x, sp, pc);
+            let ([x @ .., sp, pc, pstate], new): ([u64; 34], _) = (parse(bytes)?, user.clone());
+            new.change(|frame| (frame.x, frame.sp, frame.pc) = (x, sp, pc));
             new.set_pstate(pstate)?;
-            *user = new;
+            user.copy_from(&new);
         }
         NT_PRFPREG => thread.state.lock().fpu = parse(bytes)?,
         NT_ARM_TLS => thread.state.lock().tls = parse(bytes)?,
-        NT_ARM_SYSTEM_CALL => user.0.number = parse::<i32>(bytes)? as u64,
+        NT_ARM_SYSTEM_CALL => {
+            let number = parse::<i32>(bytes)? as u64;
+            user.change(|frame| frame.number = number)
+        }
         _ => return Err(EINVAL),
     }
     Ok(())
@@ -43,7 +46,7 @@ fn parse<T: FromBytes>(bytes: &[u8]) -> Result<T, Errno> {
 
 /// This machine came after the sets did, so Linux gave it no other way.
 pub fn older_request(
-    _: &mut UserContext,
+    _: &UserContext,
     _: &Context,
     _: u32,
     _: u64,

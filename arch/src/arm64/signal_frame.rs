@@ -40,14 +40,14 @@ impl UserContext {
     /// Saves the registers on the program's stack, with the `mask` to go back to, and turns them into a
     /// call of the handler. `vdso` is where the process has that.
     pub fn enter_handler(
-        &mut self,
+        &self,
         action: &Action,
         info: &SigInfo,
         mask: SigSet,
         alt_stack: AltStack,
         vdso: u64,
     ) -> Result<(), Errno> {
-        let frame = &mut self.0;
+        let mut frame = self.0.get();
         let mut top = frame.sp;
         if action.has(SA_ONSTACK) && alt_stack.size != 0 && !alt_stack.is_in_use(top) {
             top = alt_stack.base.wrapping_add(alt_stack.size);
@@ -81,18 +81,19 @@ impl UserContext {
         frame.x[29] = pair.0;
         frame.x[30] =
             if action.has(SA_RESTORER) { action.restorer } else { vdso + sigreturn_offset() };
+        self.0.set(frame);
         Ok(())
     }
 
     /// sigreturn. As on Linux, `mask` comes back even if the rest then can't.
-    pub fn leave_handler(&mut self, mask: &mut SigSet) -> Result<AltStack, Errno> {
+    pub fn leave_handler(&self, mask: &mut SigSet) -> Result<AltStack, Errno> {
         let start = UserPtr(self.sp());
         if !start.0.is_multiple_of(16) {
             return Err(EINVAL);
         }
         let context: Ucontext = start.plus(CONTEXT_AT).read()?;
         *mask = context.mask;
-        (self.0.x, self.0.sp, self.0.pc) = (context.x, context.sp, context.pc);
+        self.change(|frame| (frame.x, frame.sp, frame.pc) = (context.x, context.sp, context.pc));
         self.end_call();
         self.set_pstate(context.pstate)?;
         pop_records(start.plus(RECORDS_AT))?;

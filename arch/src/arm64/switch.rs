@@ -41,7 +41,7 @@ pub fn as_if_switched_out() -> [u64; 12] {
     [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, &raw const thread_start as u64]
 }
 
-extern "C" fn begin(user: &mut UserContext) {
+extern "C" fn begin(user: &UserContext) {
     context::begin(user);
 }
 

@@ -71,10 +71,10 @@ pub(super) fn plain_trap_stubs() -> u64 {
 }
 
 /// Returns whether the stub may leave by `sysretq`.
-extern "C" fn system_call(user: &mut UserContext) -> bool {
+extern "C" fn system_call(user: &UserContext) -> bool {
     clock::count_user_time();
     (KERNEL.system_call)(user);
-    let by_sysret = can_sysret(user.frame());
+    let by_sysret = can_sysret(&user.frame());
     leave(user, by_sysret);
     by_sysret
 }

@@ -4,6 +4,7 @@
 use abi::trace::{Access, Event, Level};
 use abi::x86_64::{TrapFrame, vector};
 use alloc::boxed::Box;
+use core::cell::Cell;
 use linux_raw_sys::general::*;
 use x86_64::{registers::rflags::RFlags, structures::idt::PageFaultErrorCode};
 
@@ -11,25 +12,27 @@ use super::{UserContext, cpu, entry, fpu::FpuState, inspect, irq, panic::kernel_
 use crate::kernel::{KERNEL, Trap};
 use crate::{clock, probe, signal::SigInfo, uaccess};
 
-pub(super) extern "C" fn exception_or_interrupt(frame: &mut TrapFrame) {
-    match frame.vector {
+pub(super) extern "C" fn exception_or_interrupt(frame: &Cell<TrapFrame>) {
+    match frame.get().vector {
         // This can strike anywhere, even inside a lock, so touch nothing.
         vector::NMI => {}
-        vector::DOUBLE_FAULT | vector::MACHINE_CHECK => kernel_bug(frame),
-        _ if frame.is_from_ring3() => from_ring3(frame),
-        _ => from_ring0(frame),
+        vector::DOUBLE_FAULT | vector::MACHINE_CHECK => kernel_bug(&frame.get()),
+        _ if frame.get().is_from_ring3() => from_ring3(UserContext::of(frame)),
+        // SAFETY: `Context::user` reaches only a frame from ring 3, so nothing else can reach this one.
+        _ => from_ring0(unsafe { &mut *frame.as_ptr() }),
     }
 }
 
-fn from_ring3(frame: &mut TrapFrame) {
+fn from_ring3(user: &UserContext) {
     clock::count_user_time();
-    let trap = match frame.vector {
-        vector::PAGE_FAULT if quirk::is_iretq_fault(frame) => Trap::Emulate,
-        vector::PAGE_FAULT => Trap::PageFault { address: cpu::cr2(), access: access(frame) },
-        vector::FIRST_INTERRUPT.. => Trap::Interrupt(frame.vector),
-        _ => Trap::Fault(signal_for(frame)),
+    let trap = match user.frame().vector {
+        vector::PAGE_FAULT if quirk::is_iretq_fault(user) => Trap::Emulate,
+        vector::PAGE_FAULT => {
+            Trap::PageFault { address: cpu::cr2(), access: access(&user.frame()) }
+        }
+        number if number >= vector::FIRST_INTERRUPT => Trap::Interrupt(number),
+        _ => Trap::Fault(signal_for(&user.frame())),
     };
-    let user = UserContext::of(frame);
     (KERNEL.trap)(user, trap);
     entry::leave(user, false);
 }

@@ -40,8 +40,8 @@ pub fn is_timer_pending() -> bool {
 }
 
 pub fn registers(user: &UserContext) -> [u64; 18] {
-    let TrapFrame { rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp, rip, rflags, .. } = *user.frame();
-    let TrapFrame { r8, r9, r10, r11, r12, r13, r14, r15, .. } = *user.frame();
+    let TrapFrame { rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp, rip, rflags, .. } = user.frame();
+    let TrapFrame { r8, r9, r10, r11, r12, r13, r14, r15, .. } = user.frame();
     [rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip, rflags]
 }
 
@@ -49,6 +49,6 @@ pub fn registers(user: &UserContext) -> [u64; 18] {
 
 pub fn note_entry(_: &UserContext, _instructions_run: u64) {}
 
-pub fn take_care(_: &mut UserContext) -> Care {
+pub fn take_care(_: &UserContext) -> Care {
     Care::None
 }

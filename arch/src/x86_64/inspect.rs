@@ -18,7 +18,7 @@ impl UserContext {
     pub fn describe_entry(&self, trap: Option<Trap>) -> Entry {
         let cr2 =
             if let Some(Trap::PageFault { address, .. }) = trap { address } else { cpu::cr2() };
-        entry(self.frame(), cr2)
+        Entry { frame_at: self.0.as_ptr() as u64, ..entry(&self.frame(), cr2) }
     }
 
     pub fn describe_return(&self) -> Return {
@@ -26,7 +26,7 @@ impl UserContext {
             pc: self.pc(),
             sp: self.sp(),
             result: self.result(),
-            registers: registers(self.frame()),
+            registers: registers(&self.frame()),
         }
     }
 

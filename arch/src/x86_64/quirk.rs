@@ -2,7 +2,6 @@
 //! SMAP refuses. .NET uses that instruction, so the kernel carries it out instead.
 
 use abi::trace::{Event, Level};
-use abi::x86_64::TrapFrame;
 use x86_64::structures::idt::PageFaultErrorCode;
 
 use super::{UserContext, gdt};
@@ -11,14 +10,14 @@ use crate::{probe, signal::SigInfo, uaccess::UserPtr};
 const IRETQ: [u8; 2] = [0x48, 0xcf];
 
 /// A read of a present page, from ring 3, and yet not a user's access.
-pub(super) fn is_iretq_fault(frame: &TrapFrame) -> bool {
-    frame.error_code == PageFaultErrorCode::PROTECTION_VIOLATION.bits()
-        && UserPtr(frame.rip).read() == Ok(IRETQ)
+pub(super) fn is_iretq_fault(user: &UserContext) -> bool {
+    user.frame().error_code == PageFaultErrorCode::PROTECTION_VIOLATION.bits()
+        && UserPtr(user.pc()).read() == Ok(IRETQ)
 }
 
 impl UserContext {
     /// Fails where a real CPU would raise #GP: ring 3 can only return to ring 3.
-    pub fn emulate(&mut self) -> Result<(), SigInfo> {
+    pub fn emulate(&self) -> Result<(), SigInfo> {
         let Ok([rip, cs, rflags, rsp, ss]) = UserPtr(self.sp()).read::<[u64; 5]>() else {
             return Err(self.general_protection());
         };

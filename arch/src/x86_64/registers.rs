@@ -1,6 +1,7 @@
 //! A stopped thread's registers, as ptrace shows them.
 
 use abi::errno::{EINVAL, EIO, Errno};
+use abi::x86_64::TrapFrame;
 use alloc::vec::Vec;
 use linux_raw_sys::elf_uapi::{NT_PRFPREG, NT_PRSTATUS};
 use linux_raw_sys::ptrace::*;
@@ -32,8 +33,7 @@ struct Registers {
 }
 
 #[rustfmt::skip]
-fn general(user: &mut UserContext) -> [&mut u64; 15] {
-    let f = &mut user.0;
+fn general(f: &mut TrapFrame) -> [&mut u64; 15] {
     [
         &mut f.r15, &mut f.r14, &mut f.r13, &mut f.r12, &mut f.rbp, &mut f.rbx, &mut f.r11, &mut f.r10,
         &mut f.r9, &mut f.r8, &mut f.rax, &mut f.rcx, &mut f.rdx, &mut f.rsi, &mut f.rdi,
@@ -41,10 +41,10 @@ fn general(user: &mut UserContext) -> [&mut u64; 15] {
 }
 
 pub fn get(user: &UserContext, thread: &Context, set: u32) -> Result<Vec<u8>, Errno> {
-    let (frame, state) = (user.0, thread.state.lock());
+    let (frame, state) = (user.frame(), thread.state.lock());
     match set {
         NT_PRSTATUS => Ok(Registers {
-            general: general(&mut user.clone()).map(|register| *register),
+            general: general(&mut user.frame()).map(|register| *register),
             call_number: if user.is_in_call() { user.number() } else { NO_CALL },
             rip: frame.rip,
             cs: frame.cs,
@@ -63,13 +63,14 @@ pub fn get(user: &UserContext, thread: &Context, set: u32) -> Result<Vec<u8>, Er
 }
 
 /// As with sigreturn, the ring and the kernel's flags are not the tracer's to choose.
-pub fn set(user: &mut UserContext, thread: &Context, set: u32, bytes: &[u8]) -> Result<(), Errno> {
+pub fn set(user: &UserContext, thread: &Context, set: u32, bytes: &[u8]) -> Result<(), Errno> {
     let mut state = thread.state.lock();
     if set == NT_PRFPREG {
         return state.fpu.set_by_tracer(bytes.try_into().map_err(|_| EINVAL)?);
     }
     let new = Registers::read_from_bytes(bytes).map_err(|_| EINVAL)?;
-    if (new.cs as u16, new.ss as u16) != (user.0.cs as u16, user.0.ss as u16) {
+    let mut frame = user.frame();
+    if (new.cs as u16, new.ss as u16) != (frame.cs as u16, frame.ss as u16) {
         return Err(EIO);
     }
     let (fs_base, gs_base) = (new.fs_base, new.gs_base);
@@ -77,17 +78,18 @@ pub fn set(user: &mut UserContext, thread: &Context, set: u32, bytes: &[u8]) -> 
         check_base(fs_base).and(check_base(gs_base)).map_err(|_| EIO)?;
         state.segments = Segments { fs_base, gs_base, ..state.segments };
     }
-    for (register, value) in general(user).into_iter().zip(new.general) {
+    for (register, value) in general(&mut frame).into_iter().zip(new.general) {
         *register = value;
     }
-    (user.0.error_code, user.0.rip, user.0.rsp) = (new.call_number, new.rip, new.rsp);
+    (frame.error_code, frame.rip, frame.rsp) = (new.call_number, new.rip, new.rsp);
+    user.0.set(frame);
     user.set_flags(new.rflags);
     Ok(())
 }
 
 /// The requests from before there were numbered sets, which newer machines don't have.
 pub fn older_request(
-    user: &mut UserContext,
+    user: &UserContext,
     thread: &Context,
     request: u32,
     offset: u64,

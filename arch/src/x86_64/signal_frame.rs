@@ -59,14 +59,14 @@ impl UserContext {
     /// Saves the registers on the program's stack, with the `mask` to go back to, and turns them into a
     /// call of the handler.
     pub fn enter_handler(
-        &mut self,
+        &self,
         action: &Action,
         info: &SigInfo,
         mask: SigSet,
         alt_stack: AltStack,
         _vdso: u64,
     ) -> Result<(), Errno> {
-        let frame = &mut self.0;
+        let mut frame = self.0.get();
         let mut top = frame.rsp.wrapping_sub(RED_ZONE);
         if action.has(SA_ONSTACK) && alt_stack.size != 0 && !alt_stack.is_in_use(top) {
             top = alt_stack.base.wrapping_add(alt_stack.size);
@@ -85,7 +85,7 @@ impl UserContext {
             flags: 6 | (fpu::features() != 0) as u64, // SS is saved and restored; there is vector state
             link: 0,
             alt_stack: alt_stack.as_saved(),
-            registers: registers(frame).map(|register| *register),
+            registers: registers(&mut frame).map(|register| *register),
             rflags: frame.rflags,
             segments: [frame.cs as u16, 0, 0, frame.ss as u16],
             error_code,
@@ -107,18 +107,21 @@ impl UserContext {
         frame.rdx = address + offset_of!(SignalFrame, context) as u64;
         frame.rax = 0;
         frame.rflags &= !(RFlags::DIRECTION_FLAG | RFlags::TRAP_FLAG | RFlags::RESUME_FLAG).bits();
+        self.0.set(frame);
         fpu::reset();
         Ok(())
     }
 
     /// sigreturn. The handler's `ret` has popped the return address, so RSP points at the context. As on
     /// Linux, `mask` comes back even if the vector registers then can't.
-    pub fn leave_handler(&mut self, mask: &mut SigSet) -> Result<AltStack, Errno> {
+    pub fn leave_handler(&self, mask: &mut SigSet) -> Result<AltStack, Errno> {
         let context: Ucontext = UserPtr(self.sp()).read()?;
+        let mut frame = self.0.get();
         // CS and SS are only checked. Taking them from the context would let a program choose its ring.
-        for (register, saved) in registers(&mut self.0).into_iter().zip(context.registers) {
+        for (register, saved) in registers(&mut frame).into_iter().zip(context.registers) {
             *register = saved;
         }
+        self.0.set(frame);
         self.set_flags(context.rflags);
         self.end_call();
         *mask = context.mask;

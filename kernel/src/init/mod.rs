@@ -35,7 +35,7 @@ pub fn first_task(launch: Launch, scheduling: Scheduling) -> Rc<Task> {
     fork::first_thread(run).expect("too little memory to boot").task.clone()
 }
 
-fn run(user: &mut UserContext) {
+fn run(user: &UserContext) {
     let launch = LAUNCH.wait();
     if let Some(mount) = launch.mount.as_ref().filter(|mount| mount.only_recovers) {
         mount::recover_on_request(mount);
@@ -77,7 +77,7 @@ fn start_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
     fork::new_process(Context::new(user, None, run_program)?, SIGCHLD).map(drop)
 }
 
-fn run_program(user: &mut UserContext) {
+fn run_program(user: &UserContext) {
     if let Err(errno) = load_program(user, LAUNCH.wait()) {
         _ = ext3::unmount();
         host::send(&ToHost::CannotExecute(errno), &[]);
@@ -85,7 +85,7 @@ fn run_program(user: &mut UserContext) {
     }
 }
 
-fn load_program(user: &mut UserContext, launch: &Launch) -> Result<(), Errno> {
+fn load_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
     // Here and not in process 1, since it may take a while, and a signal needs a program to wait in.
     mount::mount(launch)?;
     let directory = caller::find(AT_FDCWD, &launch.directory, true)?;

@@ -230,7 +230,7 @@ pub fn sys_syncfs(fd: i32) -> SysResult {
 
 /// As on Linux, a script's interpreter is given a path in /dev/fd.
 pub fn sys_execveat(
-    user: &mut UserContext,
+    user: &UserContext,
     start: i32,
     path: UserPtr,
     arguments: UserPtr,

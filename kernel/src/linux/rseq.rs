@@ -48,7 +48,7 @@ pub fn forget(thread: &Thread) {
 }
 
 /// Something else is about to run. A sequence never has a system call in it.
-pub fn break_off(thread: &Thread, user: &mut UserContext) {
+pub fn break_off(thread: &Thread, user: &UserContext) {
     if !user.is_in_call()
         && let Some((area, signature)) = AREAS.get(&thread.task)
         && restart(user, area, signature).is_err()
@@ -58,7 +58,7 @@ pub fn break_off(thread: &Thread, user: &mut UserContext) {
     }
 }
 
-fn restart(user: &mut UserContext, area: UserPtr, signature: u32) -> Result<(), Errno> {
+fn restart(user: &UserContext, area: UserPtr, signature: u32) -> Result<(), Errno> {
     let sequence = UserPtr(area.plus(8).read()?);
     let Some([_, start, length, restart_at]) = sequence.read_if_given::<[u64; 4]>()? else {
         return Ok(());

@@ -43,7 +43,7 @@ impl Drop for Executable {
 
 /// On success, `user` is at the new program's first instruction.
 pub fn execute(
-    user: &mut UserContext,
+    user: &UserContext,
     executable: Executable,
     path: &[u8],
     mut arguments: Strings,

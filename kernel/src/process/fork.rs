@@ -18,7 +18,7 @@ use crate::task::{Task, WaitQueue};
 const BYTES_PER_PROCESS: usize = 8 << 10;
 
 /// Process 1, which will run `start`.
-pub fn first_thread(start: fn(&mut UserContext)) -> Result<Rc<Thread>, Errno> {
+pub fn first_thread(start: fn(&UserContext)) -> Result<Rc<Thread>, Errno> {
     let process = Rc::new(Process {
         pid: INIT,
         parent: Cell::new(0),

@@ -10,26 +10,26 @@ use super::{Pid, Process, Thread};
 
 pub struct Hooks {
     /// Only once anyone is watching. Returns false if the call is not to be made after all.
-    pub call_begins: fn(&mut UserContext) -> bool,
+    pub call_begins: fn(&UserContext) -> bool,
 
     // These three are only for a thread that is traced.
-    pub before_return: fn(&Thread, &mut UserContext),
+    pub before_return: fn(&Thread, &UserContext),
     /// Returns the signal to act on instead, if any.
-    pub sees_signal: fn(&Thread, &mut UserContext, SigInfo) -> Option<SigInfo>,
-    pub stops_by_signal: fn(&Thread, &mut UserContext, u32),
+    pub sees_signal: fn(&Thread, &UserContext, SigInfo) -> Option<SigInfo>,
+    pub stops_by_signal: fn(&Thread, &UserContext, u32),
 
     /// A signal handler or another thread is about to run.
-    pub interrupted: fn(&Thread, &mut UserContext),
+    pub interrupted: fn(&Thread, &UserContext),
     /// With the new thread, and clone's flags.
-    pub cloned: fn(&mut UserContext, &Rc<Thread>, u32),
+    pub cloned: fn(&UserContext, &Rc<Thread>, u32),
     /// With the id of the child, which has given the memory back.
-    pub vfork_done: fn(&mut UserContext, Pid),
+    pub vfork_done: fn(&UserContext, Pid),
     /// By exit or by execve.
     pub leaves_memory: fn(&Thread),
     /// With the id that the thread had before.
-    pub executed: fn(&mut UserContext, Pid),
+    pub executed: fn(&UserContext, Pid),
     /// With its wait status.
-    pub thread_ends: fn(&Rc<Thread>, &mut UserContext, u32),
+    pub thread_ends: fn(&Rc<Thread>, &UserContext, u32),
     pub process_ends: fn(&Process),
     /// For wait4, with its options. The outer None means that the process has no such tracee to wait for.
     pub tracee_news: fn(&Process, Children, u32) -> Option<Option<Report>>,

@@ -34,7 +34,7 @@ pub fn wants(thread: &Thread, number: u32) -> bool {
     is_a_crash && thread.process.pid == PROGRAM && IS_ATTACHED.take()
 }
 
-pub fn show(thread: &Thread, user: &mut UserContext, info: &SigInfo) {
+pub fn show(thread: &Thread, user: &UserContext, info: &SigInfo) {
     SHOWN.set(Some((thread.tid(), info.number)));
     // A fault will happen again by itself. After abort, a single step brings the thread back here.
     if info.code <= 0 || user.is_in_call() {

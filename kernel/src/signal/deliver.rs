@@ -18,7 +18,7 @@ pub fn restart_with(rest: impl FnOnce() -> Result<u64, Errno> + 'static) -> Resu
 }
 
 /// Returns the signal that has killed the process, if one has.
-pub fn deliver(thread: &Thread, user: &mut UserContext) -> Option<SigInfo> {
+pub fn deliver(thread: &Thread, user: &UserContext) -> Option<SigInfo> {
     if thread.is_traced() {
         (hooks::get().before_return)(thread, user);
     }
@@ -47,7 +47,7 @@ pub fn take(thread: &Thread, wanted: SigSet) -> Option<SigInfo> {
 }
 
 /// Acts on one signal.
-fn survives(thread: &Thread, user: &mut UserContext, info: &SigInfo) -> bool {
+fn survives(thread: &Thread, user: &UserContext, info: &SigInfo) -> bool {
     let (process, number) = (&thread.process, info.number);
     let action = process.signals.action(number);
     trace::signal(info, action.handler);
@@ -75,7 +75,7 @@ fn survives(thread: &Thread, user: &mut UserContext, info: &SigInfo) -> bool {
 
 /// The kernel can't call a handler: that would run the program's code in kernel mode. It rewrites the
 /// saved registers instead, so that "returning" to the program lands in the handler.
-fn run_handler(thread: &Thread, user: &mut UserContext, info: &SigInfo, action: Action) {
+fn run_handler(thread: &Thread, user: &UserContext, info: &SigInfo, action: Action) {
     let (number, signals) = (info.number, &thread.signals);
     finish_interrupted_call(user, Some(action));
     (hooks::get().interrupted)(thread, user);
@@ -101,7 +101,7 @@ fn run_handler(thread: &Thread, user: &mut UserContext, info: &SigInfo, action: 
 }
 
 /// sigreturn. The kernel has kept nothing: it all comes back from the program's stack.
-pub fn return_from_handler(thread: &Thread, user: &mut UserContext) -> Result<(), Errno> {
+pub fn return_from_handler(thread: &Thread, user: &UserContext) -> Result<(), Errno> {
     let mut mask = thread.signals.blocked.get();
     let alt_stack = user.leave_handler(&mut mask);
     set_mask(thread, mask);
@@ -123,7 +123,7 @@ pub fn set_alt_stack(thread: &Thread, new: AltStack, sp: u64) -> Result<(), Errn
 }
 
 /// A call that a signal cut short either fails with EINTR, or is wound back to run again.
-fn finish_interrupted_call(user: &mut UserContext, handler: Option<Action>) {
+fn finish_interrupted_call(user: &UserContext, handler: Option<Action>) {
     if !user.is_in_call() {
         return;
     }

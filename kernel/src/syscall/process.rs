@@ -43,16 +43,16 @@ pub fn sys_sched_yield() -> SysResult {
     Ok(0)
 }
 
-pub fn sys_fork(user: &mut UserContext) -> SysResult {
+pub fn sys_fork(user: &UserContext) -> SysResult {
     sys_clone(user, SIGCHLD, 0, UserPtr(0), 0, 0)
 }
 
-pub fn sys_vfork(user: &mut UserContext) -> SysResult {
+pub fn sys_vfork(user: &UserContext) -> SysResult {
     sys_clone(user, CLONE_VM | CLONE_VFORK | SIGCHLD, 0, UserPtr(0), 0, 0)
 }
 
 pub fn sys_clone(
-    user: &mut UserContext,
+    user: &UserContext,
     flags: u32,
     stack: u64,
     parent_tid: UserPtr,
@@ -74,7 +74,7 @@ pub fn sys_clone(
     }
     fork::check_room()?;
     // This is how one call returns twice: the child's copy has 0 for a result.
-    let mut copy = user.clone();
+    let copy = user.clone();
     copy.set_result(0);
     if stack != 0 {
         copy.set_sp(stack);
@@ -106,12 +106,12 @@ pub fn sys_clone(
 }
 
 /// Only now is the child's memory the one in use. Linux ignores a bad address here too.
-fn child_begins(_: &mut UserContext) {
+fn child_begins(_: &UserContext) {
     _ = current().set_tid_at.get().write_if_given(&current().tid());
 }
 
 pub fn sys_execve(
-    user: &mut UserContext,
+    user: &UserContext,
     path: UserPtr,
     arguments: UserPtr,
     environment: UserPtr,
@@ -120,7 +120,7 @@ pub fn sys_execve(
 }
 
 pub fn execute(
-    user: &mut UserContext,
+    user: &UserContext,
     path: &[u8],
     arguments: UserPtr,
     environment: UserPtr,

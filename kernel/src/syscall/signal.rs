@@ -67,7 +67,7 @@ pub fn sys_rt_sigpending(set: UserPtr, set_size: usize) -> SysResult {
     set.write_bytes(pending.to_le_bytes().get(..set_size).ok_or(EINVAL)?).map(|()| 0)
 }
 
-pub fn sys_rt_sigreturn(user: &mut UserContext) -> SysResult {
+pub fn sys_rt_sigreturn(user: &UserContext) -> SysResult {
     let thread = current();
     thread.restart.lock().take();
     if signal::return_from_handler(&thread, user).is_err() {
@@ -86,7 +86,7 @@ pub fn sys_restart_syscall() -> SysResult {
     rest()
 }
 
-pub fn sys_sigaltstack(user: &mut UserContext, new: UserPtr, old: UserPtr) -> SysResult {
+pub fn sys_sigaltstack(user: &UserContext, new: UserPtr, old: UserPtr) -> SysResult {
     let thread = current();
     let before = thread.signals.alt_stack.get();
     if let Some(new) = new.read_if_given()? {

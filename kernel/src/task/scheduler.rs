@@ -67,7 +67,7 @@ pub fn take_work() -> bool {
     CPU.has_work.take()
 }
 
-pub fn start(first: Rc<Task>, idle: fn(&mut UserContext)) -> ! {
+pub fn start(first: Rc<Task>, idle: fn(&UserContext)) -> ! {
     let context = Context::new(&UserContext::new(0, 0), None, idle).expect("too little memory");
     let idle = Task::new(IDLE, context, Rc::default());
     *CPU.current.lock() = Some(idle.clone());

@@ -94,7 +94,7 @@ fn describe_thread(thread: &Thread) {
         tid,
         is_blocked,
         entry,
-        stack: look::at_stack(&memory, &user, true),
+        stack: look::at_stack(&memory, user, true),
     })));
     if let Some(wait) = waits::describe(thread).filter(|_| is_blocked) {
         record(Snapshot::Wait(wait));

@@ -115,7 +115,7 @@ pub fn start_writer() -> Result<(), Errno> {
     Ok(())
 }
 
-fn write_now_and_then(_: &mut UserContext) {
+fn write_now_and_then(_: &UserContext) {
     loop {
         while !HAS_CHANGED.get() {
             WRITER_WAITS.wait_through_signals();

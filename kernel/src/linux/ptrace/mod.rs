@@ -59,13 +59,7 @@ impl Tracee {
 
     /// Sleeps until the tracer says to go on. Meanwhile it may look at the registers and `info`, and change
     /// them. Returns the signal to go on with.
-    fn stop(
-        &self,
-        user: &mut UserContext,
-        code: u32,
-        info: SigInfo,
-        message: u64,
-    ) -> (u32, SigInfo) {
+    fn stop(&self, user: &UserContext, code: u32, info: SigInfo, message: u64) -> (u32, SigInfo) {
         if self.is_stepping.take() {
             user.set_stepping(false);
         }
@@ -85,14 +79,14 @@ impl Tracee {
         self.news.set(None);
         scheduler::request_work();
         let stop = self.stop.lock().take().expect("only this thread ends its stop");
-        *user = stop.user;
+        user.copy_from(&stop.user);
         if self.is_stepping.get() {
             user.set_stepping(true);
         }
         (self.resume_with.get().unwrap_or(0), stop.info)
     }
 
-    fn stop_for(&self, user: &mut UserContext, code: u32, message: u64) {
+    fn stop_for(&self, user: &UserContext, code: u32, message: u64) {
         let (number, _) =
             self.stop(user, code, signal::from_caller(code & 0x7f, code as i32), message);
         // A tracer cannot inject a signal at a PTRACE_EVENT stop.
@@ -101,7 +95,7 @@ impl Tracee {
         }
     }
 
-    fn report_event(&self, user: &mut UserContext, event: u32, message: u64) {
+    fn report_event(&self, user: &UserContext, event: u32, message: u64) {
         if self.wants(event) {
             if event != PTRACE_EVENT_EXIT {
                 user.announce_call(); // it has no result yet
@@ -151,7 +145,7 @@ fn detach(tracee: &Rc<Tracee>) {
 }
 
 /// The first of a call's two stops.
-pub fn call_begins(user: &mut UserContext) -> bool {
+pub fn call_begins(user: &UserContext) -> bool {
     let Some(tracee) = Tracee::of(&current()) else { return true };
     tracee.is_in_call.set(true);
     scheduler::request_work();
@@ -164,7 +158,7 @@ pub fn call_begins(user: &mut UserContext) -> bool {
 }
 
 /// The second stop of a call, and any that the tracer asked for.
-pub fn before_return(thread: &Thread, user: &mut UserContext) {
+pub fn before_return(thread: &Thread, user: &UserContext) {
     let living = || Tracee::of(thread).filter(|_| !thread.task.is_dying());
     if let Some(tracee) = living().filter(|it| it.is_in_call.take()) {
         if tracee.stops_at_calls.get() {
@@ -180,15 +174,15 @@ pub fn before_return(thread: &Thread, user: &mut UserContext) {
     if let Some(tracee) = living().filter(|_| thread.task.must_stop.take()) {
         let number = if thread.process.signals.is_stopped.get() { SIGSTOP } else { SIGTRAP };
         let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
-        user.stop_at_signal(&mut |user| tracee.stop_for(user, event << 8 | number, 0));
+        user.stop_at_signal(|| tracee.stop_for(user, event << 8 | number, 0));
     }
 }
 
 /// The tracer sees each signal first, and may change it or keep it back.
-pub fn filter_signal(thread: &Thread, user: &mut UserContext, info: SigInfo) -> Option<SigInfo> {
+pub fn filter_signal(thread: &Thread, user: &UserContext, info: SigInfo) -> Option<SigInfo> {
     let tracee = Tracee::of(thread)?;
     let mut answer = (0, info);
-    user.stop_at_signal(&mut |user| answer = tracee.stop(user, info.number, info, 0));
+    user.stop_at_signal(|| answer = tracee.stop(user, info.number, info, 0));
     let info = match answer {
         (0, _) => return None,
         (number, info) if number == info.number => info,
@@ -208,14 +202,14 @@ pub fn filter_signal(thread: &Thread, user: &mut UserContext, info: SigInfo) -> 
 }
 
 /// A stop signal makes a traced thread stop for its tracer, and not for its parent.
-pub fn stop_by_signal(thread: &Thread, user: &mut UserContext, number: u32) {
+pub fn stop_by_signal(thread: &Thread, user: &UserContext, number: u32) {
     if let Some(tracee) = Tracee::of(thread) {
         let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
-        user.stop_at_signal(&mut |user| tracee.stop_for(user, event << 8 | number, 0));
+        user.stop_at_signal(|| tracee.stop_for(user, event << 8 | number, 0));
     }
 }
 
-pub fn executed(user: &mut UserContext, old_tid: Pid) {
+pub fn executed(user: &UserContext, old_tid: Pid) {
     if old_tid != current().tid() {
         news::forget_old_leader(&current().process);
     }
@@ -229,7 +223,7 @@ pub fn executed(user: &mut UserContext, old_tid: Pid) {
 }
 
 /// With `strace -f`, a new thread is traced from its first instruction.
-pub fn cloned(user: &mut UserContext, child: &Rc<Thread>, flags: u32) {
+pub fn cloned(user: &UserContext, child: &Rc<Thread>, flags: u32) {
     let event = if flags & CLONE_VFORK != 0 {
         PTRACE_EVENT_VFORK
     } else if flags & CSIGNAL == SIGCHLD {
@@ -251,13 +245,13 @@ pub fn cloned(user: &mut UserContext, child: &Rc<Thread>, flags: u32) {
     parent.report_event(user, event, child.tid() as u64);
 }
 
-pub fn vfork_done(user: &mut UserContext, child: Pid) {
+pub fn vfork_done(user: &UserContext, child: Pid) {
     if let Some(tracee) = Tracee::of(&current()).filter(|it| !it.thread.task.is_dying()) {
         tracee.report_event(user, PTRACE_EVENT_VFORK_DONE, child as u64);
     }
 }
 
-pub fn thread_ends(thread: &Rc<Thread>, user: &mut UserContext, wait_status: u32) {
+pub fn thread_ends(thread: &Rc<Thread>, user: &UserContext, wait_status: u32) {
     if let Some(tracee) = Tracee::of(thread).filter(|_| !thread.process.is_killed.get()) {
         tracee.report_event(user, PTRACE_EVENT_EXIT, wait_status as u64);
     }

@@ -77,7 +77,7 @@ fn check_options(options: u64) -> Result<u32, Errno> {
 fn on_stopped(tracee: &Rc<Tracee>, request: u32, address: u64, data: UserPtr) -> Result<(), Errno> {
     // A copy, since what follows may sleep.
     let stop = tracee.stop.lock().clone().filter(|_| tracee.resume_with.get().is_none());
-    let (mut stop, memory) = (stop.ok_or(ESRCH)?, tracee.thread.process.memory());
+    let (stop, memory) = (stop.ok_or(ESRCH)?, tracee.thread.process.memory());
     let context = &tracee.thread.task.context;
     match request {
         PTRACE_PEEKTEXT | PTRACE_PEEKDATA => {
@@ -94,13 +94,8 @@ fn on_stopped(tracee: &Rc<Tracee>, request: u32, address: u64, data: UserPtr) ->
                 UserPtr(buffer).write_bytes(&bytes[..size])?;
             } else {
                 UserPtr(buffer).read_bytes(&mut bytes[..size])?;
-                let mut stop = tracee.stop.lock();
-                registers::set(
-                    &mut stop.as_mut().ok_or(ESRCH)?.user,
-                    context,
-                    address as u32,
-                    &bytes,
-                )?;
+                let stop = tracee.stop.lock();
+                registers::set(&stop.as_ref().ok_or(ESRCH)?.user, context, address as u32, &bytes)?;
             }
             data.plus(8).write(&(size as u64))?;
         }
@@ -117,7 +112,7 @@ fn on_stopped(tracee: &Rc<Tracee>, request: u32, address: u64, data: UserPtr) ->
             resume(tracee, request, data.0 as u32)
         }
         _ => {
-            registers::older_request(&mut stop.user, context, request, address, data)?;
+            registers::older_request(&stop.user, context, request, address, data)?;
             tracee.stop.lock().as_mut().ok_or(ESRCH)?.user = stop.user;
         }
     }

@@ -98,7 +98,7 @@ pub fn charge_call() {
 
 /// Returns true if the timer has fired early, and the program is to go straight back. That is usual: only here is
 /// it known how many instructions the kernel will run before the program's next.
-pub fn is_false_alarm(user: &mut UserContext, trap: Trap) -> bool {
+pub fn is_false_alarm(user: &UserContext, trap: Trap) -> bool {
     if !is_on() {
         return false;
     }
@@ -125,7 +125,7 @@ pub fn preempted_after() -> Option<u64> {
 }
 
 /// The last thing before any other return to the program.
-pub fn leave(user: &mut UserContext) {
+pub fn leave(user: &UserContext) {
     if is_on() {
         choices::finish_switch();
         observe::note_rivals();
@@ -144,7 +144,7 @@ fn count_instructions(count: u64) {
 }
 
 /// How far the program may go before the kernel has to look again. 0 means that the timer is due.
-fn instructions_to_run(user: &mut UserContext) -> u64 {
+fn instructions_to_run(user: &UserContext) -> u64 {
     loop {
         let left = choices::instructions_left().min(clock::until_timer());
         if left == 0 {
