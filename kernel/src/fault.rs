@@ -8,7 +8,7 @@ use linux_raw_sys::general::*;
 use crate::memory::{self, Access, Refusal, evict};
 use crate::process::{caller, current, exit};
 use crate::signal::{self, SigInfo};
-use crate::{task::scheduler, trace, watch};
+use crate::{sched::scheduler, trace, watch};
 
 pub fn page_fault(user: &UserContext, address: u64, access: Access) {
     match supply_page(address, access) {

@@ -36,13 +36,13 @@ mod fs;
 
 mod memory;
 
-mod task;
+mod sched;
 
 mod trace;
 
 mod host;
 
-use abi::archive::Manifest;
+use abi::{archive::Manifest, trace::IDLE};
 use arch::{Boot, Kernel, frames};
 
 link_kernel!(Kernel {
@@ -70,7 +70,9 @@ fn boot(Boot { manifest, archive, channel, disk, raw_disk }: Boot) -> ! {
     fs::device::init(launch.random_seed, raw_disk);
     linux::init(&launch, table::describe);
     log!("ringside: booted, with {} MiB free", frames::free_pages() / 256);
-    task::scheduler::start(init::first_task(launch, scheduling), trap::idle)
+    let first = init::first_thread(launch, scheduling);
+    let idle = process::fork::kernel_thread(IDLE, trap::idle).expect("too little memory to boot");
+    sched::scheduler::start(first, idle)
 }
 
 #[cfg(not(target_os = "none"))]

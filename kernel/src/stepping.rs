@@ -4,7 +4,7 @@
 use arch::{UserContext, sync::Global};
 
 use crate::fs::ext3;
-use crate::task::scheduler;
+use crate::sched::scheduler;
 
 /// The address of the one instruction that the program has been let run.
 static STEP: Global<Option<u64>> = Global::new(None);

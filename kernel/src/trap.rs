@@ -12,9 +12,9 @@ use abi::errno::ENOSYS;
 use alloc::rc::Rc;
 use arch::{Trap, UserContext, irq, sync::Global};
 
-use crate::process::{self, Thread, current, exit, hooks};
-use crate::task::scheduler::{self, request_work};
-use crate::task::{seeded, timer};
+use crate::process::{Thread, current, exit, hooks};
+use crate::sched::scheduler::{self, request_work};
+use crate::sched::{seeded, timer};
 use crate::{fault, fs::ext3, host, init, signal, stepping, table, trace, watch};
 
 static TIMER_RANG: Global<bool> = Global::new(false);
@@ -48,10 +48,10 @@ pub fn exception_or_interrupt(user: &UserContext, trap: Trap) {
     watch::enter_by(user, trap);
     match trap {
         Trap::PageFault { address, access } => {
-            let wakeups = scheduler::with_current(|task| task.wakeups.get());
+            let wakeups = current().wakeups.get();
             fault::page_fault(user, address, access);
             // If it waited for a disk, others have run.
-            if scheduler::with_current(|task| task.wakeups.get()) != wakeups {
+            if current().wakeups.get() != wakeups {
                 (hooks::get().interrupted)(&current(), user);
             }
         }
@@ -115,7 +115,7 @@ fn finish_work(user: &UserContext, came_by: Option<&Trap>) {
         if let Err(info) = user.check_pc() {
             signal::force(info);
         }
-        if let Some(wait_status) = thread.task.dying.get() {
+        if let Some(wait_status) = thread.dying.get() {
             finish_thread(thread, user, wait_status);
         }
         if time_is_up {
@@ -132,7 +132,6 @@ fn finish_thread(thread: Rc<Thread>, user: &UserContext, wait_status: u32) -> ! 
     (hooks::get().thread_ends)(&thread, user, wait_status);
     let orphans = exit::release_thread(&thread, wait_status);
     signal::announce_exit(&thread.process, thread.tid(), orphans);
-    process::forget_current();
     drop(thread); // nothing on this stack will be dropped for us
     scheduler::leave_for_good()
 }
@@ -143,7 +142,7 @@ pub fn idle(_: &UserContext) {
         serve_interrupts();
         if scheduler::is_anyone_ready() {
             watch::snapshot::no_longer_stuck();
-            timer::start_turns();
+            timer::start_time_slice();
             scheduler::block();
         } else {
             watch::snapshot::if_stuck();

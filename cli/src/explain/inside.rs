@@ -97,7 +97,7 @@ impl Story<'_> {
                 self.kernel(&cpu.source("exception.rs fix_up"), format!("{why}. But {:#x} is in the exception table, so this is no bug: the copy resumes at its fix-up, {resume_at:#x}.", fault.pc));
             }
             Event::Woke(tid) if record.tid == self.crossing.tid && *tid > INIT => self.kernel(
-                "kernel/src/task/scheduler.rs wake",
+                "kernel/src/sched/scheduler.rs wake",
                 format!(
                     "Thread {tid} was blocked. It is woken, which puts it in the queue for the CPU."
                 ),
@@ -198,7 +198,7 @@ impl Story<'_> {
         if let Some((wait, wake)) = wait.and_then(|wait| Some((wait, wait.wake?))) {
             let length = duration((wake.time - wait.from) as f64);
             self.kernel(
-                "kernel/src/task/scheduler.rs wake",
+                "kernel/src/sched/scheduler.rs wake",
                 format!("After {}, {} wakes it.", length.trim(), wake.by),
             );
         }
@@ -210,7 +210,7 @@ impl Story<'_> {
         };
         let why = if preempted { "The thread's turn is over" } else { "The thread has to wait" };
         self.kernel(
-            "kernel/src/task/scheduler.rs run_next",
+            "kernel/src/sched/scheduler.rs run_next",
             match to {
                 _ if from != self.crossing.tid => format!(
                     "Later it is this thread's turn again, after {}, and {memory}.",

@@ -74,7 +74,7 @@ impl Story<'_> {
             self.kernel(INTERRUPT, "Acknowledges the interrupt, and sees whether it has given a thread something to do.".into());
         } else if matches!(entry.cause, Cause::Step { .. }) && crossing.way() == Way::Interrupt {
             self.kernel(
-                "kernel/src/task/seeded/mod.rs is_false_alarm",
+                "kernel/src/sched/seeded/mod.rs is_false_alarm",
                 "The schedule had set the timer to fire at this instruction, which ends the thread's time slice.".into(),
             );
         } else if crossing.way() == Way::Interrupt {

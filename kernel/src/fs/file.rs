@@ -10,7 +10,7 @@ use linux_raw_sys::general::*;
 use super::waits::{self, Wait};
 use super::{Inode, Name, events::announce, locks::Owner};
 use crate::memory::{FileName, MappedFile, UserBuffer};
-use crate::task::{WaitQueue, Watcher};
+use crate::sched::{WaitQueue, Watcher};
 
 /// What one kind of open file does. Any of these may sleep.
 pub trait FileOps: Any {

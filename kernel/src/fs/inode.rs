@@ -7,7 +7,7 @@ use core::{any::Any, cell::Cell};
 use linux_raw_sys::general::*;
 
 use super::{FileOps, Name, file::Listing, locks::Locks};
-use crate::{memory::PageCache, task::Guard, task::SleepLock};
+use crate::{memory::PageCache, sched::Guard, sched::SleepLock};
 
 pub(super) static HAS_A_DISK: Global<bool> = Global::new(false);
 

@@ -7,7 +7,7 @@ use alloc::{collections::VecDeque, vec::Vec};
 use arch::sync::{Global, Lock};
 use linux_raw_sys::general::{POLLHUP, POLLIN};
 
-use crate::task::{WaitQueue, scheduler};
+use crate::sched::{WaitQueue, scheduler};
 use crate::{host, memory::UserBuffer};
 
 /// Woken by any news of stdin, stdout or stderr. A terminal is all three, so they share it.

@@ -5,7 +5,7 @@ use abi::errno::{EAGAIN, ENOLCK, Errno};
 use alloc::vec::Vec;
 use arch::{heap, sync::Lock};
 
-use crate::task::{Pid, WaitQueue};
+use crate::sched::{Pid, WaitQueue};
 
 const MAX_LOCKS: usize = 1024;
 pub const TO_THE_END: u64 = u64::MAX;

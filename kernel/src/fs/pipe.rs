@@ -11,7 +11,7 @@ use linux_raw_sys::{general::*, ioctl::FIONREAD};
 use super::waits::{self, Wait};
 use super::{File, FileOps, Inode, InodeOps, Name, User, Volume, file};
 use crate::memory::UserBuffer;
-use crate::task::{SleepLock, WaitQueue};
+use crate::sched::{SleepLock, WaitQueue};
 
 const PAGE: usize = PAGE_SIZE as usize;
 const USUAL_PAGES: usize = 16;

@@ -7,7 +7,7 @@ use arch::{clock, heap};
 use super::File;
 use super::waits::{self, Wait};
 use crate::host;
-use crate::task::{self, scheduler};
+use crate::sched::{self, scheduler};
 
 /// One look at each file.
 pub struct Round {
@@ -41,23 +41,23 @@ pub fn wait_until_ready(
     deadline: Option<u64>,
     mut count_ready: impl FnMut(&mut Round) -> Result<u64, Errno>,
 ) -> Result<u64, Errno> {
-    let task = scheduler::current();
+    let thread = scheduler::current();
     loop {
         host::show_life();
         let will_sleep = deadline.is_none_or(|time| time > clock::now());
-        let (mut round, wakeups) = (Round { will_sleep, joined: Vec::new() }, task.wakeups.get());
+        let (mut round, wakeups) = (Round { will_sleep, joined: Vec::new() }, thread.wakeups.get());
         let ready = count_ready(&mut round)?;
         if ready > 0 {
             return Ok(ready);
         }
         // A look at one file may sleep, and meanwhile an earlier one may have become ready.
-        if will_sleep && task.wakeups.get() != wakeups {
+        if will_sleep && thread.wakeups.get() != wakeups {
             continue;
         }
         let wait = || Some(Wait::any_of(round.joined.iter().cloned()));
-        match waits::noting(wait, || task::sleep(deadline)) {
+        match waits::noting(wait, || sched::sleep(deadline)) {
             Ok(()) => {}
-            Err(ETIMEDOUT) if !task.is_interrupted() => return Ok(0),
+            Err(ETIMEDOUT) if !thread.is_interrupted() => return Ok(0),
             Err(_) => return Err(ERESTARTNOHAND),
         }
     }

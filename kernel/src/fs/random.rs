@@ -6,7 +6,7 @@ use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{RngCore, SeedableRng};
 
 use crate::memory::UserBuffer;
-use crate::task::{scheduler, seeded};
+use crate::sched::{scheduler, seeded};
 
 static GENERATOR: Lock<Option<ChaCha20Rng>> = Lock::new(None);
 
@@ -21,7 +21,7 @@ pub fn init(mut seed: [u8; 32]) {
 pub fn begin_program() {
     if let Some(seed) = seeded::seed() {
         let mut generator = ChaCha20Rng::seed_from_u64(seed);
-        generator.set_stream(scheduler::current().id.get() as u64);
+        generator.set_stream(scheduler::current().tid() as u64);
         *GENERATOR.lock() = Some(generator);
     }
 }

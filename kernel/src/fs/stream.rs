@@ -10,7 +10,7 @@ use linux_raw_sys::{general::*, ioctl::FIONREAD};
 
 use super::input::{self, HOST_ANSWERED};
 use super::{File, FileOps, Inode, InodeOps, Name, User, pipe};
-use crate::task::{WaitQueue, scheduler, seeded};
+use crate::sched::{WaitQueue, scheduler, seeded};
 use crate::{host, memory::UserBuffer, trace};
 
 /// By stream, so the first is not used.

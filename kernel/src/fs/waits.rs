@@ -5,7 +5,7 @@ use abi::trace::Level;
 use alloc::{rc::Rc, vec::Vec};
 
 use super::{File, locks::FileLock};
-use crate::task::{PerTask, scheduler};
+use crate::sched::scheduler::current;
 use crate::trace;
 
 /// An explanation names no more of the files in a poll or an epoll set.
@@ -29,17 +29,14 @@ impl Wait {
     }
 }
 
-pub static WAITS: PerTask<Wait> = PerTask::new();
-
 /// Runs `sleep`. It costs one test while nobody would read the explanation.
 pub fn noting<T>(wait: impl FnOnce() -> Option<Wait>, sleep: impl FnOnce() -> T) -> T {
     if !trace::wants(Level::Deaths) {
         return sleep();
     }
-    if let Some(wait) = wait() {
-        WAITS.set(&scheduler::current(), wait);
-    }
+    *current().waits_for.lock() = wait();
     let outcome = sleep();
-    WAITS.take(&scheduler::current());
+    let wait = current().waits_for.lock().take();
+    drop(wait); // with the lock released, since the last close of a file may sleep
     outcome
 }

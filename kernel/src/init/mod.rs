@@ -22,17 +22,17 @@ use crate::fs::{File, ext3, input, stream::Stream};
 use crate::linux::{job_control, terminal};
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
-use crate::process::{self, Credentials, PROGRAM, caller, current, exit, fork, hooks};
-use crate::task::{Task, seeded, seeded::Schedule};
+use crate::process::{self, Credentials, PROGRAM, Thread, caller, current, exit, fork, hooks};
+use crate::sched::{seeded, seeded::Schedule};
 use crate::{host, memory, net::publish, signal::debugger, trace, watch};
 
 static LAUNCH: Once<Launch> = Once::new();
 static SCHEDULING: Once<Scheduling> = Once::new();
 
-pub fn first_task(launch: Launch, scheduling: Scheduling) -> Rc<Task> {
+pub fn first_thread(launch: Launch, scheduling: Scheduling) -> Rc<Thread> {
     LAUNCH.call_once(|| launch);
     SCHEDULING.call_once(|| scheduling);
-    fork::first_thread(run).expect("too little memory to boot").task.clone()
+    fork::first_thread(run).expect("too little memory to boot")
 }
 
 fn run(user: &UserContext) {

@@ -5,7 +5,9 @@ use arch::{cpu, sync::Global};
 use linux_raw_sys::general::AT_FDCWD;
 
 use crate::fs::{User, ext3};
-use crate::{host, memory::stored, process, process::caller, task::WaitQueue};
+use crate::host;
+use crate::process::{INIT, caller, fork};
+use crate::sched::{WaitQueue, scheduler};
 
 static IS_ASKED: Global<bool> = Global::new(false);
 static ASKED: WaitQueue = WaitQueue::new();
@@ -20,9 +22,10 @@ pub fn mount(launch: &Launch) -> Result<(), Errno> {
             cpu::power_off();
         }
     }
-    stored::ALL_MEMORIES
-        .set(|| process::all().iter().filter_map(|process| process.space.lock().clone()).collect());
-    ext3::start_writer()
+    if ext3::needs_writer() {
+        scheduler::wake(&fork::kernel_thread(INIT, ext3::write_now_and_then)?);
+    }
+    Ok(())
 }
 
 /// For `ringside crash`, which has many states to recover and no time to boot for each.

@@ -9,7 +9,7 @@ use arch::{UserContext, sync::Lock};
 
 use super::{rollback::Files, shutdown};
 use crate::process::{self, PROGRAM, current, exit};
-use crate::task::{WaitQueue, seeded, timer};
+use crate::sched::{WaitQueue, seeded, timer};
 use crate::{fs::input, host, net, trace};
 
 static TRIAL: Lock<Option<Trial>> = Lock::new(None);

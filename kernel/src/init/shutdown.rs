@@ -11,8 +11,9 @@ use crate::fs::{disk, ext3, input};
 use crate::linux::job_control;
 use crate::process::wait::{self, Children};
 use crate::process::{self, INIT, PROGRAM, Process, current, exit};
+use crate::sched::{scheduler, seeded};
 use crate::signal::{self, SigInfo};
-use crate::{host, net::publish, task::seeded, trace};
+use crate::{host, net::publish, trace};
 
 /// How long processes get before they are named, and to act on a signal before they are killed.
 const GRACE: u64 = NANOS_PER_SECOND;
@@ -24,7 +25,7 @@ static ASKED_BY: Global<Option<u32>> = Global::new(None);
 pub fn note_signal(number: u32) {
     if matches!(number, SIGHUP | SIGINT | SIGQUIT | SIGTERM | SIGKILL) {
         ASKED_BY.set(Some(number));
-        process::find_thread(INIT).iter().for_each(|init| init.wake());
+        process::find_thread(INIT).iter().for_each(scheduler::wake);
         // If the program has stopped itself, it has no shell to continue it.
         if let Some(program) = process::find(PROGRAM)
             && program.signals.is_stopped.get()

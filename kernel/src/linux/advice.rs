@@ -7,8 +7,8 @@ use linux_raw_sys::general::*;
 
 use crate::memory::{self, Mapping, Marks, Refusal, Source, page_down};
 use crate::process::{caller, limits::UNLIMITED};
+use crate::sched;
 use crate::syscall::{SysResult, attributes::unmap_everywhere, memory::pages};
-use crate::task;
 
 /// Calls `visit` with the part of each mapping that is in `range`, and with nothing locked. Like Linux,
 /// it goes on past a hole, and only then says ENOMEM.
@@ -115,7 +115,7 @@ pub fn sys_mincore(address: u64, length: u64, answers: UserPtr) -> SysResult {
                 .and_then(|(file, offset)| file.pages.page_in_memory(offset / PAGE_SIZE));
             let is_there = cached.is_some() || memory.lock().table.frame_at(page).is_some();
             answers.plus(((page - address) / PAGE_SIZE) as usize).write(&(is_there as u8))?;
-            task::let_others_run()?;
+            sched::let_others_run()?;
         }
         Ok(())
     })

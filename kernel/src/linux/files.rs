@@ -14,7 +14,7 @@ use crate::memory::{PageCache, page_down, page_up};
 use crate::process::{caller, current};
 use crate::syscall::attributes::{grow_to, note_rewrite, unmap_everywhere};
 use crate::syscall::{SysResult, io, layouts::Stat, process::execute, timespec::Timespec};
-use crate::{host, task};
+use crate::{host, sched};
 
 #[repr(C)]
 #[derive(Default, IntoBytes, Immutable)]
@@ -206,7 +206,7 @@ pub fn sys_fallocate(fd: i32, mode: u32, offset: i64, length: i64) -> SysResult 
         }
         grow_to(&file.name, end)?;
         for index in start / PAGE_SIZE..end.div_ceil(PAGE_SIZE) {
-            store.reserve(index).and_then(|()| task::let_others_run())?;
+            store.reserve(index).and_then(|()| sched::let_others_run())?;
         }
         return Ok(0);
     }

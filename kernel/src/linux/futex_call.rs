@@ -6,9 +6,9 @@ use linux_raw_sys::general::*;
 
 use crate::process::futex::{self, ANY_BITS, Key};
 use crate::process::{self, caller, current};
+use crate::sched::{scheduler, seeded};
 use crate::signal;
 use crate::syscall::{SysResult, timespec::read_timeout};
-use crate::task::{scheduler, seeded};
 
 /// `fourth` is a timeout's address for the operations that wait, and a count for those that requeue.
 pub fn sys_futex(

@@ -5,8 +5,8 @@ use arch::sync::Global;
 use linux_raw_sys::general::*;
 
 use crate::process::{self, INIT, PROGRAM, Pid, current};
+use crate::sched::scheduler;
 use crate::signal::{self, SigInfo};
-use crate::task::scheduler;
 
 /// The process group that gets the keyboard, once a shell has named one.
 static FOREGROUND: Global<Option<Pid>> = Global::new(None);

@@ -37,15 +37,9 @@ pub fn init(launch: &Launch, describe_calls: fn() -> Vec<Description>) {
         sees_signal: ptrace::filter_signal,
         stops_by_signal: ptrace::stop_by_signal,
         interrupted: rseq::break_off,
-        cloned: |user, child, flags| {
-            rseq::inherit(child, flags);
-            ptrace::cloned(user, child, flags);
-        },
+        cloned: ptrace::cloned,
         vfork_done: ptrace::vfork_done,
-        leaves_memory: |thread| {
-            robust_futex::release_all(thread);
-            rseq::forget(thread);
-        },
+        leaves_memory: robust_futex::release_all,
         executed: ptrace::executed,
         thread_ends: ptrace::thread_ends,
         process_ends: ptrace::process_ends,

@@ -6,17 +6,15 @@ use arch::uaccess::UserPtr;
 use linux_raw_sys::general::*;
 
 use crate::process::{self, Pid, Thread, caller, current, futex};
-use crate::{syscall::SysResult, task::PerTask};
+use crate::syscall::SysResult;
 
 const HEAD_SIZE: usize = size_of::<robust_list_head>();
-
-static HEADS: PerTask<UserPtr> = PerTask::new();
 
 pub fn sys_set_robust_list(head: UserPtr, size: usize) -> SysResult {
     if size != HEAD_SIZE {
         return Err(EINVAL);
     }
-    HEADS.set(&current().task, head);
+    current().robust_list.set(head);
     Ok(0)
 }
 
@@ -26,12 +24,12 @@ pub fn sys_get_robust_list(tid: Pid, head: UserPtr, size: UserPtr) -> SysResult 
         return Err(EPERM);
     }
     size.write(&(HEAD_SIZE as u64))?;
-    head.write(&HEADS.get(&thread.task).unwrap_or_default().0).map(|()| 0)
+    head.write(&thread.robust_list.get().0).map(|()| 0)
 }
 
 /// The list is the program's: it may be broken, or go round for ever.
 pub fn release_all(thread: &Thread) {
-    let head = HEADS.take(&thread.task).unwrap_or_default();
+    let head = thread.robust_list.take();
     let Ok(Some([mut entry, offset, being_changed])) = head.read_if_given::<[u64; 3]>() else {
         return;
     };

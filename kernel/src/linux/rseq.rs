@@ -3,17 +3,14 @@
 
 use abi::errno::*;
 use arch::{UserContext, uaccess::UserPtr};
-use linux_raw_sys::general::{CLONE_VM, SIGSEGV};
+use linux_raw_sys::general::SIGSEGV;
 
 use crate::process::{Thread, current};
 use crate::signal::{self, SigInfo};
-use crate::{syscall::SysResult, task::PerTask};
+use crate::syscall::SysResult;
 
 const AREA_SIZE: u32 = 32;
 const UNREGISTER: u32 = 1;
-
-/// Each with its signature.
-static AREAS: PerTask<(UserPtr, u32)> = PerTask::new();
 
 /// The area starts with the CPU's number, twice, and then points to the sequence in progress.
 pub fn sys_rseq(area: UserPtr, size: u32, flags: u32, signature: u32) -> SysResult {
@@ -21,7 +18,7 @@ pub fn sys_rseq(area: UserPtr, size: u32, flags: u32, signature: u32) -> SysResu
     if size < AREA_SIZE || !area.0.is_multiple_of(AREA_SIZE as u64) {
         return Err(EINVAL);
     }
-    match (flags, AREAS.get(&thread.task)) {
+    match (flags, thread.rseq.get()) {
         (0, None) => area.write(&[0u32, 0])?,
         (0 | UNREGISTER, Some((old, _))) if old != area => return Err(EINVAL),
         (0 | UNREGISTER, Some((_, old))) if old != signature => return Err(EPERM),
@@ -30,30 +27,20 @@ pub fn sys_rseq(area: UserPtr, size: u32, flags: u32, signature: u32) -> SysResu
         _ => return Err(EINVAL),
     }
     if flags == 0 {
-        AREAS.set(&thread.task, (area, signature))
+        thread.rseq.set(Some((area, signature)))
     } else {
-        forget(&thread)
+        thread.rseq.set(None)
     }
     Ok(0)
-}
-
-pub fn inherit(child: &Thread, clone_flags: u32) {
-    if let Some(area) = AREAS.get(&current().task).filter(|_| clone_flags & CLONE_VM == 0) {
-        AREAS.set(&child.task, area);
-    }
-}
-
-pub fn forget(thread: &Thread) {
-    AREAS.take(&thread.task);
 }
 
 /// Something else is about to run. A sequence never has a system call in it.
 pub fn break_off(thread: &Thread, user: &UserContext) {
     if !user.is_in_call()
-        && let Some((area, signature)) = AREAS.get(&thread.task)
+        && let Some((area, signature)) = thread.rseq.get()
         && restart(user, area, signature).is_err()
     {
-        forget(thread);
+        thread.rseq.set(None);
         signal::force(SigInfo::from_kernel(SIGSEGV));
     }
 }

@@ -8,8 +8,8 @@ use linux_raw_sys::general::*;
 
 use crate::fs::File;
 use crate::process::{self, Credentials, Pid, caller};
+use crate::sched::Watcher;
 use crate::signal::{self, SigInfo};
-use crate::task::Watcher;
 
 pub struct Signaller {
     file: Weak<File>,

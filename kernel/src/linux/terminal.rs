@@ -12,7 +12,7 @@ use super::job_control::{self, check_foreground};
 use crate::fs::input::{self, HOST_ANSWERED};
 use crate::fs::{File, FileOps, device, stream::Stream};
 use crate::process::{INIT, current};
-use crate::{host, memory::UserBuffer, task::WaitQueue, task::timer};
+use crate::{host, memory::UserBuffer, sched::WaitQueue, sched::timer};
 
 #[repr(C)]
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]

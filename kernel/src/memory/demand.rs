@@ -10,7 +10,7 @@ use spin::Once;
 use super::{
     Access, AddressSpace, LOWEST_ADDRESS, Mapping, Memory, Source, evict, page_down, stored,
 };
-use crate::task;
+use crate::sched;
 
 /// A stack stops this far short of the mapping below it, so that a large frame can't jump the gap.
 const STACK_GAP: u64 = 1 << 20;
@@ -87,7 +87,7 @@ pub fn supply(memory: &Memory, range: Range<u64>, for_writing: bool) -> Result<(
             touch(memory, page, access)?;
         }
         // A signal ends it early, and the rest comes when it is touched.
-        if task::let_others_run().is_err() {
+        if sched::let_others_run().is_err() {
             break;
         }
     }

@@ -3,16 +3,14 @@
 
 use alloc::{collections::VecDeque, rc::Weak};
 use arch::frames;
-use arch::sync::{Global, Lock};
+use arch::sync::Lock;
 use core::ops::Range;
 
 use super::PageCache;
+use crate::fs::ext3;
 
 /// In the order in which they were fetched.
 static QUEUE: Lock<VecDeque<(Weak<PageCache>, Range<u64>)>> = Lock::new(VecDeque::new());
-
-/// Makes dirty pages clean. It may sleep.
-pub static WRITE_BACK: Global<fn()> = Global::new(|| ());
 
 pub(super) fn note(cache: &Weak<PageCache>, index: u64) {
     if let Some((last, pages)) = QUEUE.lock().back_mut()
@@ -40,7 +38,7 @@ pub fn keep_some_free() {
 /// Returns whether any memory came free. It may sleep.
 pub fn all() -> bool {
     let free = frames::free_pages();
-    WRITE_BACK.get()();
+    ext3::write_back();
     let count = QUEUE.lock().len();
     look_at(count);
     frames::free_pages() > free

@@ -2,16 +2,13 @@
 
 use abi::errno::{EINVAL, ENOMEM, ENOSPC, Errno};
 use abi::{PAGE_SIZE, trace::NoPage};
-use alloc::{collections::BTreeSet, vec::Vec};
+use alloc::collections::BTreeSet;
 use arch::frames::{self, Frame};
-use arch::{PageTable, Rights, sync::Global};
+use arch::{PageTable, Rights};
 use core::ptr;
 
 use super::{Access, Mapping, Memory, PageCache, Refusal, evict, page_down};
-use crate::trace;
-
-/// Every process's, once a disk has been mounted.
-pub static ALL_MEMORIES: Global<fn() -> Vec<Memory>> = Global::new(Vec::new);
+use crate::{process, trace};
 
 /// Brings the page into memory, where it stays for as long as the caller holds it.
 pub(super) fn fetch(memory: &Memory, address: u64) -> Result<Frame, Refusal> {
@@ -103,7 +100,7 @@ fn refuse(errno: Errno, pages: &PageCache) -> Refusal {
 
 /// Wherever these of a file's pages are mapped for writing.
 pub(super) fn write_protect(pages: &PageCache, indexes: &BTreeSet<u64>) {
-    for memory in ALL_MEMORIES.get()() {
+    for memory in process::all_memories() {
         let space = memory.lock();
         for mapping in space.mappings_from(0).filter(|it| it.is_shared() && it.rights.write) {
             let Some(start) = offset_in(mapping, pages) else { continue };

@@ -6,7 +6,7 @@ use arch::frames::Frame;
 use arch::uaccess::{self, UserPtr};
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::{host, task};
+use crate::{host, sched};
 
 /// The most that Linux moves in one call.
 const MAX_TRANSFER: usize = 0x7fff_f000;
@@ -118,7 +118,7 @@ impl UserBuffer<'_> {
     /// some bytes.
     pub fn repeat(&mut self, step: fn(&mut UserBuffer) -> Result<(), Errno>) -> Result<(), Errno> {
         step(self)?;
-        while self.remaining() > 0 && task::let_others_run().is_ok() {
+        while self.remaining() > 0 && sched::let_others_run().is_ok() {
             step(self)?;
         }
         Ok(())

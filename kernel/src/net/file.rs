@@ -8,7 +8,7 @@ use linux_raw_sys::{general::*, ioctl, net::MSG_DONTWAIT};
 use super::{Kind, Socket, State};
 use crate::fs::{File, FileOps, Inode, Name, User, Volume, ramfs::Unopenable};
 use crate::memory::UserBuffer;
-use crate::task::WaitQueue;
+use crate::sched::WaitQueue;
 
 static VOLUME: Volume = Volume::new(4, SOCKFS_MAGIC);
 

@@ -10,7 +10,7 @@ use linux_raw_sys::net::MSG_DONTWAIT;
 
 use super::{Address, Identity, Kind, Options, Socket, State, piece_size};
 use crate::host;
-use crate::task::{Watcher, scheduler, timer};
+use crate::sched::{Watcher, scheduler, timer};
 
 const HOST: Identity = Identity { pid: 0, uid: 0, gid: 0 };
 /// Nothing tells when the heap has room again, so a link that found none asks again after this long.

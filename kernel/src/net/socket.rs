@@ -9,7 +9,7 @@ use linux_raw_sys::general::*;
 
 use super::{Address, in_flight, inbox::Inbox, options::Options, publish};
 use crate::fs::File;
-use crate::task::{Pid, SleepLock, WaitQueue};
+use crate::sched::{Pid, SleepLock, WaitQueue};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {

@@ -5,13 +5,13 @@ use alloc::rc::Rc;
 use arch::{heap, uaccess::UserPtr};
 use linux_raw_sys::general::*;
 
-use super::{Credentials, current, with_current};
+use super::{Credentials, current};
 use crate::fs::path::{self, Place};
 use crate::fs::{self, File, Inode, Name, User};
 use crate::memory::Memory;
 
 pub fn credentials() -> Credentials {
-    with_current(|thread| thread.process.credentials.get())
+    current().process.credentials.get()
 }
 
 pub fn user() -> User {
@@ -19,7 +19,7 @@ pub fn user() -> User {
 }
 
 pub fn memory() -> Memory {
-    with_current(|thread| thread.process.memory())
+    current().process.memory()
 }
 
 /// O_PATH opens a file only to name it, so most calls refuse that.
@@ -32,14 +32,12 @@ pub fn file_even_path(fd: i32) -> Result<Rc<File>, Errno> {
 }
 
 pub fn file_if(fd: i32, is_fit: impl FnOnce(&File) -> bool) -> Result<Rc<File>, Errno> {
-    with_current(|thread| {
-        thread.process.files.lock().get(fd).filter(|file| is_fit(file)).cloned().ok_or(EBADF)
-    })
+    current().process.files.lock().get(fd).filter(|file| is_fit(file)).cloned().ok_or(EBADF)
 }
 
 /// The soft limit, which is the one that applies.
 pub fn limit(resource: u32) -> u64 {
-    with_current(|thread| thread.process.limits.soft(resource))
+    current().process.limits.soft(resource)
 }
 
 /// One more than the highest descriptor that it may open.
@@ -50,7 +48,7 @@ pub fn fd_limit() -> i32 {
 /// The lowest that is free, from `from` on.
 pub fn free_fd(from: i32) -> Result<i32, Errno> {
     heap::check_room(size_of::<File>() + size_of::<Inode>() + size_of::<Name>())?; // a pipe is all three
-    let fd = with_current(|thread| thread.process.files.lock().lowest_free(from));
+    let fd = current().process.files.lock().lowest_free(from);
     if fd < fd_limit() { Ok(fd) } else { Err(EMFILE) }
 }
 
@@ -110,7 +108,7 @@ pub fn find_with_flags(start: i32, path: &[u8], flags: u32) -> Result<Rc<Name>, 
 
 fn starting_point(start: i32) -> Result<Rc<Name>, Errno> {
     if start == AT_FDCWD {
-        return Ok(with_current(|thread| thread.process.directory.lock().clone()));
+        return Ok(current().process.directory.lock().clone());
     }
     Ok(file_even_path(start)?.name.clone())
 }

@@ -9,7 +9,7 @@ pub use super::start_stack::Strings;
 use super::{Settings, Thread, caller, current, elf::Elf, exit, registry, start_stack};
 use crate::fs::Name;
 use crate::memory::{AddressSpace, MappedFile, Mapping, Memory, STACK_TOP, Source, page_up, vdso};
-use crate::task::scheduler;
+use crate::sched::scheduler;
 
 /// Where Linux puts a position-independent program and its heap, when it doesn't randomise.
 const PROGRAM_PLACE: u64 = 0x5555_5555_4000;
@@ -127,17 +127,17 @@ fn trim(text: &[u8]) -> &[u8] {
 fn end_other_threads(thread: &Rc<Thread>) -> Result<(), Errno> {
     let process = &thread.process;
     // Another of them may have begun the same, while this one was reading the file.
-    if thread.task.is_dying() {
+    if thread.is_dying() {
         return Err(EINTR);
     }
     for other in process.threads.lock().iter().filter(|other| !Rc::ptr_eq(other, thread)) {
         exit::end_thread(other, 0);
     }
     // A tracer can hold one of them at its exit for as long as it likes.
-    while process.threads.lock().len() > 1 && !thread.task.is_dying() {
+    while process.threads.lock().len() > 1 && !thread.is_dying() {
         scheduler::block();
     }
-    if thread.task.is_dying() {
+    if thread.is_dying() {
         return Err(EINTR);
     }
     registry::make_leader(thread);
@@ -149,10 +149,10 @@ fn become_program(thread: &Thread, memory: &Memory, executable: Executable, path
     let (process, file) = (&thread.process, executable.name.inode.clone());
     exit::leave_memory(thread);
     let peak_pages = process.usage().peak_pages;
-    thread.task.usage.lock().peak_pages = peak_pages;
+    thread.usage.lock().peak_pages = peak_pages;
     let table = memory.lock().table.clone();
     table.activate();
-    thread.task.context.set_page_table(Some(table));
+    thread.context.set_page_table(Some(table));
     *process.space.lock() = Some(memory.clone());
     *process.executable.lock() = Some(Rc::new(executable));
     process.close_all(|descriptor| descriptor.close_on_exec);

@@ -8,14 +8,14 @@ use core::mem;
 use linux_raw_sys::general::{SIGCHLD, SIGKILL};
 
 use super::{INIT, Pid, Process, Settings, Thread, futex, hooks, registry};
-use crate::task::{scheduler, usage};
+use crate::sched::{scheduler, usage};
 use crate::{fs, host, trace};
 
 static KILLED_FOR_MEMORY: Global<Pid> = Global::new(0);
 
-pub fn end_thread(thread: &Thread, wait_status: u32) {
-    thread.task.dying.update(|earlier| earlier.or(Some(wait_status)));
-    thread.wake();
+pub fn end_thread(thread: &Rc<Thread>, wait_status: u32) {
+    thread.dying.update(|earlier| earlier.or(Some(wait_status)));
+    scheduler::wake(&thread);
     scheduler::request_work();
 }
 
@@ -60,21 +60,21 @@ pub fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
         leave_files(process);
     }
     usage::charge_time();
-    let usage = *thread.task.usage.lock();
+    let usage = *thread.usage.lock();
     if trace::wants(Level::Counts) {
         let (user_nanos, system_nanos) = (usage.user_nanos, usage.system_nanos);
         let (pid, is_last) = (process.pid, process.threads.lock().len() == 1);
         trace::record(Event::Exit { pid, is_last, wait_status, user_nanos, system_nanos });
     }
     process.ended_threads_usage.lock().add(usage);
-    thread.task.context.set_page_table(None);
+    thread.context.set_page_table(None);
     if thread.tid() == process.pid {
         process.last_name.set(thread.name.get());
     }
     registry::remove_thread(thread);
     // The last but one wakes the last, which may be waiting in execve.
     if let [last] = &process.threads.lock()[..] {
-        last.wake();
+        scheduler::wake(&last);
     }
     host::show_life();
     if process.is_zombie() { release_process(process, wait_status) } else { Vec::new() }
@@ -95,6 +95,7 @@ fn leave_files(process: &Process) {
 /// Tells whoever else uses this memory that the thread is done with it, by exit or by execve.
 pub(super) fn leave_memory(thread: &Thread) {
     (hooks::get().leaves_memory)(thread);
+    thread.rseq.set(None);
     let tid_address = thread.clear_tid_at.take();
     let alone =
         thread.process.threads.lock().len() == 1 && Rc::strong_count(&thread.process.memory()) == 2;
@@ -106,7 +107,7 @@ pub(super) fn leave_memory(thread: &Thread) {
         futex::wake(key, 1, futex::ANY_BITS);
     }
     if let Some(parent) = thread.process.vfork_parent.lock().take() {
-        parent.wake();
+        scheduler::wake(&parent);
     }
 }
 

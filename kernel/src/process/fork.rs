@@ -12,7 +12,7 @@ use super::signal_state::{ProcessSignals, ThreadSignals};
 use super::{Credentials, INIT, Pid, Process, Settings, Thread, current, registry};
 use crate::fs;
 use crate::memory::{AddressSpace, evict};
-use crate::task::{Task, WaitQueue};
+use crate::sched::{WaitQueue, scheduler};
 
 /// The records of a process and its thread, with the vector registers and the signal actions.
 const BYTES_PER_PROCESS: usize = 8 << 10;
@@ -52,6 +52,14 @@ pub fn first_thread(start: fn(&UserContext)) -> Result<Rc<Thread>, Errno> {
     let thread = add_thread(INIT, process, context, ThreadSignals::default());
     thread.rename(b"init");
     Ok(thread)
+}
+
+/// A thread that runs only `start`, and never goes to user mode. It counts as process 1's, but no list has it, so
+/// no program can see it.
+pub fn kernel_thread(tid: Pid, start: fn(&UserContext)) -> Result<Rc<Thread>, Errno> {
+    let process = registry::find(INIT).expect("process 1 comes first, and never ends");
+    let context = Context::new(&UserContext::new(0, 0), None, start)?;
+    Ok(Thread::new(tid, process, context, ThreadSignals::default()))
 }
 
 /// Call it before making a `Context`, which takes memory too.
@@ -147,25 +155,13 @@ fn add_thread(
     signals: ThreadSignals,
 ) -> Rc<Thread> {
     context.set_page_table(Some(process.memory().lock().table.clone()));
-    let thread = Rc::new(Thread {
-        task: Task::new(tid, context, process.signals.is_stopped.clone()),
-        process,
-        index: Cell::new(0),
-        name: Cell::default(),
-        signals,
-        tracer: Cell::new(0),
-        is_in_ptrace_stop: Cell::new(false),
-        set_tid_at: Cell::default(),
-        clear_tid_at: Cell::default(),
-        futex: Cell::new(None),
-        restart: Lock::default(),
-    });
+    let thread = Thread::new(tid, process, context, signals);
     registry::add_thread(&thread);
     thread
 }
 
 fn make_ready(thread: Rc<Thread>) -> Rc<Thread> {
     thread.name.set(current().name.get());
-    thread.wake();
+    scheduler::wake(&thread);
     thread
 }

@@ -6,7 +6,7 @@ use alloc::{rc::Rc, vec::Vec};
 use arch::{heap, sync::Lock, uaccess::UserPtr};
 
 use super::{Thread, caller, current};
-use crate::task::sleep;
+use crate::sched::{scheduler, sleep};
 
 pub const ANY_BITS: u32 = u32::MAX;
 const BUCKET_BITS: u32 = 10;
@@ -79,7 +79,7 @@ pub fn wake(key: Key, most: u64, bits: u32) -> u64 {
     while woken < most
         && let Some(waiter) = dequeue(key, |waiter| waiter.bits & bits != 0)
     {
-        waiter.thread.wake();
+        scheduler::wake(&waiter.thread);
         // One that is stopped would sit on the wake-up, so the next gets it too.
         woken += !waiter.thread.process.signals.is_stopped.get() as u64;
     }

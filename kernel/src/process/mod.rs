@@ -18,25 +18,26 @@ pub mod signal_state;
 mod start_stack;
 #[cfg(test)]
 mod tests;
+mod thread;
 pub mod wait;
 
-pub use crate::task::Pid;
+pub use crate::sched::{Pid, scheduler::current};
 pub use credentials::{Credentials, Ids};
-pub use registry::{MAX_PID, any_in_group, current, first_from, forget_current, with_current};
+pub use registry::{MAX_PID, any_in_group, first_from};
 pub use registry::{
-    all, find, find_by_any_id, find_or_current, find_thread, in_group, restart_ids,
+    all, all_memories, find, find_by_any_id, find_or_current, find_thread, in_group, restart_ids,
 };
 pub use settings::Settings;
+pub use thread::Thread;
 
-use abi::errno::Errno;
-use alloc::{boxed::Box, collections::BTreeMap, rc::Rc, vec::Vec};
-use arch::{sync::Lock, uaccess::UserPtr};
+use alloc::{collections::BTreeMap, rc::Rc, vec::Vec};
+use arch::sync::Lock;
 use core::cell::Cell;
 
-use crate::task::usage::{self, Usage};
-use crate::task::{Task, WaitQueue, scheduler};
+use crate::sched::WaitQueue;
+use crate::sched::usage::{self, Usage};
 use crate::{fs::Name, memory::Memory};
-use signal_state::{ProcessSignals, ThreadSignals};
+use signal_state::ProcessSignals;
 use {exec::Executable, fd_table::FdTable, limits::Limits};
 
 /// The process that never leaves the kernel, and the program that it starts.
@@ -85,27 +86,6 @@ pub struct Process {
     pub children_usage: Lock<Usage>,
 }
 
-pub struct Thread {
-    pub task: Rc<Task>,
-    pub process: Rc<Process>,
-    /// Its place in the process's `threads`.
-    index: Cell<usize>,
-    pub name: Cell<[u8; 16]>,
-    pub signals: ThreadSignals,
-    /// The process that sees its signals first, or 0.
-    pub tracer: Cell<Pid>,
-    pub is_in_ptrace_stop: Cell<bool>,
-    /// Where the thread writes its id when it starts, and 0 when it ends. pthread_join waits on that.
-    pub set_tid_at: Cell<UserPtr>,
-    pub clear_tid_at: Cell<UserPtr>,
-    /// The futex that it is asleep on.
-    futex: Cell<Option<futex::Key>>,
-    pub restart: Lock<Option<Restart>>,
-}
-
-/// The rest of a call that a signal cut short.
-pub type Restart = Box<dyn FnOnce() -> Result<u64, Errno>>;
-
 impl Process {
     /// For a process that is known to be alive, such as the caller.
     pub fn memory(&self) -> Memory {
@@ -127,30 +107,11 @@ impl Process {
         usage::charge_time();
         let mut total = *self.ended_threads_usage.lock();
         for thread in self.threads.lock().iter() {
-            total.add(*thread.task.usage.lock());
+            total.add(*thread.usage.lock());
         }
         if let Some(space) = self.space.lock().as_ref() {
             total.peak_pages = total.peak_pages.max(space.lock().table.peak_pages());
         }
         total
-    }
-}
-
-impl Thread {
-    pub fn tid(&self) -> Pid {
-        self.task.id.get()
-    }
-
-    pub fn wake(&self) {
-        scheduler::wake(&self.task);
-    }
-
-    pub fn is_traced(&self) -> bool {
-        self.tracer.get() != 0
-    }
-
-    /// A name is cut to 15 bytes.
-    pub fn rename(&self, name: &[u8]) {
-        self.name.set(core::array::from_fn(|at| *name.get(at).filter(|_| at < 15).unwrap_or(&0)));
     }
 }

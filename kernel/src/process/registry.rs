@@ -1,4 +1,4 @@
-//! Finding processes and threads: by id, by group, and by the task that is running.
+//! Finding processes and threads: by id, and by group.
 
 use abi::errno::{ESRCH, Errno};
 use alloc::collections::{BTreeMap, BTreeSet};
@@ -6,9 +6,8 @@ use alloc::{rc::Rc, vec::Vec};
 use arch::heap;
 use arch::sync::{Global, Lock};
 
-use super::{INIT, Pid, Process, Thread};
-use crate::task::{PerTask, scheduler};
-use crate::trace;
+use super::{INIT, Pid, Process, Thread, current};
+use crate::{memory::Memory, trace};
 
 pub const MAX_PID: Pid = 4 << 20;
 
@@ -16,23 +15,7 @@ static PROCESSES: Lock<BTreeMap<Pid, Rc<Process>>> = Lock::new(BTreeMap::new());
 static THREADS: Lock<BTreeMap<Pid, Rc<Thread>>> = Lock::new(BTreeMap::new());
 /// Each process's group and id, so a group's members lie together.
 static GROUPS: Lock<BTreeSet<(Pid, Pid)>> = Lock::new(BTreeSet::new());
-static THREAD_OF: PerTask<Rc<Thread>> = PerTask::new();
 static LAST_PID: Global<Pid> = Global::new(INIT);
-
-/// The thread on whose behalf the kernel is running.
-pub fn current() -> Rc<Thread> {
-    with_current(Rc::clone)
-}
-
-/// For a quick look, which must not sleep or call `current`. It saves counting one more owner.
-pub fn with_current<T>(look: impl FnOnce(&Rc<Thread>) -> T) -> T {
-    THREAD_OF.with_current(look)
-}
-
-/// The last thing that a thread does.
-pub fn forget_current() {
-    THREAD_OF.take(&scheduler::current());
-}
 
 pub fn find(pid: Pid) -> Option<Rc<Process>> {
     PROCESSES.lock().get(&pid).cloned()
@@ -59,6 +42,11 @@ pub fn first_from(pid: Pid) -> Option<Rc<Process>> {
 
 pub fn all() -> Vec<Rc<Process>> {
     PROCESSES.lock().values().cloned().collect()
+}
+
+/// A zombie has none.
+pub fn all_memories() -> Vec<Memory> {
+    PROCESSES.lock().values().filter_map(|process| process.space.lock().clone()).collect()
 }
 
 pub fn in_group(group: Pid) -> Vec<Rc<Process>> {
@@ -108,7 +96,6 @@ pub(super) fn add_thread(thread: &Rc<Thread>) {
     thread.index.set(siblings.len());
     siblings.push(thread.clone());
     THREADS.lock().insert(thread.tid(), thread.clone());
-    THREAD_OF.set(&thread.task, thread.clone());
 }
 
 pub(super) fn remove_thread(thread: &Thread) {
@@ -124,7 +111,7 @@ pub(super) fn remove_thread(thread: &Thread) {
 /// After execve, the one thread that is left has its process's id.
 pub(super) fn make_leader(thread: &Rc<Thread>) {
     if thread.tid() != thread.process.pid {
-        THREADS.lock().remove(&thread.task.id.replace(thread.process.pid));
+        THREADS.lock().remove(&thread.tid.replace(thread.process.pid));
         THREADS.lock().insert(thread.tid(), thread.clone());
         trace::set_thread(thread.tid());
     }

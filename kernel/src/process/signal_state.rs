@@ -6,7 +6,7 @@ use arch::sync::Lock;
 use core::cell::Cell;
 
 use super::signal_quota::CountedPending;
-use crate::task::timer::Timer;
+use crate::sched::timer::Timer;
 
 /// The two handlers that are not addresses: SIG_DFL and SIG_IGN.
 pub const DEFAULT: u64 = 0;
@@ -22,7 +22,7 @@ pub struct ProcessSignals {
     actions: Rc<Lock<Vec<Action>>>,
     /// Any one thread may take these.
     pub pending: CountedPending,
-    pub is_stopped: Rc<Cell<bool>>,
+    pub is_stopped: Cell<bool>,
     /// On real time, user time and CPU time.
     pub alarms: [Cell<Alarm>; 3],
 }

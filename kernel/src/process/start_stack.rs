@@ -15,7 +15,7 @@ use super::elf::{Loaded, Segment};
 use super::{Credentials, caller};
 use crate::fs::random;
 use crate::memory::{Memory, STACK_TOP, user_string};
-use crate::task::seeded;
+use crate::sched::seeded;
 
 /// Linux's limits: for one string, and for all with their pointers.
 const MAX_STRING: usize = 128 << 10;

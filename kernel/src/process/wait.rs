@@ -6,7 +6,7 @@ use arch::signal::SigInfo;
 use linux_raw_sys::general::*;
 
 use super::{Pid, Process, current, hooks, registry};
-use crate::task::{PerTask, scheduler, usage::Usage};
+use crate::sched::usage::Usage;
 
 pub const CONTINUED: u32 = 0xffff;
 
@@ -31,9 +31,6 @@ impl Children {
         }
     }
 }
-
-/// For explaining a hang: the threads that are asleep in `wait_for_child`, with its arguments.
-pub static WAITING: PerTask<(Children, u32)> = PerTask::new();
 
 pub struct Report {
     pub pid: Pid,
@@ -103,9 +100,9 @@ pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, E
         if options & WNOHANG != 0 {
             return Ok(None);
         }
-        WAITING.set(&scheduler::current(), (which, options));
+        current().waits_for_children.set(Some((which, options)));
         let waited = parent.child_has_news.wait(None);
-        WAITING.take(&scheduler::current());
+        current().waits_for_children.set(None);
         waited?;
     }
 }

@@ -7,7 +7,7 @@ use linux_raw_sys::general::*;
 use super::{SigInfo, send};
 use crate::process::limits::{Limit, UNLIMITED};
 use crate::process::{self, Process, signal_state::Alarm};
-use crate::task::timer;
+use crate::sched::timer;
 
 /// A timer that repeats faster than this skips beats, or the program would never get to run.
 const SHORTEST_GAP: u64 = 250_000;

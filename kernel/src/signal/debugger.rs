@@ -7,7 +7,7 @@ use linux_raw_sys::general::*;
 
 use super::SigInfo;
 use crate::process::{PROGRAM, Pid, Thread};
-use crate::{host, task::WaitQueue};
+use crate::{host, sched::WaitQueue};
 
 static IS_ATTACHED: Global<bool> = Global::new(false);
 /// The thread that has been shown, and the signal that it owes its death to.
@@ -42,7 +42,7 @@ pub fn show(thread: &Thread, user: &UserContext, info: &SigInfo) {
     }
     IS_READY.set(false);
     host::send(&ToHost::Crashed { signal: info.number, pc: user.pc() }, &[]);
-    while !IS_READY.get() && !thread.task.is_dying() {
+    while !IS_READY.get() && !thread.is_dying() {
         READY.wait_through_signals();
     }
 }

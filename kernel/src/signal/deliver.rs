@@ -8,7 +8,7 @@ use linux_raw_sys::general::*;
 use super::{Action, AltStack, DEFAULT, SigInfo, SigSet};
 use super::{bit, debugger, force, ignores, send, set_mask, stops};
 use crate::process::{Thread, current, exit, hooks};
-use crate::task::wait_while_stopped;
+use crate::sched::wait_while_stopped;
 use crate::trace;
 
 /// For a call with a timeout. Running it again would start the timeout again, so it leaves `rest` instead.
@@ -22,8 +22,8 @@ pub fn deliver(thread: &Thread, user: &UserContext) -> Option<SigInfo> {
     if thread.is_traced() {
         (hooks::get().before_return)(thread, user);
     }
-    wait_while_stopped(&thread.task);
-    while thread.task.has_signal.get() && !thread.task.is_dying() {
+    wait_while_stopped(&thread);
+    while thread.has_signal.get() && !thread.is_dying() {
         let mut info = take(thread, !thread.signals.blocked.get());
         if thread.is_traced() {
             info = info.and_then(|info| (hooks::get().sees_signal)(thread, user, info));
@@ -69,7 +69,7 @@ fn survives(thread: &Thread, user: &UserContext, info: &SigInfo) -> bool {
     } else {
         run_handler(thread, user, info, action);
     }
-    wait_while_stopped(&thread.task);
+    wait_while_stopped(&thread);
     true
 }
 

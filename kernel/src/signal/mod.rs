@@ -16,7 +16,7 @@ pub use send::{discard, force, from_caller, send, send_to_self, send_to_thread};
 use linux_raw_sys::general::*;
 
 use crate::process::Thread;
-use crate::task::scheduler;
+use crate::sched::scheduler;
 
 pub const UNCATCHABLE: SigSet = bit(SIGKILL) | bit(SIGSTOP);
 // By default a signal kills, but for these.
@@ -37,8 +37,8 @@ pub fn pending_for(thread: &Thread) -> SigSet {
 
 /// Tells the thread's task whether there is a signal that it would take now.
 fn look_at_pending(thread: &Thread) {
-    thread.task.has_signal.set(pending_for(thread) & !thread.signals.blocked.get() != 0);
-    if thread.task.has_signal.get() {
+    thread.has_signal.set(pending_for(thread) & !thread.signals.blocked.get() != 0);
+    if thread.has_signal.get() {
         scheduler::request_work();
     }
 }

@@ -1,15 +1,16 @@
 //! Sending a signal: note it as pending, and wake a thread to act on it.
 
+use alloc::rc::Rc;
 use linux_raw_sys::general::*;
 
 use super::family::{is_orphaned, tell_parent};
 use super::{Action, IGNORE, STOP_BY_DEFAULT, SigInfo, SigSet, bit, ignores, stops};
-use crate::process::{INIT, Process, Thread, current, exit, wait, with_current};
-use crate::{task::scheduler, trace};
+use crate::process::{INIT, Process, Thread, current, exit, wait};
+use crate::{sched::scheduler, trace};
 
 pub fn from_caller(number: u32, code: i32) -> SigInfo {
-    let (pid, ids) = with_current(|thread| (thread.process.pid, thread.process.credentials.get()));
-    SigInfo::sent_by(number, code, pid, ids.user.real)
+    let process = &current().process;
+    SigInfo::sent_by(number, code, process.pid, process.credentials.get().user.real)
 }
 
 /// Returns false if the signal found no room in the queue.
@@ -24,7 +25,7 @@ pub fn send(process: &Process, info: SigInfo) -> bool {
     queued
 }
 
-pub fn send_to_thread(thread: &Thread, info: SigInfo) -> bool {
+pub fn send_to_thread(thread: &Rc<Thread>, info: SigInfo) -> bool {
     if acts_at_once(thread, &info) {
         return true;
     }
@@ -97,7 +98,7 @@ pub(super) fn find_taker(process: &Process) {
         if unclaimed == 0 {
             break;
         }
-        if unclaimed & takes(thread) != 0 && !thread.task.is_dying() {
+        if unclaimed & takes(thread) != 0 && !thread.is_dying() {
             // A ptrace stop may never end, so the next thread is woken as well.
             if !thread.is_in_ptrace_stop.get() {
                 unclaimed &= !takes(thread);
@@ -111,9 +112,9 @@ fn takes(thread: &Thread) -> SigSet {
     !thread.signals.blocked.get() | thread.signals.awaited.get()
 }
 
-fn alert(thread: &Thread) {
+fn alert(thread: &Rc<Thread>) {
     super::look_at_pending(thread);
-    thread.wake();
+    scheduler::wake(&thread);
 }
 
 pub fn discard(process: &Process, unwanted: SigSet) {
@@ -134,7 +135,7 @@ pub(super) fn stop(process: &Process, number: u32) {
 
 fn resume(process: &Process) {
     if process.signals.is_stopped.replace(false) {
-        process.threads.lock().iter().for_each(|thread| thread.wake());
+        process.threads.lock().iter().for_each(scheduler::wake);
         tell_parent(process, wait::CONTINUED);
     }
 }

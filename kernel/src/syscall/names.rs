@@ -9,7 +9,7 @@ use super::SysResult;
 use crate::fs::{Name, directory, path::Place};
 use crate::memory::user_string::read_path;
 use crate::process::{caller, current};
-use crate::task::SleepLock;
+use crate::sched::SleepLock;
 
 /// Between finding that a name is free and taking it, a call may sleep. So a call that changes names
 /// holds this from before it looks.

@@ -10,8 +10,8 @@ use super::{SysResult, time::Rusage};
 use crate::memory::user_string::read_path;
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
-use crate::process::{Pid, current, exit, fork, hooks, with_current};
-use crate::task::scheduler;
+use crate::process::{Pid, current, exit, fork, hooks};
+use crate::sched::scheduler;
 
 /// A thread shares all of these with its maker. A process may share any.
 const SHARED: u32 = CLONE_VM | CLONE_SIGHAND | CLONE_FS | CLONE_FILES;
@@ -27,11 +27,11 @@ const EXTRAS: u32 = CLONE_SETTLS
     | CSIGNAL;
 
 pub fn sys_getpid() -> SysResult {
-    Ok(with_current(|thread| thread.process.pid) as u64)
+    Ok(current().process.pid as u64)
 }
 
 pub fn sys_getppid() -> SysResult {
-    Ok(with_current(|thread| thread.process.parent.get()) as u64)
+    Ok(current().process.parent.get() as u64)
 }
 
 pub fn sys_gettid() -> SysResult {
@@ -86,6 +86,7 @@ pub fn sys_clone(
     let tid = child.tid();
     child.set_tid_at.set(if has(CLONE_CHILD_SETTID) { child_tid } else { UserPtr(0) });
     child.clear_tid_at.set(if has(CLONE_CHILD_CLEARTID) { child_tid } else { UserPtr(0) });
+    child.rseq.set(if has(CLONE_VM) { None } else { current().rseq.get() });
     if has(CLONE_VFORK) {
         *child.process.vfork_parent.lock() = Some(current());
     }
@@ -93,10 +94,7 @@ pub fn sys_clone(
         _ = parent_tid.write(&tid);
     }
     (hooks::get().cloned)(user, &child, flags);
-    while has(CLONE_VFORK)
-        && child.process.vfork_parent.lock().is_some()
-        && !current().task.is_dying()
-    {
+    while has(CLONE_VFORK) && child.process.vfork_parent.lock().is_some() && !current().is_dying() {
         scheduler::block();
     }
     if has(CLONE_VFORK) {

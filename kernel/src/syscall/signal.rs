@@ -6,8 +6,8 @@ use linux_raw_sys::general::*;
 
 use super::{SysResult, timespec::read_timeout};
 use crate::process::{self, INIT, Pid, Process, caller, current};
+use crate::sched::sleep;
 use crate::signal::{self, Action, AltStack, SigInfo, SigSet, UNCATCHABLE, bit};
-use crate::task::sleep;
 
 const KNOWN_FLAGS: u32 = SA_NOCLDSTOP
     | SA_NOCLDWAIT

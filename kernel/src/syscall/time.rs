@@ -9,9 +9,9 @@ use zerocopy::{Immutable, IntoBytes};
 use super::SysResult;
 use super::timespec::{Timespec, Timeval, time_left};
 use crate::process::{self, current};
+use crate::sched::sleep;
+use crate::sched::usage::{self, Usage};
 use crate::signal::{self, alarm};
-use crate::task::sleep;
-use crate::task::usage::{self, Usage};
 
 /// `times` counts in hundredths of a second.
 const NANOS_PER_CLOCK_TICK: u64 = 10_000_000;
@@ -41,7 +41,7 @@ fn read_cpu_clock(id: i32) -> Result<u64, Errno> {
     usage::charge_time();
     let thread =
         if number == 0 { current() } else { process::find_thread(number).ok_or(EINVAL)? };
-    Ok(thread.task.usage.lock().cpu_nanos())
+    Ok(thread.usage.lock().cpu_nanos())
 }
 
 pub fn sys_clock_gettime(id: i32, time: UserPtr) -> SysResult {
@@ -157,7 +157,7 @@ pub fn sys_getrusage(who: i32, result: UserPtr) -> SysResult {
         RUSAGE_CHILDREN => *thread.process.children_usage.lock(),
         _ if who as u32 == RUSAGE_SELF => own,
         _ if who as u32 == RUSAGE_THREAD => {
-            Usage { peak_pages: own.peak_pages, ..*thread.task.usage.lock() }
+            Usage { peak_pages: own.peak_pages, ..*thread.usage.lock() }
         }
         _ => return Err(EINVAL),
     };

@@ -6,7 +6,15 @@ pub use arch::probe::wants;
 pub use batch::flush;
 
 use abi::trace::{Event, IDLE, INIT, Level, NoPage, Record, Served, Settings};
-use arch::{clock, probe, signal::SigInfo, sync::Global};
+use arch::{Context, clock, cpu, probe, signal::SigInfo, sync::Global};
+
+/// The system call that a traced thread is in.
+#[derive(Clone, Copy)]
+pub struct TracedCall {
+    pub number: u64,
+    pub arguments: [u64; 6],
+    pub cpu_nanos_at_start: u64,
+}
 
 static SETTINGS: Global<Settings> = Global::new(Settings::OFF);
 /// The thread that events are about.
@@ -59,6 +67,11 @@ pub fn from_host(signal: Option<u32>) {
     if wants(Level::Full) {
         record(Event::FromHost(signal));
     }
+}
+
+pub fn switch(to: i32, preempted: bool, next: &Context) {
+    let (old_table, new_table) = (cpu::page_table(), next.page_table_address());
+    record(Event::Switch { to, preempted, old_table, new_table });
 }
 
 pub fn woke(tid: i32) {

@@ -10,19 +10,10 @@ use arch::{Trap, UserContext, cpu, signal::SigInfo, sync::Global};
 use linux_raw_sys::general::SIGBUS;
 
 use crate::process::{caller, hooks};
+use crate::sched::{scheduler, seeded, usage};
 use crate::table;
-use crate::task::{PerTask, scheduler, seeded, usage};
-use crate::trace::{self, record, wants};
+use crate::trace::{self, TracedCall, record, wants};
 
-/// The system call that a thread is in.
-#[derive(Clone, Copy)]
-struct Call {
-    number: u64,
-    arguments: [u64; 6],
-    cpu_nanos_at_start: u64,
-}
-
-static CALLS: PerTask<Call> = PerTask::new();
 static HAS_BEGUN: Global<bool> = Global::new(false);
 static STACKS_RECORDED: Global<u32> = Global::new(0);
 
@@ -55,7 +46,11 @@ pub fn call_begins(user: &UserContext) {
     }
     record_stack(user);
     let (number, arguments) = (user.number(), user.arguments());
-    CALLS.set(&scheduler::current(), Call { number, arguments, cpu_nanos_at_start: cpu_nanos() });
+    scheduler::current().traced_call.set(Some(TracedCall {
+        number,
+        arguments,
+        cpu_nanos_at_start: cpu_nanos(),
+    }));
 }
 
 pub fn enter_by(user: &UserContext, trap: Trap) {
@@ -108,8 +103,8 @@ fn describe(user: &UserContext, trap: Option<Trap>, with_mappings: bool) -> Box<
 
 pub fn result(user: &UserContext) {
     if wants(Level::Counts)
-        && let Some(Call { number, arguments, cpu_nanos_at_start }) =
-            CALLS.take(&scheduler::current())
+        && let Some(TracedCall { number, arguments, cpu_nanos_at_start }) =
+            scheduler::current().traced_call.take()
     {
         let nanos = cpu_nanos().saturating_sub(cpu_nanos_at_start);
         let result = (!scheduler::current().is_dying()).then_some(user.result());

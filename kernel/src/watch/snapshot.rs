@@ -1,5 +1,5 @@
 //! Tells the host what every thread is doing, when the run is stuck or is being ended. It never sleeps,
-//! since it may be the idle task that does this.
+//! since it may be the idle thread that does this.
 
 use abi::snapshot::{self, Snapshot};
 use abi::trace::{Event, Level};
@@ -10,7 +10,7 @@ use super::{look, waits};
 use crate::fs::{ext3, input::HOST_ANSWERED};
 use crate::net::publish;
 use crate::process::{self, INIT, Thread};
-use crate::task::timer;
+use crate::sched::timer;
 use crate::{host, memory, signal::debugger, trace};
 
 const MOST_THREADS: u32 = 64;
@@ -80,15 +80,14 @@ fn record(part: Snapshot) {
 
 fn describe_thread(thread: &Thread) {
     let Some(memory) = thread.process.space.lock().clone() else { return };
-    let user = thread.task.context.user();
+    let user = thread.context.user();
     look::at_mappings(&memory);
     let mut entry = user.describe_entry(None);
-    (entry.space, entry.page_table) =
-        (memory.lock().number, thread.task.context.page_table_address());
+    (entry.space, entry.page_table) = (memory.lock().number, thread.context.page_table_address());
     let seen =
         |address: u64| (address, memory::peek_at_once(&memory, address, BYTES_AT_AN_ARGUMENT));
     entry.seen.memory.extend(user.arguments().map(seen));
-    let (pid, tid, is_blocked) = (thread.process.pid, thread.tid(), thread.task.is_blocked.get());
+    let (pid, tid, is_blocked) = (thread.process.pid, thread.tid(), thread.is_blocked.get());
     record(Snapshot::Thread(Box::new(snapshot::Thread {
         pid,
         tid,

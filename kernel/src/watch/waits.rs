@@ -4,7 +4,7 @@ use abi::snapshot::{self, Descriptor, Holder, Kind};
 use alloc::{rc::Rc, vec::Vec};
 use linux_raw_sys::general::{S_IFCHR, S_IFIFO};
 
-use crate::fs::waits::{WAITS, Wait};
+use crate::fs::waits::Wait;
 use crate::fs::{File, locks::Owner, stream::Stream};
 use crate::net::{Address, OpenSocket, Socket, State, publish};
 use crate::process::wait::{self, Children};
@@ -18,14 +18,14 @@ pub fn describe(thread: &Thread) -> Option<snapshot::Wait> {
         return Some(snapshot::Wait::Tracer(thread.tracer.get()));
     }
     let process = &thread.process;
-    if let Some((which, options)) = wait::WAITING.get(&thread.task) {
+    if let Some((which, options)) = thread.waits_for_children.get() {
         return Some(children(thread, which, options));
     }
     let awaited = |file: &Rc<File>| {
         let fd = descriptors(process, |other| Rc::ptr_eq(other, file)).first().copied();
         descriptor(process, fd.unwrap_or(-1), file)
     };
-    let wait = match WAITS.get(&thread.task)? {
+    let wait = match thread.waits_for.lock().clone()? {
         Wait::File(file) => file.ops.waits_for().unwrap_or(Wait::File(file)),
         other => other,
     };

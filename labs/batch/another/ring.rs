@@ -114,7 +114,7 @@ impl Ring {
             place.write(&Answer { tag, value: value.unwrap_or_else(Errno::to_register) })?;
             self.start.write(&self.head)?;
             self.start.plus(offset_of!(Counters, result_tail)).write(&self.head)?;
-            if current().task.is_interrupted() {
+            if current().is_interrupted() {
                 break;
             }
         }

@@ -87,7 +87,7 @@ fn serve(ring: &mut Ring) -> Result<(), Errno> {
         ring.answer(slot).write(&Answer { tag: request.tag, value })?;
         ring.start.plus(offset_of!(Counters, request_head)).write(&ring.done)?;
         ring.start.plus(offset_of!(Counters, result_tail)).write(&ring.done)?;
-        if current().task.is_interrupted() {
+        if current().is_interrupted() {
             break;
         }
     }

@@ -7,7 +7,7 @@ use arch::{sync::Lock, uaccess::UserPtr};
 use core::cell::Cell;
 
 use super::{Thread, caller, current};
-use crate::task::sleep;
+use crate::sched::{scheduler, sleep};
 
 pub const ANY_BITS: u32 = u32::MAX;
 
@@ -90,7 +90,7 @@ pub fn wake(key: Key, most: u64, bits: u32) -> u64 {
     while woken < most
         && let Some(waiter) = dequeue(key, |waiter| waiter.bits & bits != 0)
     {
-        waiter.thread.wake();
+        scheduler::wake(&waiter.thread);
         woken += 1;
     }
     woken

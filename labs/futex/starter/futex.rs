@@ -8,7 +8,7 @@ use arch::{sync::Lock, uaccess::UserPtr};
 use core::cell::Cell;
 
 use super::{Thread, caller, current};
-use crate::task::sleep;
+use crate::sched::{scheduler, sleep};
 
 pub const ANY_BITS: u32 = u32::MAX;
 

@@ -4,16 +4,13 @@
 use abi::clock::NANOS_PER_SECOND;
 use abi::disk::{FileNote, Note};
 use abi::errno::Errno;
-use abi::trace::INIT;
-use alloc::rc::Rc;
 use arch::sync::Global;
-use arch::{Context, UserContext, clock, frames};
+use arch::{UserContext, clock, frames};
 use core::ops::Range;
 
 use super::data::BLOCKS_FOR_A_PAGE;
 use super::{FileSystem, cache, journal, look, node, recording};
-use crate::memory::evict;
-use crate::task::{self, Task, WaitQueue, scheduler, seeded};
+use crate::sched::{self, WaitQueue, seeded};
 
 const DELAY: u64 = 5 * NANOS_PER_SECOND;
 /// No one step of a call changes more blocks.
@@ -104,24 +101,24 @@ pub fn wake_writer() {
     }
 }
 
-/// A second task of process 1, which never goes to user mode either.
-pub fn start_writer() -> Result<(), Errno> {
-    evict::WRITE_BACK.set(|| _ = look(FileSystem::write_pages));
-    // Its five seconds would be up at a different instruction in each run.
-    if !recording::is_on() && !seeded::is_on() {
-        let context = Context::new(&UserContext::new(0, 0), None, write_now_and_then)?;
-        scheduler::wake(&Task::new(INIT, context, Rc::default()));
-    }
-    Ok(())
+/// Makes dirty pages clean, so that they can be evicted.
+pub fn write_back() {
+    _ = look(FileSystem::write_pages);
 }
 
-fn write_now_and_then(_: &UserContext) {
+/// Not in a run that must repeat exactly: the writer's five seconds would be up at a different instruction each time.
+pub fn needs_writer() -> bool {
+    !recording::is_on() && !seeded::is_on()
+}
+
+/// What the writer does. It is a kernel thread.
+pub fn write_now_and_then(_: &UserContext) {
     loop {
         while !HAS_CHANGED.get() {
             WRITER_WAITS.wait_through_signals();
         }
         let time = clock::after(DELAY);
-        while task::sleep(Some(time)).is_ok() {}
+        while sched::sleep(Some(time)).is_ok() {}
         _ = sync(false); // a failure lasts, so the next fsync reports it
         HAS_CHANGED.set(node::has_notes());
     }

@@ -9,7 +9,7 @@ use arch::frames::{Frame, Piece};
 use arch::{Disk, sync::Lock};
 use core::cell::Cell;
 
-use crate::{fs::inode::HAS_A_DISK, host, task::WaitQueue, trace};
+use crate::{fs::inode::HAS_A_DISK, host, sched::WaitQueue, trace};
 
 static DISK: Lock<Option<Disk>> = Lock::new(None);
 static DONE: WaitQueue = WaitQueue::new();

@@ -43,7 +43,7 @@ use alloc::rc::{Rc, Weak};
 use alloc::vec::Vec;
 use arch::sync::Global;
 
-pub use commit::{start_writer, sync};
+pub use commit::{needs_writer, sync, write_back, write_now_and_then};
 pub use device::{attach, disk_interrupt, is_disk_busy};
 pub use mount::{folder, mount, unmount};
 pub use recording::{
@@ -51,7 +51,7 @@ pub use recording::{
 };
 
 use super::{Inode, User};
-use crate::{memory::PageCache, task::SleepLock};
+use crate::{memory::PageCache, sched::SleepLock};
 
 static MOUNTED: SleepLock<Option<FileSystem>> = SleepLock::new(None);
 static IS_DAMAGED: Global<bool> = Global::new(false);

@@ -200,7 +200,7 @@ impl InodeOps for Node {
         let (pid, tid) = (current().process.pid, current().tid());
         let name = match *self {
             Node::SelfLink => return Ok(Link::Text(pid.to_string().into_bytes())),
-            Node::ThreadLink => return Ok(Link::Text(format!("{pid}/task/{tid}").into_bytes())),
+            Node::ThreadLink => return Ok(Link::Text(format!("{pid}/sched/{tid}").into_bytes())),
             Node::Executable(id) => {
                 own_process(id)?.executable.lock().as_ref().map(|it| it.name.clone())
             }

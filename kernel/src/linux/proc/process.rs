@@ -72,7 +72,7 @@ fn state(Subject { id, process, thread }: &Subject) -> &'static str {
         None => "Z (zombie)",
         Some(thread) if thread.is_in_ptrace_stop.get() => "t (tracing stop)",
         Some(_) if process.signals.is_stopped.get() => "T (stopped)",
-        Some(thread) if thread.task.is_blocked.get() => "S (sleeping)",
+        Some(thread) if thread.is_blocked.get() => "S (sleeping)",
         Some(_) => "R (running)",
     }
 }
@@ -91,7 +91,7 @@ fn stat(text: &mut Text, subject: &Subject) -> Result {
         .thread
         .as_ref()
         .filter(|_| subject.id != process.pid)
-        .map_or(own, |it| *it.task.usage.lock());
+        .map_or(own, |it| *it.usage.lock());
     let (promised, present) = sizes(process);
     write!(text, "{} ({}) {} ", subject.id, name(subject), &state(subject)[..1])?;
     write!(text, "{} {} {} 0 -1 0 ", process.parent.get(), process.group(), process.session.get())?;

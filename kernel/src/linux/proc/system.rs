@@ -8,7 +8,7 @@ use spin::Once;
 
 use super::text::Text;
 use crate::linux::system::RELEASE;
-use crate::{memory, net, process, task::usage};
+use crate::{memory, net, process, sched::usage};
 
 pub static DESCRIBE_CALLS: Once<fn() -> Vec<Description>> = Once::new();
 

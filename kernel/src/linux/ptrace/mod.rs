@@ -11,11 +11,11 @@ use core::cell::Cell;
 use linux_raw_sys::{general::*, ptrace::*};
 
 use crate::process::{Pid, Process, Thread, current, exit, hooks, wait};
+use crate::sched::scheduler;
 use crate::signal::{self, SigInfo};
-use crate::task::{PerTask, scheduler};
 
 /// A thread, for as long as one tracer has it.
-struct Tracee {
+pub struct Tracee {
     thread: Rc<Thread>,
     is_seized: bool,
     options: Cell<u32>,
@@ -40,12 +40,11 @@ struct Stop {
     message: u64,
 }
 
-static TRACEE_OF: PerTask<Rc<Tracee>> = PerTask::new();
 static BY_TRACER: Lock<BTreeMap<Pid, Vec<Rc<Tracee>>>> = Lock::new(BTreeMap::new());
 
 impl Tracee {
     fn of(thread: &Thread) -> Option<Rc<Tracee>> {
-        TRACEE_OF.get(&thread.task)
+        thread.tracee.lock().clone()
     }
 
     /// Each event has the option of its own number.
@@ -69,8 +68,7 @@ impl Tracee {
         news::tell_tracer(self, wait::stopped_by(code));
 
         let is_exit_stop = code >> 8 == PTRACE_EVENT_EXIT;
-        let may_stay =
-            || !thread.task.is_dying() || (is_exit_stop && !thread.process.is_killed.get());
+        let may_stay = || !thread.is_dying() || (is_exit_stop && !thread.process.is_killed.get());
         thread.is_in_ptrace_stop.set(true);
         while self.resume_with.get().is_none() && may_stay() {
             scheduler::block();
@@ -121,7 +119,7 @@ fn attach(tracer: Pid, thread: &Rc<Thread>, is_seized: bool, options: u32) {
     });
     thread.tracer.set(tracer);
     thread.process.exit_holds.update(|count| count + 1);
-    TRACEE_OF.set(&thread.task, tracee.clone());
+    *thread.tracee.lock() = Some(tracee.clone());
     BY_TRACER.lock().entry(tracer).or_default().push(tracee);
     hooks::start_watching();
 }
@@ -132,13 +130,13 @@ fn detach(tracee: &Rc<Tracee>) {
         others.retain(|other| !Rc::ptr_eq(other, tracee));
         heap::give_back_room(others);
     }
-    TRACEE_OF.take(&thread.task);
-    thread.task.must_stop.set(false);
+    *thread.tracee.lock() = None;
+    thread.must_stop.set(false);
     if tracee.stop.lock().is_some() {
         // A signal that the tracer never saw must not be lost.
         let unseen = tracee.news.get().map(|status| status >> 8).filter(|code| *code <= _NSIG);
         tracee.resume_with.update(|number| number.or(unseen).or(Some(0)));
-        thread.wake();
+        scheduler::wake(&thread);
     }
     news::report_leader(&thread.process);
     signal::release_exit_hold(&thread.process);
@@ -154,12 +152,12 @@ pub fn call_begins(user: &UserContext) -> bool {
     }
     user.announce_call();
     tracee.stop_for(user, tracee.call_code(), 0);
-    !tracee.thread.task.is_dying() && user.number() as i32 != -1
+    !tracee.thread.is_dying() && user.number() as i32 != -1
 }
 
 /// The second stop of a call, and any that the tracer asked for.
 pub fn before_return(thread: &Thread, user: &UserContext) {
-    let living = || Tracee::of(thread).filter(|_| !thread.task.is_dying());
+    let living = || Tracee::of(thread).filter(|_| !thread.is_dying());
     if let Some(tracee) = living().filter(|it| it.is_in_call.take()) {
         if tracee.stops_at_calls.get() {
             tracee.stop_for(user, tracee.call_code(), 0);
@@ -171,7 +169,7 @@ pub fn before_return(thread: &Thread, user: &UserContext) {
     if let Some(tracee) = living().filter(|it| it.is_entering_handler.take()) {
         tracee.stop_for(user, SIGTRAP, 0);
     }
-    if let Some(tracee) = living().filter(|_| thread.task.must_stop.take()) {
+    if let Some(tracee) = living().filter(|_| thread.must_stop.take()) {
         let number = if thread.process.signals.is_stopped.get() { SIGSTOP } else { SIGTRAP };
         let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
         user.stop_at_signal(|| tracee.stop_for(user, event << 8 | number, 0));
@@ -189,7 +187,7 @@ pub fn filter_signal(thread: &Thread, user: &UserContext, info: SigInfo) -> Opti
         (number, _) => SigInfo::sent_by(number, SI_USER as i32, thread.tracer.get(), 0),
     };
     if thread.signals.blocked.get() & signal::bit(info.number) != 0 {
-        signal::send_to_thread(thread, info);
+        signal::send_to_thread(&tracee.thread, info);
         return None;
     }
     if thread.process.signals.action(info.number).handler > signal::IGNORE
@@ -238,7 +236,7 @@ pub fn cloned(user: &UserContext, child: &Rc<Thread>, flags: u32) {
     };
     attach(parent.thread.tracer.get(), child, parent.is_seized, parent.options.get());
     if parent.is_seized {
-        child.task.must_stop.set(true);
+        child.must_stop.set(true);
     } else {
         signal::send_to_thread(child, SigInfo::from_kernel(SIGSTOP));
     }
@@ -246,7 +244,7 @@ pub fn cloned(user: &UserContext, child: &Rc<Thread>, flags: u32) {
 }
 
 pub fn vfork_done(user: &UserContext, child: Pid) {
-    if let Some(tracee) = Tracee::of(&current()).filter(|it| !it.thread.task.is_dying()) {
+    if let Some(tracee) = Tracee::of(&current()).filter(|it| !it.thread.is_dying()) {
         tracee.report_event(user, PTRACE_EVENT_VFORK_DONE, child as u64);
     }
 }

@@ -21,7 +21,7 @@ pub(super) fn tell_tracer(tracee: &Tracee, status: u32) {
 }
 
 fn report(tracee: &Tracee, status: u32) -> Report {
-    let (pid, usage) = (tracee.thread.tid(), *tracee.thread.task.usage.lock());
+    let (pid, usage) = (tracee.thread.tid(), *tracee.thread.usage.lock());
     let uid = tracee.thread.process.credentials.get().user.real;
     Report { pid, uid, status, usage, is_for_tracer: true }
 }

@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 use super::{Tracee, attach, detach};
 use crate::process::{self, INIT, Pid, Thread, caller, current, exit};
 use crate::signal::{self, SigInfo};
-use crate::{memory, syscall::SysResult, task::scheduler};
+use crate::{memory, sched::scheduler, syscall::SysResult};
 
 const OPTIONS: u32 = PTRACE_O_TRACESYSGOOD
     | PTRACE_O_TRACEFORK
@@ -39,8 +39,8 @@ pub fn sys_ptrace(request: u32, tid: Pid, address: u64, data: UserPtr) -> SysRes
         PTRACE_KILL => exit::end_process(&thread.process, SIGKILL),
         PTRACE_INTERRUPT | PTRACE_LISTEN if !tracee.is_seized => return Err(EIO),
         PTRACE_INTERRUPT => {
-            thread.task.must_stop.set(true);
-            thread.wake();
+            thread.must_stop.set(true);
+            scheduler::wake(&thread);
         }
         _ => on_stopped(&tracee, request, address, data)?,
     }
@@ -53,7 +53,7 @@ fn begin(thread: &Rc<Thread>, is_seized: bool, options: u64) -> Result<(), Errno
         || [me, INIT].contains(&target.pid)
         || thread.is_traced()
         // It may be past the point at which it would tell a tracer of its end.
-        || thread.task.is_dying()
+        || thread.is_dying()
     {
         return Err(EPERM);
     }
@@ -63,8 +63,8 @@ fn begin(thread: &Rc<Thread>, is_seized: bool, options: u64) -> Result<(), Errno
     }
     // One that is stopped already becomes stopped for its tracer, and is ready for requests at once.
     if target.signals.is_stopped.get() {
-        thread.task.must_stop.set(true);
-        thread.wake();
+        thread.must_stop.set(true);
+        scheduler::wake(&thread);
         scheduler::yield_cpu();
     }
     Ok(())
@@ -78,7 +78,7 @@ fn on_stopped(tracee: &Rc<Tracee>, request: u32, address: u64, data: UserPtr) ->
     // A copy, since what follows may sleep.
     let stop = tracee.stop.lock().clone().filter(|_| tracee.resume_with.get().is_none());
     let (stop, memory) = (stop.ok_or(ESRCH)?, tracee.thread.process.memory());
-    let context = &tracee.thread.task.context;
+    let context = &tracee.thread.context;
     match request {
         PTRACE_PEEKTEXT | PTRACE_PEEKDATA => {
             data.write_bytes(memory::peek(&memory, address, 8).get(..8).ok_or(EIO)?)?
@@ -130,9 +130,9 @@ fn resume(tracee: &Rc<Tracee>, request: u32, signal: u32) {
             tracee.stops_at_calls.set(request == PTRACE_SYSCALL);
             tracee.is_stepping.set(request == PTRACE_SINGLESTEP);
             if is_stopped.take() {
-                thread.process.threads.lock().iter().for_each(|other| other.wake());
+                thread.process.threads.lock().iter().for_each(scheduler::wake);
             }
         }
     }
-    thread.wake();
+    scheduler::wake(&thread);
 }

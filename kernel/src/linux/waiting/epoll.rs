@@ -11,9 +11,9 @@ use linux_raw_sys::general::*;
 use crate::fs::{File, FileOps, waits::Wait, with_synonyms};
 use crate::memory::UserBuffer;
 use crate::process::{caller, current};
+use crate::sched::{WaitQueue, Watcher};
 use crate::signal;
 use crate::syscall::{SysResult, signal::read_set};
-use crate::task::{WaitQueue, Watcher};
 
 /// `struct epoll_event` has the events first and the program's own word last. Some machines pad it.
 const EVENT_SIZE: usize = size_of::<epoll_event>();

@@ -5,7 +5,7 @@ use core::cell::Cell;
 use linux_raw_sys::general::*;
 
 use crate::fs::{File, FileOps};
-use crate::{memory::UserBuffer, syscall::SysResult, task::WaitQueue};
+use crate::{memory::UserBuffer, sched::WaitQueue, syscall::SysResult};
 
 struct Counter {
     count: Cell<u64>,

@@ -13,7 +13,7 @@ use zerocopy::IntoBytes;
 use crate::fs::events::{self, LINKS_CHANGED};
 use crate::fs::{File, FileOps, Inode, Name};
 use crate::memory::{UserBuffer, user_string::read_path};
-use crate::{process::caller, syscall::SysResult, task::WaitQueue};
+use crate::{process::caller, sched::WaitQueue, syscall::SysResult};
 
 const MOST_RECORDS: usize = 16384;
 

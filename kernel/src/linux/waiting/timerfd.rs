@@ -7,9 +7,9 @@ use core::cell::Cell;
 use linux_raw_sys::general::*;
 
 use crate::fs::{File, FileOps};
+use crate::sched::WaitQueue;
+use crate::sched::timer::{self, Timer};
 use crate::syscall::timespec::{Timespec, time_left};
-use crate::task::WaitQueue;
-use crate::task::timer::{self, Timer};
 use crate::{memory::UserBuffer, process::caller, syscall::SysResult};
 
 /// It rings once and then waits to be read, so a short interval costs nothing. The reader counts the

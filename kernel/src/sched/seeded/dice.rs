@@ -5,7 +5,7 @@
 
 use alloc::rc::Rc;
 
-use crate::task::{Pid, Task};
+use crate::{process::Thread, sched::Pid};
 
 /// A style lasts for so many instructions, less some for each preemption, so that none uses up the credit.
 const STYLE_LENGTH: u64 = 4000;
@@ -84,10 +84,10 @@ impl Dice {
     }
 
     /// An index into `candidates`.
-    pub fn pick(&mut self, candidates: &[Rc<Task>]) -> usize {
+    pub fn pick(&mut self, candidates: &[Rc<Thread>]) -> usize {
         let count = candidates.len();
         let index = if self.is_shuffled { self.roll(count as u64) as usize } else { 0 };
-        let is_delayed = self.left_in_delay > 0 && candidates[index].id.get() == self.delayed;
+        let is_delayed = self.left_in_delay > 0 && candidates[index].tid() == self.delayed;
         if is_delayed { (index + 1) % count } else { index }
     }
 }

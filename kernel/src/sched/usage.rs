@@ -1,4 +1,4 @@
-//! User time and system time, and what else a task has used.
+//! User time and system time, and what else a thread has used.
 
 use arch::{clock, sync::Global};
 
@@ -9,34 +9,33 @@ pub struct Usage {
     pub user_nanos: u64,
     pub system_nanos: u64,
     pub faults: u64,
-    /// The task blocked.
+    /// The thread blocked.
     pub voluntary_switches: u64,
-    /// The task could have gone on, but its turn ended.
+    /// The thread could have gone on, but its turn ended.
     pub involuntary_switches: u64,
     pub peak_pages: u64,
 }
 
-/// The time, and the machine's user time, when the running task was last charged.
+/// The time, and the machine's user time, when the running thread was last charged.
 static CHARGED_AT: Global<(u64, u64)> = Global::new((0, 0));
 
 pub(super) fn start() {
     CHARGED_AT.set((clock::now(), 0));
 }
 
-/// Brings the running task's figures up to date.
+/// Brings the running thread's figures up to date.
 pub fn charge_time() {
     let (now, user_time) = (clock::now(), clock::user_time());
     let (then, user_time_then) = CHARGED_AT.replace((now, user_time));
     let in_program = user_time - user_time_then;
-    scheduler::with_current(|task| {
-        let mut usage = task.usage.lock();
-        usage.user_nanos += in_program;
-        usage.system_nanos += (now - then).saturating_sub(in_program);
-    });
+    let thread = scheduler::current();
+    let mut usage = thread.usage.lock();
+    usage.user_nanos += in_program;
+    usage.system_nanos += (now - then).saturating_sub(in_program);
 }
 
 pub fn idle_nanos() -> u64 {
-    scheduler::idle_task().usage.lock().system_nanos
+    scheduler::idle_thread().usage.lock().system_nanos
 }
 
 impl Usage {

@@ -1,7 +1,7 @@
 //! The timer: how the kernel gets the CPU back from a program that never calls it.
 //!
 //! The hardware is set to ring once, at the next thing that is due: the end of the running
-//! task's turn, of a sleep, or of an alarm.
+//! thread's turn, of a sleep, or of an alarm.
 
 use alloc::{boxed::Box, collections::BTreeMap};
 use arch::sync::{Global, Lock};
@@ -9,8 +9,8 @@ use arch::{clock, irq};
 
 use super::scheduler;
 
-/// The longest that a task runs while another is waiting.
-pub const TURN_NANOS: u64 = 10_000_000;
+/// The longest that a thread runs while another is waiting.
+pub const TIME_SLICE_NANOS: u64 = 10_000_000;
 
 /// Something that is due. Two may be due at one time, so each has a number too.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -50,8 +50,8 @@ pub fn last_due_by(time: u64) -> Option<u64> {
 }
 
 /// An idle CPU is not woken for turns, so they have to be started again when it has work.
-pub fn start_turns() {
-    ring_by(clock::after(TURN_NANOS));
+pub fn start_time_slice() {
+    ring_by(clock::after(TIME_SLICE_NANOS));
 }
 
 /// The timer rang.
@@ -62,7 +62,7 @@ pub fn expire() {
         action();
     }
     if !scheduler::is_idle() {
-        start_turns();
+        start_time_slice();
     }
 }
 

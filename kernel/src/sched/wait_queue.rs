@@ -16,37 +16,37 @@ use arch::{clock, heap};
 use core::any::Any;
 
 use super::scheduler::{self, current};
-use super::{Task, seeded, timer};
-use crate::host;
+use super::{seeded, timer};
+use crate::{host, process::Thread};
 
 /// Sleeps until woken, or until the deadline. It fails, without sleeping, if a signal is waiting or
 /// the deadline has passed: so a caller gets one more look at its condition before it gives up.
 pub fn sleep(deadline: Option<u64>) -> Result<(), Errno> {
-    let task = current();
+    let thread = current();
     if deadline.is_some_and(|time| time <= clock::now()) {
         return Err(ETIMEDOUT);
     }
-    if task.is_interrupted() {
+    if thread.is_interrupted() {
         return Err(ERESTARTSYS);
     }
     match deadline {
         Some(time) => block_until(time),
         None => scheduler::block(),
     }
-    wait_while_stopped(&task);
+    wait_while_stopped(&thread);
     // A killed thread must not go on to take data that was meant for the living.
-    if task.is_dying() { Err(ERESTARTSYS) } else { Ok(()) }
+    if thread.is_dying() { Err(ERESTARTSYS) } else { Ok(()) }
 }
 
 fn block_until(time: u64) {
-    let task = current();
-    let wake_me = timer::add(time, move || scheduler::wake(&task));
+    let thread = current();
+    let wake_me = timer::add(time, move || scheduler::wake(&thread));
     scheduler::block();
     timer::cancel(wake_me);
 }
 
-pub fn wait_while_stopped(task: &Task) {
-    while task.is_stopped.get() && !task.must_stop.get() && !task.is_dying() {
+pub fn wait_while_stopped(thread: &Thread) {
+    while thread.is_stopped() && !thread.must_stop.get() && !thread.is_dying() {
         seeded::bring_back(); // only they can end this wait
         scheduler::block();
     }
@@ -59,32 +59,32 @@ pub fn let_others_run() -> Result<(), Errno> {
     static BUSY_SINCE: Global<(u64, u64)> = Global::new((0, 0));
     if seeded::is_on() {
         host::show_life(); // the clock has no say in who runs
-    } else if clock::kernel_has_run_for(timer::TURN_NANOS, &BUSY_SINCE) {
+    } else if clock::kernel_has_run_for(timer::TIME_SLICE_NANOS, &BUSY_SINCE) {
         block_until(clock::now());
     }
     if current().is_interrupted() { Err(ERESTARTSYS) } else { Ok(()) }
 }
 
-/// Is told of each wake-up on a queue, and needs no task to sleep there. It must not sleep itself.
+/// Is told of each wake-up on a queue, and needs no thread to sleep there. It must not sleep itself.
 pub trait Watcher: Any {
     /// `events` are poll's bits for what may have become ready.
     fn notify(self: Rc<Self>, events: u32);
 }
 
-/// The tasks that are waiting for one thing.
+/// The threads that are waiting for one thing.
 #[derive(Default)]
 pub struct WaitQueue {
-    tasks: Lock<Vec<Rc<Task>>>,
+    threads: Lock<Vec<Rc<Thread>>>,
     watchers: Lock<Vec<Weak<dyn Watcher>>>,
 }
 
 impl WaitQueue {
     pub const fn new() -> WaitQueue {
-        WaitQueue { tasks: Lock::new(Vec::new()), watchers: Lock::new(Vec::new()) }
+        WaitQueue { threads: Lock::new(Vec::new()), watchers: Lock::new(Vec::new()) }
     }
 
     pub fn wait(&self, deadline: Option<u64>) -> Result<(), Errno> {
-        self.tasks.lock().push(current());
+        self.threads.lock().push(current());
         let result = sleep(deadline);
         self.leave();
         result
@@ -92,7 +92,7 @@ impl WaitQueue {
 
     /// For a short wait that a signal must not end.
     pub fn wait_through_signals(&self) {
-        self.tasks.lock().push(current());
+        self.threads.lock().push(current());
         scheduler::block();
         self.leave();
     }
@@ -104,20 +104,20 @@ impl WaitQueue {
 
     /// To wait on several queues, join each, sleep, and then leave each.
     pub fn join(&self) -> Result<(), Errno> {
-        let (mut waiters, task) = (self.tasks.lock(), current());
-        if !waiters.last().is_some_and(|last| Rc::ptr_eq(last, &task)) {
+        let (mut waiters, thread) = (self.threads.lock(), current());
+        if !waiters.last().is_some_and(|last| Rc::ptr_eq(last, &thread)) {
             heap::check_room(0)?;
             heap::make_room(&mut waiters, 1)?;
-            waiters.push(task);
+            waiters.push(thread);
         }
         Ok(())
     }
 
     pub fn leave(&self) {
-        let mut waiters = self.tasks.lock();
+        let mut waiters = self.threads.lock();
         if !waiters.is_empty() {
-            let task = current();
-            waiters.retain(|waiter| !Rc::ptr_eq(waiter, &task));
+            let thread = current();
+            waiters.retain(|waiter| !Rc::ptr_eq(waiter, &thread));
         }
         heap::give_back_room(&mut waiters);
     }
@@ -126,7 +126,7 @@ impl WaitQueue {
         self.wake(u32::MAX);
     }
 
-    /// Every task looks again, whatever the `events`.
+    /// Every thread looks again, whatever the `events`.
     pub fn wake(&self, events: u32) {
         if self.is_awaited() {
             self.wake_waiters(events);
@@ -134,13 +134,13 @@ impl WaitQueue {
     }
 
     pub fn is_awaited(&self) -> bool {
-        !self.tasks.lock().is_empty() || self.is_watched()
+        !self.threads.lock().is_empty() || self.is_watched()
     }
 
     #[cold]
     fn wake_waiters(&self, events: u32) {
-        self.tasks.lock().iter().for_each(scheduler::wake);
-        self.tasks.lock().clear();
+        self.threads.lock().iter().for_each(scheduler::wake);
+        self.threads.lock().clear();
         if self.is_watched() {
             self.tell_watchers(events);
         }

@@ -22,8 +22,8 @@ use arch::{CALL_LENGTH, Trap, UserContext, irq};
 pub use choices::{Schedule, report_unused_switch};
 pub use clock::steps;
 
-use super::{Task, scheduler, usage::Usage};
-use crate::trace;
+use super::{scheduler, usage::Usage};
+use crate::{process::Thread, trace};
 
 static SEED: Global<Option<u64>> = Global::new(None);
 /// The schedule, until the program that it is for begins.
@@ -34,8 +34,8 @@ static LIMIT: Global<Option<u64>> = Global::new(None);
 /// The address of the instruction that the program ran last. It is kept up to date only for a trace.
 static LAST_INSTRUCTION: Global<u64> = Global::new(0);
 static IS_PREEMPTED: Global<bool> = Global::new(false);
-/// The tasks that could run, while one waits for a device.
-static SET_ASIDE: Lock<Option<VecDeque<Rc<Task>>>> = Lock::new(None);
+/// The threads that could run, while one waits for a device.
+static SET_ASIDE: Lock<Option<VecDeque<Rc<Thread>>>> = Lock::new(None);
 
 /// `has_launcher` says that another program comes first, and executes the one that the schedule is for.
 pub fn start(schedule: Schedule, has_launcher: bool) {
@@ -162,9 +162,9 @@ fn instructions_to_run(user: &UserContext) -> u64 {
     }
 }
 
-/// Takes the task that is to run next out of the scheduler's queue. None leaves the choice to the scheduler.
+/// Takes the thread that is to run next out of the scheduler's queue. None leaves the choice to the scheduler.
 #[inline]
-pub(super) fn choose() -> Option<Rc<Task>> {
+pub(super) fn choose() -> Option<Rc<Thread>> {
     if is_on() && SET_ASIDE.lock().is_none() { choices::choose() } else { None }
 }
 
@@ -198,8 +198,8 @@ pub fn alone<T>(wait: impl FnOnce() -> T) -> T {
 }
 
 pub(super) fn bring_back() {
-    let tasks = SET_ASIDE.lock().take();
-    tasks.into_iter().for_each(scheduler::put_back);
+    let threads = SET_ASIDE.lock().take();
+    threads.into_iter().for_each(scheduler::put_back);
 }
 
 fn is_searching() -> bool {

@@ -5,7 +5,7 @@ use abi::schedule::CALL_STEPS;
 use arch::clock::{self, SimulatedTime};
 use arch::sync::Global;
 
-use crate::task::{timer, usage};
+use crate::sched::{timer, usage};
 
 /// Sleeps that would end this close together end at once. One by one, their threads could never race.
 const SLACK_NANOS: u64 = 3_000_000;
@@ -50,7 +50,7 @@ pub fn add_steps(count: u64) {
 }
 
 pub fn note_timer_interrupt() {
-    NEXT_TICK.set(clock::now().saturating_add(timer::TURN_NANOS));
+    NEXT_TICK.set(clock::now().saturating_add(timer::TIME_SLICE_NANOS));
 }
 
 pub fn until_timer() -> u64 {
@@ -60,7 +60,8 @@ pub fn until_timer() -> u64 {
 
 /// Could the next sleep end while a thread is away for one time slice?
 pub fn is_timer_due_soon() -> bool {
-    timer::next_due().is_some_and(|time| time.saturating_sub(clock::now()) <= timer::TURN_NANOS)
+    timer::next_due()
+        .is_some_and(|time| time.saturating_sub(clock::now()) <= timer::TIME_SLICE_NANOS)
 }
 
 /// Returns false if there is none.

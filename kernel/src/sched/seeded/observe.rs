@@ -8,7 +8,7 @@ use arch::{UserContext, cpu, icount};
 use core::ops::Range;
 
 use super::{choices, clock, report};
-use crate::task::{scheduler, timer};
+use crate::sched::{scheduler, timer};
 
 /// The most that are reported: in a run, between two switches, and the same for a thread that has no rival.
 const MOST_IN_ALL: u32 = 60_000;

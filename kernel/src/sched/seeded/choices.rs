@@ -9,7 +9,8 @@ use arch::sync::{Global, Lock};
 
 use super::{clock, dice::Dice, is_searching, observe, report};
 use crate::host;
-use crate::task::{Pid, Task, scheduler};
+use crate::process::Thread;
+use crate::sched::{Pid, scheduler};
 
 pub enum Schedule {
     Seed(u64),
@@ -70,7 +71,7 @@ pub fn preempt() {
     }
     IS_PREEMPTING.set(true);
     if scheduler::is_anyone_ready() {
-        DICE.lock().iter_mut().for_each(|dice| dice.note_preemption(scheduler::current().id.get()));
+        DICE.lock().iter_mut().for_each(|dice| dice.note_preemption(scheduler::current().tid()));
         begin_slice();
     }
 }
@@ -91,10 +92,10 @@ pub fn report_unused_switch() {
 }
 
 #[cold]
-pub fn choose() -> Option<Rc<Task>> {
+pub fn choose() -> Option<Rc<Thread>> {
     let (mut ready, current) = (scheduler::take_ready(), scheduler::current());
     // A thread that yields is in the queue too, but it is not among the candidates.
-    let yielder = ready.iter().rposition(|task| Rc::ptr_eq(task, &current));
+    let yielder = ready.iter().rposition(|thread| Rc::ptr_eq(thread, &current));
     let yielder = yielder.and_then(|index| ready.remove(index));
     let index = (!ready.is_empty()).then(|| pick(ready.make_contiguous()));
     let next = index.and_then(|index| ready.remove(index));
@@ -103,13 +104,13 @@ pub fn choose() -> Option<Rc<Task>> {
     next
 }
 
-fn pick(candidates: &[Rc<Task>]) -> usize {
+fn pick(candidates: &[Rc<Thread>]) -> usize {
     clock::add_steps(1); // so that no instruction has the same number as the choice
     let at = clock::steps();
     WANTED.set(WANTED.get().or_else(take_due_switch));
     let wanted = match WANTED.get() {
         Some(Switch { to: SLEEPER, .. }) => Some(candidates.len() - 1),
-        Some(Switch { to, .. }) => candidates.iter().position(|task| task.id.get() == to),
+        Some(Switch { to, .. }) => candidates.iter().position(|thread| thread.tid() == to),
         None => DICE.lock().as_mut().map(|dice| dice.pick(candidates)),
     };
     if wanted.is_some() {
@@ -117,7 +118,7 @@ fn pick(candidates: &[Rc<Task>]) -> usize {
     }
     let (index, is_preemption) = (wanted.unwrap_or(0), IS_PREEMPTING.take());
     if is_searching() && (is_preemption || candidates.len() > 1) {
-        let chosen = candidates[index].id.get();
+        let chosen = candidates[index].tid();
         let others = ids(candidates).into_iter().filter(|id| *id != chosen).collect();
         report(Note::Chose { at, chosen, others, is_preemption });
     }
@@ -128,6 +129,6 @@ fn pick(candidates: &[Rc<Task>]) -> usize {
 }
 
 /// Process 1 runs no program, so it is no matter when it runs.
-pub fn ids<'a>(tasks: impl IntoIterator<Item = &'a Rc<Task>>) -> Vec<Pid> {
-    tasks.into_iter().map(|task| task.id.get()).filter(|id| *id != INIT).collect()
+pub fn ids<'a>(threads: impl IntoIterator<Item = &'a Rc<Thread>>) -> Vec<Pid> {
+    threads.into_iter().map(|thread| thread.tid()).filter(|id| *id != INIT).collect()
 }
