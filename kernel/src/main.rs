@@ -68,7 +68,7 @@ fn boot(Boot { manifest, archive, channel, disk, raw_disk }: Boot) -> ! {
     fs::ext3::attach(disk);
     init::unpack(entries, archive);
     fs::device::init(launch.random_seed, raw_disk);
-    linux::init(&launch, table::describe);
+    linux::init(&launch);
     log!("ringside: booted, with {} MiB free", frames::free_pages() / 256);
     let first = init::first_thread(launch, scheduling);
     let idle = process::fork::kernel_thread(IDLE, trap::idle).expect("too little memory to boot");

@@ -12,7 +12,8 @@ use abi::errno::ENOSYS;
 use alloc::rc::Rc;
 use arch::{Trap, UserContext, irq, sync::Global};
 
-use crate::process::{Thread, current, exit, hooks};
+use crate::linux::{ptrace, rseq};
+use crate::process::{Thread, current, exit};
 use crate::sched::scheduler::{self, request_work};
 use crate::sched::{seeded, timer};
 use crate::{fault, fs::ext3, host, init, signal, stepping, table, trace, watch};
@@ -21,7 +22,7 @@ static TIMER_RANG: Global<bool> = Global::new(false);
 static HOST_SPOKE: Global<bool> = Global::new(false);
 
 pub fn system_call(user: &UserContext) {
-    if !hooks::is_anyone_watching() || tell_watchers(user) {
+    if !trace::are_crossings_observed() || tell_watchers(user) {
         let result = dispatch(user);
         user.set_result(result);
     }
@@ -42,7 +43,7 @@ fn dispatch(user: &UserContext) -> u64 {
 }
 
 pub fn exception_or_interrupt(user: &UserContext, trap: Trap) {
-    if hooks::is_anyone_watching() && was_only_for_watchers(user, trap) {
+    if trace::are_crossings_observed() && was_only_for_watchers(user, trap) {
         return;
     }
     watch::enter_by(user, trap);
@@ -52,7 +53,7 @@ pub fn exception_or_interrupt(user: &UserContext, trap: Trap) {
             fault::page_fault(user, address, access);
             // If it waited for a disk, others have run.
             if current().wakeups.get() != wakeups {
-                (hooks::get().interrupted)(&current(), user);
+                rseq::abort_sequence(&current());
             }
         }
         Trap::Fault(info) => fault::send_signal(user, info),
@@ -116,10 +117,10 @@ fn finish_work(user: &UserContext, came_by: Option<&Trap>) {
             signal::force(info);
         }
         if let Some(wait_status) = thread.dying.get() {
-            finish_thread(thread, user, wait_status);
+            finish_thread(thread, wait_status);
         }
         if time_is_up {
-            (hooks::get().interrupted)(&thread, user);
+            rseq::abort_sequence(&thread);
             scheduler::yield_cpu();
         }
     }
@@ -128,8 +129,8 @@ fn finish_work(user: &UserContext, came_by: Option<&Trap>) {
     stepping::leave(user);
 }
 
-fn finish_thread(thread: Rc<Thread>, user: &UserContext, wait_status: u32) -> ! {
-    (hooks::get().thread_ends)(&thread, user, wait_status);
+fn finish_thread(thread: Rc<Thread>, wait_status: u32) -> ! {
+    ptrace::thread_ends(&thread, wait_status);
     let orphans = exit::release_thread(&thread, wait_status);
     signal::announce_exit(&thread.process, thread.tid(), orphans);
     drop(thread); // nothing on this stack will be dropped for us
@@ -160,7 +161,7 @@ fn tell_watchers(user: &UserContext) -> bool {
     watch::call_begins(user);
     seeded::charge_call();
     ext3::commit_before_call();
-    (hooks::get().call_begins)(user)
+    ptrace::call_begins()
 }
 
 /// `--schedule` and `ringside crash` stop a program for reasons of their own. Returns true if that is all this was.

@@ -22,7 +22,7 @@ use crate::fs::{File, ext3, input, stream::Stream};
 use crate::linux::{job_control, terminal};
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
-use crate::process::{self, Credentials, PROGRAM, Thread, caller, current, exit, fork, hooks};
+use crate::process::{self, Credentials, PROGRAM, Thread, caller, current, exit, fork};
 use crate::sched::{seeded, seeded::Schedule};
 use crate::{host, memory, net::publish, signal::debugger, trace, watch};
 
@@ -42,7 +42,7 @@ fn run(user: &UserContext) {
     }
     let Scheduling { plan, has_launcher } = SCHEDULING.wait();
     if let Some(seed) = launch.schedule {
-        hooks::start_watching();
+        trace::observe_crossings();
         let schedule = match plan {
             Plan::None => Schedule::Seed(seed),
             Plan::Follow(switches) => Schedule::Switches(switches.clone()),

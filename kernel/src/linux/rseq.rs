@@ -34,8 +34,10 @@ pub fn sys_rseq(area: UserPtr, size: u32, flags: u32, signature: u32) -> SysResu
     Ok(0)
 }
 
-/// Something else is about to run. A sequence never has a system call in it.
-pub fn break_off(thread: &Thread, user: &UserContext) {
+/// Call it when a signal handler or another thread runs between two of this thread's instructions. A sequence never has
+/// a system call in it.
+pub fn abort_sequence(thread: &Thread) {
+    let user = thread.user();
     if !user.is_in_call()
         && let Some((area, signature)) = thread.rseq.get()
         && restart(user, area, signature).is_err()

@@ -7,7 +7,8 @@ use arch::sync::Global;
 use core::mem;
 use linux_raw_sys::general::{SIGCHLD, SIGKILL};
 
-use super::{INIT, Pid, Process, Settings, Thread, futex, hooks, registry};
+use super::{INIT, Pid, Process, Settings, Thread, futex, registry};
+use crate::linux::{ptrace, robust_futex};
 use crate::sched::{scheduler, usage};
 use crate::{fs, host, trace};
 
@@ -94,7 +95,7 @@ fn leave_files(process: &Process) {
 
 /// Tells whoever else uses this memory that the thread is done with it, by exit or by execve.
 pub(super) fn leave_memory(thread: &Thread) {
-    (hooks::get().leaves_memory)(thread);
+    robust_futex::release_all(thread);
     thread.rseq.set(None);
     let tid_address = thread.clear_tid_at.take();
     let alone =
@@ -120,7 +121,7 @@ fn release_process(process: &Process, wait_status: u32) -> Vec<Rc<Process>> {
     let is_own = Rc::strong_count(&process.directory) == 1;
     let directory = is_own.then(|| mem::replace(&mut *process.directory.lock(), fs::root()));
     drop((memory, executable, directory));
-    (hooks::get().process_ends)(process);
+    ptrace::process_ends(process);
 
     let orphans: Vec<Rc<Process>> =
         mem::take(&mut *process.children.lock()).into_values().collect();

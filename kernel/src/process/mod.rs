@@ -8,7 +8,6 @@ pub mod exit;
 mod fd_table;
 pub mod fork;
 pub mod futex;
-pub mod hooks;
 pub mod limits;
 mod pending;
 mod registry;

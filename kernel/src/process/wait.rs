@@ -5,8 +5,8 @@ use alloc::rc::Rc;
 use arch::signal::SigInfo;
 use linux_raw_sys::general::*;
 
-use super::{Pid, Process, current, hooks, registry};
-use crate::sched::usage::Usage;
+use super::{Pid, Process, current, registry};
+use crate::{linux::ptrace, sched::usage::Usage};
 
 pub const CONTINUED: u32 = 0xffff;
 
@@ -79,7 +79,7 @@ pub fn wait_for_child(which: Children, options: u32) -> Result<Option<Report>, E
     let parent = current().process.clone();
     loop {
         let own = find_news(&parent, which, options);
-        let own = match (hooks::get().tracee_news)(&parent, which, options) {
+        let own = match ptrace::news::collect(&parent, which, options) {
             Some(Some(report)) => return Ok(Some(report)),
             Some(None) => own.unwrap_or(None),
             None => own?,

@@ -7,7 +7,8 @@ use linux_raw_sys::general::*;
 
 use super::{Action, AltStack, DEFAULT, SigInfo, SigSet};
 use super::{bit, debugger, force, ignores, send, set_mask, stops};
-use crate::process::{Thread, current, exit, hooks};
+use crate::linux::{ptrace, rseq};
+use crate::process::{Thread, current, exit};
 use crate::sched::wait_while_stopped;
 use crate::trace;
 
@@ -20,13 +21,13 @@ pub fn restart_with(rest: impl FnOnce() -> Result<u64, Errno> + 'static) -> Resu
 /// Returns the signal that has killed the process, if one has.
 pub fn deliver(thread: &Thread, user: &UserContext) -> Option<SigInfo> {
     if thread.is_traced() {
-        (hooks::get().before_return)(thread, user);
+        ptrace::before_return(thread);
     }
     wait_while_stopped(&thread);
     while thread.has_signal.get() && !thread.is_dying() {
         let mut info = take(thread, !thread.signals.blocked.get());
         if thread.is_traced() {
-            info = info.and_then(|info| (hooks::get().sees_signal)(thread, user, info));
+            info = info.and_then(|info| ptrace::filter_signal(thread, info));
         }
         if let Some(info) = info
             && !survives(thread, user, &info)
@@ -55,7 +56,7 @@ fn survives(thread: &Thread, user: &UserContext, info: &SigInfo) -> bool {
         exit::end_process(process, owed);
         return false;
     } else if stops(action, number) && thread.is_traced() {
-        (hooks::get().stops_by_signal)(thread, user, number);
+        ptrace::stop_by_signal(thread, number);
     } else if stops(action, number) {
         send::stop(process, number);
     } else if ignores(action, number) {
@@ -78,7 +79,7 @@ fn survives(thread: &Thread, user: &UserContext, info: &SigInfo) -> bool {
 fn run_handler(thread: &Thread, user: &UserContext, info: &SigInfo, action: Action) {
     let (number, signals) = (info.number, &thread.signals);
     finish_interrupted_call(user, Some(action));
-    (hooks::get().interrupted)(thread, user);
+    rseq::abort_sequence(thread);
     if action.has(SA_RESETHAND) {
         thread.process.signals.set_action(number, Action { handler: DEFAULT, ..action });
     }

@@ -7,10 +7,11 @@ use zerocopy::IntoBytes;
 
 use super::layouts;
 use super::{SysResult, time::Rusage};
+use crate::linux::ptrace;
 use crate::memory::user_string::read_path;
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
-use crate::process::{Pid, current, exit, fork, hooks};
+use crate::process::{Pid, current, exit, fork};
 use crate::sched::scheduler;
 
 /// A thread shares all of these with its maker. A process may share any.
@@ -93,12 +94,12 @@ pub fn sys_clone(
     if has(CLONE_PARENT_SETTID) {
         _ = parent_tid.write(&tid);
     }
-    (hooks::get().cloned)(user, &child, flags);
+    ptrace::cloned(&child, flags);
     while has(CLONE_VFORK) && child.process.vfork_parent.lock().is_some() && !current().is_dying() {
         scheduler::block();
     }
     if has(CLONE_VFORK) {
-        (hooks::get().vfork_done)(user, tid);
+        ptrace::vfork_done(tid);
     }
     Ok(tid as u64)
 }
@@ -131,7 +132,7 @@ pub fn execute(
     }
     let old_tid = current().tid();
     exec::execute(user, file, path, arguments, environment)?;
-    (hooks::get().executed)(user, old_tid);
+    ptrace::executed(old_tid);
     Ok(0)
 }
 

@@ -17,6 +17,7 @@ pub struct TracedCall {
 }
 
 static SETTINGS: Global<Settings> = Global::new(Settings::OFF);
+static ARE_CROSSINGS_OBSERVED: Global<bool> = Global::new(false);
 /// The thread that events are about.
 static RUNNING: Global<i32> = Global::new(IDLE);
 static LAST_NO_PAGE: Global<Option<NoPage>> = Global::new(None);
@@ -24,6 +25,15 @@ static LAST_NO_PAGE: Global<Option<NoPage>> = Global::new(None);
 pub fn start(settings: Settings) {
     SETTINGS.set(settings);
     probe::set_level(settings.level);
+}
+
+/// From now on, observe/ hears of every crossing. A trace asks for this, and so do ptrace and `--schedule`.
+pub fn observe_crossings() {
+    ARE_CROSSINGS_OBSERVED.set(true);
+}
+
+pub fn are_crossings_observed() -> bool {
+    ARE_CROSSINGS_OBSERVED.get()
 }
 
 pub fn settings() -> Settings {

@@ -9,7 +9,7 @@ use alloc::boxed::Box;
 use arch::{Trap, UserContext, cpu, signal::SigInfo, sync::Global};
 use linux_raw_sys::general::SIGBUS;
 
-use crate::process::{caller, hooks};
+use crate::process::caller;
 use crate::sched::{scheduler, seeded, usage};
 use crate::table;
 use crate::trace::{self, TracedCall, record, wants};
@@ -20,7 +20,7 @@ static STACKS_RECORDED: Global<u32> = Global::new(0);
 pub fn start(settings: Settings) {
     trace::start(settings);
     if wants(Level::Counts) {
-        hooks::start_watching();
+        trace::observe_crossings();
     }
     // A search runs the program many times, and once is enough.
     if wants(Level::Deaths) && !HAS_BEGUN.replace(true) {

@@ -4,7 +4,7 @@ mod process;
 mod system;
 mod text;
 
-use abi::{call::Description, errno::*};
+use abi::errno::*;
 use alloc::rc::{Rc, Weak};
 use alloc::string::{String, ToString};
 use alloc::{boxed::Box, format, vec, vec::Vec};
@@ -39,8 +39,7 @@ enum Node {
     Descriptor(Pid, i32),
 }
 
-pub fn mount(describe_calls: fn() -> Vec<Description>) {
-    system::DESCRIBE_CALLS.call_once(|| describe_calls);
+pub fn mount() {
     let (root, new) = (fs::root(), NewFile { mode: S_IFDIR | 0o555, owner: User::ROOT, text: &[] });
     root.inode.ops.create(&root.inode, b"proc", new).expect("too little memory to boot");
     root.mount(b"proc", Node::Root.inode().expect("it is about no process"));

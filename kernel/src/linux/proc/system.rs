@@ -1,16 +1,12 @@
 //! What /proc says of the machine, in Linux's formats.
 
-use abi::{call::Description, clock::NANOS_PER_SECOND};
-use alloc::vec::Vec;
+use abi::clock::NANOS_PER_SECOND;
 use arch::{clock, cpu, frames};
 use core::fmt::{Result, Write};
-use spin::Once;
 
 use super::text::Text;
 use crate::linux::system::RELEASE;
-use crate::{memory, net, process, sched::usage};
-
-pub static DESCRIBE_CALLS: Once<fn() -> Vec<Description>> = Once::new();
+use crate::{memory, net, process, sched::usage, table};
 
 /// Each has its path below /proc. A folder has no text.
 pub type SystemFile = (&'static str, Option<fn(&mut Text) -> Result>);
@@ -78,7 +74,7 @@ fn cpu_times(text: &mut Text) -> Result {
 
 /// Not Linux's: the table, for the fuzzer to draw its arguments from.
 fn system_calls(text: &mut Text) -> Result {
-    for call in DESCRIBE_CALLS.wait()() {
+    for call in table::describe() {
         write!(text, "{} {}", call.number, call.name)?;
         for kind in call.arguments {
             write!(text, " {}{kind:?}", if kind.is_pointer() { "*" } else { "" })?;

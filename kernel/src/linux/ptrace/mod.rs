@@ -10,9 +10,9 @@ use arch::{UserContext, heap, sync::Lock};
 use core::cell::Cell;
 use linux_raw_sys::{general::*, ptrace::*};
 
-use crate::process::{Pid, Process, Thread, current, exit, hooks, wait};
-use crate::sched::scheduler;
+use crate::process::{Pid, Process, Thread, current, exit, wait};
 use crate::signal::{self, SigInfo};
+use crate::{sched::scheduler, trace};
 
 /// A thread, for as long as one tracer has it.
 pub struct Tracee {
@@ -58,11 +58,11 @@ impl Tracee {
 
     /// Sleeps until the tracer says to go on. Meanwhile it may look at the registers and `info`, and change
     /// them. Returns the signal to go on with.
-    fn stop(&self, user: &UserContext, code: u32, info: SigInfo, message: u64) -> (u32, SigInfo) {
+    fn stop(&self, code: u32, info: SigInfo, message: u64) -> (u32, SigInfo) {
+        let (thread, user) = (&self.thread, self.thread.user());
         if self.is_stepping.take() {
             user.set_stepping(false);
         }
-        let thread = &self.thread;
         *self.stop.lock() = Some(Box::new(Stop { user: user.clone(), info, message }));
         self.resume_with.set(None);
         news::tell_tracer(self, wait::stopped_by(code));
@@ -84,21 +84,20 @@ impl Tracee {
         (self.resume_with.get().unwrap_or(0), stop.info)
     }
 
-    fn stop_for(&self, user: &UserContext, code: u32, message: u64) {
-        let (number, _) =
-            self.stop(user, code, signal::from_caller(code & 0x7f, code as i32), message);
+    fn stop_for(&self, code: u32, message: u64) {
+        let (number, _) = self.stop(code, signal::from_caller(code & 0x7f, code as i32), message);
         // A tracer cannot inject a signal at a PTRACE_EVENT stop.
         if number != 0 && code >> 8 == 0 {
             signal::send_to_self(number);
         }
     }
 
-    fn report_event(&self, user: &UserContext, event: u32, message: u64) {
+    fn report_event(&self, event: u32, message: u64) {
         if self.wants(event) {
             if event != PTRACE_EVENT_EXIT {
-                user.announce_call(); // it has no result yet
+                self.thread.user().announce_call(); // it has no result yet
             }
-            self.stop_for(user, event << 8 | SIGTRAP, message);
+            self.stop_for(event << 8 | SIGTRAP, message);
         }
     }
 }
@@ -121,7 +120,7 @@ fn attach(tracer: Pid, thread: &Rc<Thread>, is_seized: bool, options: u32) {
     thread.process.exit_holds.update(|count| count + 1);
     *thread.tracee.lock() = Some(tracee.clone());
     BY_TRACER.lock().entry(tracer).or_default().push(tracee);
-    hooks::start_watching();
+    trace::observe_crossings();
 }
 
 fn detach(tracee: &Rc<Tracee>) {
@@ -142,45 +141,47 @@ fn detach(tracee: &Rc<Tracee>) {
     signal::release_exit_hold(&thread.process);
 }
 
-/// The first of a call's two stops.
-pub fn call_begins(user: &UserContext) -> bool {
+/// The first of a call's two stops. Returns false if the call is not to be made after all.
+pub fn call_begins() -> bool {
     let Some(tracee) = Tracee::of(&current()) else { return true };
     tracee.is_in_call.set(true);
     scheduler::request_work();
     if !tracee.stops_at_calls.get() {
         return true;
     }
+    let user = tracee.thread.user();
     user.announce_call();
-    tracee.stop_for(user, tracee.call_code(), 0);
+    tracee.stop_for(tracee.call_code(), 0);
     !tracee.thread.is_dying() && user.number() as i32 != -1
 }
 
 /// The second stop of a call, and any that the tracer asked for.
-pub fn before_return(thread: &Thread, user: &UserContext) {
+pub fn before_return(thread: &Thread) {
+    let user = thread.user();
     let living = || Tracee::of(thread).filter(|_| !thread.is_dying());
     if let Some(tracee) = living().filter(|it| it.is_in_call.take()) {
         if tracee.stops_at_calls.get() {
-            tracee.stop_for(user, tracee.call_code(), 0);
+            tracee.stop_for(tracee.call_code(), 0);
         } else if tracee.is_stepping.get() {
             // The CPU would trap only after the instruction that follows the call.
             signal::force(SigInfo::fault(SIGTRAP, TRAP_BRKPT, user.pc()));
         }
     }
     if let Some(tracee) = living().filter(|it| it.is_entering_handler.take()) {
-        tracee.stop_for(user, SIGTRAP, 0);
+        tracee.stop_for(SIGTRAP, 0);
     }
     if let Some(tracee) = living().filter(|_| thread.must_stop.take()) {
         let number = if thread.process.signals.is_stopped.get() { SIGSTOP } else { SIGTRAP };
         let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
-        user.stop_at_signal(|| tracee.stop_for(user, event << 8 | number, 0));
+        user.stop_at_signal(|| tracee.stop_for(event << 8 | number, 0));
     }
 }
 
 /// The tracer sees each signal first, and may change it or keep it back.
-pub fn filter_signal(thread: &Thread, user: &UserContext, info: SigInfo) -> Option<SigInfo> {
+pub fn filter_signal(thread: &Thread, info: SigInfo) -> Option<SigInfo> {
     let tracee = Tracee::of(thread)?;
-    let mut answer = (0, info);
-    user.stop_at_signal(|| answer = tracee.stop(user, info.number, info, 0));
+    let (user, mut answer) = (thread.user(), (0, info));
+    user.stop_at_signal(|| answer = tracee.stop(info.number, info, 0));
     let info = match answer {
         (0, _) => return None,
         (number, info) if number == info.number => info,
@@ -200,20 +201,21 @@ pub fn filter_signal(thread: &Thread, user: &UserContext, info: SigInfo) -> Opti
 }
 
 /// A stop signal makes a traced thread stop for its tracer, and not for its parent.
-pub fn stop_by_signal(thread: &Thread, user: &UserContext, number: u32) {
+pub fn stop_by_signal(thread: &Thread, number: u32) {
     if let Some(tracee) = Tracee::of(thread) {
         let event = if tracee.is_seized { PTRACE_EVENT_STOP } else { 0 };
-        user.stop_at_signal(|| tracee.stop_for(user, event << 8 | number, 0));
+        thread.user().stop_at_signal(|| tracee.stop_for(event << 8 | number, 0));
     }
 }
 
-pub fn executed(user: &UserContext, old_tid: Pid) {
+/// After execve. `old_tid` is the id that the thread had before.
+pub fn executed(old_tid: Pid) {
     if old_tid != current().tid() {
         news::forget_old_leader(&current().process);
     }
     match Tracee::of(&current()) {
         Some(tracee) if tracee.wants(PTRACE_EVENT_EXEC) || tracee.is_seized => {
-            tracee.report_event(user, PTRACE_EVENT_EXEC, old_tid as u64)
+            tracee.report_event(PTRACE_EVENT_EXEC, old_tid as u64)
         }
         Some(_) => signal::send_to_self(SIGTRAP),
         None => {}
@@ -221,7 +223,7 @@ pub fn executed(user: &UserContext, old_tid: Pid) {
 }
 
 /// With `strace -f`, a new thread is traced from its first instruction.
-pub fn cloned(user: &UserContext, child: &Rc<Thread>, flags: u32) {
+pub fn cloned(child: &Rc<Thread>, flags: u32) {
     let event = if flags & CLONE_VFORK != 0 {
         PTRACE_EVENT_VFORK
     } else if flags & CSIGNAL == SIGCHLD {
@@ -240,18 +242,18 @@ pub fn cloned(user: &UserContext, child: &Rc<Thread>, flags: u32) {
     } else {
         signal::send_to_thread(child, SigInfo::from_kernel(SIGSTOP));
     }
-    parent.report_event(user, event, child.tid() as u64);
+    parent.report_event(event, child.tid() as u64);
 }
 
-pub fn vfork_done(user: &UserContext, child: Pid) {
+pub fn vfork_done(child: Pid) {
     if let Some(tracee) = Tracee::of(&current()).filter(|it| !it.thread.is_dying()) {
-        tracee.report_event(user, PTRACE_EVENT_VFORK_DONE, child as u64);
+        tracee.report_event(PTRACE_EVENT_VFORK_DONE, child as u64);
     }
 }
 
-pub fn thread_ends(thread: &Rc<Thread>, user: &UserContext, wait_status: u32) {
+pub fn thread_ends(thread: &Thread, wait_status: u32) {
     if let Some(tracee) = Tracee::of(thread).filter(|_| !thread.process.is_killed.get()) {
-        tracee.report_event(user, PTRACE_EVENT_EXIT, wait_status as u64);
+        tracee.report_event(PTRACE_EVENT_EXIT, wait_status as u64);
     }
     if let Some(tracee) = Tracee::of(thread) {
         news::note_end(&tracee, wait_status);

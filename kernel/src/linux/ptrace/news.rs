@@ -73,7 +73,8 @@ fn tracees_in(process: &Process) -> Vec<Rc<Tracee>> {
         .collect()
 }
 
-/// For wait4. A tracer is told of every stop, with or without WSTOPPED.
+/// For wait4. A tracer is told of every stop, with or without WSTOPPED. The outer None means that the process has no
+/// such tracee to wait for.
 pub fn collect(tracer: &Process, which: Children, options: u32) -> Option<Option<Report>> {
     let is_wanted = |tracee: &&Rc<Tracee>| {
         which.includes(tracee.thread.tid(), &tracee.thread.process)

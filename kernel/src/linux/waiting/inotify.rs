@@ -44,7 +44,7 @@ pub fn sys_inotify_init() -> SysResult {
 }
 
 pub fn sys_inotify_init1(flags: u32) -> SysResult {
-    events::LISTENER.set(Some(hear));
+    events::IS_INOTIFY_USED.set(true);
     super::open("anon_inode:inotify", Inotify(Rc::default()), O_RDONLY, flags)
 }
 
@@ -89,7 +89,7 @@ pub fn sys_inotify_rm_watch(fd: i32, number: i32) -> SysResult {
 }
 
 /// Most events go both to the file's own watches and to its directory's.
-fn hear(name: &Name, event: u32) {
+pub fn hear(name: &Name, event: u32) {
     let (inode, kind) = (&name.inode, if name.inode.is(S_IFDIR) { IN_ISDIR } else { 0 });
     if event == IN_MOVED_FROM {
         COOKIE.set(COOKIE.get().wrapping_add(1));
