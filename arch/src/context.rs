@@ -7,7 +7,7 @@ use abi::{PAGE_SIZE, errno::Errno};
 use alloc::rc::Rc;
 use core::cell::Cell;
 
-use crate::kernel::KERNEL;
+use crate::kernel::kernel_first_return;
 use crate::machine::switch::{self, ThreadState};
 use crate::sync::{Global, Lock};
 use crate::{PageTable, UserContext, cpu, stack::KernelStack};
@@ -19,7 +19,7 @@ pub struct Context {
     /// Without one it runs under whichever is loaded, since the kernel is there under all of them.
     page_table: Lock<Option<Rc<PageTable>>>,
     pub(crate) state: Lock<ThreadState>,
-    start: fn(&UserContext),
+    start: fn(),
 }
 
 /// The stack that we are on, and the one that we were on last. Holding them here means that a
@@ -30,11 +30,7 @@ static PREVIOUS: Global<Option<Rc<Context>>> = Global::new(None);
 impl Context {
     /// A thread that will call `start` and then go to user mode with `user`. It inherits the vector
     /// registers that the CPU has now, and unless it is given its own, the thread-local storage.
-    pub fn new(
-        user: &UserContext,
-        tls: Option<u64>,
-        start: fn(&UserContext),
-    ) -> Result<Rc<Context>, Errno> {
+    pub fn new(user: &UserContext, tls: Option<u64>, start: fn()) -> Result<Rc<Context>, Errno> {
         let (state, stack) = (ThreadState::inherit(tls)?, KernelStack::new()?);
         let saved = switch::as_if_switched_out();
         let frame_at = stack.top - size_of::<UserContext>() as u64;
@@ -110,6 +106,6 @@ impl Context {
 /// What a new thread does before it first leaves the kernel.
 pub fn begin(user: &UserContext) {
     let start = Context::running().start;
-    start(user);
-    (KERNEL.first_return)(user);
+    start();
+    kernel_first_return(user);
 }

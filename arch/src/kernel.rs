@@ -1,27 +1,60 @@
-//! What this crate needs of the kernel above it: six functions, which it knows only by their types.
+//! The kernel's functions that arch calls. arch is compiled first and can't import them, so it declares them as a C header
+//! would, and the linker connects the two.
 
 use abi::archive::Manifest;
 use abi::trace::{Access, Event};
 
 use crate::{Channel, Disk, UserContext, frames::Archive, signal::SigInfo};
 
-pub struct Kernel {
+// SAFETY: the kernel forbids `unsafe`, so only `link_kernel!` can define these names, and it gives them these types.
+unsafe extern "Rust" {
     /// The CPU, memory and the clock are ready.
-    pub main: fn(Boot) -> !,
-    /// A program has entered the kernel, on purpose or not. When these return, it goes on.
-    pub system_call: fn(&UserContext),
-    pub trap: fn(&UserContext, Trap),
-    /// A new thread is about to leave the kernel, without ever having entered it.
-    pub first_return: fn(&UserContext),
+    pub(crate) safe fn kernel_boot(boot: Boot) -> !;
+    /// A program has entered the kernel. When this returns, the program goes on.
+    pub(crate) safe fn kernel_trap(user: &UserContext, cause: Trap);
+    /// A new thread is about to go to user mode for the first time.
+    pub(crate) safe fn kernel_first_return(user: &UserContext);
     /// A user copy could not touch this address. Returns whether it now can.
-    pub fault_in_copy: fn(u64, Access) -> bool,
-    /// For the trace.
-    pub record: fn(Event),
+    pub(crate) safe fn kernel_fault_in_copy(address: u64, access: Access) -> bool;
+    /// Adds to the trace.
+    pub(crate) safe fn kernel_record(event: Event);
 }
 
-/// Why a program has entered the kernel without asking to.
+/// Defines those five, in the kernel's main.rs. Each only calls the kernel's own function, such as `trap` in trap.rs.
+#[macro_export]
+macro_rules! link_kernel {
+    () => {
+        #[unsafe(no_mangle)]
+        fn kernel_boot(machine: arch::Boot) -> ! {
+            boot(machine)
+        }
+
+        #[unsafe(no_mangle)]
+        fn kernel_trap(user: &arch::UserContext, cause: arch::Trap) {
+            trap::trap(user, cause)
+        }
+
+        #[unsafe(no_mangle)]
+        fn kernel_first_return(user: &arch::UserContext) {
+            trap::first_return(user)
+        }
+
+        #[unsafe(no_mangle)]
+        fn kernel_fault_in_copy(address: u64, access: abi::trace::Access) -> bool {
+            fault::in_copy(address, access)
+        }
+
+        #[unsafe(no_mangle)]
+        fn kernel_record(event: abi::trace::Event) {
+            trace::record(event)
+        }
+    };
+}
+
+/// Why a program has entered the kernel.
 #[derive(Clone, Copy)]
 pub enum Trap {
+    SystemCall,
     PageFault {
         address: u64,
         access: Access,
@@ -52,20 +85,4 @@ pub enum Port {
     News = 1,
     /// The kernel asks for the host's files, and waits for each answer. Only with `Launch::has_root`.
     Files = 2,
-}
-
-/// The kernel uses this once. The linker then finds its `Kernel` by name, and the compiler has checked
-/// the type.
-#[macro_export]
-macro_rules! link_kernel {
-    ($kernel:expr) => {
-        #[unsafe(no_mangle)]
-        static RINGSIDE_KERNEL: $crate::Kernel = $kernel;
-    };
-}
-
-// SAFETY: the kernel forbids `unsafe`, so only `link_kernel!` can define this name.
-unsafe extern "Rust" {
-    #[link_name = "RINGSIDE_KERNEL"]
-    pub(crate) safe static KERNEL: Kernel;
 }

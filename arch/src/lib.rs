@@ -52,7 +52,7 @@ use self::pretend as machine;
 #[cfg(not(target_os = "none"))]
 pub use pretend::icount;
 
-pub use kernel::{Boot, Kernel, Port, Trap};
+pub use kernel::{Boot, Port, Trap};
 pub use rights::Rights;
 // What each machine has, under the same names.
 pub use machine::{CALL_LENGTH, ELF_MACHINE, MACHINE_NAME, USER_END, VDSO};

@@ -17,7 +17,7 @@ use std::{ops::Range, panic, rc::Rc, thread};
 
 use crate::frames::{self, Frame, Piece};
 use crate::signal::{Action, AltStack, SigInfo, SigSet};
-use crate::{Port, Rights, Trap, clock, heap};
+use crate::{Port, Rights, clock, heap};
 
 /// Far from anything that the host maps.
 pub const USER_END: u64 = 1 << 40;
@@ -207,7 +207,7 @@ impl UserContext {
         fn enter_handler(&self, action: &Action, info: &SigInfo, mask: SigSet, stack: AltStack, vdso: u64) -> Result<(), Errno>;
         fn leave_handler(&self, mask: &mut SigSet) -> Result<AltStack, Errno>;
         fn saved_mask_address(&self) -> u64;
-        fn describe_entry(&self, trap: Option<Trap>) -> Entry;
+        fn describe_entry(&self, fault_address: u64) -> Entry;
         fn describe_return(&self) -> Return;
         fn describe_stack(&self) -> Event;
     }
@@ -228,7 +228,7 @@ pub struct Context;
 
 impl Context {
     lacks! {
-        fn new(user: &UserContext, tls: Option<u64>, start: fn(&UserContext)) -> Result<Rc<Context>, Errno>;
+        fn new(user: &UserContext, tls: Option<u64>, start: fn()) -> Result<Rc<Context>, Errno>;
         fn set_page_table(&self, table: Option<Rc<PageTable>>);
         fn page_table_address(&self) -> u64;
         fn user(&self) -> &UserContext;

@@ -2,7 +2,7 @@
 
 use abi::trace::{Event, Level, UserAccess};
 
-use crate::{cpu, kernel::KERNEL, sync::Global};
+use crate::{cpu, kernel::kernel_record, sync::Global};
 
 static LEVEL: Global<Level> = Global::new(Level::Off);
 
@@ -16,7 +16,7 @@ pub fn wants(level: Level) -> bool {
 
 pub(crate) fn note(level: Level, event: impl FnOnce() -> Event) {
     if wants(level) {
-        (KERNEL.record)(event());
+        kernel_record(event());
     }
 }
 
@@ -29,9 +29,9 @@ pub(crate) fn copy(access: UserAccess, address: u64, wanted: usize, copied: usiz
 #[cold]
 fn record_copy(access: UserAccess, address: u64, wanted: u64, copied: u64) {
     if wanted > 0 {
-        (KERNEL.record)(Event::Copy { access, address, wanted, copied });
+        kernel_record(Event::Copy { access, address, wanted, copied });
     }
     if cpu::is_user_memory_open() {
-        (KERNEL.record)(Event::LeftOpen);
+        kernel_record(Event::LeftOpen);
     }
 }

@@ -8,15 +8,22 @@ use linux_raw_sys::general::*;
 use crate::memory::{self, Access, Refusal, evict};
 use crate::process::{caller, current, exit};
 use crate::signal::{self, SigInfo};
-use crate::{sched::scheduler, trace, watch};
+use crate::{linux::rseq, observe, trace};
 
 pub fn page_fault(user: &UserContext, address: u64, access: Access) {
+    let thread = current();
+    thread.fault_address.set(address);
+    let wakeups = thread.wakeups.get();
     match supply_page(address, access) {
         // The program counter still points at the instruction, so it runs again, and never knows.
         Ok(()) => {}
         Err(Refusal::OutOfMemory) if evict::all() => {}
         Err(Refusal::OutOfMemory) => kill_for_memory(true),
         Err(refusal) => send_signal(user, signal_for_page(refusal, address)),
+    }
+    // If it waited for a disk, other threads have run.
+    if thread.wakeups.get() != wakeups {
+        rseq::abort_sequence(&thread);
     }
 }
 
@@ -40,7 +47,7 @@ fn kill_for_memory(can_wait: bool) {
 fn supply_page(address: u64, access: Access) -> Result<(), Refusal> {
     evict::keep_some_free();
     let served = memory::resolve_fault(&caller::memory(), address, access)?;
-    scheduler::current().usage.lock().faults += 1;
+    current().usage.lock().faults += 1;
     trace::page_served(served);
     Ok(())
 }
@@ -55,7 +62,7 @@ fn signal_for_page(refusal: Refusal, address: u64) -> SigInfo {
 
 pub fn send_signal(user: &UserContext, info: SigInfo) {
     user.note_fault(&info);
-    watch::fault(user);
+    observe::record::fault(user);
     signal::force(info);
 }
 

@@ -9,16 +9,16 @@ extern crate alloc;
 #[macro_use]
 extern crate arch;
 
-// The layers, from the top down. Each may use only those below it.
+// The layers, from the top down. Each uses those below it. tests/layers.rs lists the few calls that go upward.
+mod idle;
+
 mod trap;
 
 mod fault;
 
-mod stepping;
-
 mod init;
 
-mod watch;
+mod observe;
 
 mod table;
 
@@ -43,16 +43,10 @@ mod trace;
 mod host;
 
 use abi::{archive::Manifest, trace::IDLE};
-use arch::{Boot, Kernel, frames};
+use arch::{Boot, frames};
 
-link_kernel!(Kernel {
-    main: boot,
-    system_call: trap::system_call,
-    trap: trap::exception_or_interrupt,
-    first_return: trap::first_return,
-    fault_in_copy: fault::in_copy,
-    record: trace::record,
-});
+// Lets arch call `boot`, `trap::trap` and three more. See arch/src/kernel.rs.
+link_kernel!();
 
 /// arch has set up the CPU, memory and the clock. Set up the rest, from the bottom layer up.
 fn boot(Boot { manifest, archive, channel, disk, raw_disk }: Boot) -> ! {
@@ -71,7 +65,7 @@ fn boot(Boot { manifest, archive, channel, disk, raw_disk }: Boot) -> ! {
     linux::init(&launch);
     log!("ringside: booted, with {} MiB free", frames::free_pages() / 256);
     let first = init::first_thread(launch, scheduling);
-    let idle = process::fork::kernel_thread(IDLE, trap::idle).expect("too little memory to boot");
+    let idle = process::fork::kernel_thread(IDLE, idle::idle).expect("too little memory to boot");
     sched::scheduler::start(first, idle)
 }
 

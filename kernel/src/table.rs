@@ -1,79 +1,23 @@
-//! The table of system calls. To add one, write its function and add a line here.
-//!
-//! Each machine has its own numbers for the `__NR_` names, and u32::MAX for a call that it lacks.
+//! The table of system calls. To add one, write its function and add a row here.
 
-use abi::call::{Description, Kind, Kind::*};
-use abi::errno::{ENOSYS, Errno};
-use alloc::vec::Vec;
-use arch::{UserContext, uaccess::UserPtr};
+#[macro_use]
+mod call;
+
+pub use call::{argument_kinds, describe};
+
+use abi::call::Kind::*;
 
 use crate::linux::sockets::{self, messages, options};
 use crate::linux::waiting::{epoll, eventfd, inotify, select, timerfd};
 use crate::linux::{advice, fcntl, files, futex_call, ids, locks, ptrace::requests, remap};
 use crate::linux::{robust_futex, rseq, scheduling, sigqueue, system, xattr};
 use crate::syscall::{layouts::numbers::*, *};
+use call::{Call, by_number};
 
-/// It returns what the program is to find in its result register.
-pub type Handler = fn(&UserContext) -> u64;
-
-const SLOTS: usize = 512;
-
-/// Indexed by the call's number.
-const ROWS: [Option<&Call>; SLOTS] = {
-    let mut rows: [Option<&Call>; SLOTS] = [None; SLOTS];
-    let mut row = 0;
-    while row < CALLS.len() {
-        if CALLS[row].number != u32::MAX {
-            let old = rows[CALLS[row].number as usize].replace(&CALLS[row]);
-            assert!(old.is_none(), "two calls have one number");
-        }
-        row += 1;
-    }
-    rows
-};
-
-/// Likewise. A slot with no call holds one that says so.
-pub static HANDLERS: [Handler; SLOTS] = {
-    let mut handlers: [Handler; SLOTS] = [|_| ENOSYS.to_register(); SLOTS];
-    let mut number = 0;
-    while number < SLOTS {
-        if let Some(call) = ROWS[number] {
-            handlers[number] = call.handler;
-        }
-        number += 1;
-    }
-    handlers
-};
-
-/// One row: the number, the function, and what its arguments mean to the tracer. The handler that
-/// this writes passes the function that many argument registers, after `user` if it asks.
-macro_rules! call {
-    ($number:ident, $function:path, [user; $($kind:ident),*]) => {
-        call!($number, $function, [$($kind),*], |user| {
-            let mut _registers = user.arguments().into_iter();
-            to_register($function(user, $(take(&mut _registers, $kind)),*))
-        })
-    };
-    ($number:ident, $function:path, [$($kind:ident),*]) => {
-        call!($number, $function, [$($kind),*], |user| {
-            let mut _registers = user.arguments().into_iter();
-            to_register($function($(take(&mut _registers, $kind)),*))
-        })
-    };
-    ($number:ident, $function:path, $kinds:expr, $handler:expr) => {
-        Call {
-            number: $number,
-            name: stringify!($number),
-            function: stringify!($function),
-            arguments: &$kinds,
-            result: Long,
-            handler: $handler,
-        }
-    };
-}
-
+/// Indexed by the call's number, which is Linux's. A row has the number, the function that does the work, and what each
+/// argument means, which only a trace needs. `call!` is in table/call.rs.
 #[rustfmt::skip]
-const CALLS: &[Call] = &[
+pub static CALLS: [Call; 512] = by_number(&[
     call!(__NR_read, io::sys_read, [Fd, BytesOut, Size]),
     call!(__NR_write, io::sys_write, [Fd, BytesIn, Size]),
     call!(__NR_open, open::sys_open, [Path, OpenFlags, Mode]).returns(Fd),
@@ -89,7 +33,7 @@ const CALLS: &[Call] = &[
     call!(__NR_brk, memory::sys_brk, [Address]).returns(Address),
     call!(__NR_rt_sigaction, signal::sys_rt_sigaction, [Signal, ActionIn, ActionOut, Size]),
     call!(__NR_rt_sigprocmask, signal::sys_rt_sigprocmask, [MaskHow, SigSetIn, SigSetOut, Size]),
-    call!(__NR_rt_sigreturn, signal::sys_rt_sigreturn, [user;]),
+    call!(__NR_rt_sigreturn, signal::sys_rt_sigreturn, []),
     call!(__NR_ioctl, files::sys_ioctl, [Fd, IoctlCode, Pointer]),
     call!(__NR_pread64, io::sys_pread64, [Fd, BytesOut, Size, Long]),
     call!(__NR_pwrite64, io::sys_pwrite64, [Fd, BytesIn, Size, Long]),
@@ -127,10 +71,10 @@ const CALLS: &[Call] = &[
     call!(__NR_socketpair, sockets::sys_socketpair, [Family, SocketType, Protocol, FdPairOut]),
     call!(__NR_setsockopt, options::sys_setsockopt, [Fd, SocketLevel, SocketOption, OptionIn, Int]),
     call!(__NR_getsockopt, options::sys_getsockopt, [Fd, SocketLevel, SocketOption, OptionOut, LengthInOut]),
-    call!(__NR_clone, process::sys_clone, [user; CloneFlags, Address, IntOut, Address, Address]),
-    call!(__NR_fork, process::sys_fork, [user;]),
-    call!(__NR_vfork, process::sys_vfork, [user;]),
-    call!(__NR_execve, process::sys_execve, [user; Path, Arguments, Environment]),
+    call!(__NR_clone, process::sys_clone, [CloneFlags, Address, IntOut, Address, Address]),
+    call!(__NR_fork, process::sys_fork, []),
+    call!(__NR_vfork, process::sys_vfork, []),
+    call!(__NR_execve, process::sys_execve, [Path, Arguments, Environment]),
     call!(__NR_exit, process::sys_exit, [Int]),
     call!(__NR_wait4, process::sys_wait4, [Int, StatusOut, WaitFlags, UsageOut]),
     call!(__NR_kill, signal::sys_kill, [Int, Signal]),
@@ -188,7 +132,7 @@ const CALLS: &[Call] = &[
     call!(__NR_rt_sigtimedwait, signal::sys_rt_sigtimedwait, [SigSetIn, SigInfoOut, TimespecIn, Size]),
     call!(__NR_rt_sigqueueinfo, sigqueue::sys_rt_sigqueueinfo, [Int, Signal, SigInfoIn]),
     call!(__NR_rt_sigsuspend, signal::sys_rt_sigsuspend, [SigSetIn, Size]),
-    call!(__NR_sigaltstack, signal::sys_sigaltstack, [user; AltStackIn, AltStackOut]),
+    call!(__NR_sigaltstack, signal::sys_sigaltstack, [AltStackIn, AltStackOut]),
     call!(__NR_mknod, names::sys_mknod, [Path, FileMode, Device]),
     call!(__NR_personality, system::sys_personality, [Personality]),
     call!(__NR_statfs, files::sys_statfs, [Path, StatfsOut]),
@@ -278,73 +222,11 @@ const CALLS: &[Call] = &[
     call!(__NR_renameat2, names::sys_renameat2, [DirFd, Path, DirFd, Path, RenameFlags]),
     call!(__NR_getrandom, system::sys_getrandom, [RandomOut, Size, RandomFlags]),
     call!(__NR_memfd_create, files::sys_memfd_create, [Path, MemfdFlags]).returns(Fd),
-    call!(__NR_execveat, files::sys_execveat, [user; DirFd, Path, Arguments, Environment, AtFlags]),
+    call!(__NR_execveat, files::sys_execveat, [DirFd, Path, Arguments, Environment, AtFlags]),
     call!(__NR_membarrier, scheduling::sys_membarrier, [BarrierCode, Hex, Int]),
     call!(__NR_mlock2, advice::sys_mlock2, [Address, Size, LockFlags]),
     call!(__NR_statx, files::sys_statx, [DirFd, Path, StatxFlags, StatxMask, StatxOut]),
     call!(__NR_rseq, rseq::sys_rseq, [Hex, Hex, Hex, Hex]),
     call!(__NR_close_range, files::sys_close_range, [Unsigned, Unsigned, CloseFlags]),
     call!(__NR_faccessat2, status::sys_faccessat2, [DirFd, Path, AccessMode, AtFlags]),
-];
-
-struct Call {
-    number: u32,
-    name: &'static str,
-    function: &'static str,
-    arguments: &'static [Kind],
-    result: Kind,
-    handler: Handler,
-}
-
-impl Call {
-    const fn returns(self, result: Kind) -> Call {
-        Call { result, ..self }
-    }
-}
-
-fn to_register(result: SysResult) -> u64 {
-    result.unwrap_or_else(Errno::to_register)
-}
-
-fn take<T: FromRegister>(registers: &mut impl Iterator<Item = u64>, _: Kind) -> T {
-    T::from_register(registers.next().expect("a call has at most six arguments"))
-}
-
-/// Turns a register into the type that a handler declares. As in C, the upper half of a 32-bit
-/// argument is ignored.
-trait FromRegister {
-    fn from_register(value: u64) -> Self;
-}
-
-macro_rules! by_cast {
-    ($($integer:ty),*) => {
-        $(impl FromRegister for $integer {
-            fn from_register(value: u64) -> $integer {
-                value as $integer
-            }
-        })*
-    };
-}
-
-by_cast!(i32, u32, i64, u64, usize);
-
-impl FromRegister for UserPtr {
-    fn from_register(value: u64) -> UserPtr {
-        UserPtr(value)
-    }
-}
-
-pub fn argument_kinds(number: u64) -> &'static [Kind] {
-    ROWS.get(number as u32 as usize).copied().flatten().map_or(&[], |call| call.arguments)
-}
-
-pub fn describe() -> Vec<Description> {
-    let describe = |call: &Call| Description {
-        number: call.number,
-        name: call.name.trim_start_matches("__NR_").into(),
-        arguments: call.arguments.to_vec(),
-        result: call.result,
-        handler: call.function.into(),
-    };
-    ROWS.into_iter().flatten().map(describe).collect()
-}
+]);

@@ -1,180 +1,109 @@
-//! The three ways into the kernel, and the one way out.
+//! Every entry to the kernel from user mode arrives here, and every return to user mode leaves from here.
 //!
-//! | way in      | who causes it               | when                         |
+//! | entry       | who causes it               | when                         |
 //! |-------------|-----------------------------|------------------------------|
 //! | system call | the program, on purpose     | at a special instruction     |
 //! | exception   | the program, by accident    | at the faulting instruction  |
 //! | interrupt   | the timer, or a device      | between any two instructions |
-//!
-//! arch has saved the program's registers in `user`, and will load them back from there.
 
 use abi::errno::ENOSYS;
-use alloc::rc::Rc;
 use arch::{Trap, UserContext, irq, sync::Global};
 
-use crate::linux::{ptrace, rseq};
-use crate::process::{Thread, current, exit};
-use crate::sched::scheduler::{self, request_work};
-use crate::sched::{seeded, timer};
-use crate::{fault, fs::ext3, host, init, signal, stepping, table, trace, watch};
+use crate::process::{current, exit};
+use crate::sched::{scheduler, timer};
+use crate::{fault, fs::ext3, host, init, observe, signal, syscall::SysResult, table};
 
-static TIMER_RANG: Global<bool> = Global::new(false);
-static HOST_SPOKE: Global<bool> = Global::new(false);
+static TIMER_HAS_FIRED: Global<bool> = Global::new(false);
+static HOST_HAS_SENT: Global<bool> = Global::new(false);
 
-pub fn system_call(user: &UserContext) {
-    if !trace::are_crossings_observed() || tell_watchers(user) {
-        let result = dispatch(user);
-        user.set_result(result);
+/// arch calls this on the thread's kernel stack, with interrupts off. It has saved the program's registers in `user`,
+/// and when this returns it loads them back from there.
+pub fn trap(user: &UserContext, cause: Trap) {
+    // For tracers and debuggers. Without one, this does nothing and returns false.
+    let is_handled = observe::enter(user, cause);
+    if !is_handled {
+        match cause {
+            Trap::SystemCall => system_call(user),
+            Trap::PageFault { address, access } => fault::page_fault(user, address, access),
+            Trap::Fault(info) => fault::send_signal(user, info),
+            Trap::Emulate => fault::emulate(user),
+            Trap::Interrupt(number) => interrupt(number),
+        }
     }
-    // Almost always there is none.
+    // One flag says whether anything else must be done before the return. After most system calls it is false.
     if scheduler::has_work() {
-        finish_work(user, None);
+        finish_work(user);
+    }
+}
+
+fn system_call(user: &UserContext) {
+    // One register has to carry both kinds of result, so an error is returned as a negative number.
+    match dispatch(user) {
+        Ok(value) => user.set_result(value),
+        Err(errno) => user.set_result(errno.to_register()),
     }
 }
 
 /// A program names a service by number, never by address, so it can reach only what the table lists.
-fn dispatch(user: &UserContext) -> u64 {
-    // Unsigned, so that one comparison rules out negative numbers too. Linux reads only 32 bits.
+fn dispatch(user: &UserContext) -> SysResult {
+    // Linux reads only 32 bits. They are unsigned here, so that one comparison rules out negative numbers too.
     let number = user.number() as u32 as usize;
-    if number >= table::HANDLERS.len() {
-        return ENOSYS.to_register();
+    if number >= table::CALLS.len() {
+        return Err(ENOSYS);
     }
-    table::HANDLERS[number](user)
+    let handler = table::CALLS[number].handler;
+    handler(user)
 }
 
-pub fn exception_or_interrupt(user: &UserContext, trap: Trap) {
-    if trace::are_crossings_observed() && was_only_for_watchers(user, trap) {
-        return;
-    }
-    watch::enter_by(user, trap);
-    match trap {
-        Trap::PageFault { address, access } => {
-            let wakeups = current().wakeups.get();
-            fault::page_fault(user, address, access);
-            // If it waited for a disk, others have run.
-            if current().wakeups.get() != wakeups {
-                rseq::abort_sequence(&current());
-            }
-        }
-        Trap::Fault(info) => fault::send_signal(user, info),
-        Trap::Emulate => fault::emulate(user),
-        Trap::Interrupt(number) => interrupt(number),
-    }
-    if scheduler::has_work() {
-        finish_work(user, Some(&trap));
-    }
-}
-
-/// Only acknowledges, and takes a note. `serve_interrupts` does the work.
-fn interrupt(number: u64) {
+/// Only acknowledges the interrupt, and sets a flag. `handle_interrupts` does the work.
+pub fn interrupt(number: u64) {
     match number {
-        irq::TIMER => TIMER_RANG.set(true),
+        irq::TIMER => TIMER_HAS_FIRED.set(true),
         irq::CHANNEL => {
             host::acknowledge_interrupt();
-            HOST_SPOKE.set(true);
+            HOST_HAS_SENT.set(true);
         }
         irq::DISK => ext3::disk_interrupt(),
         _ => return, // spurious: the interrupt controller expects no answer
     }
     irq::end_of_interrupt();
-    request_work();
+    scheduler::request_work();
 }
 
-/// Returns whether the timer rang.
-fn serve_interrupts() -> bool {
-    if HOST_SPOKE.take() {
+/// Returns whether the timer has fired.
+pub fn handle_interrupts() -> bool {
+    // `take` reads a flag and clears it.
+    if HOST_HAS_SENT.take() {
         host::receive(init::act_on_message);
     }
-    let rang = TIMER_RANG.take();
-    if rang {
+    let has_fired = TIMER_HAS_FIRED.take();
+    if has_fired {
         timer::expire();
     }
-    rang
+    has_fired
 }
 
-/// A new thread takes the same way out as any other.
-pub fn first_return(user: &UserContext) {
-    request_work();
-    finish_work(user, None);
-}
-
-/// Here the kernel holds nothing on the thread's behalf, so this is where it is safe to run a signal
-/// handler, to end the thread, or to give the CPU to another.
+/// Runs just before a return to user mode. Here the kernel holds no lock and has nothing half done, so this is where it
+/// is safe to deliver a signal, to end the thread, or to give the CPU to another.
 #[cold]
-fn finish_work(user: &UserContext, came_by: Option<&Trap>) {
-    watch::result(user);
+fn finish_work(user: &UserContext) {
     let thread = current();
+    // A loop, because more work can arrive while this thread is off the CPU.
     while scheduler::take_work() {
-        let time_is_up = serve_interrupts();
-        if time_is_up {
-            signal::alarm::check_cpu_time(&thread.process);
-            trace::flush();
-        }
-        if let Some(fatal) = signal::deliver(&thread, user) {
-            watch::death(user, came_by, &fatal);
-        }
-        if let Err(info) = user.check_pc() {
-            signal::force(info);
-        }
+        let time_slice_is_over = handle_interrupts();
+        signal::deliver(&thread, user);
         if let Some(wait_status) = thread.dying.get() {
-            finish_thread(thread, wait_status);
+            exit::exit_thread(thread, wait_status);
         }
-        if time_is_up {
-            rseq::abort_sequence(&thread);
+        if time_slice_is_over {
             scheduler::yield_cpu();
         }
     }
-    watch::leave(user);
-    seeded::leave(user);
-    stepping::leave(user);
+    observe::leave(user);
 }
 
-fn finish_thread(thread: Rc<Thread>, wait_status: u32) -> ! {
-    ptrace::thread_ends(&thread, wait_status);
-    let orphans = exit::release_thread(&thread, wait_status);
-    signal::announce_exit(&thread.process, thread.tid(), orphans);
-    drop(thread); // nothing on this stack will be dropped for us
-    scheduler::leave_for_good()
-}
-
-/// What the CPU runs when no thread can. It halts, since only an interrupt can change that.
-pub fn idle(_: &UserContext) {
-    loop {
-        serve_interrupts();
-        if scheduler::is_anyone_ready() {
-            watch::snapshot::no_longer_stuck();
-            timer::start_time_slice();
-            scheduler::block();
-        } else {
-            watch::snapshot::if_stuck();
-            trace::flush();
-            interrupt(seeded::wait_for_interrupt());
-        }
-    }
-}
-
-/// Returns false if a program's tracer has answered the call itself.
-#[cold]
-fn tell_watchers(user: &UserContext) -> bool {
-    stepping::enter(user);
-    seeded::enter_by_call(user);
-    watch::call_begins(user);
-    seeded::charge_call();
-    ext3::commit_before_call();
-    ptrace::call_begins()
-}
-
-/// `--schedule` and `ringside crash` stop a program for reasons of their own. Returns true if that is all this was.
-#[cold]
-fn was_only_for_watchers(user: &UserContext, trap: Trap) -> bool {
-    if seeded::is_false_alarm(user, trap) {
-        return true;
-    }
-    let (Some(last), Trap::Fault(_)) = (stepping::enter(user), trap) else {
-        return false;
-    };
-    ext3::commit_store();
-    watch::step(user, trap, last);
-    finish_work(user, Some(&trap));
-    true
+/// A new thread returns to user mode without ever having entered the kernel. A signal may be waiting for it already.
+pub fn first_return(user: &UserContext) {
+    scheduler::request_work();
+    finish_work(user);
 }

@@ -8,7 +8,7 @@ use fdt::Fdt;
 use super::kernel_map::{self, TO_PHYSICAL, direct, kernel_image};
 use super::{cpu, entry, gic, mmu};
 use crate::frames::{self, Archive};
-use crate::{clock, devices, heap, kernel::KERNEL};
+use crate::{clock, devices, heap, kernel::kernel_boot};
 
 // SAFETY: boot.s runs once, before any Rust, and uses only memory that it declares.
 global_asm!(
@@ -39,7 +39,7 @@ extern "C" fn start(device_tree: u64) -> ! {
     // Unlike x86's, this counter states its own speed.
     let scale = (NANOS_PER_SECOND << 32) / read_register!("cntfrq_el0");
     clock::init(Clock { ticks_at_boot: cpu::ticks(), scale, date_at_boot: manifest.launch.date });
-    (KERNEL.main)(devices::open(manifest, archive))
+    kernel_boot(devices::open(manifest, archive))
 }
 
 /// The physical addresses of RAM, and of the archive in it.

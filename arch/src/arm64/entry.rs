@@ -5,7 +5,10 @@ use core::arch::{asm, global_asm};
 use core::{cell::Cell, mem::offset_of};
 
 use super::{UserContext, exception, panic};
-use crate::{clock, kernel::KERNEL};
+use crate::{
+    clock,
+    kernel::{Trap, kernel_trap},
+};
 
 // SAFETY: each way in lays out a whole TrapFrame on a kernel stack before it calls Rust.
 global_asm!(
@@ -42,7 +45,7 @@ extern "C" fn from_program(on_stack: &Cell<TrapFrame>, through: u64) {
     user.change(|frame| frame.esr = read_register!("esr_el1"));
     if through == slot::FROM_PROGRAM && user.frame().class() == class::SYSTEM_CALL {
         user.change(|frame| (frame.number, frame.old_x0) = (frame.x[8], frame.x[0]));
-        (KERNEL.system_call)(user);
+        kernel_trap(user, Trap::SystemCall);
     } else {
         exception::from_program(user, through);
     }

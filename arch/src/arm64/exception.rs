@@ -6,7 +6,7 @@ use alloc::boxed::Box;
 use linux_raw_sys::general::*;
 
 use super::{UserContext, emulate, gic, inspect, irq, panic::kernel_bug};
-use crate::kernel::{KERNEL, Trap};
+use crate::kernel::{Trap, kernel_fault_in_copy, kernel_trap};
 use crate::{probe, signal::SigInfo, uaccess};
 
 /// This has to come before anything that could fault, and so overwrite these registers.
@@ -27,7 +27,7 @@ pub(super) fn from_program(user: &UserContext, through: u64) {
         None if emulate::is_wanted(&user.frame()) => Trap::Emulate,
         None => Trap::Fault(signal_for(&user.frame())),
     };
-    (KERNEL.trap)(user, trap);
+    kernel_trap(user, trap);
 }
 
 /// The signal that Linux sends for each class of exception.
@@ -74,7 +74,7 @@ pub(super) extern "C" fn from_kernel(frame: &mut TrapFrame, through: u64) {
     match page_fault(frame) {
         None if frame.is_interrupt() => irq::end_wait(frame),
         Some((address, access)) if is_user_copy => {
-            if !(KERNEL.fault_in_copy)(address, access) {
+            if !kernel_fault_in_copy(address, access) {
                 fix_up(frame);
             }
         }

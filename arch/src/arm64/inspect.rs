@@ -5,11 +5,10 @@ use abi::trace::{Cause, Entry, Event, Registers, Return, Seen};
 use alloc::vec::Vec;
 
 use super::{Context, UserContext, cpu, exception};
-use crate::Trap;
 
 impl UserContext {
     /// The kernel adds what it sees of the program's memory.
-    pub fn describe_entry(&self, _: Option<Trap>) -> Entry {
+    pub fn describe_entry(&self, _fault_address: u64) -> Entry {
         Entry { frame_at: self.0.as_ptr() as u64, ..entry(&self.frame()) }
     }
 

@@ -4,7 +4,7 @@ use bootloader_api::info::{BootInfo, MemoryRegion, MemoryRegionKind};
 use core::{arch::global_asm, ops::Range, slice};
 
 use super::kernel_map::{DIRECT_MAP, KERNEL_BASE, direct, kernel_image};
-use crate::kernel::KERNEL;
+use crate::kernel::kernel_boot;
 
 // SAFETY: boot.s runs once, before any Rust, and uses only memory that it declares.
 global_asm!(include_str!("boot.s"), KERNEL_BASE = const KERNEL_BASE as i64, start = sym start);
@@ -70,5 +70,5 @@ pub(super) fn start_kernel(regions: [MemoryRegion; MAX_REGIONS], archive: Range<
     boot.physical_memory_offset = Some(DIRECT_MAP).into();
     boot.ramdisk_addr = Some(DIRECT_MAP + archive.start).into();
     boot.ramdisk_len = archive.end - archive.start;
-    (KERNEL.main)(super::init(&boot))
+    kernel_boot(super::init(&boot))
 }

@@ -7,7 +7,10 @@ use x86_64::registers::model_specific::{Efer, EferFlags, LStar, SFMask, Star};
 use x86_64::registers::rflags::RFlags;
 
 use super::{USER_END, UserContext, exception, gdt, pti};
-use crate::{clock, kernel::KERNEL};
+use crate::{
+    clock,
+    kernel::{Trap, kernel_trap},
+};
 
 /// One bit for each exception whose error code the CPU pushes.
 pub(super) const HAS_ERROR_CODE: u32 = 1 << 8
@@ -73,7 +76,7 @@ pub(super) fn plain_trap_stubs() -> u64 {
 /// Returns whether the stub may leave by `sysretq`.
 extern "C" fn system_call(user: &UserContext) -> bool {
     clock::count_user_time();
-    (KERNEL.system_call)(user);
+    kernel_trap(user, Trap::SystemCall);
     let by_sysret = can_sysret(&user.frame());
     leave(user, by_sysret);
     by_sysret

@@ -9,7 +9,7 @@ use linux_raw_sys::general::*;
 use x86_64::{registers::rflags::RFlags, structures::idt::PageFaultErrorCode};
 
 use super::{UserContext, cpu, entry, fpu::FpuState, inspect, irq, panic::kernel_bug, quirk};
-use crate::kernel::{KERNEL, Trap};
+use crate::kernel::{Trap, kernel_fault_in_copy, kernel_trap};
 use crate::{clock, probe, signal::SigInfo, uaccess};
 
 pub(super) extern "C" fn exception_or_interrupt(frame: &Cell<TrapFrame>) {
@@ -33,7 +33,7 @@ fn from_ring3(user: &UserContext) {
         number if number >= vector::FIRST_INTERRUPT => Trap::Interrupt(number),
         _ => Trap::Fault(signal_for(&user.frame())),
     };
-    (KERNEL.trap)(user, trap);
+    kernel_trap(user, trap);
     entry::leave(user, false);
 }
 
@@ -82,7 +82,7 @@ fn from_ring0(frame: &mut TrapFrame) {
     match frame.vector {
         vector::FIRST_INTERRUPT.. => irq::end_wait(frame),
         vector::PAGE_FAULT if !is_user_copy(frame) => kernel_bug(frame),
-        vector::PAGE_FAULT if (KERNEL.fault_in_copy)(address, access(frame)) => {}
+        vector::PAGE_FAULT if kernel_fault_in_copy(address, access(frame)) => {}
         // #GP comes here too: vector registers from a signal frame can be nonsense.
         _ => fix_up(frame),
     }

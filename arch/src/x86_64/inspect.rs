@@ -11,14 +11,12 @@ use x86_64::registers::control::{Cr0, Cr4};
 use x86_64::registers::model_specific::{Efer, LStar, SFMask, Star};
 
 use super::{UserContext, cpu, entry::can_sysret, exception, gdt, pti};
-use crate::Trap;
 
 impl UserContext {
-    /// The kernel adds what it sees of the program's memory.
-    pub fn describe_entry(&self, trap: Option<Trap>) -> Entry {
-        let cr2 =
-            if let Some(Trap::PageFault { address, .. }) = trap { address } else { cpu::cr2() };
-        Entry { frame_at: self.0.as_ptr() as u64, ..entry(&self.frame(), cr2) }
+    /// The kernel adds what it sees of the program's memory. CR2 may have changed since a page fault, so the kernel passes
+    /// its address.
+    pub fn describe_entry(&self, fault_address: u64) -> Entry {
+        Entry { frame_at: self.0.as_ptr() as u64, ..entry(&self.frame(), fault_address) }
     }
 
     pub fn describe_return(&self) -> Return {

@@ -14,17 +14,18 @@ use abi::channel::{ToGuest, ToHost};
 use abi::schedule::{Plan, Scheduling};
 use abi::{archive::Launch, errno::Errno};
 use alloc::rc::Rc;
-use arch::{Context, UserContext, cpu};
+use arch::{Context, cpu};
 use linux_raw_sys::general::{AT_FDCWD, O_RDWR, SIGCHLD, SIGINT, SIGQUIT, SIGTERM, WEXITED};
 use spin::Once;
 
 use crate::fs::{File, ext3, input, stream::Stream};
 use crate::linux::{job_control, terminal};
+use crate::observe::{record, snapshot};
 use crate::process::exec::{self, Executable, Strings};
 use crate::process::wait::{self, Children};
 use crate::process::{self, Credentials, PROGRAM, Thread, caller, current, exit, fork};
 use crate::sched::{seeded, seeded::Schedule};
-use crate::{host, memory, net::publish, signal::debugger, trace, watch};
+use crate::{host, memory, net::publish, signal::debugger, trace};
 
 static LAUNCH: Once<Launch> = Once::new();
 static SCHEDULING: Once<Scheduling> = Once::new();
@@ -35,7 +36,7 @@ pub fn first_thread(launch: Launch, scheduling: Scheduling) -> Rc<Thread> {
     fork::first_thread(run).expect("too little memory to boot")
 }
 
-fn run(user: &UserContext) {
+fn run() {
     let launch = LAUNCH.wait();
     if let Some(mount) = launch.mount.as_ref().filter(|mount| mount.only_recovers) {
         mount::recover_on_request(mount);
@@ -46,17 +47,17 @@ fn run(user: &UserContext) {
         let schedule = match plan {
             Plan::None => Schedule::Seed(seed),
             Plan::Follow(switches) => Schedule::Switches(switches.clone()),
-            Plan::Search => search::run_on_request(user, launch),
+            Plan::Search => search::run_on_request(launch),
         };
         seeded::start(schedule, *has_launcher);
     }
-    let wait_status = run_to_its_end(user, launch);
+    let wait_status = run_to_its_end(launch);
     shutdown::finish(launch, wait_status, exit::last_killed_for_memory() == PROGRAM)
 }
 
 /// Returns the program's wait status.
-fn run_to_its_end(user: &UserContext, launch: &Launch) -> u32 {
-    start_program(user, launch).expect("too little memory to boot");
+fn run_to_its_end(launch: &Launch) -> u32 {
+    start_program(launch).expect("too little memory to boot");
     loop {
         match wait::wait_for_child(Children::Any, WEXITED) {
             Ok(Some(child)) if child.pid == PROGRAM => return child.status,
@@ -65,7 +66,7 @@ fn run_to_its_end(user: &UserContext, launch: &Launch) -> u32 {
     }
 }
 
-fn start_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
+fn start_program(launch: &Launch) -> Result<(), Errno> {
     for (number, is_terminal) in (0..).zip(launch.terminals) {
         let file = if is_terminal {
             File::open(caller::find(AT_FDCWD, b"/dev/tty", true)?, O_RDWR)?
@@ -74,18 +75,18 @@ fn start_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
         };
         caller::add_file(file, false)?;
     }
-    fork::new_process(Context::new(user, None, run_program)?, SIGCHLD).map(drop)
+    fork::new_process(Context::new(current().user(), None, run_program)?, SIGCHLD).map(drop)
 }
 
-fn run_program(user: &UserContext) {
-    if let Err(errno) = load_program(user, LAUNCH.wait()) {
+fn run_program() {
+    if let Err(errno) = load_program(LAUNCH.wait()) {
         _ = ext3::unmount();
         host::send(&ToHost::CannotExecute(errno), &[]);
         cpu::power_off();
     }
 }
 
-fn load_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
+fn load_program(launch: &Launch) -> Result<(), Errno> {
     // Here and not in process 1, since it may take a while, and a signal needs a program to wait in.
     mount::mount(launch)?;
     let directory = caller::find(AT_FDCWD, &launch.directory, true)?;
@@ -97,12 +98,12 @@ fn load_program(user: &UserContext, launch: &Launch) -> Result<(), Errno> {
     let (arguments, environment) =
         (Strings::of(&launch.arguments)?, Strings::of(&launch.environment)?);
     let path = &launch.arguments[0];
-    exec::execute(user, Executable::open(path)?, path, arguments, environment)?;
+    exec::execute(Executable::open(path)?, path, arguments, environment)?;
     if launch.is_debugged {
         debugger::attach();
         memory::populate(&caller::memory());
     }
-    watch::start(search::trace_settings(launch));
+    record::start(search::trace_settings(launch));
     Ok(())
 }
 
@@ -114,7 +115,7 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
         ToGuest::Closed(stream) => Stream(stream).closed(),
         ToGuest::Signal(number) => {
             if matches!(number, SIGINT | SIGQUIT | SIGTERM) {
-                watch::snapshot::take(false);
+                snapshot::take(false);
             }
             trace::from_host(Some(number));
             job_control::signal_foreground(number);
@@ -128,7 +129,7 @@ pub fn act_on_message(message: ToGuest, payload: &[u8]) {
         ToGuest::DebuggerIsReady => debugger::is_ready(),
         ToGuest::Try => search::try_this(payload),
         ToGuest::Stop => {
-            watch::snapshot::take(false);
+            snapshot::take(false);
             trace::from_host(None);
             shutdown::kill_everyone()
         }

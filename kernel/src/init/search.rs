@@ -5,7 +5,7 @@ use abi::archive::Launch;
 use abi::channel::ToHost;
 use abi::schedule::Trial;
 use abi::trace::Settings;
-use arch::{UserContext, sync::Lock};
+use arch::sync::Lock;
 
 use super::{rollback::Files, shutdown};
 use crate::process::{self, PROGRAM, current, exit};
@@ -15,7 +15,7 @@ use crate::{fs::input, host, net, trace};
 static TRIAL: Lock<Option<Trial>> = Lock::new(None);
 static ASKED: WaitQueue = WaitQueue::new();
 
-pub fn run_on_request(user: &UserContext, launch: &Launch) -> ! {
+pub fn run_on_request(launch: &Launch) -> ! {
     let files = Files::as_they_are();
     loop {
         while TRIAL.lock().is_none() {
@@ -23,7 +23,7 @@ pub fn run_on_request(user: &UserContext, launch: &Launch) -> ! {
         }
         forget_the_last_run();
         TRIAL.lock().iter().for_each(seeded::start_trial);
-        let wait_status = super::run_to_its_end(user, launch);
+        let wait_status = super::run_to_its_end(launch);
         shutdown::wait_for_others(wait_status, None);
         let (out_of_memory, steps) = (exit::last_killed_for_memory() == PROGRAM, seeded::steps());
 

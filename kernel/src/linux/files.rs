@@ -3,7 +3,7 @@
 use abi::PAGE_SIZE;
 use abi::errno::*;
 use alloc::format;
-use arch::{UserContext, frames, uaccess::UserPtr};
+use arch::{frames, uaccess::UserPtr};
 use linux_raw_sys::{general::*, ioctl};
 use zerocopy::{Immutable, IntoBytes};
 
@@ -230,7 +230,6 @@ pub fn sys_syncfs(fd: i32) -> SysResult {
 
 /// As on Linux, a script's interpreter is given a path in /dev/fd.
 pub fn sys_execveat(
-    user: &UserContext,
     start: i32,
     path: UserPtr,
     arguments: UserPtr,
@@ -247,5 +246,5 @@ pub fn sys_execveat(
         Some(_) => [format!("/dev/fd/{start}/").as_bytes(), &path].concat(),
         None => format!("/dev/fd/{start}").into_bytes(),
     };
-    execute(user, &path, arguments, environment)
+    execute(&path, arguments, environment)
 }

@@ -2,7 +2,7 @@
 
 use abi::errno::*;
 use alloc::{rc::Rc, vec::Vec};
-use arch::{Rights, UserContext};
+use arch::Rights;
 use linux_raw_sys::general::*;
 
 pub use super::start_stack::Strings;
@@ -41,9 +41,8 @@ impl Drop for Executable {
     }
 }
 
-/// On success, `user` is at the new program's first instruction.
+/// On success, the thread's registers are those for the new program's first instruction.
 pub fn execute(
-    user: &UserContext,
     executable: Executable,
     path: &[u8],
     mut arguments: Strings,
@@ -82,7 +81,7 @@ pub fn execute(
     become_program(&thread, &memory, executable, path);
     let auxiliary = start_stack::auxiliary_vector(&loaded, loader.as_ref(), vdso);
     match start_stack::build(&memory, path, &arguments, &environment, &auxiliary) {
-        Ok(sp) => user.start_program(loader.unwrap_or(loaded).entry, sp),
+        Ok(sp) => thread.user().start_program(loader.unwrap_or(loaded).entry, sp),
         Err(_) => exit::end_process(&thread.process, SIGSEGV),
     }
     scheduler::request_work();

@@ -10,7 +10,7 @@ use linux_raw_sys::general::{SIGCHLD, SIGKILL};
 use super::{INIT, Pid, Process, Settings, Thread, futex, registry};
 use crate::linux::{ptrace, robust_futex};
 use crate::sched::{scheduler, usage};
-use crate::{fs, host, trace};
+use crate::{fs, host, signal, trace};
 
 static KILLED_FOR_MEMORY: Global<Pid> = Global::new(0);
 
@@ -51,9 +51,18 @@ pub fn last_killed_for_memory() -> Pid {
     KILLED_FOR_MEMORY.get()
 }
 
+/// The last thing that a dying thread does.
+pub fn exit_thread(thread: Rc<Thread>, wait_status: u32) -> ! {
+    ptrace::thread_ends(&thread, wait_status);
+    let orphans = release_thread(&thread, wait_status);
+    signal::announce_exit(&thread.process, thread.tid(), orphans);
+    drop(thread); // this function never returns, so nothing on its stack is dropped for it
+    scheduler::leave_for_good()
+}
+
 /// Gives back what the running thread holds. If it was its process's last, that becomes a zombie, and
 /// this returns the children that it has left behind.
-pub fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
+fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
     let process = &thread.process;
     leave_memory(thread);
     // First, since this may sleep, and a zombie's parent must find its files closed.

@@ -18,7 +18,7 @@ use crate::sched::{WaitQueue, scheduler};
 const BYTES_PER_PROCESS: usize = 8 << 10;
 
 /// Process 1, which will run `start`.
-pub fn first_thread(start: fn(&UserContext)) -> Result<Rc<Thread>, Errno> {
+pub fn first_thread(start: fn()) -> Result<Rc<Thread>, Errno> {
     let process = Rc::new(Process {
         pid: INIT,
         parent: Cell::new(0),
@@ -56,7 +56,7 @@ pub fn first_thread(start: fn(&UserContext)) -> Result<Rc<Thread>, Errno> {
 
 /// A thread that runs only `start`, and never goes to user mode. It counts as process 1's, but no list has it, so
 /// no program can see it.
-pub fn kernel_thread(tid: Pid, start: fn(&UserContext)) -> Result<Rc<Thread>, Errno> {
+pub fn kernel_thread(tid: Pid, start: fn()) -> Result<Rc<Thread>, Errno> {
     let process = registry::find(INIT).expect("process 1 comes first, and never ends");
     let context = Context::new(&UserContext::new(0, 0), None, start)?;
     Ok(Thread::new(tid, process, context, ThreadSignals::default()))

@@ -58,6 +58,8 @@ pub struct Thread {
 
     // For `ringside trace`, and for explaining a crash or a hang.
     pub traced_call: Cell<Option<TracedCall>>,
+    /// That of its last page fault.
+    pub fault_address: Cell<u64>,
     pub waits_for: Lock<Option<Wait>>,
     /// While it sleeps in wait4, with that call's options.
     pub waits_for_children: Cell<Option<(Children, u32)>>,
@@ -97,6 +99,7 @@ impl Thread {
             tracee: Lock::default(),
             is_in_ptrace_stop: Cell::new(false),
             traced_call: Cell::new(None),
+            fault_address: Cell::new(0),
             waits_for: Lock::default(),
             waits_for_children: Cell::new(None),
         })

@@ -8,6 +8,7 @@ use arch::sync::{Global, Lock};
 use arch::{clock, irq};
 
 use super::scheduler;
+use crate::{linux::rseq, signal::alarm};
 
 /// The longest that a thread runs while another is waiting.
 pub const TIME_SLICE_NANOS: u64 = 10_000_000;
@@ -63,6 +64,12 @@ pub fn expire() {
     }
     if !scheduler::is_idle() {
         start_time_slice();
+        // Two of Linux's features need to hear of each tick: limits on CPU time, and restartable sequences.
+        let thread = scheduler::current();
+        alarm::check_cpu_time(&thread.process);
+        if thread.rseq.get().is_some() {
+            rseq::abort_sequence(&thread);
+        }
     }
 }
 

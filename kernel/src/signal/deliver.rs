@@ -1,4 +1,4 @@
-//! Acting on signals, on the way back to the program.
+//! Acting on signals, just before a return to user mode.
 
 use abi::errno::*;
 use alloc::boxed::Box;
@@ -10,7 +10,7 @@ use super::{bit, debugger, force, ignores, send, set_mask, stops};
 use crate::linux::{ptrace, rseq};
 use crate::process::{Thread, current, exit};
 use crate::sched::wait_while_stopped;
-use crate::trace;
+use crate::{observe, trace};
 
 /// For a call with a timeout. Running it again would start the timeout again, so it leaves `rest` instead.
 pub fn restart_with(rest: impl FnOnce() -> Result<u64, Errno> + 'static) -> Result<u64, Errno> {
@@ -18,12 +18,10 @@ pub fn restart_with(rest: impl FnOnce() -> Result<u64, Errno> + 'static) -> Resu
     Err(ERESTART_RESTARTBLOCK)
 }
 
-/// Returns the signal that has killed the process, if one has.
-pub fn deliver(thread: &Thread, user: &UserContext) -> Option<SigInfo> {
-    if thread.is_traced() {
-        ptrace::before_return(thread);
-    }
-    wait_while_stopped(&thread);
+/// Acts on each signal that the thread has not blocked. One that kills only marks the thread as dying.
+pub fn deliver(thread: &Thread, user: &UserContext) {
+    observe::before_signals(thread);
+    wait_while_stopped(thread);
     while thread.has_signal.get() && !thread.is_dying() {
         let mut info = take(thread, !thread.signals.blocked.get());
         if thread.is_traced() {
@@ -32,12 +30,15 @@ pub fn deliver(thread: &Thread, user: &UserContext) -> Option<SigInfo> {
         if let Some(info) = info
             && !survives(thread, user, &info)
         {
-            return Some(info);
+            return observe::record::death(thread, &info);
         }
     }
     finish_interrupted_call(user, None);
     super::restore_mask(thread);
-    None
+    // A handler's address, like a new program's, is whatever the program chose.
+    if let Err(info) = user.check_pc() {
+        force(info);
+    }
 }
 
 pub fn take(thread: &Thread, wanted: SigSet) -> Option<SigInfo> {

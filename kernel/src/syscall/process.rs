@@ -1,7 +1,7 @@
 //! Making, replacing, ending and waiting for processes.
 
 use abi::errno::*;
-use arch::{Context, UserContext, uaccess::UserPtr};
+use arch::{Context, uaccess::UserPtr};
 use linux_raw_sys::general::*;
 use zerocopy::IntoBytes;
 
@@ -44,16 +44,15 @@ pub fn sys_sched_yield() -> SysResult {
     Ok(0)
 }
 
-pub fn sys_fork(user: &UserContext) -> SysResult {
-    sys_clone(user, SIGCHLD, 0, UserPtr(0), 0, 0)
+pub fn sys_fork() -> SysResult {
+    sys_clone(SIGCHLD, 0, UserPtr(0), 0, 0)
 }
 
-pub fn sys_vfork(user: &UserContext) -> SysResult {
-    sys_clone(user, CLONE_VM | CLONE_VFORK | SIGCHLD, 0, UserPtr(0), 0, 0)
+pub fn sys_vfork() -> SysResult {
+    sys_clone(CLONE_VM | CLONE_VFORK | SIGCHLD, 0, UserPtr(0), 0, 0)
 }
 
 pub fn sys_clone(
-    user: &UserContext,
     flags: u32,
     stack: u64,
     parent_tid: UserPtr,
@@ -75,7 +74,7 @@ pub fn sys_clone(
     }
     fork::check_room()?;
     // This is how one call returns twice: the child's copy has 0 for a result.
-    let copy = user.clone();
+    let copy = current().user().clone();
     copy.set_result(0);
     if stack != 0 {
         copy.set_sp(stack);
@@ -105,25 +104,15 @@ pub fn sys_clone(
 }
 
 /// Only now is the child's memory the one in use. Linux ignores a bad address here too.
-fn child_begins(_: &UserContext) {
+fn child_begins() {
     _ = current().set_tid_at.get().write_if_given(&current().tid());
 }
 
-pub fn sys_execve(
-    user: &UserContext,
-    path: UserPtr,
-    arguments: UserPtr,
-    environment: UserPtr,
-) -> SysResult {
-    execute(user, &read_path(path)?, arguments, environment)
+pub fn sys_execve(path: UserPtr, arguments: UserPtr, environment: UserPtr) -> SysResult {
+    execute(&read_path(path)?, arguments, environment)
 }
 
-pub fn execute(
-    user: &UserContext,
-    path: &[u8],
-    arguments: UserPtr,
-    environment: UserPtr,
-) -> SysResult {
+pub fn execute(path: &[u8], arguments: UserPtr, environment: UserPtr) -> SysResult {
     let file = Executable::open(path)?;
     let mut arguments = Strings::from_user(arguments, 0)?;
     let environment = Strings::from_user(environment, arguments.size())?;
@@ -131,7 +120,7 @@ pub fn execute(
         arguments = Strings::of(&[b""])?; // too many programs assume that argv[0] exists
     }
     let old_tid = current().tid();
-    exec::execute(user, file, path, arguments, environment)?;
+    exec::execute(file, path, arguments, environment)?;
     ptrace::executed(old_tid);
     Ok(0)
 }

@@ -1,7 +1,7 @@
 //! Sending, catching, blocking and waiting for signals.
 
 use abi::errno::*;
-use arch::{UserContext, clock, uaccess::UserPtr};
+use arch::{clock, uaccess::UserPtr};
 use linux_raw_sys::general::*;
 
 use super::{SysResult, timespec::read_timeout};
@@ -67,8 +67,9 @@ pub fn sys_rt_sigpending(set: UserPtr, set_size: usize) -> SysResult {
     set.write_bytes(pending.to_le_bytes().get(..set_size).ok_or(EINVAL)?).map(|()| 0)
 }
 
-pub fn sys_rt_sigreturn(user: &UserContext) -> SysResult {
+pub fn sys_rt_sigreturn() -> SysResult {
     let thread = current();
+    let user = thread.user();
     thread.restart.lock().take();
     if signal::return_from_handler(&thread, user).is_err() {
         signal::force(SigInfo::from_kernel(SIGSEGV));
@@ -86,8 +87,9 @@ pub fn sys_restart_syscall() -> SysResult {
     rest()
 }
 
-pub fn sys_sigaltstack(user: &UserContext, new: UserPtr, old: UserPtr) -> SysResult {
+pub fn sys_sigaltstack(new: UserPtr, old: UserPtr) -> SysResult {
     let thread = current();
+    let user = thread.user();
     let before = thread.signals.alt_stack.get();
     if let Some(new) = new.read_if_given()? {
         signal::set_alt_stack(&thread, new, user.sp())?;

@@ -5,7 +5,7 @@ use abi::clock::NANOS_PER_SECOND;
 use abi::disk::{FileNote, Note};
 use abi::errno::Errno;
 use arch::sync::Global;
-use arch::{UserContext, clock, frames};
+use arch::{clock, frames};
 use core::ops::Range;
 
 use super::data::BLOCKS_FOR_A_PAGE;
@@ -112,7 +112,7 @@ pub fn needs_writer() -> bool {
 }
 
 /// What the writer does. It is a kernel thread.
-pub fn write_now_and_then(_: &UserContext) {
+pub fn write_now_and_then() {
     loop {
         while !HAS_CHANGED.get() {
             WRITER_WAITS.wait_through_signals();

@@ -82,7 +82,7 @@ fn describe_thread(thread: &Thread) {
     let Some(memory) = thread.process.space.lock().clone() else { return };
     let user = thread.context.user();
     look::at_mappings(&memory);
-    let mut entry = user.describe_entry(None);
+    let mut entry = user.describe_entry(thread.fault_address.get());
     (entry.space, entry.page_table) = (memory.lock().number, thread.context.page_table_address());
     let seen =
         |address: u64| (address, memory::peek_at_once(&memory, address, BYTES_AT_AN_ARGUMENT));

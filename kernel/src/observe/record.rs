@@ -1,15 +1,12 @@
-//! Watches each crossing of a traced run: the way in, a call's result, and the way out.
-
-mod look;
-pub mod snapshot;
-mod waits;
+//! Records each crossing of a traced run: the entry, a call's result, and the return.
 
 use abi::trace::{Cause, Entry, Event, Level, Outcome, Seen, Settings};
 use alloc::boxed::Box;
 use arch::{Trap, UserContext, cpu, signal::SigInfo, sync::Global};
 use linux_raw_sys::general::SIGBUS;
 
-use crate::process::caller;
+use super::look;
+use crate::process::{Thread, caller};
 use crate::sched::{scheduler, seeded, usage};
 use crate::table;
 use crate::trace::{self, TracedCall, record, wants};
@@ -24,14 +21,13 @@ pub fn start(settings: Settings) {
     }
     // A search runs the program many times, and once is enough.
     if wants(Level::Deaths) && !HAS_BEGUN.replace(true) {
-        let (cpu, slots) = (Box::new(cpu::setup()), table::HANDLERS.len() as u32);
+        let (cpu, slots) = (Box::new(cpu::setup()), table::CALLS.len() as u32);
         record(Event::Begin { cpu, calls: table::describe(), slots });
         trace::flush(); // now, in case the program's first crossing brings a student's kernel down
     }
 }
 
-// The way out is recorded on the slow path, so that the fast one needs no test of its own. So both of
-// these ask for work.
+// The return is recorded only from `finish_work`, so both of these ask for work.
 
 pub fn call_begins(user: &UserContext) {
     if !wants(Level::Counts) {
@@ -42,7 +38,7 @@ pub fn call_begins(user: &UserContext) {
     }
     scheduler::request_work();
     if wants(Level::Arguments) {
-        record_entry(user, None, wants(Level::Full));
+        record_entry(user, 0, wants(Level::Full));
     }
     record_stack(user);
     let (number, arguments) = (user.number(), user.arguments());
@@ -58,7 +54,7 @@ pub fn enter_by(user: &UserContext, trap: Trap) {
         scheduler::request_work();
         match seeded::preempted_after() {
             Some(last) => step(user, trap, last),
-            None => record_entry(user, Some(trap), wants(Level::Full)),
+            None => record_entry(user, fault_address(trap), wants(Level::Full)),
         }
         if seeded::is_on() && matches!(trap, Trap::Interrupt(_)) {
             record_stack(user);
@@ -69,7 +65,7 @@ pub fn enter_by(user: &UserContext, trap: Trap) {
 /// `--schedule` or `ringside crash` has stopped the program, after the instruction at `last`.
 pub fn step(user: &UserContext, trap: Trap, last: u64) {
     if wants(Level::Counts) {
-        let mut entry = describe(user, Some(trap), wants(Level::Full));
+        let mut entry = describe(user, fault_address(trap), wants(Level::Full));
         entry.cause = Cause::Step { last };
         entry.seen.memory.extend(look::at_instruction(last).memory);
         record(Event::Enter(entry));
@@ -83,17 +79,20 @@ fn record_stack(user: &UserContext) {
     }
 }
 
-fn record_entry(user: &UserContext, trap: Option<Trap>, with_mappings: bool) {
-    record(Event::Enter(describe(user, trap, with_mappings)));
+fn fault_address(trap: Trap) -> u64 {
+    if let Trap::PageFault { address, .. } = trap { address } else { 0 }
 }
 
-/// `trap` is None for a system call.
-fn describe(user: &UserContext, trap: Option<Trap>, with_mappings: bool) -> Box<Entry> {
-    let mut entry = Box::new(user.describe_entry(trap));
+fn record_entry(user: &UserContext, fault_address: u64, with_mappings: bool) {
+    record(Event::Enter(describe(user, fault_address, with_mappings)));
+}
+
+fn describe(user: &UserContext, fault_address: u64, with_mappings: bool) -> Box<Entry> {
+    let mut entry = Box::new(user.describe_entry(fault_address));
     entry.space = caller::memory().lock().number;
-    entry.seen = match trap {
-        None => look::on_call(user),
-        Some(_) => look::at_instruction(user.pc()),
+    entry.seen = match entry.cause {
+        Cause::Call { .. } => look::on_call(user),
+        _ => look::at_instruction(user.pc()),
     };
     if with_mappings {
         look::at_mappings(&caller::memory());
@@ -101,13 +100,14 @@ fn describe(user: &UserContext, trap: Option<Trap>, with_mappings: bool) -> Box<
     entry
 }
 
-pub fn result(user: &UserContext) {
+pub fn result(thread: &Thread) {
+    let user = thread.user();
     if wants(Level::Counts)
         && let Some(TracedCall { number, arguments, cpu_nanos_at_start }) =
-            scheduler::current().traced_call.take()
+            thread.traced_call.take()
     {
         let nanos = cpu_nanos().saturating_sub(cpu_nanos_at_start);
-        let result = (!scheduler::current().is_dying()).then_some(user.result());
+        let result = (!thread.is_dying()).then_some(user.result());
         let seen = if wants(Level::Arguments) {
             look::on_exit(number, arguments, user.result())
         } else {
@@ -130,9 +130,10 @@ pub fn fault(user: &UserContext) {
 }
 
 /// A signal has killed. At the lowest level nothing has been recorded yet, so tell how it came about.
-pub fn death(user: &UserContext, came_by: Option<&Trap>, info: &SigInfo) {
+pub fn death(thread: &Thread, info: &SigInfo) {
+    let user = thread.user();
     if trace::settings().level == Level::Deaths {
-        record_entry(user, came_by.copied(), true);
+        record_entry(user, thread.fault_address.get(), true);
         if let Some(why) = trace::last_no_page().filter(|_| info.number == SIGBUS) {
             record(Event::NoPage(why));
         }
