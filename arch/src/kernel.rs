@@ -30,6 +30,7 @@ macro_rules! link_kernel {
         }
 
         #[unsafe(no_mangle)]
+        #[inline(always)]
         fn kernel_trap(user: &arch::UserContext, cause: arch::Trap) {
             trap::trap(user, cause)
         }

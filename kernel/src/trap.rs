@@ -18,6 +18,7 @@ static HOST_HAS_SENT: Global<bool> = Global::new(false);
 
 /// arch calls this on the thread's kernel stack, with interrupts off. It has saved the program's registers in `user`,
 /// and when this returns it loads them back from there.
+#[inline(always)] // so that the `match` costs a system call nothing
 pub fn trap(user: &UserContext, cause: Trap) {
     // For tracers and debuggers. Without one, this does nothing and returns false.
     let is_handled = observe::enter(user, cause);

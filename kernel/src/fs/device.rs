@@ -70,7 +70,7 @@ struct Zero;
 
 impl FileOps for Zero {
     fn read(&self, _: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
-        buffer.repeat(|buffer| buffer.put_zeros(64 << 10))
+        buffer.repeat(|buffer| buffer.fill_with_zeros(64 << 10))
     }
 
     fn write(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {

@@ -110,8 +110,8 @@ pub struct Inode {
     /// For a file whose bytes can be mapped.
     pub pages: Option<Rc<PageCache>>,
     pub locks: Locks,
-    /// With a disk, a read or a write may sleep half way, if only for its buffer. So they take turns.
-    pub turns: Option<Box<SleepLock<()>>>,
+    /// With a disk, a read or a write may sleep half way, if only for its buffer. So it holds this lock.
+    pub io_lock: Option<Box<SleepLock<()>>>,
     /// How many `File`s may write it, and how many programs are running from it. One must be 0.
     pub writers: Cell<u32>,
     pub runners: Cell<u32>,
@@ -208,7 +208,7 @@ impl Inode {
             device: (0, 0),
             pages: None,
             locks: Locks::default(),
-            turns: (HAS_A_DISK.get() && matches!(mode & S_IFMT, S_IFREG | S_IFDIR))
+            io_lock: (HAS_A_DISK.get() && matches!(mode & S_IFMT, S_IFREG | S_IFDIR))
                 .then(Box::default),
             writers: Cell::new(0),
             was_opened_to_write: Cell::new(false),
@@ -223,8 +223,9 @@ impl Inode {
         self.mode.get() & S_IFMT == kind
     }
 
-    pub fn take_turn(&self) -> Option<Guard<'_, ()>> {
-        self.turns.as_ref().map(|turns| turns.lock())
+    /// Keeps out other reads and writes until the guard is dropped. Most inodes need no lock, and have none.
+    pub fn lock_io(&self) -> Option<Guard<'_, ()>> {
+        self.io_lock.as_ref().map(|lock| lock.lock())
     }
 
     pub fn size(&self) -> u64 {

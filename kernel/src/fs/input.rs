@@ -53,7 +53,7 @@ pub fn read(buffer: &mut UserBuffer) -> Result<(), Errno> {
     let (count, before) = (BYTES.lock().len().min(buffer.remaining()), buffer.done());
     let bytes: Vec<u8> = BYTES.lock().make_contiguous()[..count].to_vec();
     BYTES.lock().drain(..count);
-    let outcome = buffer.put(&bytes);
+    let outcome = buffer.copy_out(&bytes);
     bytes[buffer.done() - before..].iter().rev().for_each(|byte| BYTES.lock().push_front(*byte));
     outcome
 }

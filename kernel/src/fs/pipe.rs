@@ -208,7 +208,7 @@ fn take(pages: &mut VecDeque<Page>, buffer: &mut UserBuffer) -> Result<(), Errno
         // If the copy fails, this page's bytes stay in the pipe for a better pointer.
         let before = buffer.done();
         buffer
-            .put_from_frame(&page.frame, page.start, page.end - page.start)
+            .copy_out_of_frame(&page.frame, page.start, page.end - page.start)
             .inspect_err(|_| buffer.end_at(before))?;
         page.start += buffer.done() - before;
         if let Some(empty) = pages.pop_front_if(|page| page.start == page.end)
@@ -226,7 +226,7 @@ fn put(pages: &mut VecDeque<Page>, most: usize, buffer: &mut UserBuffer) -> Resu
     let fits = |last: &&mut Page| before == 0 && odd_bytes > 0 && last.end + odd_bytes <= PAGE;
     if let Some(last) = pages.back_mut().filter(fits) {
         buffer
-            .get_into_frame(&last.frame, last.end, odd_bytes)
+            .copy_in_to_frame(&last.frame, last.end, odd_bytes)
             .inspect_err(|_| buffer.end_at(before))?;
         last.end += odd_bytes;
     } else if pages.len() < most {
@@ -234,7 +234,7 @@ fn put(pages: &mut VecDeque<Page>, most: usize, buffer: &mut UserBuffer) -> Resu
             heap::check_room(most * size_of::<Page>())?;
         }
         let frame = new_frame()?;
-        buffer.get_into_frame(&frame, 0, PAGE).inspect_err(|_| buffer.end_at(before))?;
+        buffer.copy_in_to_frame(&frame, 0, PAGE).inspect_err(|_| buffer.end_at(before))?;
         pages.push_back(Page { frame, start: 0, end: buffer.done() - before });
     } else {
         return Err(EAGAIN);

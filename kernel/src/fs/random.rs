@@ -34,14 +34,14 @@ pub fn bytes<const COUNT: usize>() -> [u8; COUNT] {
 
 /// Linux promises that no signal cuts 256 bytes short.
 pub fn fill(buffer: &mut UserBuffer) -> Result<(), Errno> {
-    buffer.repeat(|buffer| buffer.put(&bytes::<256>()))
+    buffer.repeat(|buffer| buffer.copy_out(&bytes::<256>()))
 }
 
 /// Mixes a program's bytes into the seed.
 pub fn stir(buffer: &mut UserBuffer) -> Result<(), Errno> {
     buffer.repeat(|buffer| {
         let (mut given, mut seed) = ([0; 256], bytes::<32>());
-        buffer.get(&mut given)?;
+        buffer.copy_in(&mut given)?;
         (0..).zip(given).for_each(|(at, byte): (usize, u8)| seed[at % 32] ^= byte);
         init(seed);
         Ok(())

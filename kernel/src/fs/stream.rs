@@ -110,7 +110,7 @@ impl FileOps for Stream {
             // Even with no memory to spare, a program must be able to say so.
             let most = heap::check_room(MAX_PAYLOAD).map_or(PAGE_SIZE as usize, |()| MAX_PAYLOAD);
             let (mut bytes, before) = (vec![0; buffer.remaining().min(most)], buffer.done());
-            let outcome = buffer.get(&mut bytes);
+            let outcome = buffer.copy_in(&mut bytes);
             self.send(&bytes[..buffer.done() - before]);
             outcome?;
         }

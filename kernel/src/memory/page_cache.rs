@@ -221,8 +221,8 @@ impl PageCache {
         while buffer.remaining() > 0 {
             let (index, start, room) = locate(offset + buffer.done() as u64);
             match self.page_to_read(index)? {
-                Some(frame) => buffer.put_from_frame(&frame, start, room)?,
-                None => buffer.put_zeros(room).map(|()| host::show_life())?,
+                Some(frame) => buffer.copy_out_of_frame(&frame, start, room)?,
+                None => buffer.fill_with_zeros(room).map(|()| host::show_life())?,
             }
         }
         Ok(())
@@ -231,7 +231,7 @@ impl PageCache {
     pub fn write(&self, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
         while buffer.remaining() > 0 {
             let (index, start, room) = locate(offset + buffer.done() as u64);
-            let copied = buffer.get_into_frame(&self.page(index)?, start, room);
+            let copied = buffer.copy_in_to_frame(&self.page(index)?, start, room);
             if buffer.done() > 0 {
                 self.size.set(self.size().max(offset + buffer.done() as u64));
             }

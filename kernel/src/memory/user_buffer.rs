@@ -1,5 +1,5 @@
-//! The program's side of a read or a write: one piece of memory, or several for readv and writev.
-//! It counts what has been moved, since a call that fails part-way reports that count.
+//! The program's buffer in a read or a write: one piece of memory, or several for readv and writev.
+//! It counts the bytes that have been copied, since a call that fails part-way returns that count.
 
 use abi::errno::{EFAULT, Errno};
 use arch::frames::Frame;
@@ -10,10 +10,10 @@ use crate::{host, sched};
 
 /// The most that Linux moves in one call.
 const MAX_TRANSFER: usize = 0x7fff_f000;
-/// A long transfer shows life after each so many bytes.
+/// After each so many bytes, a long transfer tells the host that the kernel has not hung.
 const STRIDE: usize = 256 << 10;
 
-/// One piece.
+/// One piece, as C's `struct iovec`.
 #[repr(C)]
 #[derive(FromBytes, IntoBytes)]
 pub struct Iovec {
@@ -22,29 +22,36 @@ pub struct Iovec {
 }
 
 pub struct UserBuffer<'a> {
-    size: usize,
+    /// How many bytes have been copied, and how many are left.
     done: usize,
-    /// Byte `done` is at `base + done`, for as long as that is below `piece_end`.
-    base: UserPtr,
-    piece_end: usize,
+    remaining: usize,
+    /// The address of the next byte, and how much is left of the piece that it is in.
+    next: UserPtr,
+    left_in_piece: usize,
     later_pieces: &'a [Iovec],
 }
 
 impl UserBuffer<'_> {
-    /// Checks only the range. Whether the memory exists comes out if and when it is used.
+    /// Checks only that the range is below the kernel. If it is not mapped, a copy finds that out.
     pub fn new(start: UserPtr, size: usize) -> Result<UserBuffer<'static>, Errno> {
         start.check(size)?;
-        let size = size.min(MAX_TRANSFER);
-        Ok(UserBuffer { size, done: 0, base: start, piece_end: size, later_pieces: &[] })
+        let remaining = size.min(MAX_TRANSFER);
+        Ok(UserBuffer { done: 0, remaining, next: start, left_in_piece: size, later_pieces: &[] })
     }
 
     pub fn of_pieces(pieces: &[Iovec]) -> Result<UserBuffer<'_>, Errno> {
-        let mut size = 0;
+        let mut remaining = 0;
         for piece in pieces {
             UserPtr(piece.address).check(piece.length as usize)?;
-            size = MAX_TRANSFER.min(size + piece.length as usize);
+            remaining = MAX_TRANSFER.min(remaining + piece.length as usize);
         }
-        Ok(UserBuffer { size, done: 0, base: UserPtr(0), piece_end: 0, later_pieces: pieces })
+        Ok(UserBuffer {
+            done: 0,
+            remaining,
+            next: UserPtr(0),
+            left_in_piece: 0,
+            later_pieces: pieces,
+        })
     }
 
     pub fn done(&self) -> usize {
@@ -52,110 +59,115 @@ impl UserBuffer<'_> {
     }
 
     pub fn remaining(&self) -> usize {
-        self.size - self.done
+        self.remaining
     }
 
-    /// Moves no more than `count` further bytes.
-    pub fn limit(&mut self, count: u64) {
-        self.size = self.done + self.remaining().min(count as usize);
-    }
-
-    /// Sets what the call will report, when that is not what was copied. Nothing more is moved.
-    pub fn end_at(&mut self, done: usize) {
-        (self.done, self.size, self.piece_end) = (done, done, done);
-    }
-
-    /// What read or write returns: an error only if nothing at all was moved.
+    /// What read or write returns: the count, or an error if nothing at all was copied.
     pub fn result(&self, outcome: Result<(), Errno>) -> Result<u64, Errno> {
-        if self.done == 0 {
-            outcome?;
+        match outcome {
+            Err(errno) if self.done == 0 => Err(errno),
+            _ => Ok(self.done as u64),
         }
-        Ok(self.done as u64)
+    }
+
+    /// Copies from the program until `bytes` is full or the buffer ends. The other three work likewise.
+    pub fn copy_in(&mut self, bytes: &mut [u8]) -> Result<(), Errno> {
+        let mut at = 0;
+        while at < bytes.len() && self.remaining > 0 {
+            let count = self.fit_in_piece(bytes.len() - at);
+            let copied = uaccess::copy_from_user(&mut bytes[at..at + count], self.next);
+            self.advance(copied, count)?;
+            at += count;
+        }
+        Ok(())
+    }
+
+    pub fn copy_out(&mut self, bytes: &[u8]) -> Result<(), Errno> {
+        let mut at = 0;
+        while at < bytes.len() && self.remaining > 0 {
+            let count = self.fit_in_piece(bytes.len() - at);
+            self.advance(uaccess::copy_to_user(self.next, &bytes[at..at + count]), count)?;
+            at += count;
+        }
+        Ok(())
+    }
+
+    pub fn copy_in_to_frame(
+        &mut self,
+        frame: &Frame,
+        mut at: usize,
+        size: usize,
+    ) -> Result<(), Errno> {
+        let end = at + size;
+        while at < end && self.remaining > 0 {
+            let count = self.fit_in_piece(end - at);
+            self.advance(uaccess::copy_frame_from_user(frame, at, self.next, count), count)?;
+            at += count;
+        }
+        Ok(())
+    }
+
+    pub fn copy_out_of_frame(
+        &mut self,
+        frame: &Frame,
+        mut at: usize,
+        size: usize,
+    ) -> Result<(), Errno> {
+        let end = at + size;
+        while at < end && self.remaining > 0 {
+            let count = self.fit_in_piece(end - at);
+            self.advance(uaccess::copy_frame_to_user(self.next, frame, at, count), count)?;
+            at += count;
+        }
+        Ok(())
     }
 
     /// It may stop early, at the end of a piece.
-    pub fn put_zeros(&mut self, count: usize) -> Result<(), Errno> {
-        self.step(count, uaccess::zero_user)
+    pub fn fill_with_zeros(&mut self, size: usize) -> Result<(), Errno> {
+        let count = self.fit_in_piece(size);
+        self.advance(uaccess::zero_user(self.next, count), count)
     }
 
-    // Each of these moves as much as fits.
-
-    pub fn put(&mut self, bytes: &[u8]) -> Result<(), Errno> {
-        self.transfer(bytes.len(), |to, at, count| {
-            uaccess::copy_to_user(to, &bytes[at..at + count])
-        })
+    /// How many of `wanted` bytes one copy can move. If the piece is used up, this first goes on to the next.
+    fn fit_in_piece(&mut self, wanted: usize) -> usize {
+        if self.left_in_piece == 0
+            && let Some(piece) = self.later_pieces.split_off_first()
+        {
+            self.next = UserPtr(piece.address);
+            self.left_in_piece = piece.length as usize;
+        }
+        wanted.min(self.left_in_piece).min(self.remaining)
     }
 
-    pub fn put_from_frame(
-        &mut self,
-        frame: &Frame,
-        offset: usize,
-        count: usize,
-    ) -> Result<(), Errno> {
-        self.transfer(count, |to, at, count| {
-            uaccess::copy_frame_to_user(to, frame, offset + at, count)
-        })
+    /// A copy that stops short has come to a bad address.
+    fn advance(&mut self, copied: usize, wanted: usize) -> Result<(), Errno> {
+        if self.done % STRIDE + copied >= STRIDE {
+            host::show_life();
+        }
+        self.done += copied;
+        self.remaining -= copied;
+        self.next = self.next.plus(copied);
+        self.left_in_piece -= copied;
+        if copied < wanted { Err(EFAULT) } else { Ok(()) }
     }
 
-    pub fn get(&mut self, bytes: &mut [u8]) -> Result<(), Errno> {
-        self.transfer(bytes.len(), |from, at, count| {
-            uaccess::copy_from_user(&mut bytes[at..at + count], from)
-        })
+    /// Lets no more than `count` further bytes be copied.
+    pub fn limit(&mut self, count: u64) {
+        self.remaining = self.remaining.min(count as usize);
     }
 
-    pub fn get_into_frame(
-        &mut self,
-        frame: &Frame,
-        offset: usize,
-        count: usize,
-    ) -> Result<(), Errno> {
-        self.transfer(count, |from, at, count| {
-            uaccess::copy_frame_from_user(frame, offset + at, from, count)
-        })
+    /// Sets the count that the call will return, when that is not what was copied. Nothing more is copied.
+    pub fn end_at(&mut self, done: usize) {
+        self.done = done;
+        self.remaining = 0;
     }
 
-    /// For a device that never runs dry, where only a signal can end a long call early. `step` moves
-    /// some bytes.
+    /// For a device that never runs dry, where only a signal can end a long call early. `step` copies some bytes.
     pub fn repeat(&mut self, step: fn(&mut UserBuffer) -> Result<(), Errno>) -> Result<(), Errno> {
         step(self)?;
-        while self.remaining() > 0 && sched::let_others_run().is_ok() {
+        while self.remaining > 0 && sched::let_others_run().is_ok() {
             step(self)?;
         }
         Ok(())
-    }
-
-    /// Calls `copy(user address, bytes so far, count)` for each piece.
-    fn transfer(
-        &mut self,
-        wanted: usize,
-        mut copy: impl FnMut(UserPtr, usize, usize) -> usize,
-    ) -> Result<(), Errno> {
-        let (start, end) = (self.done, self.done + wanted.min(self.remaining()));
-        while self.done < end {
-            let at = self.done - start;
-            self.step(end - self.done, |address, count| copy(address, at, count))?;
-        }
-        if start / STRIDE != end / STRIDE {
-            host::show_life();
-        }
-        Ok(())
-    }
-
-    /// Moves what fits in one piece.
-    fn step(
-        &mut self,
-        wanted: usize,
-        copy: impl FnOnce(UserPtr, usize) -> usize,
-    ) -> Result<(), Errno> {
-        if self.done == self.piece_end
-            && let Some(piece) = self.later_pieces.split_off_first()
-        {
-            self.base = UserPtr(piece.address.wrapping_sub(self.done as u64));
-            self.piece_end += piece.length as usize;
-        }
-        let count = wanted.min(self.piece_end.min(self.size) - self.done);
-        let copied = copy(self.base.plus(self.done), count);
-        self.done += copied;
-        if copied < count { Err(EFAULT) } else { Ok(()) }
     }
 }

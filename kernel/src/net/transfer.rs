@@ -27,7 +27,7 @@ pub struct Received {
 fn copy_in(buffer: &mut UserBuffer, count: usize) -> Result<Vec<u8>, Errno> {
     heap::check_room(count)?;
     let (mut bytes, before) = (vec![0; count], buffer.done());
-    buffer.get(&mut bytes).inspect_err(|_| buffer.end_at(before))?;
+    buffer.copy_in(&mut bytes).inspect_err(|_| buffer.end_at(before))?;
     Ok(bytes)
 }
 
@@ -241,7 +241,7 @@ impl Socket {
                 .map(|it| (it.bytes.clone(), it.taken, it.from.clone()));
             let Some((bytes, taken, from)) = next else { return Ok(received) };
             let before = buffer.done();
-            let copied = buffer.put(&bytes[taken..]).inspect_err(|_| buffer.end_at(before));
+            let copied = buffer.copy_out(&bytes[taken..]).inspect_err(|_| buffer.end_at(before));
             let count = if from.is_some() {
                 bytes.len()
             } else {

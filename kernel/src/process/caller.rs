@@ -22,17 +22,17 @@ pub fn memory() -> Memory {
     current().process.memory()
 }
 
-/// O_PATH opens a file only to name it, so most calls refuse that.
+/// The open file that a descriptor stands for. O_PATH opens a file only to name it, so most calls refuse such a file.
 pub fn file(fd: i32) -> Result<Rc<File>, Errno> {
-    file_if(fd, |file| !file.has(O_PATH))
+    let file = file_even_path(fd)?;
+    if file.has(O_PATH) { Err(EBADF) } else { Ok(file) }
 }
 
 pub fn file_even_path(fd: i32) -> Result<Rc<File>, Errno> {
-    file_if(fd, |_| true)
-}
-
-pub fn file_if(fd: i32, is_fit: impl FnOnce(&File) -> bool) -> Result<Rc<File>, Errno> {
-    current().process.files.lock().get(fd).filter(|file| is_fit(file)).cloned().ok_or(EBADF)
+    match current().process.files.lock().get(fd) {
+        Some(file) => Ok(file.clone()),
+        None => Err(EBADF),
+    }
 }
 
 /// The soft limit, which is the one that applies.

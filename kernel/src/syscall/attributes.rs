@@ -117,12 +117,12 @@ pub fn sys_ftruncate(fd: i32, size: i64) -> SysResult {
 
 pub fn change_size(name: &Name, size: u64) -> SysResult {
     name.inode.check_flags(FS_APPEND_FL)?;
-    let _turn = name.inode.take_turn();
+    let _guard = name.inode.lock_io();
     set_size(name, size)
 }
 
 pub fn grow_to(name: &Name, size: u64) -> SysResult {
-    let _turn = name.inode.take_turn();
+    let _guard = name.inode.lock_io();
     if size > name.inode.size() { set_size(name, size) } else { Ok(0) }
 }
 

@@ -15,6 +15,7 @@ pub mod signal;
 pub mod status;
 pub mod time;
 pub mod timespec;
+pub mod vectored;
 
 use abi::errno::Errno;
 

@@ -113,7 +113,7 @@ pub fn sys_getdents64(fd: i32, buffer: UserPtr, size: u32) -> SysResult {
     if !file.has(O_NOATIME) {
         file.inode.mark_accessed();
     }
-    let (_turn, mut filled) = (file.inode.take_turn(), 0);
+    let (_guard, mut filled) = (file.inode.lock_io(), 0);
     loop {
         let DirEntry { position, name, number, mode } =
             match directory::next_entry(&file.name, file.offset.get()) {

@@ -6,7 +6,7 @@ use core::mem::offset_of;
 use linux_raw_sys::general::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::{SysResult, descriptor, io, open, status};
+use super::{SysResult, descriptor, io, open, status, vectored};
 use crate::process::{caller, current};
 use alloc::vec::Vec;
 
@@ -102,7 +102,7 @@ impl Ring {
                 (Ok(fd), 1) => io::sys_write(fd, UserPtr(b), c as usize),
                 (Ok(fd), 3) => descriptor::sys_close(fd),
                 (Ok(fd), 5) => status::sys_fstat(fd, UserPtr(b)),
-                (Ok(fd), 17) => io::sys_pread64(fd, UserPtr(b), c as usize, d as i64),
+                (Ok(fd), 17) => vectored::sys_pread64(fd, UserPtr(b), c as usize, d as i64),
                 (Ok(fd), 257) => open::sys_openat(fd, UserPtr(b), c as u32, d as u32),
                 _ => Err(ENOSYS),
             };

@@ -44,7 +44,7 @@ fn call(number: u32, [a, b, c, d, ..]: [u64; 6]) -> SysResult {
     match number {
         __NR_read => io::sys_read(fd, pointer, count),
         __NR_write => io::sys_write(fd, pointer, count),
-        __NR_pread64 => io::sys_pread64(fd, pointer, count, d as i64),
+        __NR_pread64 => vectored::sys_pread64(fd, pointer, count, d as i64),
         __NR_fstat => status::sys_fstat(fd, pointer),
         __NR_close => descriptor::sys_close(fd),
         __NR_openat => open::sys_openat(fd, pointer, c as u32, d as u32),

@@ -53,7 +53,7 @@ fn write_pages(inode: &Inode, offset: u64, buffer: &mut UserBuffer) -> Result<()
     while buffer.remaining() > 0 {
         let (before, at) = (buffer.done(), offset + buffer.done() as u64);
         let room = bytes.len().min((PAGE_SIZE - at % PAGE_SIZE) as usize);
-        let copied = buffer.get(&mut bytes[..room]);
+        let copied = buffer.copy_in(&mut bytes[..room]);
         let count = buffer.done() - before;
         let written = if count > 0 { write(inode, at, &bytes[..count]) } else { Ok(0) };
         if written != Ok(count) {
@@ -163,7 +163,7 @@ impl Store for Contents {
 
     fn punch_hole(&self, bytes: Range<u64>) -> Result<(), Errno> {
         let inode = self.inode()?;
-        let (_turn, pages) = (inode.take_turn(), pages_of(&inode)?);
+        let (_guard, pages) = (inode.lock_io(), pages_of(&inode)?);
         let bytes = bytes.start..bytes.end.min(pages.size().next_multiple_of(PAGE_SIZE));
         if bytes.is_empty() {
             return Ok(());

@@ -238,7 +238,7 @@ impl FileOps for OpenMemory {
             if bytes.is_empty() {
                 return Err(EIO);
             }
-            buffer.put(&bytes)?;
+            buffer.copy_out(&bytes)?;
         }
         Ok(())
     }
@@ -246,7 +246,7 @@ impl FileOps for OpenMemory {
     fn write(&self, _: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
         while let Some(memory) = self.0.upgrade().filter(|_| buffer.remaining() > 0) {
             let (before, mut bytes) = (buffer.done(), vec![0; buffer.remaining().min(4096)]);
-            buffer.get(&mut bytes).inspect_err(|_| buffer.end_at(before))?;
+            buffer.copy_in(&mut bytes).inspect_err(|_| buffer.end_at(before))?;
             let count = memory::poke(&memory, offset + before as u64, &bytes);
             if count < bytes.len() {
                 buffer.end_at(before + count);
@@ -270,7 +270,7 @@ impl FileOps for OpenNode {
             text = Rc::new(self.node.text()?);
             *self.snapshot.lock() = text.clone();
         }
-        buffer.put(text.get(offset as usize..).unwrap_or_default())
+        buffer.copy_out(text.get(offset as usize..).unwrap_or_default())
     }
 
     /// Only a thread's name can be written, and only from its own process.
@@ -281,7 +281,7 @@ impl FileOps for OpenNode {
         };
         let (thread, mut name, count) =
             (find_thread(id).filter(is_own_name).ok_or(EINVAL)?, [0; 15], buffer.remaining());
-        buffer.get(&mut name)?;
+        buffer.copy_in(&mut name)?;
         thread.rename(&name);
         buffer.end_at(count);
         Ok(())

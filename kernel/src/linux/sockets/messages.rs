@@ -13,7 +13,8 @@ use crate::memory::{Iovec, UserBuffer};
 use crate::net::{Address, InFlight, Kind, OpenSocket, Received, piece_size};
 use crate::process::caller;
 use crate::signal;
-use crate::syscall::{SysResult, io::read_pieces};
+use crate::syscall::SysResult;
+use crate::syscall::vectored::{read_pieces, readable, writable};
 
 const MOST_FILES: usize = 253;
 const MOST_CONTROL: u64 = 20 << 10;
@@ -210,8 +211,8 @@ pub fn sys_sendfile(to: i32, from: i32, offset: UserPtr, count: usize) -> SysRes
     let start: Option<i64> = offset.read_if_given()?;
     // Linux writes it back whatever else happens.
     offset.write_if_given(&start.unwrap_or(0))?;
-    let source = caller::file_if(from, |file| file.can_read)?;
-    let file = caller::file_if(to, |file| file.can_write)?;
+    let source = readable(caller::file(from)?)?;
+    let file = writable(caller::file(to)?)?;
     let socket =
         &file.as_kind::<OpenSocket>().filter(|open| open.0.kind == Kind::Stream).ok_or(EINVAL)?.0;
     let pages = source.inode.pages.as_ref().filter(|_| (count as i64) >= 0).ok_or(EINVAL)?;

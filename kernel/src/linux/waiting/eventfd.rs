@@ -35,13 +35,13 @@ impl FileOps for Counter {
         let taken = if self.is_semaphore { 1 } else { self.count.get() };
         self.count.set(self.count.get() - taken);
         self.changed.wake(POLLOUT);
-        buffer.put(&taken.to_le_bytes()).inspect_err(|_| buffer.end_at(0))
+        buffer.copy_out(&taken.to_le_bytes()).inspect_err(|_| buffer.end_at(0))
     }
 
     fn write(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
         let mut add = || {
             let mut bytes = [0; 8];
-            buffer.get(&mut bytes)?;
+            buffer.copy_in(&mut bytes)?;
             let more = u64::from_le_bytes(bytes);
             if buffer.done() < 8 || more == u64::MAX {
                 return Err(EINVAL);

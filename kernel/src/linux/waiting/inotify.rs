@@ -173,7 +173,7 @@ impl FileOps for Inotify {
             let next =
                 self.0.records.lock().pop_front_if(|record| record.len() <= buffer.remaining());
             match next {
-                Some(record) => buffer.put(&record).inspect_err(|_| buffer.end_at(0))?,
+                Some(record) => buffer.copy_out(&record).inspect_err(|_| buffer.end_at(0))?,
                 None if buffer.done() == 0 => return Err(EINVAL),
                 None => return Ok(()),
             }

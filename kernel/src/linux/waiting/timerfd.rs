@@ -104,7 +104,7 @@ impl FileOps for TimerFile {
         loop {
             if let (count @ 1.., next) = self.beats() {
                 self.set(next);
-                return buffer.put(&count.to_le_bytes()).inspect_err(|_| buffer.end_at(0));
+                return buffer.copy_out(&count.to_le_bytes()).inspect_err(|_| buffer.end_at(0));
             }
             file.wait(&self.rang)?;
         }

@@ -6,7 +6,7 @@ use core::mem::offset_of;
 use linux_raw_sys::general::*;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::{SysResult, descriptor, io, open, status};
+use super::{SysResult, descriptor, io, open, status, vectored};
 use crate::process::current;
 
 /// Each counts up for ever, and wraps. Counter `n` names slot `n % size`.
