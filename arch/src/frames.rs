@@ -116,8 +116,8 @@ impl Piece {
 }
 
 impl Frame {
-    /// Still holds what its last owner left, so the kernel can't ask for one.
-    pub(crate) fn dirty() -> Result<Frame, Errno> {
+    /// It still holds what its last user left there, so a program may be shown only the bytes that have been written since.
+    pub fn dirty() -> Result<Frame, Errno> {
         Ok(Frame::adopt(FREE.lock().take().ok_or(ENOMEM)?))
     }
 

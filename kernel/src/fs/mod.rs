@@ -8,6 +8,7 @@ pub mod directory;
 pub mod disk;
 pub mod events;
 pub mod ext3;
+mod fifo;
 mod file;
 mod inode;
 pub mod input;

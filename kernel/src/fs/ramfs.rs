@@ -6,7 +6,7 @@ use arch::{heap, sync::Lock, uaccess::UserPtr};
 use linux_raw_sys::{general::*, ioctl::FIONREAD};
 
 use super::events::announce;
-use super::{DirEntry, File, FileOps, Inode, InodeOps, Link, NewFile, User, Volume, pipe};
+use super::{DirEntry, File, FileOps, Inode, InodeOps, Link, NewFile, User, Volume, fifo};
 use crate::memory::{PageCache, UserBuffer};
 
 pub static VOLUME: Volume = Volume::new(1, TMPFS_MAGIC);
@@ -26,7 +26,7 @@ pub fn new_inode(NewFile { mode, owner, text }: NewFile) -> Rc<Inode> {
         S_IFDIR => directory(),
         S_IFSOCK => Box::new(Unopenable),
         S_IFLNK => Box::new(Symlink(text.to_vec())),
-        S_IFIFO => pipe::named(),
+        S_IFIFO => fifo::new(),
         _ => Box::new(Regular),
     };
     let pages = (mode & S_IFMT == S_IFREG).then(Rc::default);

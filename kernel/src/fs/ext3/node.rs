@@ -10,7 +10,7 @@ use linux_raw_sys::general::*;
 
 use super::{FileSystem, change, commit, damaged, file, look};
 use crate::fs::file::Listing;
-use crate::fs::{DirEntry, FileOps, Inode, InodeOps, Link, NewFile, Room, Volume, pipe};
+use crate::fs::{DirEntry, FileOps, Inode, InodeOps, Link, NewFile, Room, Volume, fifo};
 use crate::memory::PageCache;
 
 pub(super) static VOLUME: Volume = Volume::new(7, EXT3_SUPER_MAGIC);
@@ -230,7 +230,7 @@ impl FileSystem {
             (kind == S_IFREG).then(|| self.dirty.get(&number).cloned().unwrap_or_else(new_pages));
         let inode = Rc::new_cyclic(|me| {
             let (size, sectors, is_in_changed) = Default::default();
-            let pipe = (kind == S_IFIFO).then(pipe::named);
+            let pipe = (kind == S_IFIFO).then(fifo::new);
             let node = Node { number, kind, me: me.clone(), size, sectors, is_in_changed, pipe };
             let inode =
                 Inode::new(&VOLUME, on_disk.mode as u32, self.owner_of(&on_disk), Box::new(node));
