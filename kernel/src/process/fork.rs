@@ -9,9 +9,9 @@ use linux_raw_sys::general::*;
 
 use super::limits::{self, Limits};
 use super::signal_state::{ProcessSignals, ThreadSignals};
-use super::{Credentials, INIT, Pid, Process, Settings, Thread, current, registry};
-use crate::fs;
-use crate::memory::{AddressSpace, evict};
+use super::{Credentials, FdTable, INIT, Pid, Process, Settings, Thread, current, registry};
+use crate::fs::{self, Name};
+use crate::memory::{AddressSpace, Memory, evict};
 use crate::sched::{WaitQueue, scheduler};
 
 /// The records of a process and its thread, with the vector registers and the signal actions.
@@ -19,34 +19,10 @@ const BYTES_PER_PROCESS: usize = 8 << 10;
 
 /// Process 1, which will run `start`.
 pub fn first_thread(start: fn()) -> Result<Rc<Thread>, Errno> {
-    let process = Rc::new(Process {
-        pid: INIT,
-        parent: Cell::new(0),
-        group: Cell::new(INIT),
-        session: Cell::new(INIT),
-        credentials: Cell::new(Credentials::of_user(0)),
-        limits: Limits::initial(),
-        settings: Cell::new(Settings::INITIAL),
-        started_at: 0,
-        space: Lock::new(Some(AddressSpace::empty()?)),
-        files: Rc::default(),
-        directory: Rc::new(Lock::new(fs::root())),
-        umask: Rc::new(Cell::new(0o022)),
-        executable: Lock::default(),
-        signals: ProcessSignals::default(),
-        threads: Lock::default(),
-        children: Lock::default(),
-        has_executed: Cell::new(false),
-        last_name: Cell::default(),
-        exit_status: Cell::new(None),
-        is_killed: Cell::new(false),
-        news: Cell::new(None),
-        child_has_news: WaitQueue::new(),
-        exit_holds: Cell::new(1),
-        vfork_parent: Lock::default(),
-        ended_threads_usage: Lock::default(),
-        children_usage: Lock::default(),
-    });
+    let (directory, umask) = (Rc::new(Lock::new(fs::root())), Rc::new(Cell::new(0o022)));
+    let (memory, files, signals) =
+        (AddressSpace::empty()?, Rc::default(), ProcessSignals::default());
+    let process = Rc::new(blank_process(INIT, memory, files, directory, umask, signals));
     registry::add_process(&process);
     let context = Context::new(&UserContext::new(0, 0), None, start)?;
     let thread = add_thread(INIT, process, context, ThreadSignals::default());
@@ -104,35 +80,19 @@ pub fn new_process(context: Rc<Context>, flags: u32) -> Result<Rc<Thread>, Errno
         };
     let settings =
         Settings { exit_signal, death_signal: 0, parent_thread, is_subreaper: false, ..inherited };
+    let signals = maker.signals.fork(shares(CLONE_SIGHAND));
 
-    let child = Rc::new(Process {
-        pid: registry::next_pid(),
-        parent: Cell::new(parent.pid),
-        group: maker.group.clone(),
-        session: maker.session.clone(),
-        credentials: maker.credentials.clone(),
-        limits: maker.limits.clone(),
-        settings: Cell::new(settings),
-        started_at: clock::now(),
-        space: Lock::new(Some(memory)),
-        files,
-        directory,
-        umask,
-        executable: Lock::new(maker.executable.lock().clone()),
-        signals: maker.signals.fork(shares(CLONE_SIGHAND)),
-        threads: Lock::default(),
-        children: Lock::default(),
-        has_executed: Cell::new(false),
-        last_name: Cell::default(),
-        exit_status: Cell::new(None),
-        is_killed: Cell::new(false),
-        news: Cell::new(None),
-        child_has_news: WaitQueue::new(),
-        exit_holds: Cell::new(1),
-        vfork_parent: Lock::default(),
-        ended_threads_usage: Lock::default(),
-        children_usage: Lock::default(),
-    });
+    let mut child = blank_process(registry::next_pid(), memory, files, directory, umask, signals);
+    child.parent.set(parent.pid);
+    child.group.set(maker.group.get());
+    child.session.set(maker.session.get());
+    child.credentials.set(maker.credentials.get());
+    child.limits = maker.limits.clone();
+    child.settings.set(settings);
+    child.started_at = clock::now();
+    *child.executable.lock() = maker.executable.lock().clone();
+
+    let child = Rc::new(child);
     registry::add_process(&child);
     parent.children.lock().insert(child.pid, child.clone());
     Ok(make_ready(add_thread(child.pid, child, context, me.signals.fork(true))))
@@ -146,6 +106,45 @@ pub fn new_thread(context: Rc<Context>) -> Rc<Thread> {
         context,
         me.signals.fork(false),
     ))
+}
+
+/// The parameters are what clone can share. The rest is as process 1 has it.
+fn blank_process(
+    pid: Pid,
+    memory: Memory,
+    files: Rc<Lock<FdTable>>,
+    directory: Rc<Lock<Rc<Name>>>,
+    umask: Rc<Cell<u32>>,
+    signals: ProcessSignals,
+) -> Process {
+    Process {
+        pid,
+        parent: Cell::new(0),
+        group: Cell::new(pid),
+        session: Cell::new(pid),
+        credentials: Cell::new(Credentials::of_user(0)),
+        limits: Limits::initial(),
+        settings: Cell::new(Settings::INITIAL),
+        started_at: 0,
+        threads: Lock::default(),
+        children: Lock::default(),
+        space: Lock::new(Some(memory)),
+        files,
+        directory,
+        umask,
+        executable: Lock::default(),
+        has_executed: Cell::new(false),
+        last_name: Cell::default(),
+        signals,
+        exit_status: Cell::new(None),
+        is_killed: Cell::new(false),
+        news: Cell::new(None),
+        child_has_news: WaitQueue::new(),
+        exit_holds: Cell::new(1),
+        vfork_parent: Lock::default(),
+        ended_threads_usage: Lock::default(),
+        children_usage: Lock::default(),
+    }
 }
 
 fn add_thread(
