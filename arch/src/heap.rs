@@ -8,7 +8,7 @@ use abi::PAGE_SIZE;
 use abi::errno::{ENOMEM, Errno};
 use alloc::vec::Vec;
 use core::alloc::{GlobalAlloc, Layout};
-use core::ptr::{NonNull, null_mut};
+use core::ptr::NonNull;
 use talc::{TalcCell, source::Manual};
 
 use crate::{frames, machine::direct, sync::Global};
@@ -89,52 +89,25 @@ pub fn give_back_room<T>(list: &mut Vec<T>) {
     }
 }
 
-/// Blocks that have just been freed, by size. Most are soon wanted again, and talc takes a hundred
-/// instructions to find or to merge one.
-static SPARES: [Spares; 32] =
-    [const { Spares { blocks: [const { Global::new(null_mut()) }; 8], count: Global::new(0) } }; _];
-
-struct Spares {
-    blocks: [Global<*mut u8>; 8],
-    count: Global<usize>,
+/// What talc takes for a block: it adds a tag, and rounds up.
+fn footprint(layout: Layout) -> usize {
+    (layout.size() + 8).next_multiple_of(32)
 }
 
-/// All that a block has room for, so that any of one size will do for any other. talc adds a tag of 8 bytes.
-fn rounded(layout: Layout) -> Layout {
-    Layout::from_size_align((layout.size() + 8).next_multiple_of(32) - 8, layout.align().max(8))
-        .unwrap_or(layout)
-}
-
-fn spares_for(layout: Layout) -> Option<&'static Spares> {
-    SPARES.get(layout.size() / 32).filter(|_| layout.align() == 8)
-}
-
-// SAFETY: every block comes from talc, with the same rounded layout, and has one owner at a time.
+// SAFETY: talc does the work. This only counts.
 unsafe impl GlobalAlloc for Heap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let layout = rounded(layout);
-        if let Some(spares) = spares_for(layout).filter(|spares| spares.count.get() > 0) {
-            spares.count.update(|count| count - 1);
-            return spares.blocks[spares.count.get()].get();
-        }
         // SAFETY: our caller's promises are passed on.
         let memory = unsafe { self.0.alloc(layout) };
         if !memory.is_null() {
-            ROOM.update(|room| room - (layout.size() + 8) as isize);
-            TAKEN_SINCE_PROBE.update(|taken| taken + layout.size());
+            ROOM.update(|room| room - footprint(layout) as isize);
+            TAKEN_SINCE_PROBE.update(|taken| taken + footprint(layout));
         }
         memory
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        let layout = rounded(layout);
-        if let Some(spares) = spares_for(layout)
-            && let Some(free_slot) = spares.blocks.get(spares.count.get())
-        {
-            spares.count.update(|count| count + 1);
-            return free_slot.set(memory);
-        }
-        ROOM.update(|room| room + (layout.size() + 8) as isize);
+        ROOM.update(|room| room + footprint(layout) as isize);
         // SAFETY: likewise.
         unsafe { self.0.dealloc(memory, layout) }
     }
