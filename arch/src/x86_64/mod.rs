@@ -47,7 +47,7 @@ pub const CALL_LENGTH: u64 = 2;
 pub static VDSO: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/vdso.so"));
 
 // SAFETY: these follow the C calling convention, and touch only the bytes that they are given.
-global_asm!(include_str!("uaccess.s"), include_str!("fpu.s"));
+global_asm!(include_str!("uaccess.s"), include_str!("fpu.s"), include_str!("string.s"));
 
 // SAFETY: as declared in uaccess.s.
 unsafe extern "C" {
