@@ -160,7 +160,7 @@ impl PageTable {
     /// The only way to `walk`, since that may free a table, which the CPU may have cached too.
     fn change(&self, range: Range<u64>, mut visit: impl FnMut(u64, Slot)) {
         let range = range.start & !(PAGE_SIZE - 1)..range.end;
-        walk(self.address(), 4, range.clone(), &mut visit);
+        walk(self.address(), range.clone(), &mut visit);
         self.root.entries_changed(&range);
         self.flush(&range);
     }

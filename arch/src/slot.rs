@@ -7,22 +7,26 @@ use crate::frames::{Frame, counts};
 use crate::machine::{USER_END, direct, mmu, mmu::ADDRESS};
 
 /// Visits the pages in `range` that have a frame, and frees each table that ends up empty.
-pub fn walk(table: u64, level: u32, range: Range<u64>, visit: &mut impl FnMut(u64, Slot)) {
+pub fn walk(root: u64, range: Range<u64>, visit: &mut impl FnMut(u64, Slot)) {
     assert!(range.end <= USER_END);
-    let span = PAGE_SIZE << (9 * (level - 1));
     let mut address = range.start;
     while address < range.end {
-        let (slot, next) = (Slot::of(table, level, address), (address | (span - 1)) + 1);
-        let (below, part) = (slot.get() & ADDRESS, address..next.min(range.end));
-        if slot.get() != 0 {
-            if level == 2 {
-                visit_pages(below, part, visit)
-            } else {
-                walk(below, level - 1, part, visit)
-            }
-            if Slot(below).count_entries(0) == 0 {
-                slot.take();
-            }
+        // Go down from level 4 for as long as there is a table below, and remember the entries on the way.
+        let (mut path, mut table, mut level) = ([Slot(0); 5], root, 4);
+        while level > 1 && Slot::of(table, level, address).get() != 0 {
+            path[level as usize] = Slot::of(table, level, address);
+            table = path[level as usize].get() & ADDRESS;
+            level -= 1;
+        }
+        // One step covers a table of pages, or all that an empty entry stands for.
+        let span = PAGE_SIZE << (9 * (level.max(2) - 1));
+        let next = (address | (span - 1)) + 1;
+        if level == 1 {
+            visit_pages(table, address..next.min(range.end), visit);
+        }
+        while level < 4 && Slot(path[level as usize + 1].get() & ADDRESS).count_entries(0) == 0 {
+            level += 1;
+            path[level as usize].take();
         }
         address = next;
     }
