@@ -65,6 +65,11 @@ impl Name {
         self.place.lock().clone().filter(|_| self.label != NEVER_LINKED)
     }
 
+    /// Its own copy of `text`, which saves making another, if that is what it is called.
+    pub(super) fn text_if(&self, text: &[u8]) -> Option<Text> {
+        self.place.lock().as_ref().map(|(_, own)| own).filter(|own| ***own == *text).cloned()
+    }
+
     pub fn is_removed(&self) -> bool {
         self.is_removed.get()
     }
@@ -91,6 +96,7 @@ impl Name {
         Ok(Some(self.known_child(text).unwrap_or_else(|| self.add_child(text, inode))))
     }
 
+    #[inline(always)]
     fn known_child(&self, text: &[u8]) -> Option<Rc<Name>> {
         self.children.lock().get(text)?.upgrade()
     }

@@ -59,7 +59,10 @@ pub fn resolve(user: User, start: Rc<Name>, path: &[u8], follow: bool) -> Result
         if is_last {
             return Ok(Place {
                 parent,
-                text: text.into(),
+                text: found
+                    .as_ref()
+                    .and_then(|name| name.text_if(text))
+                    .unwrap_or_else(|| text.into()),
                 found,
                 ends_in_slash: !after.is_empty(),
             });

@@ -91,6 +91,11 @@ impl Layout {
     }
 
     pub fn remove(&mut self, range: Range<u64>) -> Result<(), Errno> {
+        // Most often it is just one mapping.
+        if self.mappings.get(&range.start).is_some_and(|mapping| mapping.end == range.end) {
+            self.take(range.start);
+            return Ok(());
+        }
         self.split_at(range.start)?;
         self.split_at(range.end)?;
         while let Some((&start, _)) = self.mappings.range(range.clone()).next() {

@@ -58,7 +58,10 @@ pub(super) fn catch_first_write(
     access: Access,
 ) -> Result<bool, Refusal> {
     let space = memory.lock();
-    let Some(mapping) = space.find(page).filter(|it| it.is_shared() && it.rights.write) else {
+    if !space.table.rights_at(page).write {
+        return Ok(false);
+    }
+    let Some(mapping) = space.find(page).filter(|it| it.is_shared()) else {
         return Ok(false);
     };
     let (file, offset) = mapping.file_at(page).ok_or(Refusal::NoMapping)?;

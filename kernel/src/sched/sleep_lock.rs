@@ -49,7 +49,9 @@ impl<T: Default> Default for SleepLock<T> {
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
         self.lock.now_serving.update(|ticket| ticket.wrapping_add(1));
-        self.lock.released.wake_all();
+        if self.lock.is_held() {
+            self.lock.released.wake_all(); // another thread has the next ticket
+        }
     }
 }
 
