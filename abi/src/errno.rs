@@ -8,7 +8,6 @@ pub struct Errno(pub u64);
 
 impl Errno {
     /// A failed call returns its errno negated.
-    #[cold]
     pub const fn to_register(self) -> u64 {
         self.0.wrapping_neg()
     }

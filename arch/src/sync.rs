@@ -4,6 +4,7 @@
 //! kernel runs in parallel, since one thread gives the CPU to the next only in `Context::switch_to`. The two types here
 //! tell the compiler so.
 
+use alloc::rc::Rc;
 use core::cell::{Cell, RefCell, RefMut};
 use core::ops::Deref;
 
@@ -40,6 +41,14 @@ unsafe impl<T> Sync for Global<T> {}
 impl<T> Global<T> {
     pub const fn new(value: T) -> Global<T> {
         Global(Cell::new(value))
+    }
+}
+
+impl<T> Global<Option<Rc<T>>> {
+    /// Another pointer to the same object.
+    pub fn get_clone(&self) -> Option<Rc<T>> {
+        // SAFETY: cloning an `Rc` only adds to its count, so nothing can call `set` while this reference lasts.
+        unsafe { (*self.as_ptr()).clone() }
     }
 }
 

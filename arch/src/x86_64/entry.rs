@@ -1,7 +1,7 @@
 //! Points the CPU at the stubs in entry.s, and takes a system call from its stub to the kernel.
 
 use abi::x86_64::{TrapFrame, vector};
-use core::arch::global_asm;
+use core::{arch::global_asm, hint};
 use x86_64::VirtAddr;
 use x86_64::registers::model_specific::{Efer, EferFlags, LStar, SFMask, Star};
 use x86_64::registers::rflags::RFlags;
@@ -95,7 +95,10 @@ pub(super) fn can_sysret(frame: &TrapFrame) -> bool {
 
 /// The last thing before any stub goes back to ring 3.
 pub(super) fn leave(user: &UserContext, by_sysret: bool) {
-    assert!(by_sysret || user.can_return(), "iretq would fault, in ring 0");
+    if !by_sysret {
+        hint::cold_path();
+        assert!(user.can_return(), "iretq would fault, in ring 0");
+    }
     if pti::is_on() {
         pti::return_to_stub(user, by_sysret);
     }

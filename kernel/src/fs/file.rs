@@ -122,6 +122,7 @@ impl File {
         if self.has(O_NONBLOCK) { Err(EAGAIN) } else { self.wait_until(queue, None) }
     }
 
+    #[inline(always)]
     pub fn wait_until(&self, queue: &WaitQueue, deadline: Option<u64>) -> Result<(), Errno> {
         waits::noting(|| self.me.upgrade().map(Wait::File), || queue.wait(deadline))
     }

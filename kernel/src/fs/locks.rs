@@ -95,6 +95,7 @@ impl Locks {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn release_all(&self, owner: Owner) {
         if !self.held.lock().is_empty() {
             self.cut_out(FileLock { owner, start: 0, end: TO_THE_END, exclusive: false });

@@ -48,6 +48,7 @@ pub fn resolve_fault(memory: &Memory, address: u64, access: Access) -> Result<Se
 
 /// `serve_fault` uses only the pages that a file has in memory. Getting another may mean waiting for a
 /// disk, so that is done here, with the address space unlocked.
+#[inline(always)]
 pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Served, Refusal> {
     let mut outcome = memory.lock().serve_fault(address, access);
     // Meanwhile another thread may map the page, or map another in its place.
@@ -101,8 +102,8 @@ impl AddressSpace {
             return Err(Refusal::NoMapping);
         }
         let mapping = match self.find(page) {
-            Some(mapping) => mapping.clone(),
-            None => self.grow_stack(page).ok_or(Refusal::NoMapping)?,
+            Some(mapping) => mapping,
+            None => &self.grow_stack(page).ok_or(Refusal::NoMapping)?,
         };
         if !allows(mapping.rights, access) {
             return Err(Refusal::Forbidden);
@@ -114,10 +115,10 @@ impl AddressSpace {
             (Some(frame), _) if shared || frame.owners() == 2 => (frame, Served::MadeWritable),
             (Some(frame), _) => (frame.copy()?, Served::Copied),
             (None, Source::File { .. }) if write => {
-                (file_page(&mapping, page)?.copy()?, Served::Copied)
+                (file_page(mapping, page)?.copy()?, Served::Copied)
             }
             (None, Source::File { .. } | Source::SharedFile { .. }) => {
-                (file_page(&mapping, page)?, Served::FilePage)
+                (file_page(mapping, page)?, Served::FilePage)
             }
             (None, _) if write => (Frame::zeroed()?, Served::FreshPage),
             (None, _) => (ZERO_PAGE.wait().clone(), Served::SharedZeroPage),

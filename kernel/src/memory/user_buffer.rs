@@ -71,6 +71,7 @@ impl UserBuffer<'_> {
     }
 
     /// Copies from the program until `bytes` is full or the buffer ends. The other three work likewise.
+    #[inline(always)]
     pub fn copy_in(&mut self, bytes: &mut [u8]) -> Result<(), Errno> {
         let mut at = 0;
         while at < bytes.len() && self.remaining > 0 {
@@ -82,6 +83,7 @@ impl UserBuffer<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn copy_out(&mut self, bytes: &[u8]) -> Result<(), Errno> {
         let mut at = 0;
         while at < bytes.len() && self.remaining > 0 {
@@ -92,6 +94,7 @@ impl UserBuffer<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn copy_in_to_frame(
         &mut self,
         frame: &Frame,
@@ -107,6 +110,7 @@ impl UserBuffer<'_> {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn copy_out_of_frame(
         &mut self,
         frame: &Frame,
@@ -123,6 +127,7 @@ impl UserBuffer<'_> {
     }
 
     /// It may stop early, at the end of a piece.
+    #[inline(always)]
     pub fn fill_with_zeros(&mut self, size: usize) -> Result<(), Errno> {
         let count = self.fit_in_piece(size);
         self.advance(uaccess::zero_user(self.next, count), count)

@@ -24,6 +24,7 @@ pub struct Received {
     pub length: usize,
 }
 
+#[inline(always)]
 fn copy_in(buffer: &mut UserBuffer, count: usize) -> Result<Vec<u8>, Errno> {
     heap::check_room(count)?;
     let (mut bytes, before) = (vec![0; count], buffer.done());
@@ -33,6 +34,7 @@ fn copy_in(buffer: &mut UserBuffer, count: usize) -> Result<Vec<u8>, Errno> {
 
 impl Socket {
     /// If not, `sender` will be woken when there is.
+    #[inline(always)]
     pub(super) fn has_room_for(&self, sender: &Socket) -> bool {
         let weight = self.inbox.lock().weight();
         let most = match (sender.options.get().send_buffer, self.options.get().receive_buffer) {
@@ -48,6 +50,7 @@ impl Socket {
         has_room
     }
 
+    #[inline(always)]
     pub(super) fn deliver(&self, bytes: Vec<u8>, from: Option<Address>, files: Vec<InFlight>) {
         self.inbox.lock().add(bytes, from, files);
         self.changed.wake(POLLIN);
@@ -108,6 +111,7 @@ impl Socket {
         }
     }
 
+    #[inline(always)]
     pub fn add_to_stream(&self, other: Option<Rc<Socket>>, bytes: Vec<u8>, files: Vec<InFlight>) {
         match other.filter(|other| !other.is_closed.get()) {
             Some(other) => other.deliver(bytes, None, files),

@@ -18,16 +18,19 @@ pub fn user() -> User {
     credentials().effective()
 }
 
+#[inline(always)]
 pub fn memory() -> Memory {
     current().process.memory()
 }
 
 /// The open file that a descriptor stands for. O_PATH opens a file only to name it, so most calls refuse such a file.
+#[inline(always)]
 pub fn file(fd: i32) -> Result<Rc<File>, Errno> {
     let file = file_even_path(fd)?;
     if file.has(O_PATH) { Err(EBADF) } else { Ok(file) }
 }
 
+#[inline(always)]
 pub fn file_even_path(fd: i32) -> Result<Rc<File>, Errno> {
     match current().process.files.lock().get(fd) {
         Some(file) => Ok(file.clone()),
@@ -52,6 +55,7 @@ pub fn free_fd(from: i32) -> Result<i32, Errno> {
     if fd < fd_limit() { Ok(fd) } else { Err(EMFILE) }
 }
 
+#[inline(always)]
 pub fn add_file(file: Rc<File>, close_on_exec: bool) -> Result<u64, Errno> {
     put_file(free_fd(0)?, file, close_on_exec)
 }
@@ -82,6 +86,7 @@ pub fn put_file(fd: i32, file: Rc<File>, close_on_exec: bool) -> Result<u64, Err
 }
 
 /// `start` is a directory's descriptor or AT_FDCWD. `follow` is about a symlink at the very end.
+#[inline(always)]
 pub fn resolve(start: i32, path: &[u8], follow: bool) -> Result<Place, Errno> {
     let start = match path.first() {
         None => return Err(ENOENT),
@@ -106,6 +111,7 @@ pub fn find_with_flags(start: i32, path: &[u8], flags: u32) -> Result<Rc<Name>, 
     find(start, path, flags & AT_SYMLINK_NOFOLLOW == 0)
 }
 
+#[inline(always)]
 fn starting_point(start: i32) -> Result<Rc<Name>, Errno> {
     if start == AT_FDCWD {
         return Ok(current().process.directory.lock().clone());

@@ -25,6 +25,7 @@ static BUCKETS: [Lock<Vec<Waiter>>; 1 << BUCKET_BITS] = [const { Lock::new(Vec::
 
 impl Key {
     /// For a word that the program says no other process uses.
+    #[inline(always)]
     pub fn private(word: UserPtr) -> Result<Key, Errno> {
         if !word.0.is_multiple_of(4) {
             return Err(EINVAL);

@@ -9,7 +9,7 @@ use arch::sync::{Global, Lock};
 use super::{seeded, timer, usage};
 use crate::{process::Thread, trace};
 
-static CURRENT: Lock<Option<Rc<Thread>>> = Lock::new(None);
+static CURRENT: Global<Option<Rc<Thread>>> = Global::new(None);
 /// The threads that could run, and are waiting for the CPU.
 static READY: Lock<VecDeque<Rc<Thread>>> = Lock::new(VecDeque::new());
 /// Runs when no other thread can. It is never in `READY`.
@@ -19,7 +19,7 @@ static HAS_WORK: Global<bool> = Global::new(false);
 
 /// The thread on whose behalf the kernel is running.
 pub fn current() -> Rc<Thread> {
-    CURRENT.lock().clone().expect("no thread is running yet")
+    CURRENT.get_clone().expect("no thread is running yet")
 }
 
 pub fn request_work() {
@@ -46,8 +46,9 @@ pub fn yield_cpu() {
 
 /// Gives up the CPU until some `wake`. The caller then checks again for what it was waiting for.
 pub fn block() {
-    current().is_blocked.set(true);
-    current().usage.lock().voluntary_switches += 1;
+    let thread = current();
+    thread.is_blocked.set(true);
+    thread.usage.lock().voluntary_switches += 1;
     run_next(false);
 }
 
@@ -79,8 +80,7 @@ fn run_next(preempted: bool) {
 
     // No reference may be left on this stack: a thread that has ended never comes back to release it.
     let context = next.context.clone();
-    let previous = CURRENT.lock().replace(next);
-    drop(previous);
+    CURRENT.set(Some(next));
     Context::switch_to(context);
 }
 
@@ -95,7 +95,7 @@ fn choose_next() -> Rc<Thread> {
 
 /// The end of booting. The boot code is no thread, so it never runs again.
 pub fn start(first: Rc<Thread>, idle: Rc<Thread>) -> ! {
-    *CURRENT.lock() = Some(idle.clone());
+    CURRENT.set(Some(idle.clone()));
     *IDLE_THREAD.lock() = Some(idle);
     usage::start();
     timer::start_time_slice();

@@ -24,6 +24,7 @@ pub(super) fn start() {
 }
 
 /// Brings the running thread's figures up to date.
+#[inline(always)]
 pub fn charge_time() {
     let (now, user_time) = (clock::now(), clock::user_time());
     let (then, user_time_then) = CHARGED_AT.replace((now, user_time));

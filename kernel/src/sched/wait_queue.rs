@@ -21,6 +21,7 @@ use crate::{host, process::Thread};
 
 /// Sleeps until woken, or until the deadline. It fails, without sleeping, if a signal is waiting or
 /// the deadline has passed: so a caller gets one more look at its condition before it gives up.
+#[inline(always)]
 pub fn sleep(deadline: Option<u64>) -> Result<(), Errno> {
     let thread = current();
     if deadline.is_some_and(|time| time <= clock::now()) {
@@ -45,6 +46,7 @@ fn block_until(time: u64) {
     timer::cancel(wake_me);
 }
 
+#[inline(always)]
 pub fn wait_while_stopped(thread: &Thread) {
     while thread.is_stopped() && !thread.must_stop.get() && !thread.is_dying() {
         seeded::bring_back(); // only they can end this wait
@@ -113,6 +115,7 @@ impl WaitQueue {
         Ok(())
     }
 
+    #[inline(always)]
     pub fn leave(&self) {
         let mut waiters = self.threads.lock();
         if !waiters.is_empty() {

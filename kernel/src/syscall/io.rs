@@ -29,6 +29,7 @@ pub fn sys_write(fd: i32, address: UserPtr, count: usize) -> SysResult {
 }
 
 /// Reads at `offset`, and advances it. pread and readv come here too.
+#[inline(always)]
 pub fn read(file: &File, offset: &Cell<u64>, buffer: &mut UserBuffer) -> SysResult {
     let _guard = file.inode.lock_io(); // held until this function returns
     let outcome = file.ops.read(file, offset.get(), buffer);
@@ -37,6 +38,7 @@ pub fn read(file: &File, offset: &Cell<u64>, buffer: &mut UserBuffer) -> SysResu
 }
 
 /// Writes at `offset`, and advances it. pwrite and writev come here too.
+#[inline(always)]
 pub fn write(file: &File, offset: &Cell<u64>, buffer: &mut UserBuffer) -> SysResult {
     let _guard = file.inode.lock_io(); // held until this function returns
     if file.inode.is(S_IFREG) && buffer.remaining() > 0 {
