@@ -66,8 +66,8 @@ pub enum Note {
         is_preemption: bool,
     },
     /// What could run in place of this thread, from now on. It may include `SLEEPER`.
-    Rivals {
-        rivals: Vec<i32>,
+    Competitors {
+        competitors: Vec<i32>,
         /// How many sleeps, alarms and the like have yet to end.
         timers: usize,
     },

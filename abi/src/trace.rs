@@ -25,7 +25,7 @@ pub enum Level {
     Counts,
     /// With the arguments, and the user's bytes as they were then.
     Arguments,
-    /// With the user copies, the way out, and the address space.
+    /// With the user copies, the return to user mode, and the address space.
     Full,
 }
 
@@ -99,7 +99,7 @@ pub enum Event {
     Fixup {
         resume_at: u64,
     },
-    PageServed(Served),
+    FaultResolved(Resolution),
     /// The file system has asked this of the disk. `block` and `count` are in its own blocks.
     Disk {
         request: Request,
@@ -279,7 +279,7 @@ pub enum UserAccess {
 
 /// What the page-fault handler did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Served {
+pub enum Resolution {
     FreshPage,
     SharedZeroPage,
     FilePage,

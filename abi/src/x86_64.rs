@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
-/// The registers of interrupted code, as they lie on the kernel stack. All three ways in build this one
+/// The registers of interrupted code, as they lie on the kernel stack. All three kinds of entry build this one
 /// frame. The stack grows down, so read it from the bottom up.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct TrapFrame {
     pub rcx: u64,
     pub rbx: u64,
     pub rax: u64,
-    /// Which way in: an exception, an interrupt, or `vector::SYSTEM_CALL`.
+    /// Which kind of entry: an exception, an interrupt, or `vector::SYSTEM_CALL`.
     pub vector: u64,
     /// An exception's error code. A system call keeps its number here, since its result takes RAX.
     pub error_code: u64,

@@ -8,7 +8,7 @@ use crate::{cpu, frames::Frame, sync::Global};
 
 static CLOCK: Global<Clock> = Global::new(Clock { ticks_at_boot: 0, scale: 0, date_at_boot: 0 });
 /// The counter, when a stub last saved a program's registers and when one last restored them. So user
-/// time is measured, where Linux usually samples it at timer ticks. 32 bits are far more than a turn.
+/// time is measured, where Linux usually samples it at timer ticks. 32 bits are far more than a time slice.
 #[cfg_attr(target_os = "none", unsafe(link_section = ".entry.data"))]
 pub(crate) static ENTERED_AT: Global<u32> = Global::new(0);
 #[cfg_attr(target_os = "none", unsafe(link_section = ".entry.data"))]

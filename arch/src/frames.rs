@@ -23,7 +23,7 @@ static FREE: Lock<FreeMemory> =
 static COUNTS: Global<*mut Counts> = Global::new(ptr::null_mut());
 
 pub(crate) struct Counts {
-    owners: u32,
+    reference_count: u32,
     /// For a page table: how many of its entries are in use.
     pub entries: u32,
 }
@@ -32,10 +32,10 @@ pub(crate) struct Counts {
 pub(crate) fn init(usable: impl Iterator<Item = Range<u64>>, archive_size: u64, ram: Range<u64>) {
     {
         let mut free = FREE.lock();
-        for (slot, region) in usable.take(free.untouched.len()).enumerate() {
+        for (index, region) in usable.take(free.untouched.len()).enumerate() {
             let range = region.start.next_multiple_of(PAGE_SIZE)..region.end & !(PAGE_SIZE - 1);
             free.count += range.end.saturating_sub(range.start) / PAGE_SIZE;
-            free.untouched[slot] = range;
+            free.untouched[index] = range;
         }
         free.total = free.count + archive_size / PAGE_SIZE;
     }
@@ -86,14 +86,14 @@ impl FreeMemory {
     }
 
     fn give_back(&mut self, address: u64) {
-        // SAFETY: the frame's last owner has let go of it.
+        // SAFETY: the last reference to the frame has been dropped.
         unsafe { *direct::<u64>(address) = self.list };
         self.list = address;
         self.count += 1;
     }
 }
 
-/// One share in a frame. Files, pipes and page tables hold shares; the last to go frees the frame.
+/// A counted reference to a frame. `clone` adds one to the count, and dropping the last reference frees the frame.
 #[derive(PartialEq)]
 pub struct Frame(u64);
 
@@ -138,9 +138,9 @@ impl Frame {
         self.0
     }
 
-    pub fn owners(&self) -> u32 {
+    pub fn reference_count(&self) -> u32 {
         // SAFETY: every frame has its counts, and no reference to them outlives a statement.
-        unsafe { (*counts(self.0)).owners }
+        unsafe { (*counts(self.0)).reference_count }
     }
 
     pub fn read(&self, offset: usize, to: &mut [u8]) {
@@ -171,12 +171,12 @@ impl Frame {
     }
 
     fn adopt(address: u64) -> Frame {
-        // SAFETY: as in `owners`.
-        unsafe { *counts(address) = Counts { owners: 1, entries: 0 } };
+        // SAFETY: as in `reference_count`.
+        unsafe { *counts(address) = Counts { reference_count: 1, entries: 0 } };
         Frame(address)
     }
 
-    /// Turns the share into a bare address, for a page-table entry to hold.
+    /// Turns the reference into a bare address, for a page-table entry to hold.
     pub(crate) fn into_address(self) -> u64 {
         let address = self.0;
         mem::forget(self);
@@ -195,18 +195,18 @@ pub(crate) fn counts(address: u64) -> *mut Counts {
 
 impl Clone for Frame {
     fn clone(&self) -> Frame {
-        let owners = self.owners().checked_add(1).expect("too many owners");
-        // SAFETY: as in `owners`.
-        unsafe { (*counts(self.0)).owners = owners };
+        let reference_count = self.reference_count().checked_add(1).expect("too many references");
+        // SAFETY: as in `reference_count`.
+        unsafe { (*counts(self.0)).reference_count = reference_count };
         Frame(self.0)
     }
 }
 
 impl Drop for Frame {
     fn drop(&mut self) {
-        // SAFETY: as in `owners`.
-        unsafe { (*counts(self.0)).owners -= 1 };
-        if self.owners() == 0 {
+        // SAFETY: as in `reference_count`.
+        unsafe { (*counts(self.0)).reference_count -= 1 };
+        if self.reference_count() == 0 {
             FREE.lock().give_back(self.0);
         }
     }

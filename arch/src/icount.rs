@@ -20,8 +20,8 @@ static SET_AT: Global<Option<u64>> = Global::new(None);
 static LEAD: Global<Option<u64>> = Global::new(None);
 
 /// What has to happen to the program's next instruction, if an interrupt is to make no difference to it.
-pub enum Care {
-    None,
+pub enum NextStep {
+    RunFreely,
     /// Run it alone, and then ask again.
     RunAlone,
     /// The kernel has done its work.
@@ -88,8 +88,8 @@ fn set_timer(ticks: u64) -> bool {
 }
 
 /// Call it before each return to the program.
-pub fn take_care(user: &UserContext) -> Care {
-    machine::take_care(user)
+pub fn prepare_step(user: &UserContext) -> NextStep {
+    machine::prepare_step(user)
 }
 
 /// The program's general registers, program counter and flags.

@@ -31,7 +31,7 @@ pub mod icount;
 #[cfg(target_os = "none")]
 mod page_table;
 #[cfg(target_os = "none")]
-mod slot;
+mod pte;
 #[cfg(target_os = "none")]
 mod stack;
 

@@ -6,10 +6,10 @@ use alloc::vec::Vec;
 use core::{cell::Cell, ops::Range};
 
 use crate::machine::mmu::{self, ADDRESS, Root};
-use crate::slot::{Slot, walk};
+use crate::pte::{Pte, walk};
 use crate::{Rights, USER_END, cpu, frames::Frame};
 
-/// Every entry that is not 0 holds one share in its frame.
+/// Every entry that is not 0 holds one reference to its frame.
 pub struct PageTable {
     root: Root,
     pages: Cell<u64>,
@@ -61,8 +61,8 @@ impl PageTable {
 
     fn put(&self, address: u64, frame: Frame, flags: u64) -> Result<(), Errno> {
         // The tables that were made on the way to a failure are empty, and a walk frees them.
-        let slot = self.make_slot(address).inspect_err(|_| self.unmap(address..address + 1))?;
-        let old = slot.take();
+        let pte = self.make_pte(address).inspect_err(|_| self.unmap(address..address + 1))?;
+        let old = pte.take();
         if old.is_some() {
             // "Break before make": a TLB that held both the old frame and the new could use either.
             self.flush(&(address..address + 1));
@@ -70,64 +70,64 @@ impl PageTable {
             self.pages.set(self.pages.get() + 1);
             self.peak_pages.set(self.peak_pages.get().max(self.pages.get()));
         }
-        slot.fill(frame, flags);
+        pte.fill(frame, flags);
         Ok(())
     }
 
     /// Walks down to a page's entry as the CPU would, making the tables that are missing.
-    fn make_slot(&self, address: u64) -> Result<Slot, Errno> {
+    fn make_pte(&self, address: u64) -> Result<Pte, Errno> {
         assert!(address < USER_END);
         let mut table = self.address();
         for level in [4, 3, 2] {
-            let slot = Slot::of(table, level, address);
-            if slot.get() == 0 {
-                slot.fill(Frame::zeroed()?, mmu::TABLE);
+            let pte = Pte::of(table, level, address);
+            if pte.get() == 0 {
+                pte.fill(Frame::zeroed()?, mmu::TABLE);
                 self.root.entries_changed(&(address..address));
             }
-            table = slot.get() & ADDRESS;
+            table = pte.get() & ADDRESS;
         }
-        Ok(Slot::of(table, 1, address))
+        Ok(Pte::of(table, 1, address))
     }
 
-    fn find_slot(&self, address: u64) -> Option<Slot> {
+    fn find_pte(&self, address: u64) -> Option<Pte> {
         if address >= USER_END {
             return None;
         }
-        let mut slot = Slot::of(self.address(), 4, address);
+        let mut pte = Pte::of(self.address(), 4, address);
         for level in [3, 2, 1] {
-            if slot.get() == 0 {
+            if pte.get() == 0 {
                 return None;
             }
-            slot = Slot::of(slot.get() & ADDRESS, level, address);
+            pte = Pte::of(pte.get() & ADDRESS, level, address);
         }
-        Some(slot)
+        Some(pte)
     }
 
     pub fn frame_at(&self, address: u64) -> Option<Frame> {
-        self.find_slot(address)?.share()
+        self.find_pte(address)?.frame()
     }
 
     /// What the table itself lets a program do with a page.
     pub fn rights_at(&self, address: u64) -> Rights {
-        mmu::rights(self.find_slot(address).map_or(0, Slot::get))
+        mmu::rights(self.find_pte(address).map_or(0, Pte::get))
     }
 
     pub fn unmap(&self, range: Range<u64>) {
-        self.change(range, |_, slot| {
-            slot.take();
+        self.change(range, |_, pte| {
+            pte.take();
             self.pages.set(self.pages.get() - 1);
         });
     }
 
-    /// Never makes a page writable: it may be shared, and the next write's fault will see to that.
+    /// Never makes a page writable: it may be shared, and the next write's fault will resolve that.
     pub fn protect(&self, range: Range<u64>, rights: Rights) {
-        self.change(range, |_, slot| {
-            let old = mmu::rights(slot.get());
+        self.change(range, |_, pte| {
+            let old = mmu::rights(pte.get());
             if rights.execute && !old.execute {
-                slot.share().inspect(Frame::prepare_to_run);
+                pte.frame().inspect(Frame::prepare_to_run);
             }
-            slot.set(
-                slot.get() & ADDRESS
+            pte.set(
+                pte.get() & ADDRESS
                     | mmu::bits(Rights { write: rights.write && old.write, ..rights }),
             );
         });
@@ -141,12 +141,12 @@ impl PageTable {
         copy_on_write: bool,
     ) -> Result<(), Errno> {
         let mut result = Ok(());
-        self.change(range, |address, slot| {
+        self.change(range, |address, pte| {
             if copy_on_write {
-                slot.set(mmu::read_only(slot.get()));
+                pte.set(mmu::read_only(pte.get()));
             }
-            if let Some(frame) = slot.share() {
-                result = result.and(child.put(address, frame, slot.get() & !ADDRESS));
+            if let Some(frame) = pte.frame() {
+                result = result.and(child.put(address, frame, pte.get() & !ADDRESS));
             }
         });
         result
@@ -158,7 +158,7 @@ impl PageTable {
     }
 
     /// The only way to `walk`, since that may free a table, which the CPU may have cached too.
-    fn change(&self, range: Range<u64>, mut visit: impl FnMut(u64, Slot)) {
+    fn change(&self, range: Range<u64>, mut visit: impl FnMut(u64, Pte)) {
         let range = range.start & !(PAGE_SIZE - 1)..range.end;
         walk(self.address(), range.clone(), &mut visit);
         self.root.entries_changed(&range);
@@ -180,9 +180,9 @@ impl PageTable {
 impl Drop for PageTable {
     fn drop(&mut self) {
         self.deactivate();
-        // This reads every entry of every table, so an owner who knows where the pages are does better
+        // This reads every entry of every table, so a caller that knows where the pages are does better
         // to unmap them first.
-        if Slot(self.address()).count_entries(0) > 0 {
+        if Pte(self.address()).count_entries(0) > 0 {
             self.unmap(0..USER_END);
         }
     }

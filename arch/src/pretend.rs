@@ -319,8 +319,8 @@ pub mod cpu {
 pub mod icount {
     use super::UserContext;
 
-    pub enum Care {
-        None,
+    pub enum NextStep {
+        RunFreely,
         RunAlone,
         Emulated,
     }
@@ -331,7 +331,7 @@ pub mod icount {
         fn interrupt_within(count: u64);
         fn interrupt_after(count: u64);
         fn cancel();
-        fn take_care(user: &UserContext) -> Care;
+        fn prepare_step(user: &UserContext) -> NextStep;
         fn registers(user: &UserContext) -> [u64; 0];
         fn peek(address: u64, to: &mut [u8]) -> bool;
     }

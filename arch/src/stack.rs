@@ -10,20 +10,20 @@ use crate::sync::Lock;
 
 const STACK_SIZE: u64 = 4 * PAGE_SIZE;
 /// ARM64's entry.s counts on this: one bit of an address tells a stack from the gap below it.
-const SLOT_SIZE: u64 = 2 * STACK_SIZE;
+const SPACING: u64 = 2 * STACK_SIZE;
 /// The kernel's own code comes next.
 const STACKS_END: u64 = KERNEL_STACKS + (1 << 31);
 /// So many stacks stay mapped when their threads end, to make the next fork cheap.
 const SPARES: usize = 8;
 
-struct Slots {
+struct Stacks {
     spare: Vec<u64>,
     unmapped: Vec<u64>,
     last: u64,
 }
 
-static SLOTS: Lock<Slots> =
-    Lock::new(Slots { spare: Vec::new(), unmapped: Vec::new(), last: KERNEL_STACKS });
+static STACKS: Lock<Stacks> =
+    Lock::new(Stacks { spare: Vec::new(), unmapped: Vec::new(), last: KERNEL_STACKS });
 
 pub struct KernelStack {
     pub top: u64,
@@ -31,18 +31,18 @@ pub struct KernelStack {
 
 impl KernelStack {
     pub fn new() -> Result<KernelStack, Errno> {
-        let mut slots = SLOTS.lock();
-        if let Some(top) = slots.spare.pop() {
+        let mut stacks = STACKS.lock();
+        if let Some(top) = stacks.spare.pop() {
             return Ok(KernelStack { top });
         }
-        if slots.unmapped.is_empty() && slots.last + SLOT_SIZE < STACKS_END {
-            slots.last += SLOT_SIZE;
-            let top = slots.last;
-            slots.unmapped.push(top);
+        if stacks.unmapped.is_empty() && stacks.last + SPACING < STACKS_END {
+            stacks.last += SPACING;
+            let top = stacks.last;
+            stacks.unmapped.push(top);
         }
-        let top = slots.unmapped.pop().ok_or(ENOMEM)?;
+        let top = stacks.unmapped.pop().ok_or(ENOMEM)?;
         if let Err(errno) = pages(top).try_for_each(map_stack_page) {
-            slots.release(top);
+            stacks.release(top);
             return Err(errno);
         }
         Ok(KernelStack { top })
@@ -51,16 +51,16 @@ impl KernelStack {
 
 impl Drop for KernelStack {
     fn drop(&mut self) {
-        let mut slots = SLOTS.lock();
-        if slots.spare.len() < SPARES {
-            slots.spare.push(self.top);
+        let mut stacks = STACKS.lock();
+        if stacks.spare.len() < SPARES {
+            stacks.spare.push(self.top);
         } else {
-            slots.release(self.top);
+            stacks.release(self.top);
         }
     }
 }
 
-impl Slots {
+impl Stacks {
     fn release(&mut self, top: u64) {
         for page in pages(top) {
             // SAFETY: context.rs keeps a stack alive for as long as a thread is on it.
@@ -76,5 +76,5 @@ fn pages(top: u64) -> impl Iterator<Item = u64> {
 
 /// Would an access here have run off the end of a kernel stack?
 pub fn is_guard(address: u64) -> bool {
-    (KERNEL_STACKS..STACKS_END).contains(&address) && address % SLOT_SIZE < SLOT_SIZE - STACK_SIZE
+    (KERNEL_STACKS..STACKS_END).contains(&address) && address % SPACING < SPACING - STACK_SIZE
 }

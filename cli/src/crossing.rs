@@ -143,7 +143,7 @@ impl Crossing {
     fn is_served(&self) -> bool {
         self.events()
             .take_while(|event| !matches!(event, Event::Signal { .. }))
-            .any(|event| matches!(event, Event::PageServed(_)))
+            .any(|event| matches!(event, Event::FaultResolved(_)))
     }
 
     pub fn region_at(&self, address: u64) -> Option<&Region> {

@@ -46,16 +46,16 @@ fn kill_for_memory(can_wait: bool) {
 
 fn supply_page(address: u64, access: Access) -> Result<(), Refusal> {
     evict::keep_some_free();
-    let served = memory::resolve_fault(&caller::memory(), address, access)?;
+    let resolution = memory::resolve_fault(&caller::memory(), address, access)?;
     current().usage.lock().faults += 1;
-    trace::page_served(served);
+    trace::fault_resolved(resolution);
     Ok(())
 }
 
 fn signal_for_page(refusal: Refusal, address: u64) -> SigInfo {
     match refusal {
         Refusal::NoMapping => SigInfo::fault(SIGSEGV, SEGV_MAPERR, address),
-        Refusal::Forbidden => SigInfo::fault(SIGSEGV, SEGV_ACCERR, address),
+        Refusal::NoPermission => SigInfo::fault(SIGSEGV, SEGV_ACCERR, address),
         Refusal::NoSuchPage | Refusal::OutOfMemory => SigInfo::fault(SIGBUS, BUS_ADRERR, address),
     }
 }

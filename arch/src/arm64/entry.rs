@@ -10,7 +10,7 @@ use crate::{
     kernel::{Trap, kernel_trap},
 };
 
-// SAFETY: each way in lays out a whole TrapFrame on a kernel stack before it calls Rust.
+// SAFETY: each entry stub lays out a whole TrapFrame on a kernel stack before it calls Rust.
 global_asm!(
     include_str!("unwind.s"),
     include_str!("entry.s"),

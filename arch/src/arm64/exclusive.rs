@@ -4,7 +4,7 @@
 //! does that store for it.
 
 use super::{CALL_LENGTH, Context, UserContext, exception::untagged};
-use crate::{icount::Care, sync::Global, uaccess::UserPtr};
+use crate::{icount::NextStep, sync::Global, uaccess::UserPtr};
 
 const LOAD: u32 = 1 << 22;
 const PAIR: u32 = 1 << 21;
@@ -31,23 +31,23 @@ pub fn note_entry(user: &UserContext, instructions_run: u64) {
     }
 }
 
-pub fn take_care(user: &UserContext) -> Care {
+pub fn prepare_step(user: &UserContext) -> NextStep {
     let (steps_left, mut bytes) = (STEPS_LEFT.take(), [0; 4]);
     // After sigreturn the program is back in the middle of anything, but then it is no longer in a call.
     if user.is_in_call() {
-        return Care::None;
+        return NextStep::RunFreely;
     }
     Context::running().peek(user.pc(), &mut bytes);
     let next = u32::from_le_bytes(bytes);
     if is_exclusive(next) {
         let is_done = next & LOAD == 0 && HAS_LOADED.take() && store_exclusive(user, next);
-        return if is_done { Care::Emulated } else { Care::None };
+        return if is_done { NextStep::Emulated } else { NextStep::RunFreely };
     }
     if steps_left == Some(0) || !is_near_a_store(user.pc()) {
-        return Care::None;
+        return NextStep::RunFreely;
     }
     STEPS_LEFT.set(steps_left.or(Some(REACH)));
-    Care::RunAlone
+    NextStep::RunAlone
 }
 
 /// `casp` is the one instruction that looks like an exclusive load or store, and is not.

@@ -1,6 +1,6 @@
 //! ARM64's part in counting a program's instructions.
 
-pub(crate) use super::exclusive::{note_entry, take_care};
+pub(crate) use super::exclusive::{note_entry, prepare_step};
 pub(crate) use super::irq::{start_timer, stop_timer};
 
 use super::UserContext;

@@ -46,7 +46,7 @@ pub fn wait() -> u64 {
     WOKEN_BY.replace(SPURIOUS)
 }
 
-/// Goes back with interrupts off, so that a second can't come before this one is seen to.
+/// Goes back with interrupts off, so that a second can't come before this one is handled.
 pub(super) fn end_wait(frame: &mut TrapFrame) {
     WOKEN_BY.set(frame.number);
     frame.pstate |= pstate::INTERRUPTS_OFF;

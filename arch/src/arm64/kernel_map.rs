@@ -6,7 +6,7 @@ use core::{arch::asm, mem, ops::Range};
 
 use super::mmu::{self, ACCESSED, ADDRESS, BLOCK, CACHED, PAGE, READ_ONLY, TABLE};
 use super::mmu::{NOT_FOR_EL0_TO_RUN, NOT_FOR_EL1_TO_RUN};
-use crate::{frames::Frame, slot::Slot, sync::Global};
+use crate::{frames::Frame, pte::Pte, sync::Global};
 
 /// Programs live below this.
 pub const USER_END: u64 = 1 << 48;
@@ -58,7 +58,7 @@ pub(super) fn init(ram: Range<u64>) {
         table.set(Frame::zeroed().expect("too little memory to boot").into_address());
     }
     let map = |address: u64, level: u32, entry: u64| {
-        make_slot(address, level).expect("too little memory to boot").set(entry)
+        make_pte(address, level).expect("too little memory to boot").set(entry)
     };
     map(DIRECT_MAP, 3, DEVICES);
     for physical in ram.step_by(LARGE_PAGE) {
@@ -86,26 +86,26 @@ pub(super) fn init(ram: Range<u64>) {
 }
 
 /// The entry for an address at one level, where 1 is the last. The kernel's tables are never freed.
-fn make_slot(address: u64, level: u32) -> Result<Slot, Errno> {
+fn make_pte(address: u64, level: u32) -> Result<Pte, Errno> {
     let mut table = KERNEL_TABLE.get();
     for above in (level + 1..=4).rev() {
-        let slot = Slot::of(table, above, address);
-        if slot.get() == 0 {
-            slot.fill(Frame::zeroed()?, TABLE);
+        let pte = Pte::of(table, above, address);
+        if pte.get() == 0 {
+            pte.fill(Frame::zeroed()?, TABLE);
         }
-        table = slot.get() & ADDRESS;
+        table = pte.get() & ADDRESS;
     }
-    Ok(Slot::of(table, level, address))
+    Ok(Pte::of(table, level, address))
 }
 
 pub fn map_stack_page(address: u64) -> Result<(), Errno> {
-    make_slot(address, 1)?.fill(Frame::dirty()?, PAGE | DATA);
+    make_pte(address, 1)?.fill(Frame::dirty()?, PAGE | DATA);
     Ok(())
 }
 
 /// Safety: the page must come from `map_stack_page`, or be unmapped, and no thread may run on it.
 pub unsafe fn unmap_stack_page(address: u64) {
-    let _frame = make_slot(address, 1).map(Slot::take);
+    let _frame = make_pte(address, 1).map(Pte::take);
     mmu::flush_page(address);
 }
 

@@ -36,7 +36,7 @@ const EACH_HALF: u64 = (64 - 48) | 1 << 8 | 1 << 10 | 3 << 12;
 /// program's address ignored.
 pub(super) const TRANSLATION: u64 = EACH_HALF | EACH_HALF << 16 | 2 << 30 | 2 << 32 | 1 << 37;
 
-/// What can be written or run can also be read. A forbidden page keeps its frame but is not valid.
+/// What can be written or run can also be read. A PROT_NONE page keeps its frame but is not valid.
 pub fn bits(rights: Rights) -> u64 {
     let always = USER | CACHED | ACCESSED | NOT_GLOBAL | NOT_FOR_EL1_TO_RUN;
     always

@@ -84,7 +84,7 @@ impl Disk {
         };
         let header = (((offset / SECTOR_SIZE) as u128) << 64 | kind).to_le_bytes();
         let mut lent = Box::new(Lent { request, header, pieces, status: [u8::MAX] });
-        // SAFETY: the buffers wait in `self.lent`, with a share in each frame, until the device is done.
+        // SAFETY: the buffers wait in `self.lent`, with a reference to each frame, until the device is done.
         let token = unsafe {
             let (to_read, mut to_write) = lent.buffers();
             self.queue.add(&to_read, &mut to_write)

@@ -30,7 +30,7 @@ syscall_entry:
     mov [rip + user_rsp], rsp
     mov rsp, [rip + {tss} + 4]          # the TSS's stack for ring 0
 
-    # Push what the CPU pushes for an interrupt, so that one frame serves all three ways in.
+    # Push what the CPU pushes for an interrupt, so that all three kinds of entry make the same frame.
     push {USER_DATA}                    # ss
     push [rip + user_rsp]               # rsp
     push r11                            # rflags

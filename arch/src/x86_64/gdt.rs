@@ -18,7 +18,7 @@ pub const USER_DATA: u16 = 0x28 | 3;
 pub const USER_CODE: u16 = 0x30 | 3;
 const TASK_STATE: u16 = 0x40;
 
-/// Slots of the TSS's interrupt stack table. These two events can strike while RSP is useless:
+/// Entries of the TSS's interrupt stack table. These two events can strike while RSP is useless:
 /// after a stack overflow, or just after `syscall`, when RSP is still the program's.
 pub const DOUBLE_FAULT_STACK: u16 = 0;
 pub const NMI_STACK: u16 = 1;
@@ -38,9 +38,9 @@ pub(super) fn init() {
     // SAFETY: this runs once, before anything else uses the statics, which last for ever. Each
     // selector is loaded after its descriptor is in place.
     unsafe {
-        for slot in [DOUBLE_FAULT_STACK as usize, NMI_STACK as usize] {
-            let top = (&raw const EMERGENCY_STACKS[slot]).add(1);
-            TSS.interrupt_stack_table[slot] = VirtAddr::from_ptr(top);
+        for index in [DOUBLE_FAULT_STACK as usize, NMI_STACK as usize] {
+            let top = (&raw const EMERGENCY_STACKS[index]).add(1);
+            TSS.interrupt_stack_table[index] = VirtAddr::from_ptr(top);
         }
 
         GDT[index(KERNEL_CODE)] = DescriptorFlags::KERNEL_CODE64.bits();

@@ -4,7 +4,7 @@ use abi::x86_64::{TrapFrame, vector};
 use core::arch::asm;
 
 use super::{UserContext, apic, entry, pti};
-use crate::icount::Care;
+use crate::icount::NextStep;
 
 /// Those in entry.s that come after RESTORE_REGISTERS has read the clock.
 pub const EXIT_INSTRUCTIONS: u64 = 7;
@@ -49,6 +49,6 @@ pub fn registers(user: &UserContext) -> [u64; 18] {
 
 pub fn note_entry(_: &UserContext, _instructions_run: u64) {}
 
-pub fn take_care(_: &UserContext) -> Care {
-    Care::None
+pub fn prepare_step(_: &UserContext) -> NextStep {
+    NextStep::RunFreely
 }

@@ -25,7 +25,7 @@ pub(super) fn init(stubs: u64) {
             vector::BREAKPOINT | vector::OVERFLOW => {
                 options.set_privilege_level(PrivilegeLevel::Ring3)
             }
-            // SAFETY: gdt.rs gave this slot a stack, and no other vector uses it.
+            // SAFETY: gdt.rs gave this entry a stack, and no other vector uses it.
             vector::DOUBLE_FAULT => unsafe { options.set_stack_index(gdt::DOUBLE_FAULT_STACK) },
             // SAFETY: likewise.
             vector::NMI => unsafe { options.set_stack_index(gdt::NMI_STACK) },

@@ -32,7 +32,7 @@ pub fn wait() -> u64 {
     WOKEN_BY.replace(vector::SPURIOUS)
 }
 
-/// Ends the `hlt` above with interrupts off, so that a second can't come before this one is seen to.
+/// Ends the `hlt` above with interrupts off, so that a second can't come before this one is handled.
 pub(super) fn end_wait(frame: &mut TrapFrame) {
     WOKEN_BY.set(frame.vector);
     frame.rflags &= !RFlags::INTERRUPT_FLAG.bits();

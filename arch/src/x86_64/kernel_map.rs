@@ -149,7 +149,7 @@ pub(crate) unsafe fn unmap_stack_page(address: u64) {
     let page = Page::<Size4KiB>::containing_address(VirtAddr::new(address));
     if let Ok((frame, flush)) = mapper(KERNEL_TABLE.get()).unmap(page) {
         flush.flush();
-        // SAFETY: `map_stack_page` left its share in the entry.
+        // SAFETY: `map_stack_page` left its reference in the entry.
         drop(unsafe { Frame::from_address(frame.start_address().as_u64()) });
     }
 }

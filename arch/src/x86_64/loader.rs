@@ -1,4 +1,4 @@
-//! The way in from a disk image, where the `bootloader` crate has set up long mode, and describes the
+//! Booting from a disk image, where the `bootloader` crate has set up long mode, and describes the
 //! machine by virtual addresses of its own choosing.
 
 use bootloader_api::config::{BootloaderConfig, Mapping};
@@ -38,7 +38,7 @@ extern "C" fn start(boot: &'static mut BootInfo) -> ! {
         .iter()
         .filter(|region| region.kind == MemoryRegionKind::Usable && region.start >= 1 << 20);
     let mut regions = [MemoryRegion::empty(); MAX_REGIONS];
-    regions.iter_mut().zip(usable).for_each(|(slot, region)| *slot = *region);
+    regions.iter_mut().zip(usable).for_each(|(ours, region)| *ours = *region);
 
     let archive = translate(boot.ramdisk_addr.into_option().expect("no archive to run"));
     start_kernel(regions, archive..archive + boot.ramdisk_len)

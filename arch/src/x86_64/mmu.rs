@@ -6,7 +6,7 @@ use x86_64::{VirtAddr, instructions::tlb, structures::paging::PageTableFlags as 
 
 use super::kernel_map::{KERNEL_TABLE, load_table, new_root};
 use super::pti;
-use crate::{Rights, frames::Frame, slot::Slot};
+use crate::{Rights, frames::Frame, pte::Pte};
 
 const PRESENT: u64 = Flags::PRESENT.bits();
 const WRITABLE: u64 = Flags::WRITABLE.bits();
@@ -17,7 +17,7 @@ pub const ADDRESS: u64 = 0x000f_ffff_ffff_f000;
 /// For an entry that leads to another table. The strictest level wins, so these allow everything.
 pub const TABLE: u64 = PRESENT | WRITABLE | USER;
 
-/// What can be written or run can also be read. A forbidden page keeps its frame but is not present:
+/// What can be written or run can also be read. A PROT_NONE page keeps its frame but is not present:
 /// clearing USER instead would leave it open to the kernel's copies.
 pub fn bits(rights: Rights) -> u64 {
     USER | if rights.any() { PRESENT } else { 0 }
@@ -61,7 +61,7 @@ impl Root {
     pub fn entries_changed(&self, range: &Range<u64>) {
         let Some(for_user) = &self.for_user else { return };
         for index in range.start >> 39..=range.end >> 39 {
-            Slot(for_user.address() + 8 * index).set(Slot(self.address() + 8 * index).get());
+            Pte(for_user.address() + 8 * index).set(Pte(self.address() + 8 * index).get());
         }
     }
 }

@@ -1,7 +1,7 @@
 
 # Page-table isolation puts a change of CR3 before and after the stubs of entry.s. Under the program's
 # table nothing of the kernel's is mapped but .entry.text and .entry.data: not even the thread's kernel
-# stack. So the TSS then names a little entry stack, and keeps the thread's in a slot that the CPU
+# stack. So the TSS then names a little entry stack, and keeps the thread's in a field that the CPU
 # does not use.
 
 .section .entry.text, "ax"

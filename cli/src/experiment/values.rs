@@ -1,6 +1,6 @@
 //! Reads the value of a fact from a run.
 
-use abi::trace::{Event, Served};
+use abi::trace::{Event, Resolution};
 use abi::{disk::Request, errno::Errno};
 use anyhow::Result;
 use boot::Ending;
@@ -86,10 +86,10 @@ impl Observation {
             ),
             Fact::Faults => number(run.faults().len()),
             Fact::FreshPages => {
-                number(count(|event| matches!(event, Event::PageServed(Served::FreshPage))))
+                number(count(|event| matches!(event, Event::FaultResolved(Resolution::FreshPage))))
             }
             Fact::CopiedPages => {
-                number(count(|event| matches!(event, Event::PageServed(Served::Copied))))
+                number(count(|event| matches!(event, Event::FaultResolved(Resolution::Copied))))
             }
             Fact::Preempted => {
                 truth(count(|event| matches!(event, Event::Switch { preempted: true, .. })) > 0)

@@ -38,7 +38,7 @@ impl Story<'_> {
             let is_detail = matches!(
                 record.event,
                 Event::Enter(_)
-                    | Event::PageServed(_)
+                    | Event::FaultResolved(_)
                     | Event::Switch { .. }
                     | Event::Woke(_)
                     | Event::Disk { .. }
@@ -74,13 +74,13 @@ impl Story<'_> {
                     (cpu::trap_name(entry).0, (cpu.trap_details)(entry).unwrap_or_default());
                 self.cpu(format!("An access to the program's memory faults, at {:#x} in the kernel: {name}, with {error}.", entry.pc));
             }
-            Event::PageServed(how) if let Cause::PageFault { address, .. } = fault.cause => {
+            Event::FaultResolved(how) if let Cause::PageFault { address, .. } = fault.cause => {
                 let promise = self
                     .crossing
                     .region_at(address)
                     .map_or("memory that the program may use".into(), super::places::mapping);
                 self.kernel(
-                    "kernel/src/memory/demand.rs serve_fault",
+                    "kernel/src/memory/demand.rs handle_fault",
                     format!(
                         "{address:#x} is in {promise}, so the kernel {}.",
                         other_ways::served(*how)

@@ -128,8 +128,8 @@ fn words_in(files: &Tree) -> BTreeSet<String> {
         );
         words.extend(tokens);
     }
-    // Braces may stand around any import, and `Served` is what a page fault's handler has to return.
-    words.retain(|word| !["trace::{", "trace::Served"].contains(&word.as_str()));
+    // Braces may stand around any import, and `Resolution` is what a page fault's handler has to return.
+    words.retain(|word| !["trace::{", "trace::Resolution"].contains(&word.as_str()));
     words
 }
 

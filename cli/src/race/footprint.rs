@@ -47,7 +47,7 @@ pub struct Operation {
     pub is_call: bool,
     pub accesses: Vec<Access>,
     /// What could run in place of this thread.
-    pub rivals: Arc<[i32]>,
+    pub competitors: Arc<[i32]>,
     /// When the thread got the CPU; and since then, when it began its latest line of the user's own source, and
     /// when it ran its latest instruction of the user's own code. Those two are 0 if it has not.
     pub stretch_start: u64,
@@ -109,7 +109,7 @@ struct Reading {
     /// The latest entry of each thread into the kernel: its page table and its stack pointer.
     entries: HashMap<i32, (u64, u64)>,
     stretch: Stretch,
-    rivals: Arc<[i32]>,
+    competitors: Arc<[i32]>,
     timers: usize,
     /// The threads that are running a signal handler.
     in_handlers: HashSet<i32>,
@@ -153,8 +153,8 @@ impl Reader {
     fn note(&mut self, reading: &mut Reading, tid: i32, note: &Note) {
         match note {
             Note::Instruction(instruction) => self.instruction(reading, tid, instruction),
-            Note::Rivals { rivals, timers } => {
-                (reading.rivals, reading.timers) = (rivals[..].into(), *timers)
+            Note::Competitors { competitors, timers } => {
+                (reading.competitors, reading.timers) = (competitors[..].into(), *timers)
             }
             Note::Spins => reading.stretch.is_spinning = true,
             Note::LeftOut => reading.footprint.is_partial = true,
@@ -195,7 +195,7 @@ impl Reader {
                     .into_iter()
                     .map(|access| locate(&regions, owner, sp, access))
                     .collect(),
-                rivals: reading.rivals.clone(),
+                competitors: reading.competitors.clone(),
                 stretch_start: stretch.start,
                 line_start: stretch.line_start,
                 own_instruction: stretch.own_instruction,
@@ -214,7 +214,8 @@ impl Reading {
     fn is_livelock(&self) -> bool {
         let spins =
             |tid: &i32| self.spinners.get(tid).is_some_and(|it| it.repeats >= REPEATS_IN_A_SPIN);
-        let ready: Vec<i32> = self.rivals.iter().copied().filter(|id| *id != SLEEPER).collect();
+        let ready: Vec<i32> =
+            self.competitors.iter().copied().filter(|id| *id != SLEEPER).collect();
         // One of them is running, and those that are not ready are asleep. Any other timer might end the spinning.
         self.spinners.keys().chain(&ready).all(spins)
             && self.spinners.len() == 1 + ready.len() + self.timers

@@ -305,10 +305,10 @@ impl Search {
                     in_library: task.class.in_library + point.is_in_library as u32,
                     ..task.class
                 };
-                let Operation { rivals, pass, .. } = point.before;
-                for to in rivals.iter() {
+                let Operation { competitors, pass, .. } = point.before;
+                for to in competitors.iter() {
                     let switch = Switch { at: point.at, to: *to };
-                    self.frontier.add(with_switch(task, class, switch, rivals), *pass);
+                    self.frontier.add(with_switch(task, class, switch, competitors), *pass);
                 }
             }
         }

@@ -50,7 +50,7 @@ pub fn headline(kernel: &Kernel, crossing: &Crossing, style: Style) -> (String, 
         }
         Way::Exception => {
             let answer = crossing.events().find(|event| {
-                matches!(event, Event::PageServed(_) | Event::Emulated | Event::Signal { .. })
+                matches!(event, Event::FaultResolved(_) | Event::Emulated | Event::Signal { .. })
             });
             (name, other_ways::exception(&crossing.entry, answer))
         }

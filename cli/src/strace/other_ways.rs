@@ -1,6 +1,6 @@
 //! Exceptions, interrupts and switches, each in one line. strace can't see these.
 
-use abi::trace::{Entry, Event, IDLE, Served};
+use abi::trace::{Entry, Event, IDLE, Resolution};
 
 use super::signals;
 use crate::cpu::{self, Cpu};
@@ -20,13 +20,13 @@ fn source(entry: &Entry) -> String {
     format!("{} ({})", cpu::trap_name(entry).0, (cpu::of(entry).trap_number)(entry))
 }
 
-pub fn served(how: Served) -> &'static str {
+pub fn served(how: Resolution) -> &'static str {
     match how {
-        Served::FreshPage => "mapped a fresh page of zeros",
-        Served::SharedZeroPage => "mapped the shared page of zeros",
-        Served::FilePage => "mapped the file's page",
-        Served::Copied => "mapped a private copy of the page",
-        Served::MadeWritable => "made the page writable",
+        Resolution::FreshPage => "mapped a fresh page of zeros",
+        Resolution::SharedZeroPage => "mapped the shared page of zeros",
+        Resolution::FilePage => "mapped the file's page",
+        Resolution::Copied => "mapped a private copy of the page",
+        Resolution::MadeWritable => "made the page writable",
     }
 }
 
@@ -35,7 +35,7 @@ pub fn exception(entry: &Entry, answer: Option<&Event>) -> String {
     let error =
         (cpu::of(entry).trap_details)(entry).map_or(String::new(), |text| format!(", {text}"));
     let answer = match answer {
-        Some(Event::PageServed(how)) => served(*how).into(),
+        Some(Event::FaultResolved(how)) => served(*how).into(),
         Some(Event::Emulated) => "carried out by the kernel".into(),
         Some(Event::Fixup { resume_at }) => format!("fixed up, resuming at {resume_at:#x}"),
         Some(Event::Signal { info, .. }) => signals::name(info[0] as u32),

@@ -83,7 +83,7 @@ impl Printer {
             _ if !self.selection.follows(tid) => {}
             Event::Enter(entry) => self.enter(tracker, tid, entry),
             Event::Result(_) => self.end_call(tracker, record),
-            Event::PageServed(_) | Event::Fixup { .. } | Event::Emulated => {
+            Event::FaultResolved(_) | Event::Fixup { .. } | Event::Emulated => {
                 self.answer(tid, &record.event)
             }
             Event::Signal { info, handler } => {
@@ -172,7 +172,7 @@ impl Printer {
 
     fn answer(&mut self, tid: i32, answer: &Event) {
         if let Some(entry) = self.unanswered.remove(&tid) {
-            self.other(tid, "fault", matches!(answer, Event::PageServed(_)), || {
+            self.other(tid, "fault", matches!(answer, Event::FaultResolved(_)), || {
                 other_ways::exception(&entry, Some(answer))
             });
         }

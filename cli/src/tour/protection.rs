@@ -2,7 +2,7 @@
 
 use abi::Arch;
 use abi::errno::{EACCES, Errno};
-use abi::trace::{Access, Cause, Event, Served};
+use abi::trace::{Access, Cause, Event, Resolution};
 use anyhow::Result;
 use linux_raw_sys::general::{SIGFPE, SIGILL, SIGSEGV};
 
@@ -119,7 +119,7 @@ pub fn page_fault(stage: &mut Stage) -> Result<()> {
         let (answer, resumed) =
             (fault.events().next(), found(fault.way_back(), "the program to go on")?.pc);
         expect(
-            matches!(answer, Some(Event::PageServed(Served::FreshPage)))
+            matches!(answer, Some(Event::FaultResolved(Resolution::FreshPage)))
                 && resumed == fault.entry.pc,
             "a fresh page, and the same instruction again",
         )?;

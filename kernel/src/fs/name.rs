@@ -20,9 +20,9 @@ const NEVER_LINKED: &str = "never linked";
 
 static ROOT: Lock<Option<Rc<Name>>> = Lock::new(None);
 static MOUNTS: Lock<Vec<Rc<Name>>> = Lock::new(Vec::new());
-/// So that the next look-up need not ask the file system. Each new name takes the oldest's slot.
+/// So that the next look-up need not ask the file system. Each new name takes the oldest's place.
 static RECENT: Lock<[Option<Rc<Name>>; RECENT_COUNT]> = Lock::new([const { None }; _]);
-static NEXT_SLOT: Global<usize> = Global::new(0);
+static NEXT_RECENT: Global<usize> = Global::new(0);
 
 type Text = Rc<[u8]>;
 
@@ -34,7 +34,8 @@ pub struct Name {
     is_removed: Cell<bool>,
     /// What stands for its path, if it has no place. After a colon comes the inode's number.
     label: &'static str,
-    slot: usize,
+    /// Its index in `RECENT`.
+    recent: usize,
 }
 
 pub fn root() -> Rc<Name> {
@@ -49,7 +50,7 @@ impl Name {
     /// For a file that is in no directory.
     pub fn nowhere(inode: Rc<Inode>, label: &'static str) -> Rc<Name> {
         let (place, children, is_removed) = (Lock::new(None), Lock::default(), Cell::new(false));
-        Rc::new(Name { inode, place, children, is_removed, label, slot: NEXT_SLOT.get() })
+        Rc::new(Name { inode, place, children, is_removed, label, recent: NEXT_RECENT.get() })
     }
 
     /// For a file that seems to have been in the root, and removed.
@@ -105,8 +106,8 @@ impl Name {
         let child = Name::nowhere(inode, "");
         child.attach(self, text);
         if !self.inode.volume.is_made_up {
-            NEXT_SLOT.set((child.slot + 1) % RECENT_COUNT);
-            let oldest = RECENT.lock()[child.slot].replace(child.clone());
+            NEXT_RECENT.set((child.recent + 1) % RECENT_COUNT);
+            let oldest = RECENT.lock()[child.recent].replace(child.clone());
             drop(oldest);
         }
         child
@@ -129,7 +130,7 @@ impl Name {
     pub(super) fn remove(self: &Rc<Name>) {
         self.detach();
         self.mark_removed();
-        RECENT.lock()[self.slot].take_if(|recent| Rc::ptr_eq(recent, self));
+        RECENT.lock()[self.recent].take_if(|recent| Rc::ptr_eq(recent, self));
     }
 
     fn mark_removed(&self) {

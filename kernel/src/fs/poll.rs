@@ -43,7 +43,7 @@ pub fn wait_until_ready(
 ) -> Result<u64, Errno> {
     let thread = scheduler::current();
     loop {
-        host::show_life();
+        host::heartbeat();
         let will_sleep = deadline.is_none_or(|time| time > clock::now());
         let (mut round, wakeups) = (Round { will_sleep, joined: Vec::new() }, thread.wakeups.get());
         let ready = count_ready(&mut round)?;

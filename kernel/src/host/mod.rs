@@ -38,7 +38,7 @@ pub fn send(message: &ToHost, payload: &[u8]) {
 }
 
 /// For work that is sure to end but may take long: call this as it goes.
-pub fn show_life() {
+pub fn heartbeat() {
     if clock::kernel_has_run_for(QUIET_NANOS, &QUIET_SINCE) {
         send(&ToHost::Working, &[]);
     }

@@ -1,4 +1,4 @@
-//! Process 1, which serves the host. It never goes to user mode: it starts the program, collects the
+//! Process 1, which does what the host asks. It never goes to user mode: it starts the program, collects the
 //! orphans, and hands back what is to be kept.
 
 mod mount;

@@ -71,7 +71,7 @@ pub fn wait_for_others(wait_status: u32, deadline: Option<u64>) -> Option<u32> {
         ASKED_BY.set(None);
     }
     let outlived_it = ASKED_BY.get().is_none();
-    // With the shell gone nobody will see to its jobs, or continue one that is stopped.
+    // With the shell gone nobody will end its jobs, or continue one that is stopped.
     for process in others() {
         let is_job = job_control::has_had_job_control() && process.session.get() == INIT;
         if is_job || process.signals.is_stopped.get() {

@@ -24,8 +24,8 @@ pub(super) fn origin(inode: &Inode) -> Option<u32> {
 pub fn unpack(entries: Vec<Entry>, mut archive: Archive) {
     let (mut numbers, mut last) = (Vec::with_capacity(entries.len()), 0);
     for entry in entries {
-        host::show_life();
-        let inode = add(entry, &mut archive).expect("the host has seen to it that they fit");
+        host::heartbeat();
+        let inode = add(entry, &mut archive).expect("the host has checked that they fit");
         last = inode.number.max(last);
         numbers.push(last);
     }

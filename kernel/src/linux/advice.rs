@@ -65,7 +65,7 @@ pub fn sys_madvise(address: u64, length: u64, advice: u32) -> SysResult {
                 let supplied =
                     memory::supply(&caller::memory(), part.range(), advice == MADV_POPULATE_WRITE);
                 supplied.map_err(|refusal| match refusal {
-                    Refusal::Forbidden => EINVAL,
+                    Refusal::NoPermission => EINVAL,
                     Refusal::NoSuchPage => EFAULT,
                     _ => ENOMEM,
                 })

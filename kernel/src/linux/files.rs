@@ -219,7 +219,7 @@ pub fn sys_fallocate(fd: i32, mode: u32, offset: i64, length: i64) -> SysResult 
     // A page past the end would be thrown away, so there the room is only checked for.
     for index in start / PAGE_SIZE..end.min(pages.size()).div_ceil(PAGE_SIZE) {
         pages.page(index)?;
-        host::show_life();
+        host::heartbeat();
     }
     Ok(0)
 }

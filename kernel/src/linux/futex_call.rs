@@ -60,7 +60,7 @@ pub fn sys_futex(
 }
 
 /// A thread that was waiting for a lock runs at once. Otherwise its waker would mostly have taken the
-/// lock again by the end of its turn, or would spin for an answer that can't come. But `ringside race`
+/// lock again by the end of its time slice, or would spin for an answer that can't come. But `ringside race`
 /// tries both ways by itself.
 fn wake(key: Key, most: u64, bits: u32) -> u64 {
     let woken = futex::wake(key, most, bits);

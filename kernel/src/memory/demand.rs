@@ -1,7 +1,7 @@
 //! Demand paging: a page is supplied when it is first touched, and copied when it is first written.
 
 use abi::errno::{ENOMEM, Errno};
-use abi::{PAGE_SIZE, trace::Served};
+use abi::{PAGE_SIZE, trace::Resolution};
 use arch::frames::{self, Frame};
 use arch::{Rights, USER_END};
 use core::ops::Range;
@@ -21,7 +21,7 @@ static ZERO_PAGE: Once<Frame> = Once::new();
 #[derive(Debug, PartialEq)]
 pub enum Refusal {
     NoMapping,
-    Forbidden,
+    NoPermission,
     /// The file ends before it, has no room for it, or could not be read.
     NoSuchPage,
     OutOfMemory,
@@ -39,27 +39,27 @@ pub fn init() {
 }
 
 /// The instruction will run again, so this succeeds only if the page table has changed for it.
-pub fn resolve_fault(memory: &Memory, address: u64, access: Access) -> Result<Served, Refusal> {
+pub fn resolve_fault(memory: &Memory, address: u64, access: Access) -> Result<Resolution, Refusal> {
     if allows(memory.lock().table.rights_at(address), access) {
-        return Err(Refusal::Forbidden);
+        return Err(Refusal::NoPermission);
     }
     touch(memory, address, access)
 }
 
-/// `serve_fault` uses only the pages that a file has in memory. Getting another may mean waiting for a
+/// `handle_fault` uses only the pages that a file has in memory. Getting another may mean waiting for a
 /// disk, so that is done here, with the address space unlocked.
 #[inline(always)]
-pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Served, Refusal> {
-    let mut outcome = memory.lock().serve_fault(address, access);
+pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Resolution, Refusal> {
+    let mut outcome = memory.lock().handle_fault(address, access);
     // Meanwhile another thread may map the page, or map another in its place.
     while outcome == Err(Refusal::NoSuchPage) {
         let _held = stored::fetch(memory, address)?;
         if allows(memory.lock().table.rights_at(address), access) {
-            return Ok(Served::FilePage);
+            return Ok(Resolution::FilePage);
         }
-        outcome = memory.lock().serve_fault(address, access);
+        outcome = memory.lock().handle_fault(address, access);
     }
-    if matches!(outcome, Ok(Served::FilePage | Served::MadeWritable))
+    if matches!(outcome, Ok(Resolution::FilePage | Resolution::MadeWritable))
         && stored::catch_first_write(memory, page_down(address), access)?
     {
         return touch(memory, address, access).and(outcome);
@@ -96,7 +96,7 @@ pub fn supply(memory: &Memory, range: Range<u64>, for_writing: bool) -> Result<(
 }
 
 impl AddressSpace {
-    fn serve_fault(&mut self, address: u64, access: Access) -> Result<Served, Refusal> {
+    fn handle_fault(&mut self, address: u64, access: Access) -> Result<Resolution, Refusal> {
         let page = page_down(address);
         if !(LOWEST_ADDRESS..USER_END).contains(&page) {
             return Err(Refusal::NoMapping);
@@ -106,29 +106,31 @@ impl AddressSpace {
             None => &self.grow_stack(page).ok_or(Refusal::NoMapping)?,
         };
         if !allows(mapping.rights, access) {
-            return Err(Refusal::Forbidden);
+            return Err(Refusal::NoPermission);
         }
 
         let (write, shared) = (access == Access::Write, mapping.is_shared());
-        let (frame, served) = match (self.table.frame_at(page), &mapping.source) {
-            // Two owners are the page table and `frame` itself: nobody else would see the write.
-            (Some(frame), _) if shared || frame.owners() == 2 => (frame, Served::MadeWritable),
-            (Some(frame), _) => (frame.copy()?, Served::Copied),
+        let (frame, resolution) = match (self.table.frame_at(page), &mapping.source) {
+            // Two references are the page table's and `frame` itself: no other process would see the write.
+            (Some(frame), _) if shared || frame.reference_count() == 2 => {
+                (frame, Resolution::MadeWritable)
+            }
+            (Some(frame), _) => (frame.copy()?, Resolution::Copied),
             (None, Source::File { .. }) if write => {
-                (file_page(mapping, page)?.copy()?, Served::Copied)
+                (file_page(mapping, page)?.copy()?, Resolution::Copied)
             }
             (None, Source::File { .. } | Source::SharedFile { .. }) => {
-                (file_page(mapping, page)?, Served::FilePage)
+                (file_page(mapping, page)?, Resolution::FilePage)
             }
-            (None, _) if write => (Frame::zeroed()?, Served::FreshPage),
-            (None, _) => (ZERO_PAGE.wait().clone(), Served::SharedZeroPage),
+            (None, _) if write => (Frame::zeroed()?, Resolution::FreshPage),
+            (None, _) => (ZERO_PAGE.wait().clone(), Resolution::SharedZeroPage),
         };
         // A borrowed page stays read-only, so that a write to it comes back here.
         // The CPU has no write-only page, so whatever may be touched at all may be read.
         let write = mapping.rights.write && (write || shared);
         let rights = Rights { read: true, write, ..mapping.rights };
         self.table.map(page, frame, rights)?;
-        Ok(served)
+        Ok(resolution)
     }
 
     fn grow_stack(&mut self, page: u64) -> Option<Mapping> {

@@ -1,5 +1,5 @@
-//! A mapping is a promise: these addresses may be used so, and hold that. It takes no memory until
-//! a page is touched.
+//! A mapping is a range of addresses that a program may use, with its permissions and the source of its contents. Linux
+//! calls one a VMA. It takes no memory until a page is touched.
 
 use alloc::{rc::Rc, vec::Vec};
 use arch::Rights;

@@ -1,5 +1,4 @@
-//! A program's memory: what it has been promised, how the promise is kept, and how the kernel
-//! reads and writes it.
+//! A program's memory: its mappings, demand paging, and how the kernel reads and writes it.
 
 mod address_space;
 mod demand;

@@ -187,7 +187,7 @@ impl PageCache {
     pub(super) fn evict(&self, range: Range<u64>) -> bool {
         let (mut pages, dirty) = (self.pages.lock(), self.dirty.lock());
         let is_idle =
-            |index: &u64, frame: &mut Frame| frame.owners() == 1 && !dirty.contains(index);
+            |index: &u64, frame: &mut Frame| frame.reference_count() == 1 && !dirty.contains(index);
         pages.extract_if(range.clone(), is_idle).for_each(drop);
         pages.range(range).next().is_none()
     }
@@ -222,7 +222,7 @@ impl PageCache {
             let (index, start, room) = locate(offset + buffer.done() as u64);
             match self.page_to_read(index)? {
                 Some(frame) => buffer.copy_out_of_frame(&frame, start, room)?,
-                None => buffer.fill_with_zeros(room).map(|()| host::show_life())?,
+                None => buffer.fill_with_zeros(room).map(|()| host::heartbeat())?,
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! Mappings, demand paging and the page cache, on the pretend machine.
 
 use abi::errno::{EACCES, ENOMEM};
-use abi::{PAGE_SIZE as PAGE, trace::Served};
+use abi::{PAGE_SIZE as PAGE, trace::Resolution};
 use alloc::{collections::BTreeMap, rc::Rc, vec::Vec};
 use arch::{Rights, frames, pretend};
 
@@ -31,10 +31,10 @@ fn pages_of(memory: &Memory) -> Vec<(u64, u64)> {
     memory.lock().mappings_from(0).map(|it| (page(it.start), page(it.end))).collect()
 }
 
-fn store(memory: &Memory, address: u64, byte: u8) -> Served {
-    let served = touch(memory, address, Access::Write).unwrap();
+fn store(memory: &Memory, address: u64, byte: u8) -> Resolution {
+    let resolution = touch(memory, address, Access::Write).unwrap();
     memory.lock().table.frame_at(address).unwrap().write((address % PAGE) as usize, &[byte]);
-    served
+    resolution
 }
 
 #[test]
@@ -131,9 +131,9 @@ fn a_page_is_supplied_when_it_is_touched_and_only_as_its_mapping_allows() {
     pretend::run(|| {
         let memory = empty_memory();
         memory.lock().map(zeros(0, 1, Rights::READ_WRITE)).unwrap();
-        assert_eq!(resolve_fault(&memory, BASE, Access::Read), Ok(Served::SharedZeroPage));
-        assert_eq!(resolve_fault(&memory, BASE, Access::Write), Ok(Served::Copied));
-        assert_eq!(resolve_fault(&memory, BASE, Access::Execute), Err(Refusal::Forbidden));
+        assert_eq!(resolve_fault(&memory, BASE, Access::Read), Ok(Resolution::SharedZeroPage));
+        assert_eq!(resolve_fault(&memory, BASE, Access::Write), Ok(Resolution::Copied));
+        assert_eq!(resolve_fault(&memory, BASE, Access::Execute), Err(Refusal::NoPermission));
         assert_eq!(resolve_fault(&memory, BASE + PAGE, Access::Read), Err(Refusal::NoMapping));
     });
 }
@@ -144,11 +144,11 @@ fn after_fork_a_write_is_copied_unless_nobody_else_has_the_page() {
         let parent = empty_memory();
         let free = frames::free_pages();
         parent.lock().map(zeros(0, 1, Rights::READ_WRITE)).unwrap();
-        assert_eq!(store(&parent, BASE, 1), Served::FreshPage);
+        assert_eq!(store(&parent, BASE, 1), Resolution::FreshPage);
         let child = parent.lock().fork().unwrap();
-        assert_eq!(store(&child, BASE, 2), Served::Copied);
+        assert_eq!(store(&child, BASE, 2), Resolution::Copied);
         assert_eq!(peek(&parent, BASE, 1), [1]);
-        assert_eq!(store(&parent, BASE, 3), Served::MadeWritable);
+        assert_eq!(store(&parent, BASE, 3), Resolution::MadeWritable);
         assert_eq!(peek(&child, BASE, 1), [2]);
         drop((parent, child));
         assert_eq!(frames::free_pages(), free);
@@ -179,7 +179,7 @@ fn a_stack_grows_as_far_as_its_floor() {
         let memory = empty_memory();
         let source = Source::Stack { floor: BASE + 2 * PAGE };
         memory.lock().map(Mapping { source, ..zeros(8, 9, Rights::READ_WRITE) }).unwrap();
-        assert_eq!(store(&memory, BASE + 2 * PAGE, 1), Served::FreshPage);
+        assert_eq!(store(&memory, BASE + 2 * PAGE, 1), Resolution::FreshPage);
         assert_eq!(touch(&memory, BASE + PAGE, Access::Write), Err(Refusal::NoMapping));
         assert_eq!(pages_of(&memory), [(2, 9)]);
     });

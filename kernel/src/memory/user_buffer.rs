@@ -147,7 +147,7 @@ impl UserBuffer<'_> {
     /// A copy that stops short has come to a bad address.
     fn advance(&mut self, copied: usize, wanted: usize) -> Result<(), Errno> {
         if self.done % STRIDE + copied >= STRIDE {
-            host::show_life();
+            host::heartbeat();
         }
         self.done += copied;
         self.remaining -= copied;

@@ -92,7 +92,7 @@ impl Socket {
             return Err(EADDRNOTAVAIL);
         }
         let Some(key) = address.key(self.kind) else { return self.bind(self.spare(address)?) };
-        if self.has_rival_at(&address) {
+        if self.has_competitor_at(&address) {
             return Err(EADDRINUSE);
         }
         BOUND.lock().entry(key).or_default().push(self.me.clone());
@@ -104,7 +104,7 @@ impl Socket {
         if self.is_inet && !self.has_address() { self.bind(self.address()) } else { Ok(()) }
     }
 
-    pub(super) fn has_rival_at(&self, address: &Address) -> bool {
+    pub(super) fn has_competitor_at(&self, address: &Address) -> bool {
         let may_share = |other: &Socket| {
             let (mine, theirs) = (self.options.get(), other.options.get());
             let is_same_user = self.owner.get().uid == other.owner.get().uid;

@@ -56,7 +56,7 @@ impl Socket {
         if !self.has_address() {
             return Err(EINVAL);
         }
-        if self.has_rival_at(&self.address()) {
+        if self.has_competitor_at(&self.address()) {
             return Err(EADDRINUSE);
         }
         self.backlog.set(MOST_BACKLOG.min(backlog as usize));

@@ -32,7 +32,7 @@ fn look(with: impl FnOnce(&mut Look)) -> Seen {
     look.seen
 }
 
-/// A fault has yet to be served, so no other thread may run first.
+/// A fault has yet to be resolved, so no other thread may run first.
 pub fn at_instruction(address: u64) -> Seen {
     look(|look| {
         _ = look.keep(address, memory::peek_at_once(&look.memory, address, LONGEST_INSTRUCTION))
@@ -204,7 +204,7 @@ pub fn at_mappings(memory: &Memory) {
     let end = space.find(range.end).map_or(range.end, |mapping| mapping.end);
     record(Event::Remapped { space: space.number, range: start..end });
     for mapping in space.mappings_from(start).take_while(|mapping| mapping.start < end) {
-        host::show_life();
+        host::heartbeat();
         record(Event::Mapped { space: space.number, region: space.describe(mapping) });
     }
 }

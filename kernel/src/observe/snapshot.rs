@@ -44,7 +44,7 @@ pub fn take(is_stuck: bool) {
     for process in
         process::all().iter().filter(|process| process.pid != INIT && !process.is_zombie())
     {
-        host::show_life();
+        host::heartbeat();
         let threads = process.threads.lock().clone();
         let (pid, parent, name) = (process.pid, process.parent.get(), process.name());
         let (is_stopped, tids) =

@@ -30,7 +30,7 @@ pub fn end_process(process: &Process, wait_status: u32) {
     }
 }
 
-/// A promised page can't be supplied, and a page fault has no way to return an errno. If the thread
+/// There is no frame for a page that is mapped, and a page fault has no way to return an errno. If the thread
 /// can wait, the largest process is killed, and the fault is tried again. If not, its own is.
 pub fn kill_for_memory(faulting: &Rc<Process>, can_wait: bool) {
     let size = |process: &Rc<Process>| {
@@ -86,7 +86,7 @@ fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
     if let [last] = &process.threads.lock()[..] {
         scheduler::wake(&last);
     }
-    host::show_life();
+    host::heartbeat();
     if process.is_zombie() { release_process(process, wait_status) } else { Vec::new() }
 }
 

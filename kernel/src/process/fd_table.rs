@@ -16,9 +16,9 @@ pub struct Descriptor {
 
 #[derive(Clone, Default)]
 pub struct FdTable {
-    slots: Vec<Option<Descriptor>>,
-    /// One bit for each slot that is in use, and one for each of those words that is full. So the search
-    /// for a free slot reads three words, and there can be 64 × 64 slots.
+    descriptors: Vec<Option<Descriptor>>,
+    /// One bit for each descriptor that is in use, and one for each of those words that is full. So the search
+    /// for a free one reads three words, and there can be 64 × 64 descriptors.
     used: Vec<u64>,
     full: u64,
     /// How many living processes use it, besides one.
@@ -32,16 +32,16 @@ fn first_zero(word: u64, from: usize) -> usize {
 
 impl FdTable {
     pub fn get(&self, fd: i32) -> Option<&Rc<File>> {
-        self.slots.get(fd as u32 as usize)?.as_ref().map(|descriptor| &descriptor.file)
+        self.descriptors.get(fd as u32 as usize)?.as_ref().map(|descriptor| &descriptor.file)
     }
 
     pub fn descriptor(&mut self, fd: i32) -> Result<&mut Descriptor, Errno> {
-        self.slots.get_mut(fd as usize).and_then(Option::as_mut).ok_or(EBADF)
+        self.descriptors.get_mut(fd as usize).and_then(Option::as_mut).ok_or(EBADF)
     }
 
     /// One more than the highest descriptor that may be open.
     pub fn end(&self) -> i32 {
-        self.slots.len() as i32
+        self.descriptors.len() as i32
     }
 
     pub fn lowest_free(&self, from: i32) -> i32 {
@@ -62,29 +62,29 @@ impl FdTable {
         file: Rc<File>,
         close_on_exec: bool,
     ) -> Result<Option<Rc<File>>, Errno> {
-        let (fd, end) = (fd as usize, self.slots.len());
+        let (fd, end) = (fd as usize, self.descriptors.len());
         if fd >= end {
-            heap::make_room(&mut self.slots, fd + 1 - end)?;
-            self.slots.resize(fd + 1, None);
+            heap::make_room(&mut self.descriptors, fd + 1 - end)?;
+            self.descriptors.resize(fd + 1, None);
             self.used.resize(fd / 64 + 1, 0);
         }
         self.used[fd / 64] |= 1 << (fd % 64);
         if self.used[fd / 64] == u64::MAX {
             self.full |= 1 << (fd / 64);
         }
-        Ok(self.slots[fd].replace(Descriptor { file, close_on_exec }).map(|old| old.file))
+        Ok(self.descriptors[fd].replace(Descriptor { file, close_on_exec }).map(|old| old.file))
     }
 
     pub(super) fn take(&mut self, fd: i32) -> Option<Rc<File>> {
         let fd = fd as usize;
-        let descriptor = self.slots.get_mut(fd)?.take()?;
+        let descriptor = self.descriptors.get_mut(fd)?.take()?;
         self.used[fd / 64] &= !(1 << (fd % 64));
         self.full &= !(1 << (fd / 64));
         Some(descriptor.file)
     }
 
     pub(super) fn fork(&self) -> Result<FdTable, Errno> {
-        heap::check_room(size_of_val(&self.slots[..]))?;
+        heap::check_room(size_of_val(&self.descriptors[..]))?;
         Ok(FdTable { sharers: 0, ..self.clone() })
     }
 }

@@ -23,12 +23,12 @@ pub struct Timer {
 /// In order of time.
 static DUE: Lock<BTreeMap<Timer, Box<dyn FnOnce()>>> = Lock::new(BTreeMap::new());
 static TIMERS_MADE: Global<u64> = Global::new(0);
-static RINGS_AT: Global<u64> = Global::new(u64::MAX);
+static SET_FOR: Global<u64> = Global::new(u64::MAX);
 
 pub fn add(time: u64, action: impl FnOnce() + 'static) -> Timer {
     let timer = Timer { time, number: TIMERS_MADE.replace(TIMERS_MADE.get() + 1) };
     DUE.lock().insert(timer, Box::new(action));
-    ring_by(time);
+    fire_by(time);
     timer
 }
 
@@ -52,12 +52,12 @@ pub fn last_due_by(time: u64) -> Option<u64> {
 
 /// An idle CPU is not woken for turns, so they have to be started again when it has work.
 pub fn start_time_slice() {
-    ring_by(clock::after(TIME_SLICE_NANOS));
+    fire_by(clock::after(TIME_SLICE_NANOS));
 }
 
 /// The timer rang.
 pub fn expire() {
-    RINGS_AT.set(u64::MAX);
+    SET_FOR.set(u64::MAX);
     let now = clock::now();
     while let Some(action) = take_due(now) {
         action();
@@ -77,16 +77,16 @@ fn take_due(now: u64) -> Option<Box<dyn FnOnce()>> {
     let mut due = DUE.lock();
     let first = due.first_entry()?;
     if first.key().time > now {
-        ring_by(first.key().time);
+        fire_by(first.key().time);
         return None;
     }
     Some(first.remove())
 }
 
 /// If it rings early, `expire` sets it again.
-fn ring_by(time: u64) {
-    if time < RINGS_AT.get() {
-        RINGS_AT.set(time);
+fn fire_by(time: u64) {
+    if time < SET_FOR.get() {
+        SET_FOR.set(time);
         irq::set_timer(time.saturating_sub(clock::now()));
     }
 }

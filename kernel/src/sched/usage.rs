@@ -11,7 +11,7 @@ pub struct Usage {
     pub faults: u64,
     /// The thread blocked.
     pub voluntary_switches: u64,
-    /// The thread could have gone on, but its turn ended.
+    /// The thread could have gone on, but it was preempted.
     pub involuntary_switches: u64,
     pub peak_pages: u64,
 }

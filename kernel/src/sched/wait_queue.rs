@@ -55,12 +55,12 @@ pub fn wait_while_stopped(thread: &Thread) {
 }
 
 /// Interrupts are off in the kernel, so a call that can run for seconds sleeps for a moment after each
-/// turn's worth of work. Fails if it should stop for a signal.
+/// time slice of work. Fails if it should stop for a signal.
 #[cold]
 pub fn let_others_run() -> Result<(), Errno> {
     static BUSY_SINCE: Global<(u64, u64)> = Global::new((0, 0));
     if seeded::is_on() {
-        host::show_life(); // the clock has no say in who runs
+        host::heartbeat(); // the clock has no say in who runs
     } else if clock::kernel_has_run_for(timer::TIME_SLICE_NANOS, &BUSY_SINCE) {
         block_until(clock::now());
     }

@@ -44,15 +44,15 @@ fn replace(process: &Process, which: u32, due: u64, interval: u64) {
     if let Some(old) = alarm.get().timer {
         timer::cancel(old);
     }
-    let ring = move || process::find(pid).iter().for_each(|it| ring_if_due(it, which, SIGALRM));
-    let timer = (which == ITIMER_REAL && due != 0).then(|| timer::add(due, ring));
+    let fire = move || process::find(pid).iter().for_each(|it| fire_if_due(it, which, SIGALRM));
+    let timer = (which == ITIMER_REAL && due != 0).then(|| timer::add(due, fire));
     alarm.set(Alarm { due, interval, timer });
 }
 
-/// CPU time passes only for the running process, so it is enough to look at each turn's end.
+/// CPU time passes only for the running process, so it is enough to look at the end of each time slice.
 pub fn check_cpu_time(process: &Process) {
-    ring_if_due(process, ITIMER_VIRTUAL, SIGVTALRM);
-    ring_if_due(process, ITIMER_PROF, SIGPROF);
+    fire_if_due(process, ITIMER_VIRTUAL, SIGVTALRM);
+    fire_if_due(process, ITIMER_PROF, SIGPROF);
 
     if let Some(limit) =
         process.limits.both(RLIMIT_CPU).filter(|limit| limit.get().soft != UNLIMITED)
@@ -68,7 +68,7 @@ pub fn check_cpu_time(process: &Process) {
     }
 }
 
-fn ring_if_due(process: &Process, which: u32, signal: u32) {
+fn fire_if_due(process: &Process, which: u32, signal: u32) {
     let Alarm { due, interval, .. } = process.signals.alarms[which as usize].get();
     if due == 0 || due > time_on(process, which) {
         return;

@@ -64,7 +64,7 @@ pub fn hang_up(process: &Process) {
 
 /// Has no member a parent in another group of the same session?
 pub fn is_orphaned(group: Pid) -> bool {
-    host::show_life(); // a signal to a large group asks for each member
+    host::heartbeat(); // a signal to a large group asks for each member
     !process::any_in_group(group, |member| {
         process::find(member.parent.get()).is_some_and(|parent| {
             parent.pid != INIT && parent.group() != group && parent.session == member.session

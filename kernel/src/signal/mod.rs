@@ -1,5 +1,5 @@
-//! Signals are to a program what interrupts are to the kernel. Sending one only leaves a note; the
-//! thread acts on it when it is next on its way back to its program.
+//! Signals are to a program what interrupts are to the kernel. Sending one only marks it as pending; the
+//! thread acts on it before its next return to user mode.
 
 pub mod alarm;
 pub mod debugger;

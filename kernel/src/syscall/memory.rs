@@ -1,4 +1,4 @@
-//! Asking for memory. These only change the promises; pages come later, in the page-fault handler.
+//! Asking for memory. These only change the mappings; pages come later, in the page-fault handler.
 
 use abi::PAGE_SIZE;
 use abi::errno::*;
@@ -13,7 +13,7 @@ use crate::memory::{AddressSpace, LOWEST_ADDRESS, MappedFile, Mapping, PageCache
 use crate::memory::{page_down, page_up, supply};
 use crate::process::{caller, limits::UNLIMITED};
 
-/// Promises that ringside can't keep.
+/// The flags that ringside does not support.
 const UNSUPPORTED: u32 = super::layouts::OWN_MAP_FLAGS | MAP_GROWSDOWN | MAP_HUGETLB | MAP_SYNC;
 /// Linux ignores any other flag, unless it is asked to validate them.
 const KNOWN: u32 = MAP_TYPE
@@ -151,7 +151,7 @@ fn place(space: &AddressSpace, address: u64, size: u64, flags: u32) -> SysResult
     }
 }
 
-/// Like Linux, promises more than there is, and refuses only what could never be kept.
+/// Like Linux, this overcommits: it refuses only a mapping that could never fit in memory.
 pub fn check_affordable(space: &AddressSpace, new: &Mapping, reserve: bool) -> Result<(), Errno> {
     let staying =
         |old: &Mapping| old.size() - old.end.min(new.end).saturating_sub(old.start.max(new.start));

@@ -70,11 +70,11 @@ fn poll(array: UserPtr, count: u32, deadline: Option<u64>) -> SysResult {
     if count > caller::fd_limit() as u32 {
         return Err(EINVAL);
     }
-    let slot = |index: usize| array.plus(index * size_of::<Pollfd>());
+    let item = |index: usize| array.plus(index * size_of::<Pollfd>());
     let mut requests: Vec<Pollfd> = Vec::new();
     heap::make_room(&mut requests, count as usize)?;
     for index in 0..count as usize {
-        requests.push(slot(index).read()?);
+        requests.push(item(index).read()?);
     }
 
     let result = wait_until_ready(deadline, |round| {
@@ -88,7 +88,7 @@ fn poll(array: UserPtr, count: u32, deadline: Option<u64>) -> SysResult {
         Ok(requests.iter().filter(|request| request.ready != 0).count() as u64)
     });
     for (index, request) in requests.iter().enumerate() {
-        slot(index).plus(offset_of!(Pollfd, ready)).write(&request.ready)?;
+        item(index).plus(offset_of!(Pollfd, ready)).write(&request.ready)?;
     }
     result
 }

@@ -5,7 +5,7 @@ mod batch;
 pub use arch::probe::wants;
 pub use batch::flush;
 
-use abi::trace::{Event, IDLE, INIT, Level, NoPage, Record, Served, Settings};
+use abi::trace::{Event, IDLE, INIT, Level, NoPage, Record, Resolution, Settings};
 use arch::{Context, clock, cpu, probe, signal::SigInfo, sync::Global};
 
 /// The system call that a traced thread is in.
@@ -56,9 +56,9 @@ pub fn record(event: Event) {
     }
 }
 
-pub fn page_served(how: Served) {
+pub fn fault_resolved(how: Resolution) {
     if wants(Level::Counts) {
-        record(Event::PageServed(how));
+        record(Event::FaultResolved(how));
     }
 }
 

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use core::{cell::Cell, ops::Range};
 
 use crate::machine::mmu::{self, ADDRESS, Root};
-use crate::{Rights, USER_END, cpu, frames::Frame, slot::Slot};
+use crate::{Rights, USER_END, cpu, frames::Frame, pte::Pte};
 
 /// Every entry that is not 0 holds one share in its frame.
 pub struct PageTable {
@@ -51,45 +51,45 @@ impl PageTable {
     }
 
     /// Walks down to a page's entry, making the tables that are missing. Fails if there is no frame for one.
-    fn make_slot(&self, address: u64) -> Result<Slot, Errno> {
-        todo!("make_slot")
+    fn make_pte(&self, address: u64) -> Result<Pte, Errno> {
+        todo!("make_pte")
     }
 
     /// The same, but it makes nothing. `address` may be any number at all.
-    fn find_slot(&self, address: u64) -> Option<Slot> {
-        todo!("find_slot")
+    fn find_pte(&self, address: u64) -> Option<Pte> {
+        todo!("find_pte")
     }
 
     /// Visits each page that has a frame and overlaps `range`, with the address of its first byte.
-    fn for_each_page(&self, range: Range<u64>, visit: &mut dyn FnMut(u64, Slot)) {
+    fn for_each_page(&self, range: Range<u64>, visit: &mut dyn FnMut(u64, Pte)) {
         todo!("for_each_page")
     }
 
     /// Maps a page, in place of whatever was there.
     pub fn map(&self, address: u64, frame: Frame, rights: Rights) -> Result<(), Errno> {
-        let slot = self.make_slot(address)?;
-        if slot.take().is_none() {
+        let pte = self.make_pte(address)?;
+        if pte.take().is_none() {
             self.pages.set(self.pages.get() + 1);
             self.peak_pages.set(self.peak_pages.get().max(self.pages.get()));
         }
-        slot.fill(frame, mmu::bits(rights));
+        pte.fill(frame, mmu::bits(rights));
         self.root.entries_changed(&(address..address));
         self.flush(address..address + 1);
         Ok(())
     }
 
     pub fn frame_at(&self, address: u64) -> Option<Frame> {
-        self.find_slot(address)?.share()
+        self.find_pte(address)?.frame()
     }
 
     /// What the table itself lets a program do with a page.
     pub fn rights_at(&self, address: u64) -> Rights {
-        mmu::rights(self.find_slot(address).map_or(0, Slot::get))
+        mmu::rights(self.find_pte(address).map_or(0, Pte::get))
     }
 
     pub fn unmap(&self, range: Range<u64>) {
-        self.for_each_page(range.clone(), &mut |_, slot| {
-            slot.take();
+        self.for_each_page(range.clone(), &mut |_, pte| {
+            pte.take();
             self.pages.set(self.pages.get() - 1);
         });
         self.flush(range);
@@ -97,8 +97,8 @@ impl PageTable {
 
     /// For mprotect.
     pub fn protect(&self, range: Range<u64>, rights: Rights) {
-        self.for_each_page(range.clone(), &mut |_, slot| {
-            slot.set(slot.get() & ADDRESS | mmu::bits(rights));
+        self.for_each_page(range.clone(), &mut |_, pte| {
+            pte.set(pte.get() & ADDRESS | mmu::bits(rights));
         });
         self.flush(range);
     }
@@ -111,10 +111,10 @@ impl PageTable {
         is_private: bool,
     ) -> Result<(), Errno> {
         let mut result = Ok(());
-        self.for_each_page(range.clone(), &mut |address, slot| {
-            let frame = slot.share().expect("only pages that have one are visited");
+        self.for_each_page(range.clone(), &mut |address, pte| {
+            let frame = pte.frame().expect("only pages that have one are visited");
             let frame = if is_private { frame.copy() } else { Ok(frame) };
-            let rights = mmu::rights(slot.get());
+            let rights = mmu::rights(pte.get());
             result = result.and(frame.and_then(|frame| child.map(address, frame, rights)));
         });
         result

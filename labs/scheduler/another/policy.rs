@@ -34,7 +34,7 @@ pub fn admit(ready: &mut VecDeque<Rc<Thread>>, thread: Rc<Thread>) {
     ready.push_back(thread);
 }
 
-pub fn is_turn_over(ready: &VecDeque<Rc<Thread>>, running: &Thread) -> bool {
+pub fn is_time_slice_over(ready: &VecDeque<Rc<Thread>>, running: &Thread) -> bool {
     // Time that nobody else wanted is free.
     if charge(running) < 0 && ready.is_empty() {
         running.account.left.set(0);

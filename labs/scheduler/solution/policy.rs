@@ -53,7 +53,7 @@ fn is_starving(thread: &Thread) -> bool {
     clock::now() - thread.account.waiting_since.get() > LONGEST_WAIT
 }
 
-pub fn is_turn_over(ready: &VecDeque<Rc<Thread>>, running: &Thread) -> bool {
+pub fn is_time_slice_over(ready: &VecDeque<Rc<Thread>>, running: &Thread) -> bool {
     let own = charge(running);
     let least = ready.iter().map(|thread| thread.account.clock.get()).fold(own, u64::min);
     FLOOR.set(FLOOR.get().max(least));

@@ -120,7 +120,7 @@ impl Device {
             first as u64 * self.block_size as u64,
             pieces,
         );
-        host::show_life();
+        host::heartbeat();
         loop {
             if let Some(outcome) = DISK.lock().as_mut().and_then(Disk::finish) {
                 self.has_failed.set(outcome.is_err());

@@ -233,7 +233,7 @@ impl FileSystem {
             }
             while position < size {
                 heap::check_room(0)?;
-                host::show_life();
+                host::heartbeat();
                 let entry = self.read_entry(directory, position)?;
                 index.add(&entry);
                 position += entry.length;

@@ -84,7 +84,7 @@ impl FileSystem {
     fn prune(&mut self, number: u32, branch: Branch, range: &Range<u64>) -> Result<(), Errno> {
         let Some(block) = self.follow(branch)? else { return Ok(()) };
         if branch.depth > 0 {
-            host::show_life();
+            host::heartbeat();
             let mut is_bare = true;
             for index in (branch.first..branch.first + branch.span)
                 .step_by((branch.span / self.pointers_per_block()) as usize)
@@ -138,11 +138,11 @@ impl FileSystem {
     /// `block` is what `above` points at.
     fn branch_below(&self, above: Branch, block: u32, index: u64) -> Branch {
         let span = above.span / self.pointers_per_block();
-        let slot = (index - above.first) / span;
+        let pointer = (index - above.first) / span;
         Branch {
-            at: self.start_of(block) + slot * POINTER_SIZE,
+            at: self.start_of(block) + pointer * POINTER_SIZE,
             depth: above.depth - 1,
-            first: above.first + slot * span,
+            first: above.first + pointer * span,
             span,
         }
     }

@@ -46,7 +46,7 @@ fn maps(text: &mut Text, process: &Process) -> Result {
     let Some(space) = process.space.lock().clone() else { return Ok(()) };
     let space = space.lock();
     for mapping in space.mappings_from(0) {
-        host::show_life();
+        host::heartbeat();
         let Region { range, rights, label, file_offset } = space.describe(mapping);
         let number = mapping.file_at(range.start).map_or(0, |(file, _)| file.name.inode_number());
         let (rights, device) = (String::from_utf8_lossy(&rights), number.min(1));
@@ -77,7 +77,7 @@ fn state(Subject { id, process, thread }: &Subject) -> &'static str {
     }
 }
 
-/// Pages promised, and pages present.
+/// Pages mapped, and pages present.
 fn sizes(process: &Process) -> (u64, u64) {
     let Some(space) = process.space.lock().clone() else { return (0, 0) };
     let space = space.lock();
@@ -92,7 +92,7 @@ fn stat(text: &mut Text, subject: &Subject) -> Result {
         .as_ref()
         .filter(|_| subject.id != process.pid)
         .map_or(own, |it| *it.usage.lock());
-    let (promised, present) = sizes(process);
+    let (mapped, present) = sizes(process);
     write!(text, "{} ({}) {} ", subject.id, name(subject), &state(subject)[..1])?;
     write!(text, "{} {} {} 0 -1 0 ", process.parent.get(), process.group(), process.session.get())?;
     write!(text, "{} {} 0 0 ", own.faults, children.faults)?;
@@ -100,18 +100,18 @@ fn stat(text: &mut Text, subject: &Subject) -> Result {
         write!(text, "{} ", nanos / 10_000_000)?;
     }
     let (threads, started) = (process.threads.lock().len().max(1), process.started_at / 10_000_000);
-    write!(text, "20 0 {threads} 0 {started} {} {present}", promised * PAGE_SIZE)?;
+    write!(text, "20 0 {threads} 0 {started} {} {present}", mapped * PAGE_SIZE)?;
     writeln!(text, "{}", " 0".repeat(28))
 }
 
 fn statm(text: &mut Text, subject: &Subject) -> Result {
-    let (promised, present) = sizes(&subject.process);
-    writeln!(text, "{promised} {present} 0 0 0 0 0")
+    let (mapped, present) = sizes(&subject.process);
+    writeln!(text, "{mapped} {present} 0 0 0 0 0")
 }
 
 fn status(text: &mut Text, subject: &Subject) -> Result {
     let Subject { id, process, thread } = subject;
-    let (ids, usage, (promised, present)) =
+    let (ids, usage, (mapped, present)) =
         (process.credentials.get(), process.usage(), sizes(process));
     let tracer = thread.as_ref().map_or(0, |thread| thread.tracer.get());
     writeln!(text, "Name:\t{}\nUmask:\t{:04o}", name(subject), process.umask.get())?;
@@ -120,7 +120,7 @@ fn status(text: &mut Text, subject: &Subject) -> Result {
     for (label, ids) in [("Uid", ids.user), ("Gid", ids.group)] {
         writeln!(text, "{label}:\t{0}\t{1}\t{2}\t{1}", ids.real, ids.effective, ids.saved)?;
     }
-    for (label, pages) in [("VmSize", promised), ("VmHWM", usage.peak_pages), ("VmRSS", present)] {
+    for (label, pages) in [("VmSize", mapped), ("VmHWM", usage.peak_pages), ("VmRSS", present)] {
         writeln!(text, "{label}:\t{:>8} kB", pages * 4)?;
     }
     writeln!(text, "Threads:\t{}", process.threads.lock().len().max(1))?;

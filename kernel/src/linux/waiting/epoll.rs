@@ -134,7 +134,7 @@ impl Set {
         file: &Rc<File>,
         queue: &WaitQueue,
     ) -> Result<Rc<Item>, Errno> {
-        // A set may be inside another, but no deeper: so there is no ring, and no long chain of calls.
+        // A set may be inside another, but no deeper: so there is no cycle, and no long chain of calls.
         if let Some(Epoll(inner)) = file.as_kind() {
             let is_set = |item: &Rc<Item>| {
                 item.file.upgrade().is_some_and(|it| it.as_kind::<Epoll>().is_some())

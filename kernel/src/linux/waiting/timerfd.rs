@@ -12,7 +12,7 @@ use crate::sched::timer::{self, Timer};
 use crate::syscall::timespec::{Timespec, time_left};
 use crate::{memory::UserBuffer, process::caller, syscall::SysResult};
 
-/// It rings once and then waits to be read, so a short interval costs nothing. The reader counts the
+/// It fires once and then waits to be read, so a short interval costs nothing. The reader counts the
 /// beats that it missed.
 struct TimerFile {
     is_by_date: bool,
@@ -20,15 +20,15 @@ struct TimerFile {
     due: Cell<Option<u64>>,
     interval: Cell<u64>,
     timer: Cell<Option<Timer>>,
-    rang: Rc<WaitQueue>,
+    fired: Rc<WaitQueue>,
 }
 
 pub fn sys_timerfd_create(id: u32, flags: u32) -> SysResult {
     if !matches!(id, CLOCK_REALTIME | CLOCK_MONOTONIC | CLOCK_BOOTTIME) {
         return Err(EINVAL);
     }
-    let (due, interval, timer, rang) = Default::default();
-    let file = TimerFile { is_by_date: id == CLOCK_REALTIME, due, interval, timer, rang };
+    let (due, interval, timer, fired) = Default::default();
+    let file = TimerFile { is_by_date: id == CLOCK_REALTIME, due, interval, timer, fired };
     super::open("anon_inode:[timerfd]", file, O_RDWR, flags)
 }
 
@@ -65,8 +65,8 @@ impl TimerFile {
     }
 
     fn set(&self, due: Option<u64>) {
-        let rang = self.rang.clone();
-        let new = due.map(|time| timer::add(self.since_boot(time), move || rang.wake(POLLIN)));
+        let fired = self.fired.clone();
+        let new = due.map(|time| timer::add(self.since_boot(time), move || fired.wake(POLLIN)));
         self.timer.replace(new).into_iter().for_each(timer::cancel);
         self.due.set(due);
     }
@@ -106,7 +106,7 @@ impl FileOps for TimerFile {
                 self.set(next);
                 return buffer.copy_out(&count.to_le_bytes()).inspect_err(|_| buffer.end_at(0));
             }
-            file.wait(&self.rang)?;
+            file.wait(&self.fired)?;
         }
     }
 
@@ -115,6 +115,6 @@ impl FileOps for TimerFile {
     }
 
     fn queue(&self) -> Option<&WaitQueue> {
-        Some(&self.rang)
+        Some(&self.fired)
     }
 }

@@ -76,7 +76,7 @@ pub fn preempt() {
     }
 }
 
-/// A thread is on its way back to its program, whether or not there was another to choose.
+/// A thread is about to return to user mode, whether or not there was another to choose.
 pub fn finish_switch() {
     IS_PREEMPTING.set(false);
     if let Some(switch) = WANTED.take().filter(|switch| switch.to != SLEEPER) {

@@ -15,7 +15,7 @@ mod observe;
 use abi::schedule::{CALL_STEPS, Note, Trial};
 use abi::trace::{Event, Level};
 use alloc::{collections::VecDeque, rc::Rc, vec::Vec};
-use arch::icount::{self, Care};
+use arch::icount::{self, NextStep};
 use arch::sync::{Global, Lock};
 use arch::{CALL_LENGTH, Trap, UserContext, irq};
 
@@ -128,7 +128,7 @@ pub fn preempted_after() -> Option<u64> {
 pub fn leave(user: &UserContext) {
     if is_on() {
         choices::finish_switch();
-        observe::note_rivals();
+        observe::note_competitors();
         icount::interrupt_within(instructions_to_run(user));
     }
 }
@@ -154,10 +154,10 @@ fn instructions_to_run(user: &UserContext) -> u64 {
         // For a trace it stops one short, to learn the address of the last instruction.
         let wanted = if trace::wants(Level::Counts) { (left - 1).max(1) } else { left };
         let wanted = wanted.min(observe::next_instruction(user));
-        match icount::take_care(user) {
-            Care::None => return wanted,
-            Care::RunAlone => return 1,
-            Care::Emulated => count_instructions(1),
+        match icount::prepare_step(user) {
+            NextStep::RunFreely => return wanted,
+            NextStep::RunAlone => return 1,
+            NextStep::Emulated => count_instructions(1),
         }
     }
 }

@@ -10,7 +10,7 @@ use core::ops::Range;
 use super::{choices, clock, report};
 use crate::sched::{scheduler, timer};
 
-/// The most that are reported: in a run, between two switches, and the same for a thread that has no rival.
+/// The most that are reported: in a run, between two switches, and the same for a thread that has no competitor.
 const MOST_IN_ALL: u32 = 60_000;
 const MOST_IN_A_ROW: u32 = 12_000;
 const MOST_ALONE: u32 = 1000;
@@ -19,7 +19,7 @@ const STACK_BYTES: usize = 256;
 static OBSERVED: Lock<Range<u64>> = Lock::new(0..0);
 static LEFT_IN_ALL: Global<u32> = Global::new(0);
 static LEFT_IN_A_ROW: Global<u32> = Global::new(0);
-static HAS_RIVALS: Global<bool> = Global::new(false);
+static HAS_COMPETITORS: Global<bool> = Global::new(false);
 /// The program may enter the kernel several times before one instruction gets to run.
 static LAST_REPORTED: Global<u64> = Global::new(0);
 /// A hash table of recent states, and how many in a row were found there.
@@ -38,7 +38,7 @@ pub fn start() {
     LEFT_IN_ALL.set(MOST_IN_ALL);
     LEFT_IN_A_ROW.set(0);
     LAST_REPORTED.set(0);
-    HAS_RIVALS.set(false);
+    HAS_COMPETITORS.set(false);
 }
 
 pub fn note_switch() {
@@ -47,21 +47,21 @@ pub fn note_switch() {
 }
 
 /// Only an entry into the kernel can change who is ready to run.
-pub fn note_rivals() {
+pub fn note_competitors() {
     if clock::steps() >= OBSERVED.lock().end {
         return;
     }
     let ready = scheduler::take_ready();
-    let mut rivals = choices::ids(&ready);
+    let mut competitors = choices::ids(&ready);
     scheduler::put_back(ready);
-    rivals.extend(clock::is_timer_due_soon().then_some(SLEEPER));
-    if rivals.is_empty() {
+    competitors.extend(clock::is_timer_due_soon().then_some(SLEEPER));
+    if competitors.is_empty() {
         LEFT_IN_A_ROW.update(|left| left.min(MOST_ALONE));
-    } else if !HAS_RIVALS.get() {
+    } else if !HAS_COMPETITORS.get() {
         LEFT_IN_A_ROW.set(MOST_IN_A_ROW);
     }
-    HAS_RIVALS.set(!rivals.is_empty());
-    report(Note::Rivals { rivals, timers: timer::count() });
+    HAS_COMPETITORS.set(!competitors.is_empty());
+    report(Note::Competitors { competitors, timers: timer::count() });
 }
 
 /// Reports the instruction that is about to run, if it is wanted. Returns how many may run before the next call.
@@ -94,7 +94,7 @@ fn count_instruction(state: u64) {
     if REPEATS.get() == REPEATS_IN_A_SPIN {
         LEFT_IN_A_ROW.set(0);
         report(Note::Spins);
-    } else if LEFT_IN_ALL.get() == 0 || (LEFT_IN_A_ROW.get() == 0 && HAS_RIVALS.get()) {
+    } else if LEFT_IN_ALL.get() == 0 || (LEFT_IN_A_ROW.get() == 0 && HAS_COMPETITORS.get()) {
         report(Note::LeftOut);
     }
     if LEFT_IN_ALL.get() == 0 {

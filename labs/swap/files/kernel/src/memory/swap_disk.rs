@@ -42,7 +42,7 @@ fn transfer(request: Request, slot: u64, frame: &Frame) -> Result<(), Errno> {
     let disk = disk.as_mut().ok_or(EIO)?;
     let page = Piece { frame: frame.clone(), bytes: 0..PAGE_SIZE as usize };
     disk.start(request, slot * PAGE_SIZE, vec![page]);
-    host::show_life();
+    host::heartbeat();
     loop {
         // Asking the device is slow, so that few instructions are counted while the host's disk works.
         disk.acknowledge_interrupt();

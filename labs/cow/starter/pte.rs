@@ -8,11 +8,11 @@ use crate::machine::{direct, mmu::ADDRESS};
 
 /// The physical address of one entry in a live page table.
 #[derive(Clone, Copy)]
-pub struct Slot(pub u64);
+pub struct Pte(pub u64);
 
-impl Slot {
+impl Pte {
     pub fn get(self) -> u64 {
-        // SAFETY: slots are made only in this crate, from tables that are still owned.
+        // SAFETY: entries are made only in this crate, from tables that are still owned.
         unsafe { *direct::<u64>(self.0) }
     }
 
@@ -27,7 +27,7 @@ impl Slot {
     }
 
     /// Makes another owner of its frame.
-    pub fn share(self) -> Option<Frame> {
+    pub fn frame(self) -> Option<Frame> {
         (self.get() != 0).then(|| {
             // SAFETY: the entry's own share is only borrowed, to make another.
             Frame::clone(&ManuallyDrop::new(unsafe { Frame::from_address(self.get() & ADDRESS) }))

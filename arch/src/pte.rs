@@ -1,4 +1,4 @@
-//! One entry of a page table, and the walk that visits them.
+//! A page table entry (PTE), and the walk that visits them.
 
 use abi::PAGE_SIZE;
 use core::{mem::ManuallyDrop, ops::Range};
@@ -7,14 +7,14 @@ use crate::frames::{Frame, counts};
 use crate::machine::{USER_END, direct, mmu, mmu::ADDRESS};
 
 /// Visits the pages in `range` that have a frame, and frees each table that ends up empty.
-pub fn walk(root: u64, range: Range<u64>, visit: &mut impl FnMut(u64, Slot)) {
+pub fn walk(root: u64, range: Range<u64>, visit: &mut impl FnMut(u64, Pte)) {
     assert!(range.end <= USER_END);
     let mut address = range.start;
     while address < range.end {
         // Go down from level 4 for as long as there is a table below, and remember the entries on the way.
-        let (mut path, mut table, mut level) = ([Slot(0); 5], root, 4);
-        while level > 1 && Slot::of(table, level, address).get() != 0 {
-            path[level as usize] = Slot::of(table, level, address);
+        let (mut path, mut table, mut level) = ([Pte(0); 5], root, 4);
+        while level > 1 && Pte::of(table, level, address).get() != 0 {
+            path[level as usize] = Pte::of(table, level, address);
             table = path[level as usize].get() & ADDRESS;
             level -= 1;
         }
@@ -24,7 +24,7 @@ pub fn walk(root: u64, range: Range<u64>, visit: &mut impl FnMut(u64, Slot)) {
         if level == 1 {
             visit_pages(table, address..next.min(range.end), visit);
         }
-        while level < 4 && Slot(path[level as usize + 1].get() & ADDRESS).count_entries(0) == 0 {
+        while level < 4 && Pte(path[level as usize + 1].get() & ADDRESS).count_entries(0) == 0 {
             level += 1;
             path[level as usize].take();
         }
@@ -32,26 +32,26 @@ pub fn walk(root: u64, range: Range<u64>, visit: &mut impl FnMut(u64, Slot)) {
     }
 }
 
-fn visit_pages(table: u64, range: Range<u64>, visit: &mut impl FnMut(u64, Slot)) {
+fn visit_pages(table: u64, range: Range<u64>, visit: &mut impl FnMut(u64, Pte)) {
     for page in range.start / PAGE_SIZE..range.end.div_ceil(PAGE_SIZE) {
-        let slot = Slot::of(table, 1, page * PAGE_SIZE);
-        if slot.get() != 0 {
-            visit(page * PAGE_SIZE, slot);
+        let pte = Pte::of(table, 1, page * PAGE_SIZE);
+        if pte.get() != 0 {
+            visit(page * PAGE_SIZE, pte);
         }
     }
 }
 
 /// The physical address of one entry in a live page table.
 #[derive(Clone, Copy)]
-pub struct Slot(pub u64);
+pub struct Pte(pub u64);
 
-impl Slot {
-    pub fn of(table: u64, level: u32, address: u64) -> Slot {
-        Slot(table + (address >> (12 + 9 * (level - 1)) & 511) * 8)
+impl Pte {
+    pub fn of(table: u64, level: u32, address: u64) -> Pte {
+        Pte(table + (address >> (12 + 9 * (level - 1)) & 511) * 8)
     }
 
     pub fn get(self) -> u64 {
-        // SAFETY: slots are made only in this crate, from tables that are still owned.
+        // SAFETY: entries are made only in this crate, from tables that are still owned.
         unsafe { *direct::<u64>(self.0) }
     }
 
@@ -68,13 +68,15 @@ impl Slot {
         self.count_entries(1);
     }
 
-    pub fn share(self) -> Option<Frame> {
+    /// Another reference to the frame that it maps.
+    pub fn frame(self) -> Option<Frame> {
         (self.get() != 0).then(|| {
-            // SAFETY: the entry's own share is only borrowed, to make another.
+            // SAFETY: the entry's own reference is only borrowed, to make another.
             Frame::clone(&ManuallyDrop::new(unsafe { Frame::from_address(self.get() & ADDRESS) }))
         })
     }
 
+    /// Clears the entry, and returns its reference to the frame.
     pub fn take(self) -> Option<Frame> {
         let entry = self.get();
         if entry == 0 {
@@ -82,7 +84,7 @@ impl Slot {
         }
         self.set(0);
         self.count_entries(-1);
-        // SAFETY: `fill` left this share in the entry, which no longer has it.
+        // SAFETY: `fill` left this reference in the entry, which no longer has it.
         Some(unsafe { Frame::from_address(entry & ADDRESS) })
     }
 
