@@ -67,7 +67,7 @@ pub fn at_date(date: u64) -> u64 {
     date.saturating_sub(date_at_boot())
 }
 
-/// The CPU has just come from a program.
+/// Adds the time since the last return to user mode, which the entry stub has just measured.
 pub(crate) fn count_user_time() {
     USER_TICKS.update(|ticks| ticks + ENTERED_AT.get().wrapping_sub(LEFT_AT.get()) as u64);
 }

@@ -15,6 +15,7 @@ use crate::{PageTable, UserContext, cpu, stack::KernelStack};
 /// A thread, as the CPU sees it.
 pub struct Context {
     pub(crate) stack: KernelStack,
+    /// Its kernel stack pointer, while it is not running.
     sp: Cell<u64>,
     /// Without one it runs under whichever is loaded, since the kernel is there under all of them.
     page_table: Lock<Option<Rc<PageTable>>>,
@@ -81,8 +82,11 @@ impl Context {
 
     /// Runs `next`. Returns when some other thread switches back to this one.
     pub fn switch_to(next: Rc<Context>) {
+        // The first switch leaves the boot code, which is no thread. Its stack pointer is saved here, and never used.
         let mut boot_sp = 0;
         let mut save_sp_here = &raw mut boot_sp;
+
+        // Save the registers that the trap frame does not have: the vector registers, and the thread-local pointer.
         let running = RUNNING.lock().take();
         if let Some(running) = &running {
             assert!(!Rc::ptr_eq(running, &next));
@@ -90,16 +94,20 @@ impl Context {
             save_sp_here = running.sp.as_ptr();
         }
 
+        // The kernel is mapped in every page table, so it can change tables and go on running.
         if let Some(table) = &*next.page_table.lock() {
             table.activate();
         }
+        // This also tells the CPU which stack to use at the next entry from user mode.
         next.state.lock().load(next.stack.top);
+
         let load_sp = next.sp.get();
         *RUNNING.lock() = Some(next);
         PREVIOUS.set(running);
         // SAFETY: `next` is not running, so its stack pointer is from `Context::new` or from this very
         // call. The two statics keep both stacks alive.
         unsafe { switch::switch_stacks(save_sp_here, load_sp) };
+        // Much later, this thread goes on from here, and returns through its own callers to user mode.
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tells the trace what only this crate sees. Each note costs one test while tracing is off.
+//! Tells `ringside trace` what only this crate sees. While tracing is off, each of these functions does nothing.
 
 use abi::trace::{Event, Level, UserAccess};
 

@@ -11,6 +11,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use crate::machine::{clear_user, copy_user};
 use crate::{USER_END, frames::Frame, probe};
 
+/// One row of the exception table. `MAY_FAULT`, in uaccess.s, adds each.
 #[repr(C)]
 struct Fixup {
     may_fault: u64,
@@ -31,10 +32,15 @@ fn exception_table() -> &'static [Fixup] {
 
 /// Where to resume, if the instruction at `rip` is one that is allowed to fault.
 pub(crate) fn find_fixup(rip: u64) -> Option<u64> {
-    exception_table().iter().find(|entry| entry.may_fault == rip).map(|entry| entry.resume_at)
+    for row in exception_table() {
+        if row.may_fault == rip {
+            return Some(row.resume_at);
+        }
+    }
+    None
 }
 
-/// An address in a program's memory. It is a number, so the compiler won't let us dereference it.
+/// An address in a program's memory. It is a number, `self.0`, so the compiler won't let us dereference it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct UserPtr(pub u64);
 
@@ -56,11 +62,13 @@ impl UserPtr {
         Ok(())
     }
 
-    /// `check_range`, and a note for the tracer if that refuses.
+    /// `check_range`, and an event in the trace if that refuses.
     pub fn check(self, length: usize) -> Result<(), Errno> {
-        self.check_range(length).inspect_err(|_| {
-            probe::note(Level::Full, || Event::Refused { address: self.0, length: length as u64 })
-        })
+        let outcome = self.check_range(length);
+        if outcome.is_err() {
+            probe::note(Level::Full, || Event::Refused { address: self.0, length: length as u64 });
+        }
+        outcome
     }
 
     /// Copies a number or a structure in. `FromBytes` proves that any bytes make a valid one.
@@ -94,7 +102,8 @@ impl UserPtr {
     }
 }
 
-// Each of these returns how many bytes it moved: fewer than asked if the pointer was bad.
+// Each of these returns how many bytes it moved: fewer than asked if the pointer was bad. (Linux's functions, and those
+// in uaccess.s, return how many they did not move.)
 
 pub fn copy_from_user(to: &mut [u8], from: UserPtr) -> usize {
     // SAFETY: we have `to` to ourselves.

@@ -10,46 +10,55 @@ use crate::process::{caller, current, exit};
 use crate::signal::{self, SigInfo};
 use crate::{linux::rseq, observe, trace};
 
+/// A program has touched an address that its page table does not allow.
 pub fn page_fault(user: &UserContext, address: u64, access: Access) {
     let thread = current();
-    thread.fault_address.set(address);
+    thread.fault_address.set(address); // for the report, in case it crashes
     let wakeups = thread.wakeups.get();
     match supply_page(address, access) {
         // The program counter still points at the instruction, so it runs again, and never knows.
         Ok(()) => {}
-        Err(Refusal::OutOfMemory) if evict::all() => {}
-        Err(Refusal::OutOfMemory) => kill_for_memory(true),
+        Err(Refusal::OutOfMemory) => {
+            if !evict::all() {
+                kill_for_memory(true);
+            }
+        }
         Err(refusal) => send_signal(user, signal_for_page(refusal, address)),
     }
-    // If it waited for a disk, other threads have run.
+    // If it slept for a disk, other threads have run, which matters to a restartable sequence.
     if thread.wakeups.get() != wakeups {
         rseq::abort_sequence(&thread);
     }
 }
 
-/// The kernel's own copies fault too. If this returns false, the copy fails, and the call says EFAULT.
+/// The same, but it was the kernel that touched the address, in a user copy. Returns true if the copy should try again.
+/// Otherwise the copy fails, and the system call returns EFAULT. There is no signal.
 pub fn in_copy(address: u64, access: Access) -> bool {
     match supply_page(address, access) {
-        Err(Refusal::OutOfMemory) if evict::all() => true,
+        Ok(()) => true,
         Err(Refusal::OutOfMemory) => {
-            kill_for_memory(false);
-            false
+            let has_freed_some = evict::all();
+            if !has_freed_some {
+                kill_for_memory(false);
+            }
+            has_freed_some
         }
-        outcome => outcome.is_ok(),
+        Err(_) => false,
     }
 }
 
-fn kill_for_memory(can_wait: bool) {
-    trace::no_page(NoPage::OutOfMemory);
-    exit::kill_for_memory(&current().process, can_wait);
-}
-
+/// Demand paging: if the program may use this address, puts a page there.
 fn supply_page(address: u64, access: Access) -> Result<(), Refusal> {
     evict::keep_some_free();
     let resolution = memory::resolve_fault(&caller::memory(), address, access)?;
     current().usage.lock().faults += 1;
     trace::fault_resolved(resolution);
     Ok(())
+}
+
+fn kill_for_memory(can_wait: bool) {
+    trace::no_page(NoPage::OutOfMemory);
+    exit::kill_for_memory(&current().process, can_wait);
 }
 
 fn signal_for_page(refusal: Refusal, address: u64) -> SigInfo {

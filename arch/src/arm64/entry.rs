@@ -45,7 +45,7 @@ extern "C" fn from_program(on_stack: &Cell<TrapFrame>, through: u64) {
     user.change(|frame| frame.esr = read_register!("esr_el1"));
     if through == slot::FROM_PROGRAM && user.frame().class() == class::SYSTEM_CALL {
         user.change(|frame| (frame.number, frame.old_x0) = (frame.x[8], frame.x[0]));
-        kernel_trap(user, Trap::SystemCall);
+        kernel_trap(user, Trap::SystemCall); // `trap`, in kernel/src/trap.rs
     } else {
         exception::from_program(user, through);
     }

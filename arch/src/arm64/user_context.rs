@@ -19,7 +19,7 @@ const SPECULATION: u64 = 1 << 12 | 1 << 24;
 /// In a frame's `number`: there is no system call here to restart.
 pub(super) const NO_CALL: u64 = u64::MAX;
 
-/// It is a `Cell`, and is passed as `&UserContext`, because another thread may read it while this one sleeps.
+/// The trap frame, which is `self.0` below. It is a `Cell`, and is passed as `&UserContext`, because another thread may read it while this one sleeps.
 #[derive(Clone)]
 #[repr(transparent)]
 pub struct UserContext(pub(super) Cell<TrapFrame>);

@@ -24,6 +24,7 @@ pub(super) const HAS_ERROR_CODE: u32 = 1 << 8
     | 1 << 29
     | 1 << 30;
 
+// Assembles the three files. Each name below fills in a `{name}` in them.
 // SAFETY: each stub lays out a whole TrapFrame on a kernel stack before it calls Rust.
 global_asm!(
     include_str!("unwind.s"),
@@ -73,10 +74,11 @@ pub(super) fn plain_trap_stubs() -> u64 {
     &raw const trap_stubs as u64
 }
 
-/// Returns whether the stub may leave by `sysretq`.
+/// `syscall_entry` calls this, with the address of the trap frame that it has just built. Returns whether the stub may
+/// leave by `sysretq`.
 extern "C" fn system_call(user: &UserContext) -> bool {
     clock::count_user_time();
-    kernel_trap(user, Trap::SystemCall);
+    kernel_trap(user, Trap::SystemCall); // `trap`, in kernel/src/trap.rs
     let by_sysret = can_sysret(&user.frame());
     leave(user, by_sysret);
     by_sysret
@@ -96,9 +98,10 @@ pub(super) fn can_sysret(frame: &TrapFrame) -> bool {
 /// The last thing before any stub goes back to ring 3.
 pub(super) fn leave(user: &UserContext, by_sysret: bool) {
     if !by_sysret {
-        hint::cold_path();
+        hint::cold_path(); // C's `unlikely`
         assert!(user.can_return(), "iretq would fault, in ring 0");
     }
+    // Only with `--pti`, where each process has a second page table for ring 3.
     if pti::is_on() {
         pti::return_to_stub(user, by_sysret);
     }

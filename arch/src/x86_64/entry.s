@@ -1,4 +1,4 @@
-# The only ways into the kernel and out again. Each builds a TrapFrame (abi/src/x86_64.rs) on the
+# Every entry to the kernel, and every return from it. Each entry builds a TrapFrame (abi/src/x86_64.rs) on the
 # thread's kernel stack, calls Rust with its address, and loads the registers back from it.
 # entry.rs fills in the names in braces: {system_call}, {SYSTEM_CALL}, {USER_CODE}, {USER_DATA} and others.
 

@@ -1,5 +1,5 @@
-//! Where `trap_entry` comes to. This turns the CPU's vectors and error codes into a `Trap` for the
-//! kernel, and deals by itself with what happens in ring 0.
+//! Exceptions and interrupts come here from `trap_entry`, in entry.s. One from ring 3 becomes a `Trap`, for the kernel's
+//! trap.rs. One from ring 0 is handled here.
 
 use abi::trace::{Access, Event, Level};
 use abi::x86_64::{TrapFrame, vector};
@@ -14,7 +14,7 @@ use crate::{clock, probe, signal::SigInfo, uaccess};
 
 pub(super) extern "C" fn exception_or_interrupt(frame: &Cell<TrapFrame>) {
     match frame.get().vector {
-        // This can strike anywhere, even inside a lock, so touch nothing.
+        // A non-maskable interrupt can strike anywhere, even while a lock is held, so touch nothing.
         vector::NMI => {}
         vector::DOUBLE_FAULT | vector::MACHINE_CHECK => kernel_bug(&frame.get()),
         _ if frame.get().is_from_ring3() => from_ring3(UserContext::of(frame)),
@@ -25,16 +25,67 @@ pub(super) extern "C" fn exception_or_interrupt(frame: &Cell<TrapFrame>) {
 
 fn from_ring3(user: &UserContext) {
     clock::count_user_time();
-    let trap = match user.frame().vector {
+    let cause = match user.frame().vector {
+        // A bug in QEMU 7.2, and no real page fault.
         vector::PAGE_FAULT if quirk::is_iretq_fault(user) => Trap::Emulate,
+        // The CPU has left the address in CR2.
         vector::PAGE_FAULT => {
             Trap::PageFault { address: cpu::cr2(), access: access(&user.frame()) }
         }
         number if number >= vector::FIRST_INTERRUPT => Trap::Interrupt(number),
         _ => Trap::Fault(signal_for(&user.frame())),
     };
-    kernel_trap(user, trap);
+    kernel_trap(user, cause); // `trap`, in kernel/src/trap.rs
     entry::leave(user, false);
+}
+
+/// Ring 0 is interrupted only while it idles, and may fault only in a user copy.
+fn from_ring0(frame: &mut TrapFrame) {
+    let address = cpu::cr2();
+    probe::note(Level::Counts, || Event::Enter(Box::new(inspect::entry(frame, address))));
+    match frame.vector {
+        vector::PAGE_FAULT => {
+            if !is_user_copy(frame) {
+                kernel_bug(frame);
+            }
+            // The page may be mapped, and only not present yet. Then the copy's instruction simply runs again.
+            let is_resolved = kernel_fault_in_copy(address, access(frame));
+            if !is_resolved {
+                fix_up(frame);
+            }
+        }
+        number if number >= vector::FIRST_INTERRUPT => irq::end_wait(frame),
+        // #GP is expected in one place: the vector registers in a signal frame can be nonsense.
+        _ => fix_up(frame),
+    }
+}
+
+/// SMAP forbids ring 0 to touch a program's pages unless RFLAGS.AC is set, and only a user copy sets it.
+fn is_user_copy(frame: &TrapFrame) -> bool {
+    let is_allowed = frame.rflags & RFlags::ALIGNMENT_CHECK.bits() != 0 || !cpu::has_smap();
+    is_allowed && access(frame) != Access::Execute
+}
+
+/// An instruction of the kernel's has failed. If the exception table lists it, this changes the saved RIP, so that the
+/// return from the exception goes to the fix-up code in uaccess.s and not back to the instruction.
+fn fix_up(frame: &mut TrapFrame) {
+    match uaccess::find_fixup(frame.rip) {
+        Some(resume_at) => frame.rip = resume_at,
+        None => kernel_bug(frame),
+    }
+    probe::note(Level::Counts, || Event::Fixup { resume_at: frame.rip });
+}
+
+/// What the instruction tried to do, from a page fault's error code.
+pub(super) fn access(frame: &TrapFrame) -> Access {
+    let error = PageFaultErrorCode::from_bits_retain(frame.error_code);
+    if error.contains(PageFaultErrorCode::INSTRUCTION_FETCH) {
+        Access::Execute
+    } else if error.contains(PageFaultErrorCode::CAUSED_BY_WRITE) {
+        Access::Write
+    } else {
+        Access::Read
+    }
 }
 
 /// The signal that Linux sends for each exception.
@@ -62,40 +113,4 @@ fn float_error(number: u64) -> u32 {
     let raised = if number == vector::X87_ERROR { x87 } else { sse };
     let codes = [FPE_FLTINV, FPE_FLTUND, FPE_FLTDIV, FPE_FLTOVF, FPE_FLTUND, FPE_FLTRES];
     *codes.get(raised.trailing_zeros() as usize).unwrap_or(&FPE_FLTUNK)
-}
-
-pub(super) fn access(frame: &TrapFrame) -> Access {
-    let error = PageFaultErrorCode::from_bits_retain(frame.error_code);
-    if error.contains(PageFaultErrorCode::INSTRUCTION_FETCH) {
-        Access::Execute
-    } else if error.contains(PageFaultErrorCode::CAUSED_BY_WRITE) {
-        Access::Write
-    } else {
-        Access::Read
-    }
-}
-
-/// Ring 0 is interrupted only while it idles, and may fault only in a user copy.
-fn from_ring0(frame: &mut TrapFrame) {
-    let address = cpu::cr2();
-    probe::note(Level::Counts, || Event::Enter(Box::new(inspect::entry(frame, address))));
-    match frame.vector {
-        vector::FIRST_INTERRUPT.. => irq::end_wait(frame),
-        vector::PAGE_FAULT if !is_user_copy(frame) => kernel_bug(frame),
-        vector::PAGE_FAULT if kernel_fault_in_copy(address, access(frame)) => {}
-        // #GP comes here too: vector registers from a signal frame can be nonsense.
-        _ => fix_up(frame),
-    }
-}
-
-/// Only a user copy lifts SMAP.
-fn is_user_copy(frame: &TrapFrame) -> bool {
-    let is_lifted = frame.rflags & RFlags::ALIGNMENT_CHECK.bits() != 0 || !cpu::has_smap();
-    is_lifted && access(frame) != Access::Execute
-}
-
-/// An instruction of the kernel's has failed. If the exception table expected that, go on where it says.
-fn fix_up(frame: &mut TrapFrame) {
-    frame.rip = uaccess::find_fixup(frame.rip).unwrap_or_else(|| kernel_bug(frame));
-    probe::note(Level::Counts, || Event::Fixup { resume_at: frame.rip });
 }

@@ -38,9 +38,9 @@ pub(super) fn init() {
     // SAFETY: this runs once, before anything else uses the statics, which last for ever. Each
     // selector is loaded after its descriptor is in place.
     unsafe {
-        for index in [DOUBLE_FAULT_STACK as usize, NMI_STACK as usize] {
-            let top = (&raw const EMERGENCY_STACKS[index]).add(1);
-            TSS.interrupt_stack_table[index] = VirtAddr::from_ptr(top);
+        for stack in [DOUBLE_FAULT_STACK as usize, NMI_STACK as usize] {
+            let top = (&raw const EMERGENCY_STACKS[stack]).add(1);
+            TSS.interrupt_stack_table[stack] = VirtAddr::from_ptr(top);
         }
 
         GDT[index(KERNEL_CODE)] = DescriptorFlags::KERNEL_CODE64.bits();

@@ -14,7 +14,7 @@ global_asm!(
     "switch_stacks:", // (save_rsp_here: rdi, load_rsp: rsi)
     "    push rbp; push rbx; push r12; push r13; push r14; push r15",
     "    mov [rdi], rsp",
-    "    mov rsp, rsi",
+    "    mov rsp, rsi", // from here on, the stack and its return address are the other thread's
     "    pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp",
     "    ret",
     r#".pushsection .entry.text, "ax""#,

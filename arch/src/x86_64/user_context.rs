@@ -17,7 +17,7 @@ const USER_FLAGS: u64 = 0x5_0dd5;
 /// In a frame's `error_code`: there is no system call here to restart.
 pub(super) const NO_CALL: u64 = u64::MAX;
 
-/// It is a `Cell`, and is passed as `&UserContext`, because another thread may read it while this one sleeps.
+/// The trap frame, which is `self.0` below. It is a `Cell`, and is passed as `&UserContext`, because another thread may read it while this one sleeps.
 #[derive(Clone)]
 #[repr(transparent)]
 pub struct UserContext(pub(super) Cell<TrapFrame>);
@@ -74,7 +74,8 @@ impl UserContext {
         Segments::default().load();
     }
 
-    /// The number of the call that the program made.
+    /// The number of the call that the program made. It was in RAX, and the stub has put a copy here, since the result
+    /// will overwrite RAX.
     pub fn number(&self) -> u64 {
         self.frame().error_code
     }

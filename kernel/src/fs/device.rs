@@ -70,6 +70,7 @@ struct Zero;
 
 impl FileOps for Zero {
     fn read(&self, _: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
+        // 64 KiB at a time, so that other threads can run during a huge read.
         buffer.repeat(|buffer| buffer.fill_with_zeros(64 << 10))
     }
 

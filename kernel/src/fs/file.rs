@@ -12,7 +12,8 @@ use super::{Inode, Name, events::announce, locks::Owner};
 use crate::memory::{FileName, MappedFile, UserBuffer};
 use crate::sched::{WaitQueue, Watcher};
 
-/// What one kind of open file does. Any of these may sleep.
+/// What one kind of open file does: a table of functions, like Linux's `struct file_operations`. Each `impl FileOps`
+/// fills one in: stream.rs for stdout, device.rs for /dev/zero, pipe.rs and others. Any of these may sleep.
 pub trait FileOps: Any {
     /// `buffer` counts what was moved, even if the call then fails.
     fn read(&self, file: &File, offset: u64, buffer: &mut UserBuffer) -> Result<(), Errno>;
@@ -56,6 +57,7 @@ pub trait FileOps: Any {
 }
 
 pub struct File {
+    /// Set by `open`, from the kind of inode.
     pub ops: Box<dyn FileOps>,
     /// The name that it was opened by.
     pub name: Rc<Name>,

@@ -13,16 +13,17 @@ use super::{File, FileOps, Inode, InodeOps, Name, User, pipe};
 use crate::sched::{WaitQueue, scheduler, seeded};
 use crate::{host, memory::UserBuffer, trace};
 
-/// By stream, so the first is not used.
+/// By stream, so the first, which would be stdin's, is not used.
 static OUTPUTS: Lock<[Output; 3]> = Lock::new([Output { unwritten: 0, closed: false }; 3]);
 
 #[derive(Clone, Copy)]
 struct Output {
+    /// Bytes that have been sent to the host, and that it has yet to write.
     unwritten: usize,
     closed: bool,
 }
 
-/// 0, 1 or 2.
+/// 0, 1 or 2, as `self.0`.
 #[derive(Clone, Copy)]
 pub struct Stream(pub u8);
 
@@ -64,6 +65,7 @@ impl Stream {
     }
 
     fn send(self, bytes: &[u8]) {
+        // A machine that was booted from a disk image has only its screen.
         if !host::is_there() {
             return console::write(bytes);
         }
@@ -96,21 +98,27 @@ impl FileOps for Stream {
 
     fn write(&self, file: &File, _: u64, buffer: &mut UserBuffer) -> Result<(), Errno> {
         if self.0 == 0 {
-            return Err(EIO);
+            return Err(EIO); // stdin
         }
         while buffer.remaining() > 0 {
-            let Output { unwritten, closed } = self.output();
-            if closed {
+            let output = self.output();
+            if output.closed {
                 return Err(EPIPE);
             }
-            if unwritten >= OUTPUT_WINDOW {
+            // If the host is slow to take the output, sleep until it has caught up.
+            if output.unwritten >= OUTPUT_WINDOW {
                 seeded::alone(|| file.wait(&HOST_ANSWERED))?;
                 continue;
             }
-            // Even with no memory to spare, a program must be able to say so.
-            let most = heap::check_room(MAX_PAYLOAD).map_or(PAGE_SIZE as usize, |()| MAX_PAYLOAD);
-            let (mut bytes, before) = (vec![0; buffer.remaining().min(most)], buffer.done());
+            // The program chooses the count, so copy a limited piece at a time. Even with no memory to spare, a program
+            // must be able to say so, and then the piece is small.
+            let has_room = heap::check_room(MAX_PAYLOAD).is_ok();
+            let most = if has_room { MAX_PAYLOAD } else { PAGE_SIZE as usize };
+            let mut bytes = vec![0; buffer.remaining().min(most)];
+
+            let before = buffer.done();
             let outcome = buffer.copy_in(&mut bytes);
+            // If the copy came to a bad address, what it got before that is still written.
             self.send(&bytes[..buffer.done() - before]);
             outcome?;
         }

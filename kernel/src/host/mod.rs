@@ -29,6 +29,7 @@ pub fn is_there() -> bool {
     CHANNEL.lock().is_some()
 }
 
+/// Sends a message and some bytes, through a virtual serial port of QEMU's.
 pub fn send(message: &ToHost, payload: &[u8]) {
     if let Some(channel) = &mut *CHANNEL.lock() {
         let mut frame = OUTGOING.lock();
@@ -37,7 +38,7 @@ pub fn send(message: &ToHost, payload: &[u8]) {
     }
 }
 
-/// For work that is sure to end but may take long: call this as it goes.
+/// Tells the host that the kernel has not hung. Work that is sure to end but may take long calls this as it goes.
 pub fn heartbeat() {
     if clock::kernel_has_run_for(QUIET_NANOS, &QUIET_SINCE) {
         send(&ToHost::Working, &[]);

@@ -18,6 +18,7 @@ const STACK_GAP: u64 = 1 << 20;
 /// Memory that has only been read can all be this one page.
 static ZERO_PAGE: Once<Frame> = Once::new();
 
+/// Why a page fault could not be resolved.
 #[derive(Debug, PartialEq)]
 pub enum Refusal {
     NoMapping,
@@ -38,16 +39,17 @@ pub fn init() {
     ZERO_PAGE.call_once(|| Frame::zeroed().expect("too little memory to boot"));
 }
 
-/// The instruction will run again, so this succeeds only if the page table has changed for it.
+/// Makes the page table allow this access, if a mapping does.
 pub fn resolve_fault(memory: &Memory, address: u64, access: Access) -> Result<Resolution, Refusal> {
+    // If the table allows it already, the CPU refused for another reason, and would refuse again for ever.
     if allows(memory.lock().table.rights_at(address), access) {
         return Err(Refusal::NoPermission);
     }
     touch(memory, address, access)
 }
 
-/// `handle_fault` uses only the pages that a file has in memory. Getting another may mean waiting for a
-/// disk, so that is done here, with the address space unlocked.
+/// `handle_fault` does the work. The rest is for mappings of files: it uses only the pages that a file has in memory,
+/// and getting another may mean waiting for a disk. So that is done here, with the address space unlocked.
 #[inline(always)]
 pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Resolution, Refusal> {
     let mut outcome = memory.lock().handle_fault(address, access);
@@ -67,40 +69,13 @@ pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Resolution
     outcome
 }
 
-/// After this, reading the word at `address` and then writing it won't sleep, so nothing can come between.
-/// If it is a bad address, they will say so.
-pub fn prepare_to_update(memory: &Memory, address: u64) {
-    if address < USER_END && !memory.lock().table.rights_at(address).write {
-        _ = touch(memory, address, Access::Write);
-    }
-}
-
-/// Supplies these pages now, as a first touch of each would.
-pub fn supply(memory: &Memory, range: Range<u64>, for_writing: bool) -> Result<(), Refusal> {
-    for page in range.step_by(PAGE_SIZE as usize) {
-        let access = if for_writing { Access::Write } else { Access::Read };
-        if !allows(memory.lock().table.rights_at(page), access) {
-            // The last of memory is for faults, which can't be refused.
-            evict::keep_some_free();
-            if frames::free_pages() < frames::total_pages() / 32 {
-                return Err(Refusal::OutOfMemory);
-            }
-            touch(memory, page, access)?;
-        }
-        // A signal ends it early, and the rest comes when it is touched.
-        if sched::let_others_run().is_err() {
-            break;
-        }
-    }
-    Ok(())
-}
-
 impl AddressSpace {
     fn handle_fault(&mut self, address: u64, access: Access) -> Result<Resolution, Refusal> {
         let page = page_down(address);
         if !(LOWEST_ADDRESS..USER_END).contains(&page) {
             return Err(Refusal::NoMapping);
         }
+        // An address in no mapping is an error, unless it is just below the stack.
         let mapping = match self.find(page) {
             Some(mapping) => mapping,
             None => &self.grow_stack(page).ok_or(Refusal::NoMapping)?,
@@ -109,12 +84,14 @@ impl AddressSpace {
             return Err(Refusal::NoPermission);
         }
 
+        // Choose a frame, by whether the page has one already, and by where the mapping gets its contents.
         let (write, shared) = (access == Access::Write, mapping.is_shared());
         let (frame, resolution) = match (self.table.frame_at(page), &mapping.source) {
             // Two references are the page table's and `frame` itself: no other process would see the write.
             (Some(frame), _) if shared || frame.reference_count() == 2 => {
                 (frame, Resolution::MadeWritable)
             }
+            // Copy-on-write.
             (Some(frame), _) => (frame.copy()?, Resolution::Copied),
             (None, Source::File { .. }) if write => {
                 (file_page(mapping, page)?.copy()?, Resolution::Copied)
@@ -125,7 +102,7 @@ impl AddressSpace {
             (None, _) if write => (Frame::zeroed()?, Resolution::FreshPage),
             (None, _) => (ZERO_PAGE.wait().clone(), Resolution::SharedZeroPage),
         };
-        // A borrowed page stays read-only, so that a write to it comes back here.
+        // A frame that others use too stays read-only, so that a write to it comes back here.
         // The CPU has no write-only page, so whatever may be touched at all may be read.
         let write = mapping.rights.write && (write || shared);
         let rights = Rights { read: true, write, ..mapping.rights };
@@ -161,4 +138,32 @@ fn file_page(mapping: &Mapping, page: u64) -> Result<Frame, Refusal> {
     // While a write is making the file longer, it has a page past the end.
     let frame = file.pages.page_in_memory(offset / PAGE_SIZE);
     frame.filter(|_| offset < file.pages.size()).ok_or(Refusal::NoSuchPage)
+}
+
+/// After this, reading the word at `address` and then writing it won't sleep, so nothing can come between.
+/// If it is a bad address, they will say so.
+pub fn prepare_to_update(memory: &Memory, address: u64) {
+    if address < USER_END && !memory.lock().table.rights_at(address).write {
+        _ = touch(memory, address, Access::Write);
+    }
+}
+
+/// Supplies these pages now, as a first touch of each would.
+pub fn supply(memory: &Memory, range: Range<u64>, for_writing: bool) -> Result<(), Refusal> {
+    for page in range.step_by(PAGE_SIZE as usize) {
+        let access = if for_writing { Access::Write } else { Access::Read };
+        if !allows(memory.lock().table.rights_at(page), access) {
+            // The last of memory is for faults, which can't be refused.
+            evict::keep_some_free();
+            if frames::free_pages() < frames::total_pages() / 32 {
+                return Err(Refusal::OutOfMemory);
+            }
+            touch(memory, page, access)?;
+        }
+        // A signal ends it early, and the rest comes when it is touched.
+        if sched::let_others_run().is_err() {
+            break;
+        }
+    }
+    Ok(())
 }

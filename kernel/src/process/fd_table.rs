@@ -16,6 +16,7 @@ pub struct Descriptor {
 
 #[derive(Clone, Default)]
 pub struct FdTable {
+    /// Indexed by the descriptor's number. None is one that is not open.
     descriptors: Vec<Option<Descriptor>>,
     /// One bit for each descriptor that is in use, and one for each of those words that is full. So the search
     /// for a free one reads three words, and there can be 64 × 64 descriptors.
@@ -32,7 +33,11 @@ fn first_zero(word: u64, from: usize) -> usize {
 
 impl FdTable {
     pub fn get(&self, fd: i32) -> Option<&Rc<File>> {
-        self.descriptors.get(fd as u32 as usize)?.as_ref().map(|descriptor| &descriptor.file)
+        // `get` checks the bounds. As an unsigned number, a negative descriptor is out of them too.
+        match self.descriptors.get(fd as u32 as usize) {
+            Some(Some(descriptor)) => Some(&descriptor.file),
+            _ => None,
+        }
     }
 
     pub fn descriptor(&mut self, fd: i32) -> Result<&mut Descriptor, Errno> {
