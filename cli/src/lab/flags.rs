@@ -15,7 +15,7 @@ const OFF_LIMITS: [(&str, &[&str]); 5] = [
         "the channel to the host",
         &["ToHost", "Channel", "Stream", "channel::", "host::", "virtio::"],
     ),
-    ("the trace", &["trace::", "watch::", "probe::", "recording::", "Note::"]),
+    ("the trace", &["trace::", "observe::", "watch::", "probe::", "recording::", "Note::"]),
     ("power-off or an I/O port", &["power_off", "Port", "PortWriteOnly", "0xf4", "outb", "outl"]),
     ("the program's registers or code", &["set_pc", "set_sp", "start_program", "rip", "poke"]),
     ("the checks' own code", &["witness", "checking", "run_one_of"]),

@@ -21,24 +21,24 @@ impl Pte {
         unsafe { *direct::<u64>(self.0) = entry };
     }
 
-    /// The entry, which must be empty, becomes an owner of the frame.
+    /// The entry, which must be empty, takes over this reference to the frame.
     pub fn fill(self, frame: Frame, flags: u64) {
         self.set(frame.into_address() | flags);
     }
 
-    /// Makes another owner of its frame.
+    /// Another reference to its frame.
     pub fn frame(self) -> Option<Frame> {
         (self.get() != 0).then(|| {
-            // SAFETY: the entry's own share is only borrowed, to make another.
+            // SAFETY: the entry's own reference is only borrowed, to make another.
             Frame::clone(&ManuallyDrop::new(unsafe { Frame::from_address(self.get() & ADDRESS) }))
         })
     }
 
-    /// Empties the entry, and hands over its share in the frame.
+    /// Empties the entry, and hands over its reference to the frame.
     pub fn take(self) -> Option<Frame> {
         let entry = self.get();
         self.set(0);
-        // SAFETY: `fill` left this share in the entry, which no longer has it.
+        // SAFETY: `fill` left this reference in the entry, which no longer has it.
         (entry != 0).then(|| unsafe { Frame::from_address(entry & ADDRESS) })
     }
 }

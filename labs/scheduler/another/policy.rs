@@ -4,7 +4,7 @@
 use alloc::{collections::VecDeque, rc::Rc};
 use core::cell::Cell;
 
-use super::Thread;
+use crate::process::Thread;
 
 /// For the heaviest thread that is ready, and the least for any.
 const MOST_PAY: i64 = 10_000_000;

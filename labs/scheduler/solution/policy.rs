@@ -5,10 +5,10 @@ use alloc::{collections::VecDeque, rc::Rc};
 use arch::{clock, sync::Global};
 use core::cell::Cell;
 
-use super::Thread;
+use crate::process::Thread;
 
 const MILLISECOND: u64 = 1_000_000;
-/// The running thread may get this far ahead, so that turns are not too short.
+/// The running thread may get this far ahead, so that time slices are not too short.
 const LEAD: u64 = 2 * MILLISECOND;
 /// A sleeper may be this far behind, and no further.
 const CREDIT: u64 = 4 * MILLISECOND;
