@@ -40,19 +40,26 @@ fn first_words(rest: &str) -> Vec<String> {
     words
 }
 
-/// For each top-level module of a crate, the others that it names.
-fn imports(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
-    let (root, mut imports) = (project(folder), BTreeMap::<String, BTreeSet<String>>::new());
-    for (path, text) in sources(&root) {
+/// For each file of a crate: its path, the top-level module that it is in, and the first words of what it names.
+fn imports_by_file(folder: &str) -> Vec<(String, String, BTreeSet<String>)> {
+    let root = project(folder);
+    let imports = sources(&root).into_iter().map(|(path, text)| {
         let inside = path.strip_prefix(&root).unwrap();
         let module = Path::new(inside.iter().next().unwrap()).file_stem().unwrap();
         let depth = inside.iter().count() - inside.ends_with("mod.rs") as usize;
-        let (upward, named) =
-            ("super::".repeat(depth), imports.entry(module.display().to_string()).or_default());
-        let code: String = text.split("#[cfg(test)]\nmod tests {").next().unwrap().into();
-        for start in ["crate::", &upward] {
-            named.extend(code.split(start).skip(1).flat_map(first_words));
-        }
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let starts = ["crate::".to_owned(), "super::".repeat(depth)];
+        let named = starts.iter().flat_map(|start| code.split(start).skip(1).flat_map(first_words));
+        (inside.display().to_string(), module.display().to_string(), named.collect())
+    });
+    imports.collect()
+}
+
+/// For each top-level module of a crate, the others that it names.
+fn imports(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
+    let mut imports = BTreeMap::<String, BTreeSet<String>>::new();
+    for (_, module, named) in imports_by_file(folder) {
+        imports.entry(module).or_default().extend(named);
     }
     let modules: BTreeSet<String> = imports.keys().cloned().collect();
     for (module, named) in &mut imports {
@@ -61,19 +68,47 @@ fn imports(folder: &str) -> BTreeMap<String, BTreeSet<String>> {
     imports
 }
 
+/// Every use of a higher layer: the file, the layer that it names, and why. All else goes downward.
+const UPWARD: [(&str, &str, &str); 15] = [
+    ("linux/proc/system.rs", "table", "/proc/syscalls lists it"),
+    ("syscall/process.rs", "linux", "ptrace stops at clone and execve"),
+    ("signal/deliver.rs", "observe", "a tracer sees a call's result, and a fatal signal"),
+    ("signal/deliver.rs", "linux", "ptrace sees each signal; a handler aborts an rseq"),
+    ("process/exit.rs", "linux", "ptrace and robust futexes act on an exit"),
+    ("process/exit.rs", "signal", "the parent gets SIGCHLD"),
+    ("process/thread.rs", "linux", "a thread has a field for ptrace"),
+    ("process/wait.rs", "linux", "wait4 reports tracees too"),
+    ("fs/events.rs", "linux", "inotify hears of each change"),
+    ("memory/evict.rs", "fs", "ext3 writes dirty pages back"),
+    ("memory/stored.rs", "process", "any process may have mapped a file"),
+    ("sched/timer.rs", "signal", "each tick checks the limits on CPU time"),
+    ("sched/timer.rs", "linux", "each tick aborts an rseq"),
+    ("sched/scheduler.rs", "process", "what it schedules is a Thread"),
+    ("sched/wait_queue.rs", "process", "what waits is a Thread"),
+];
+
 #[test]
 fn each_layer_of_the_kernel_uses_only_those_below_it() {
     let main = fs::read_to_string(project("kernel/src/main.rs")).unwrap();
     let layers: Vec<&str> =
         main.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')).collect();
-    let imports = imports("kernel/src");
-    assert!(imports["trap"].contains("signal") && imports["fs"].contains("memory"));
-    for (index, layer) in layers.iter().enumerate() {
-        for named in &imports[*layer] {
-            assert!(layers[index..].contains(&named.as_str()), "{layer} uses {named}, above it");
-            assert!(named != "linux" || ["table", "init"].contains(layer), "{layer} uses linux");
-        }
+    let depth = |layer: &str| layers.iter().position(|known| *known == layer);
+    let mut upward: BTreeSet<(String, String)> = BTreeSet::new();
+    for (file, module, named) in imports_by_file("kernel/src") {
+        let is_above = |name: &String| depth(name).is_some() && depth(name) < depth(&module);
+        upward.extend(named.into_iter().filter(is_above).map(|name| (file.clone(), name)));
     }
+    // `--schedule` is a second scheduler.
+    upward.retain(|(file, name)| !(file.starts_with("sched/seeded/") && name == "process"));
+    assert_eq!(upward, UPWARD.map(|(file, name, _)| (file.into(), name.into())).into());
+}
+
+#[test]
+fn trap_rs_calls_the_observers_once_on_entry_and_once_on_return() {
+    let trap = fs::read_to_string(project("kernel/src/trap.rs")).unwrap();
+    let observer = Regex::new(r"\b(observe|trace|seeded|ptrace|rseq|linux)::\w+").unwrap();
+    let calls: Vec<&str> = observer.find_iter(&trap).map(|found| found.as_str()).collect();
+    assert_eq!(calls, ["observe::enter", "observe::leave"]);
 }
 
 #[test]
