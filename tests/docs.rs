@@ -18,26 +18,32 @@ fn pages() -> Vec<(PathBuf, String)> {
         .collect()
 }
 
+/// Lines may be left out of the quote.
 pub fn assert_quotes(quote: &str, text: &str, page: &Path) {
+    assert_has_in_order(quote.split(['\n', '…']), text, page);
+}
+
+fn assert_has_in_order<'a>(pieces: impl Iterator<Item = &'a str>, text: &str, page: &Path) {
     let address = Regex::new("0x[0-9a-f]{5,}").unwrap();
     let tidy = |text: &str| {
         address.replace_all(text, "0x").split_whitespace().collect::<Vec<_>>().join(" ")
     };
     let whole = tidy(text);
     let mut rest = whole.as_str();
-    for piece in quote.split(['\n', '…']).map(tidy) {
+    for piece in pieces.map(tidy) {
         let found = rest.split_once(&piece);
         rest = found.unwrap_or_else(|| panic!("{page:?} quotes {piece:?}, but it is:\n{text}")).1;
     }
 }
 
 #[test]
-fn quoted_code_is_in_the_source() {
+fn quoted_code_is_in_the_source_and_leaves_nothing_out_silently() {
     let block = Regex::new(r"(?s)<!-- from (\S+) -->\n```\w*\n(.*?)```").unwrap();
     let mut count = 0;
     for (page, text) in pages() {
         for found in block.captures_iter(&text) {
-            assert_quotes(&found[2], &fs::read_to_string(project(&found[1])).unwrap(), &page);
+            let source = fs::read_to_string(project(&found[1])).unwrap();
+            assert_has_in_order(found[2].split('…'), &source, &page);
             count += 1;
         }
     }

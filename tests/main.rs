@@ -22,6 +22,7 @@ mod projects;
 mod publish;
 mod quiz;
 mod race;
+mod reading;
 mod refusals;
 mod releases;
 mod ring3;

@@ -1,6 +1,6 @@
 //! ringside: a small kernel about the boundary between user mode and kernel mode.
 //!
-//! Start with trap.rs. docs/architecture.md gives a reading order.
+//! Start with trap.rs. docs/reading.md follows a system call, a fault and a preemption through the source.
 
 #![cfg_attr(target_os = "none", no_std, no_main)]
 #![forbid(unsafe_code)]

@@ -130,7 +130,7 @@ impl Story<'_> {
             }
             Event::Exit { wait_status, .. } => {
                 self.kernel(
-                    "kernel/src/trap.rs finish_thread",
+                    "kernel/src/process/exit.rs exit_thread",
                     format!(
                         "The thread ends here, {}, and never goes back to {user_mode}.",
                         signals::exit_line(*wait_status).trim_matches(['+', ' '])

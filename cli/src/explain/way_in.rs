@@ -52,7 +52,7 @@ impl Story<'_> {
         let instruction = self.explainer.places.instruction(crossing, entry.pc);
         if !entry.from_user {
             self.kernel(
-                "kernel/src/trap.rs idle",
+                "kernel/src/idle.rs idle",
                 "No thread can run, so the CPU is halted, until an interrupt comes.".into(),
             );
         } else if matches!(entry.cause, Cause::PageFault { access: Access::Execute, .. }) {
