@@ -144,7 +144,7 @@ fn drain(writer: &Writer, may_leave: impl Fn() -> bool) {
 pub fn run_beside(
     mut job: Job,
     gdb: &mut Command,
-    new_tracer: fn(&Job) -> Box<dyn Tracer>,
+    new_tracer: impl FnOnce(&Job) -> Box<dyn Tracer> + Send + 'static,
 ) -> Result<Ending> {
     job.launch.terminals = terminals_for(&job);
     job.launch.terminals[0] = false;

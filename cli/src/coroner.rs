@@ -9,6 +9,7 @@ use crate::crossing::{Crossing, Tracker};
 use crate::explain::Explainer;
 use crate::hang::Hangs;
 use crate::strace::{Style, signals};
+use crate::target::Target;
 
 pub struct Coroner {
     tracker: Tracker,
@@ -19,9 +20,9 @@ pub struct Coroner {
 }
 
 impl Coroner {
-    pub fn new(job: &Job) -> Coroner {
+    pub fn new(job: &Job, target: &Target) -> Coroner {
         let (tracker, hangs, deaths) = Default::default();
-        Coroner { tracker, explainer: Explainer::new(job, Style::default()), hangs, deaths }
+        Coroner { tracker, explainer: Explainer::new(job, target, Style::default()), hangs, deaths }
     }
 
     /// What follows "killed by".

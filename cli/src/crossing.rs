@@ -1,6 +1,7 @@
 //! Gathers the kernel's stream of events into crossings: all that happened from one entry into the
 //! kernel to the return from it.
 
+use abi::Arch;
 use abi::call::Description;
 use abi::trace::{Cause, CpuSetup, Entry, Event, IDLE, Outcome, Record, Region, Return};
 use std::collections::{BTreeMap, HashMap};
@@ -196,6 +197,7 @@ impl Crossing {
 /// What the kernel said of itself when the trace began.
 #[derive(Clone, Default)]
 pub struct Kernel {
+    pub arch: Arch,
     pub cpu: Option<CpuSetup>,
     pub calls: BTreeMap<u32, Description>,
     pub slots: u32,
@@ -203,11 +205,7 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn machine(&self) -> &'static Cpu {
-        match self.cpu {
-            Some(CpuSetup::X86_64(_)) => &cpu::x86_64::CPU,
-            Some(CpuSetup::Arm64(_)) => &cpu::arm64::CPU,
-            None => cpu::chosen(),
-        }
+        cpu::named(self.arch)
     }
 
     /// Linux's name, even for a call that this kernel lacks.
@@ -251,7 +249,11 @@ impl Tracker {
         match &record.event {
             Event::Begin { cpu, calls, slots } => {
                 let calls = calls.iter().map(|call| (call.number, call.clone())).collect();
-                self.kernel = Kernel { cpu: Some((**cpu).clone()), calls, slots: *slots };
+                let arch = match **cpu {
+                    CpuSetup::X86_64(_) => Arch::X86_64,
+                    CpuSetup::Arm64(_) => Arch::Arm64,
+                };
+                self.kernel = Kernel { arch, cpu: Some((**cpu).clone()), calls, slots: *slots };
             }
             Event::Remapped { space, range } => {
                 self.regions(*space).retain(|start, _| !range.contains(start))

@@ -10,33 +10,33 @@ use crate::program::compile;
 use crate::recording::{Script, record};
 use crate::stage::Scene;
 use crate::style::{self, BAD, GOOD, PLAIN};
-use crate::{cpu::chosen, debug, embedded, shell};
+use crate::{cpu::Cpu, debug, embedded, shell};
 
-type Check = fn() -> Result<String>;
+type Check = fn(&Cpu) -> Result<String>;
 
 /// Each with whether everything depends on it.
 const CHECKS: [(&str, bool, Check); 9] = [
-    ("QEMU", true, || qemu::check_version(chosen().arch)),
+    ("QEMU", true, |cpu| qemu::check_version(cpu.arch)),
     ("booting", true, boot_once),
-    (".c files", false, || Ok(compile::find_compiler(chosen().arch, false)?.join(" "))),
-    (".cpp files", false, || Ok(compile::find_compiler(chosen().arch, true)?.join(" "))),
-    (".rs files", false, || {
-        let target = chosen().tools.program_target;
+    (".c files", false, |cpu| Ok(compile::find_compiler(cpu.arch, false)?.join(" "))),
+    (".cpp files", false, |cpu| Ok(compile::find_compiler(cpu.arch, true)?.join(" "))),
+    (".rs files", false, |cpu| {
+        let target = cpu.tools.program_target;
         compile::check_rust_target(target).map(|()| target.into())
     }),
     (".py files", false, python),
-    ("shell", false, || Ok(shell::find_busybox(chosen().arch)?.display().to_string())),
-    ("C kernels", false, || Ok(find_make()?.display().to_string())),
-    ("debug", false, || Ok(debug::find_gdb(chosen())?.display().to_string())),
+    ("shell", false, |cpu| Ok(shell::find_busybox(cpu.arch)?.display().to_string())),
+    ("C kernels", false, |_| Ok(find_make()?.display().to_string())),
+    ("debug", false, |cpu| Ok(debug::find_gdb(cpu)?.display().to_string())),
 ];
 
-pub fn doctor() -> Result<u8> {
+pub fn doctor(cpu: &Cpu) -> Result<u8> {
     let mut is_usable = true;
     for (name, is_needed, check) in CHECKS {
         if is_needed && !is_usable {
             continue;
         }
-        match check() {
+        match check(cpu) {
             Ok(found) => style::line(GOOD, &format!("ok       {name:<10} {found}"))?,
             Err(problem) if is_needed => {
                 is_usable = false;
@@ -54,9 +54,9 @@ pub fn check_machine(arch: Arch) -> Result<()> {
     qemu::check_version(arch).map(drop)
 }
 
-pub fn boot_once() -> Result<String> {
+pub fn boot_once(cpu: &Cpu) -> Result<String> {
     let start = Instant::now();
-    let run = record(&Scene::new("rings", "").job()?, Script::default())?;
+    let run = record(&Scene::new("rings", "").job(cpu.arch)?, Script::default())?;
     ensure!(
         run.ending == Ending::Exited(0),
         "the kernel booted, but its first program ended with {:?}",
@@ -64,13 +64,13 @@ pub fn boot_once() -> Result<String> {
     );
     Ok(format!(
         "ran a program in {}, in {:.2} s",
-        chosen().words.user_mode,
+        cpu.words.user_mode,
         start.elapsed().as_secs_f64()
     ))
 }
 
-fn python() -> Result<String> {
-    ensure!(chosen().is_host(), "they need an {} Linux host, or --root", chosen().name);
+fn python(cpu: &Cpu) -> Result<String> {
+    ensure!(cpu.is_host(), "they need an {} Linux host, or --root", cpu.name);
     let fix = qemu::install_command(["python3", "python3", "python", "python"]);
     Ok(which::which("python3")
         .ok()

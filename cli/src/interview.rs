@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::quiz::{self, Score};
+use crate::target::Target;
 use crate::{stage::Stage, tour::find};
 
 /// About 45 minutes, at two for a lesson and one for a question.
@@ -22,9 +23,10 @@ const ROUTE: [(&str, &str); 11] = [
 const QUESTIONS_EACH: usize = 2;
 
 /// Returns whether every lesson went as it teaches.
-pub fn take() -> Result<bool> {
-    let stage = &mut Stage::default();
-    let (topics, mut score, mut all_went_right) = (quiz::load(&[])?, Score::default(), true);
+pub fn take(target: &Target) -> Result<bool> {
+    let stage = &mut Stage { target: target.clone(), page: None };
+    let (topics, mut score, mut all_went_right) =
+        (quiz::load(&[], target.arch())?, Score::default(), true);
     'route: for (index, (lesson, name)) in ROUTE.iter().enumerate() {
         all_went_right &= find(lesson)?.take(stage, &format!("{}/{}", index + 1, ROUTE.len()))?;
         for topic in topics.iter().filter(|topic| topic.name == *name) {
@@ -35,5 +37,5 @@ pub fn take() -> Result<bool> {
             }
         }
     }
-    score.report().map(|()| all_went_right)
+    score.report(target).map(|()| all_went_right)
 }

@@ -14,9 +14,11 @@ mod embedded;
 mod experiment;
 mod explain;
 mod failure;
+mod guest_files;
 mod hang;
 mod image;
 mod interview;
+mod job;
 mod lab;
 mod options;
 mod output_file;
@@ -32,6 +34,7 @@ mod source;
 mod stage;
 mod strace;
 mod style;
+mod target;
 mod tour;
 mod trace;
 mod watched;
@@ -183,8 +186,8 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
             arch == Arch::X86_64 || !matches!(command, Some(Command::Boot(_))),
             "`boot` is for x86-64 kernels only"
         );
-        cpu::choose(arch);
     }
+    let mut target = target::Target { chosen: arch, own: None };
     if matches!(
         command,
         Some(
@@ -196,30 +199,30 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
                 | Command::Race(_)
         )
     ) {
-        lab::use_students_kernel()?;
+        target = lab::students_kernel(target)?;
     }
     match command.unwrap_or(Command::Tour(tour::TourOptions::default())) {
         Command::Tour(options) if options.interview => {
-            interview::take().map(|went_right| !went_right as u8)
+            interview::take(&target).map(|went_right| !went_right as u8)
         }
-        Command::Tour(options) => tour::tour(&options),
-        Command::Run(options) => run::run(&options),
-        Command::Trace(options) => trace::trace(&options),
-        Command::Debug(options) => debug::debug(&options),
+        Command::Tour(options) => tour::tour(&options, &target),
+        Command::Run(options) => run::run(&options, &target),
+        Command::Trace(options) => trace::trace(&options, &target),
+        Command::Debug(options) => debug::debug(&options, &target),
         Command::Boot(options) => boot_command::boot(&options),
-        Command::Shell { options, arguments } => shell::shell(&options, &arguments),
+        Command::Shell { options, arguments } => shell::shell(&options, &target, &arguments),
         Command::Disk(command) => disk::disk(&command),
-        Command::Crash(options) => crash::crash(&options),
-        Command::Race(options) => race::race(&options),
-        Command::Bench(options) => bench::bench(&options),
+        Command::Crash(options) => crash::crash(&options, &target),
+        Command::Race(options) => race::race(&options, &target),
+        Command::Bench(options) => bench::bench(&options, target.arch()),
         Command::Lab(options) => lab::lab(&options),
-        Command::Quiz(options) => quiz::quiz(&options),
+        Command::Quiz(options) => quiz::quiz(&options, &target),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "ringside", &mut script);
             Ok(io::stdout().write_all(&script).map(|()| 0)?)
         }
         Command::Image(options) => image::image(&options),
-        Command::Doctor => doctor::doctor(),
+        Command::Doctor => doctor::doctor(target.cpu()),
     }
 }

@@ -69,7 +69,14 @@ pub fn record_as_far_as_it_goes(job: &Job, script: Script) -> Attempt {
     let ending = *ended.as_ref().unwrap_or(&Ending::PowerCut);
     watched.ending = Some(ending);
     (
-        Recording { items, output, crossings, kernel: tracker.kernel, ending, watched },
+        Recording {
+            items,
+            output,
+            crossings,
+            kernel: Kernel { arch: job.arch(), ..tracker.kernel },
+            ending,
+            watched,
+        },
         ended.map(drop),
     )
 }

@@ -9,17 +9,20 @@ use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path};
 
 use crate::coroner::Coroner;
 use crate::failure::exit_status;
-use crate::options::{HOME, ProgramOptions};
+use crate::guest_files::HOME;
+use crate::job;
+use crate::options::ProgramOptions;
+use crate::target::Target;
 
-pub fn run(options: &ProgramOptions) -> Result<u8> {
-    let mut job = options.job()?;
+pub fn run(options: &ProgramOptions, target: &Target) -> Result<u8> {
+    let mut job = job::for_command(&options.run, target, &options.command)?;
     // Only a person is told why a program died. A file or a pipe gets the program's bytes alone.
     if !io::stderr().is_terminal() {
         return exit_status(boot::stdio::run(job, false, &mut NoTracer)?);
     }
 
     job.launch.trace.level = Level::Deaths;
-    let mut coroner = Coroner::new(&job);
+    let mut coroner = Coroner::new(&job, target);
     let is_left_behind = |word: &&OsString| {
         Path::new(word).is_file() && !job.files.contains(&Path::new(HOME).join(word))
     };

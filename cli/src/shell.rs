@@ -7,23 +7,29 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, ffi::OsString, fs, time::Duration};
 
+use crate::job;
 use crate::options::RunOptions;
 use crate::program::{self, libraries};
 use crate::recording::{self, Script};
+use crate::target::Target;
 use crate::{cpu, embedded, failure};
 
 const BUSYBOX: &str = "/bin/busybox";
 
-pub fn shell(options: &RunOptions, arguments: &[OsString]) -> Result<u8> {
+pub fn shell(options: &RunOptions, target: &Target, arguments: &[OsString]) -> Result<u8> {
     // A tree's own shell picks the machine, before the host's does.
     let tree = options.tree();
     let in_tree =
         |name: &&str| tree.as_ref().is_some_and(|tree| tree.find(name.as_ref()).is_some());
-    let mut options = options
-        .for_program(["/bin/sh", BUSYBOX].into_iter().find(in_tree).unwrap_or("sh").as_ref());
+    let mut options = options.clone();
+    let target = job::target_for(
+        &options,
+        target,
+        ["/bin/sh", BUSYBOX].into_iter().find(in_tree).unwrap_or("sh").as_ref(),
+    );
     options.environment.insert(0, r"PS1=ringside:\w\$ ".into());
     failure::exit_status(boot::stdio::run(
-        options.job(install, arguments)?,
+        job::new(&options, &target, |files| install(files, &target), arguments)?,
         arguments.is_empty(),
         &mut boot::stdio::NoTracer,
     )?)
@@ -46,11 +52,11 @@ pub fn find_busybox(arch: Arch) -> Result<PathBuf> {
         .with_context(|| format!("busybox is not installed. To install it: {fix}"))
 }
 
-fn install(files: &mut Files) -> Result<Vec<OsString>> {
+fn install(files: &mut Files, target: &Target) -> Result<Vec<OsString>> {
     let guest = Path::new(BUSYBOX);
     if let Some(own) = files.root.find(Path::new("/bin/sh")).filter(|_| !files.root.is_host()) {
         program::check_executable(files.arch, &own)?;
-        return install_lessons(files).map(|()| vec!["/bin/sh".into()]);
+        return install_lessons(files, target).map(|()| vec!["/bin/sh".into()]);
     }
     let in_tree = files.root.find(guest).filter(|_| !files.root.is_host());
     if let Some(own) = in_tree {
@@ -64,28 +70,24 @@ fn install(files: &mut Files) -> Result<Vec<OsString>> {
         libraries::show(files, &host)?;
     }
     // It stands in for whichever of its commands the guest lacks.
-    let names = list_commands(files, guest)?;
+    let names = list_commands(files, target, guest)?;
     for link in names.lines().map(|name| guest.with_file_name(name)).chain(["/usr/bin/env".into()])
     {
         if !files.contains(&link) {
             files.add_symlink(&link, guest)?;
         }
     }
-    install_lessons(files).map(|()| vec![guest.into(), "sh".into()])
+    install_lessons(files, target).map(|()| vec![guest.into(), "sh".into()])
 }
 
 /// Only a guest can run another machine's busybox.
-fn list_commands(files: &Files, busybox: &Path) -> Result<String> {
+fn list_commands(files: &Files, target: &Target, busybox: &Path) -> Result<String> {
     if let Some(host) = files.root.find(busybox).filter(|_| files.root.is_host()) {
         let output = Command::new(host).arg("--list").stdin(Stdio::null()).output();
         return Ok(String::from_utf8(output.context("cannot start busybox")?.stdout)?);
     }
-    let options = RunOptions {
-        machine: Some(files.arch),
-        timeout: Some(Duration::from_secs(60)),
-        ..RunOptions::default()
-    };
-    let mut job = options.job(|_| Ok(vec![busybox.into(), "--list".into()]), &[])?;
+    let options = RunOptions { timeout: Some(Duration::from_secs(60)), ..RunOptions::default() };
+    let mut job = job::new(&options, target, |_| Ok(vec![busybox.into(), "--list".into()]), &[])?;
     job.files = files.clone();
     let run = recording::record(&job, Script::default())?;
     ensure!(
@@ -97,9 +99,9 @@ fn list_commands(files: &Files, busybox: &Path) -> Result<String> {
     Ok(run.output)
 }
 
-fn install_lessons(files: &mut Files) -> Result<()> {
+fn install_lessons(files: &mut Files, target: &Target) -> Result<()> {
     for name in embedded::program_names() {
-        program::install_lesson(files, name)?;
+        program::install_lesson(files, target, name)?;
     }
     Ok(())
 }

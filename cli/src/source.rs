@@ -1,10 +1,9 @@
 //! Finds things in the kernel's source by name, so that no line number is written down anywhere; and the
 //! program's own source.
 
-use boot::symbols::Place;
 use std::{borrow::Cow, env, fs, ops::Range, path::Path};
 
-use crate::embedded;
+use crate::data_file::Tree;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -14,8 +13,8 @@ pub struct Span {
 }
 
 /// `item` is a function's name, or in assembly, a label.
-pub fn find(file: &str, item: &str) -> Option<Span> {
-    Some(Span { file: file.into(), lines: lines_of(file, embedded::source(file)?, item)? })
+pub fn find(sources: &Tree, file: &str, item: &str) -> Option<Span> {
+    Some(Span { file: file.into(), lines: lines_of(file, sources.get(file)?, item)? })
 }
 
 /// The lines of a function from `fn` to its last brace, or of a label up to the next global one.
@@ -46,17 +45,17 @@ pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
 }
 
 /// `handler` is as the table names it, such as `io::sys_read`.
-pub fn find_handler(handler: &str) -> Option<Span> {
+pub fn find_handler(sources: &Tree, handler: &str) -> Option<Span> {
     let (module, function) = handler.rsplit_once("::")?;
     let module = module.rsplit("::").next()?;
     let files = [format!("/{module}.rs"), format!("/{module}/mod.rs")];
-    embedded::sources()
+    sources
         .keys()
         .filter(|name| {
             ["kernel/", "arch/"].iter().any(|top| name.starts_with(top))
                 && files.iter().any(|file| name.ends_with(file))
         })
-        .find_map(|name| find(name, function))
+        .find_map(|name| find(sources, name, function))
 }
 
 /// Did the user write this file, which a program's debug information names? A lesson's counts as theirs.
@@ -83,7 +82,7 @@ pub fn short_name(file: &str) -> &str {
 }
 
 /// A file of the kernel's, or one of the user's that is not huge.
-pub fn text(file: &str) -> Option<Cow<'static, str>> {
+pub fn text<'a>(sources: &'a Tree, file: &str) -> Option<Cow<'a, str>> {
     let is_fit = || is_users(file) && fs::metadata(file).is_ok_and(|about| about.len() <= 1 << 20);
     let users = || {
         Some(
@@ -93,16 +92,7 @@ pub fn text(file: &str) -> Option<Cow<'static, str>> {
                 .into(),
         )
     };
-    embedded::source(file).map(Cow::from).or_else(|| is_fit().then(users)?)
-}
-
-/// The text of a place's line, fit to print.
-pub fn line_at(place: &Place) -> Option<String> {
-    let (file, number) = place.line.as_ref()?;
-    let text = text(file)?;
-    Some(
-        text.lines().nth((*number as usize).checked_sub(1)?)?.trim().replace(char::is_control, " "),
-    )
+    sources.get(file).map(Cow::from).or_else(|| is_fit().then(users)?)
 }
 
 impl std::fmt::Display for Span {

@@ -1,5 +1,6 @@
 //! What a lesson can do: say something, run a program, and check what happened.
 
+use abi::Arch;
 use anyhow::Result;
 use boot::{Ending, Job};
 use std::{fmt, time::Duration};
@@ -11,13 +12,16 @@ use crate::page::{Form, Page};
 use crate::recording::{self, Item, Recording, Script};
 use crate::strace::{Style, printer::Printer, selection::Selection, selection::Verdict};
 use crate::style::{self, CROSSING, PLAIN, QUIET};
+use crate::target::Target;
+use crate::{cpu::Words, embedded, job};
 
 /// So many calls are told with the line that made them.
 const STACKS: u32 = 100;
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 
-#[derive(Default)]
 pub struct Stage {
+    /// Its kernel is always the built-in one.
+    pub target: Target,
     pub page: Option<Page>,
 }
 
@@ -35,6 +39,8 @@ pub struct Scene<'a> {
     /// Show nothing after the output that has these words.
     pub last_line: Option<&'a str>,
     pub options: RunOptions,
+    /// If not, the stage's.
+    pub machine: Option<Arch>,
     pub script: Script<'a>,
 }
 
@@ -68,17 +74,20 @@ impl<'a> Scene<'a> {
     }
 
     pub fn selection(&self) -> Result<Selection> {
-        let mut selection =
-            Selection::parse(if self.show.is_empty() { "none" } else { self.show })?;
+        let mut selection = Selection::parse(
+            if self.show.is_empty() { "none" } else { self.show },
+            embedded::project(),
+        )?;
         (selection.follow, selection.hide_output, selection.show_refusals) =
             (true, !self.show_output_calls, self.show_refusals);
         Ok(selection)
     }
 
-    pub fn job(&self) -> Result<Job> {
+    pub fn job(&self, arch: Arch) -> Result<Job> {
         let words: Vec<&str> = self.command.split(' ').collect();
-        let mut job = RunOptions { timeout: Some(TIME_LIMIT), ..self.options.clone() }
-            .lesson_job(words[0], &words[1..])?;
+        let options = RunOptions { timeout: Some(TIME_LIMIT), ..self.options.clone() };
+        let mut job =
+            job::for_lesson(&options, self.machine.unwrap_or(arch), words[0], &words[1..])?;
         if !self.show.is_empty() {
             recording::trace_in_full(&mut job);
             (job.launch.trace.stacks, job.launch.trace.file_names) = (STACKS, true);
@@ -88,6 +97,22 @@ impl<'a> Scene<'a> {
 }
 
 impl Stage {
+    pub fn arch(&self) -> Arch {
+        self.target.arch()
+    }
+
+    pub fn words(&self) -> &'static Words {
+        &self.target.cpu().words
+    }
+
+    /// For prose that differs between the machines.
+    pub fn on<T>(&self, x86_64: T, arm64: T) -> T {
+        match self.arch() {
+            Arch::X86_64 => x86_64,
+            Arch::Arm64 => arm64,
+        }
+    }
+
     pub fn say(&mut self, text: &str) -> Result<()> {
         self.add_to_page(Form::Prose, text)?;
         style::paragraph("", text)?;
@@ -123,7 +148,7 @@ impl Stage {
     }
 
     pub fn run(&mut self, scene: &Scene) -> Result<Recording> {
-        let job = scene.job()?;
+        let job = scene.job(self.arch())?;
         let run = recording::record(&job, scene.script)?;
         self.present(if scene.show.is_empty() { "run" } else { "trace -f" }, scene, &job, &run)?;
         Ok(run)
@@ -137,14 +162,14 @@ impl Stage {
         job: &Job,
         run: &Recording,
     ) -> Result<()> {
-        let command = format!("{}{}", scene.options.as_words(), scene.command);
+        let command = format!("{}{}", scene.options.as_words(job.arch()), scene.command);
         style::line(QUIET, &format!("  $ ringside {words} {command}"))?;
         let transcript = replay(run, scene)?;
         self.add_to_page(Form::Transcript, &format!("$ ringside {words} {command}\n{transcript}"))?;
         if let Some(page) = self.page.as_mut().filter(|_| !run.crossings.is_empty()) {
             page.begin_run(&command, run.kernel.machine())?;
             let (mut explainer, selection) =
-                (Explainer::new(job, Style::default()), scene.selection()?);
+                (Explainer::new(job, &self.target, Style::default()), scene.selection()?);
             for crossing in &run.crossings {
                 page.add(&mut explainer, &run.kernel, crossing.clone(), true)?;
             }

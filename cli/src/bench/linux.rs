@@ -1,5 +1,6 @@
 //! Boots a Linux kernel in the QEMU that ringside uses, with the benchmark as its first program.
 
+use abi::Arch;
 use anyhow::{Context, Result};
 use boot::Root;
 use cpio::newc::{Builder, trailer};
@@ -12,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{cpu, data_file, disk, embedded, options::HOSTS};
+use crate::{cpu, data_file, disk, embedded, guest_files::HOSTS};
 
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
@@ -36,6 +37,7 @@ pub const MOST_ROWS: usize = 28;
 
 /// Returns what it printed.
 pub fn run(
+    arch: Arch,
     kernel: &Path,
     root: &Root,
     disk_mib: Option<u32>,
@@ -47,6 +49,7 @@ pub fn run(
     let archive = folder.path().join("initrd");
     disk_mib.iter().try_for_each(|mib| disk::new(&folder.path().join("disk"), *mib))?;
     write_archive(
+        arch,
         File::create(&archive)?,
         root,
         &disk_mib.map_or(Vec::new(), |_| modules(kernel)),
@@ -54,17 +57,9 @@ pub fn run(
     let isolation = if pti { "pti=on" } else { "pti=off" };
     let command_line = format!(
         "{} loglevel=0 panic=-1 mitigations=off {isolation} -- {arguments}",
-        cpu::chosen().tools.linux_options
+        cpu::named(arch).tools.linux_options
     );
-    boot::qemu::run_linux(
-        cpu::chosen().arch,
-        kernel,
-        folder.path(),
-        &command_line,
-        icount,
-        "done",
-        TIME_LIMIT,
-    )
+    boot::qemu::run_linux(arch, kernel, folder.path(), &command_line, icount, "done", TIME_LIMIT)
 }
 
 /// Those of boot/vmlinuz-VERSION are in lib/modules/VERSION, whether it is installed or only unpacked.
@@ -83,7 +78,7 @@ fn modules(kernel: &Path) -> Vec<PathBuf> {
     MODULES.iter().filter_map(find).cloned().collect()
 }
 
-fn write_archive(mut file: File, root: &Root, modules: &[PathBuf]) -> Result<()> {
+fn write_archive(arch: Arch, mut file: File, root: &Root, modules: &[PathBuf]) -> Result<()> {
     for (index, module) in modules.iter().enumerate() {
         file = add(file, &format!("{index:05}"), &fs::read(module)?, 0o100644, 0)?;
     }
@@ -113,7 +108,7 @@ fn write_archive(mut file: File, root: &Root, modules: &[PathBuf]) -> Result<()>
     file = add(
         file,
         "init",
-        embedded::program(cpu::chosen().arch, "bench").context("it is built in")?,
+        embedded::program(arch, "bench").context("it is built in")?,
         0o100755,
         0,
     )?;

@@ -105,13 +105,13 @@ pub struct Column {
     counts: Figures,
 }
 
-pub fn bench(options: &BenchOptions) -> Result<u8> {
+pub fn bench(options: &BenchOptions, arch: Arch) -> Result<u8> {
     let mut rows = choose(&options.rows)?;
     if let Some(kernel) = &options.linux {
         fs::File::open(kernel)
             .with_context(|| format!("cannot read the Linux kernel {}", kernel.display()))?;
     }
-    let has_programs = cpu::chosen().is_host() && Path::new("/usr/bin/python3").exists();
+    let has_programs = cpu::named(arch).is_host() && Path::new("/usr/bin/python3").exists();
     if options.rows.is_empty() && options.linux.is_some() && !options.icount {
         rows.extend(&DISK[..3]);
     }
@@ -125,23 +125,23 @@ pub fn bench(options: &BenchOptions) -> Result<u8> {
     ensure!(
         has_programs || !rows.iter().any(|row| PROGRAMS.contains(row)),
         "whole programs need an {} Linux host with /usr/bin/python3",
-        cpu::chosen().name
+        cpu::named(arch).name
     );
     // Every ratio is to this one.
     if rows.first().is_some_and(|first| *first != USUAL[0]) {
         rows.insert(0, USUAL[0]);
     }
     let names: Vec<&str> = rows.iter().map(|(name, _)| *name).collect();
-    let columns = if names.is_empty() { Vec::new() } else { measure(options, &names)? };
+    let columns = if names.is_empty() { Vec::new() } else { measure(options, arch, &names)? };
     let outside = if options.rows.iter().any(|row| row == "outside") {
-        outside::measure(options.linux.as_deref())?
+        outside::measure(arch, options.linux.as_deref())?
     } else {
         Vec::new()
     };
     let text = if options.json {
-        report::json(&rows, &columns, &outside)?
+        report::json(arch, &rows, &columns, &outside)?
     } else {
-        report::tables(&rows, &columns, &outside)?
+        report::tables(arch, &rows, &columns, &outside)?
     };
     style::line(style::PLAIN, &text).map(|()| 0)
 }
@@ -170,7 +170,7 @@ fn choose(words: &[String]) -> Result<Vec<(&'static str, &'static str)>> {
     Ok(rows)
 }
 
-fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
+fn measure(options: &BenchOptions, arch: Arch, rows: &[&str]) -> Result<Vec<Column>> {
     let (mut columns, progress) = (Vec::new(), Progress::new());
     // Linux is given the files that ringside, which runs first, turned out to need.
     let root = if PROGRAMS.iter().any(|(name, _)| rows.contains(name)) {
@@ -178,7 +178,7 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
     } else {
         Root::none()
     };
-    let modes: &[bool] = if cpu::chosen().arch == Arch::X86_64 { &[false, true] } else { &[false] };
+    let modes: &[bool] = if arch == Arch::X86_64 { &[false, true] } else { &[false] };
     for &pti in modes {
         let mut add =
             |system: &'static str, run: &dyn Fn(Method) -> Result<Figures>| -> Result<()> {
@@ -189,20 +189,22 @@ fn measure(options: &BenchOptions, rows: &[&str]) -> Result<Vec<Column>> {
                 columns.push(Column { system, pti, times, counts: run(Method::Count)? });
                 Ok(())
             };
-        add("ringside", &|method| with_root(&root, rows, pti, method))?;
+        add("ringside", &|method| with_root(arch, &root, rows, pti, method))?;
         if let Some(kernel) = &options.linux {
             add("Linux", &|method| {
                 let (mut figures, icount) = (Figures::new(), method == Method::Count);
                 for rows in rows.chunks(linux::MOST_ROWS) {
                     let disk = needs_disk(rows, icount).then_some(DISK_MIB);
                     let words = arguments(method, "-", rows);
-                    figures.extend(parse(&linux::run(kernel, &root, disk, &words, pti, icount)?)?);
+                    figures.extend(parse(&linux::run(
+                        arch, kernel, &root, disk, &words, pti, icount,
+                    )?)?);
                 }
                 Ok(figures)
             })?;
         }
     }
-    if cpu::chosen().is_host() && !options.icount {
+    if cpu::named(arch).is_host() && !options.icount {
         progress.show("timing the host");
         columns.push(Column {
             system: "host",
@@ -227,11 +229,11 @@ fn arguments(method: Method, fsync_path: &str, rows: &[&str]) -> String {
     format!("{word} {fsync_path} {}", rows.join(" "))
 }
 
-pub fn on_ringside(rows: &[&str], method: Method) -> Result<Figures> {
-    with_root(&Root::none(), rows, false, method)
+pub fn on_ringside(arch: Arch, rows: &[&str], method: Method) -> Result<Figures> {
+    with_root(arch, &Root::none(), rows, false, method)
 }
 
-fn with_root(root: &Root, rows: &[&str], pti: bool, method: Method) -> Result<Figures> {
+fn with_root(arch: Arch, root: &Root, rows: &[&str], pti: bool, method: Method) -> Result<Figures> {
     let icount = method == Method::Count;
     let raw = tempfile::NamedTempFile::new()?;
     raw.as_file().set_len(1 << 20)?;
@@ -239,7 +241,7 @@ fn with_root(root: &Root, rows: &[&str], pti: bool, method: Method) -> Result<Fi
     let (disk, mount) = (Some(raw.path().into()), ext3.as_ref().map(|blank| blank.path().into()));
     let options = RunOptions { pti, icount, disk, mount, ..RunOptions::default() };
     let command = format!("bench {}", arguments(method, "/dev/vda", rows));
-    let mut job = Scene { options, ..Scene::new(&command, "") }.job()?;
+    let mut job = Scene { options, ..Scene::new(&command, "") }.job(arch)?;
     job.files.root = root.clone();
     let run = record(&job, Script::default())?;
     ensure!(

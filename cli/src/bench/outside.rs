@@ -1,5 +1,6 @@
 //! What a user waits for: whole commands, timed from start to exit.
 
+use abi::Arch;
 use anyhow::{Result, ensure};
 use boot::Root;
 use std::io::{self, Write};
@@ -12,7 +13,7 @@ use crate::style::Progress;
 const STREAM: usize = 50_000_000;
 
 /// Each with its median time, in seconds.
-pub fn measure(linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> {
+pub fn measure(arch: Arch, linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> {
     let progress = Progress::new();
     let time = |what: &'static str,
                 runs: usize,
@@ -28,35 +29,38 @@ pub fn measure(linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> 
         Ok((what, times[runs / 2]))
     };
 
-    let mut rows =
-        vec![time("a program that prints one line", 11, &|| ringside("run bench time -", 0))?];
+    let mut rows = vec![time("a program that prints one line", 11, &|| {
+        ringside(arch, "run bench time -", 0)
+    })?];
     rows.extend(
         linux_kernel
             .map(|kernel| {
                 time("the same, by booting Linux", 3, &|| {
-                    linux::run(kernel, &Root::none(), None, "time -", false, false).map(drop)
+                    linux::run(arch, kernel, &Root::none(), None, "time -", false, false).map(drop)
                 })
             })
             .transpose()?,
     );
-    rows.push(time("50 MB from stdin to stdout", 3, &|| ringside("run bench cat", STREAM))?);
-    rows.push(time("a million writes", 3, &|| ringside("run bench time - bytes", 0))?);
+    rows.push(time("50 MB from stdin to stdout", 3, &|| ringside(arch, "run bench cat", STREAM))?);
+    rows.push(time("a million writes", 3, &|| ringside(arch, "run bench time - bytes", 0))?);
     rows.push(time("the same, under trace -f -c", 3, &|| {
-        ringside("trace -f -c bench time - bytes", 0)
+        ringside(arch, "trace -f -c bench time - bytes", 0)
     })?);
-    rows.push(time("two threads adding", 3, &|| ringside("run race atomic 10000000", 0))?);
+    rows.push(time("two threads adding", 3, &|| ringside(arch, "run race atomic 10000000", 0))?);
     rows.push(time("the same, under --schedule", 3, &|| {
-        ringside("run --schedule 1 race atomic 10000000", 0)
+        ringside(arch, "run --schedule 1 race atomic 10000000", 0)
     })?);
-    rows.push(time("a search that finds no race", 1, &|| ringside("race race same-order 1", 0))?);
+    rows.push(time("a search that finds no race", 1, &|| {
+        ringside(arch, "race race same-order 1", 0)
+    })?);
     Ok(rows)
 }
 
 /// Runs ourselves, and checks that at least as much came out as went in.
-fn ringside(words: &str, input: usize) -> Result<()> {
+fn ringside(arch: Arch, words: &str, input: usize) -> Result<()> {
     let mut command = Command::new(env::current_exe()?);
     let mut child = command
-        .args(["--arch", crate::cpu::chosen().option])
+        .args(["--arch", crate::cpu::named(arch).option])
         .args(words.split(' '))
         .current_dir("/")
         .stdin(Stdio::piped())

@@ -1,5 +1,6 @@
 //! The benchmark's figures, as tables or as JSON.
 
+use abi::Arch;
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 use std::env::consts::{ARCH, OS};
@@ -9,8 +10,8 @@ use crate::style::{WIDE, duration, wrap};
 
 type Rows<'a> = &'a [(&'a str, &'a str)];
 
-fn machine() -> Result<String> {
-    let guest = crate::cpu::chosen();
+fn machine(arch: Arch) -> Result<String> {
+    let guest = crate::cpu::named(arch);
     Ok(format!(
         "{} in QEMU {} in software emulation, on {ARCH} {OS}",
         guest.name,
@@ -18,7 +19,7 @@ fn machine() -> Result<String> {
     ))
 }
 
-pub fn json(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result<String> {
+pub fn json(arch: Arch, rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result<String> {
     let column = |column: &Column| {
         let row = |(name, _): &(&str, &str)| {
             let (time, function) = (column.times.get(*name), column.times.get("function"));
@@ -36,13 +37,18 @@ pub fn json(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result<S
         outside.iter().map(|(what, seconds)| ((*what).into(), json!(seconds))).collect();
     let columns: Vec<Value> = columns.iter().map(column).collect();
     Ok(serde_json::to_string_pretty(
-        &json!({"machine": machine()?, "columns": columns, "outside_seconds": outside}),
+        &json!({"machine": machine(arch)?, "columns": columns, "outside_seconds": outside}),
     )?)
 }
 
-pub fn tables(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result<String> {
+pub fn tables(
+    arch: Arch,
+    rows: Rows,
+    columns: &[Column],
+    outside: &[(&str, f64)],
+) -> Result<String> {
     let mut text = String::new();
-    let has_pti = crate::cpu::chosen().arch == abi::Arch::X86_64;
+    let has_pti = arch == Arch::X86_64;
     for (pti, title) in [(false, if has_pti { "Without PTI" } else { "ARM64" }), (true, "With PTI")]
     {
         let columns: Vec<&Column> = columns.iter().filter(|column| column.pti == pti).collect();
@@ -54,14 +60,14 @@ pub fn tables(rows: Rows, columns: &[Column], outside: &[(&str, f64)]) -> Result
     }
     text.extend(outside.iter().map(|(what, seconds)| format!("{what:<32}{seconds:7.2} s\n")));
     text += if outside.is_empty() { "" } else { "\n" };
-    Ok(text + &wrap(&note(rows, columns)?, WIDE, "", ""))
+    Ok(text + &wrap(&note(arch, rows, columns)?, WIDE, "", ""))
 }
 
 /// How to read those columns that there are.
-fn note(rows: Rows, columns: &[Column]) -> Result<String> {
+fn note(arch: Arch, rows: Rows, columns: &[Column]) -> Result<String> {
     let mut note = format!(
         "Every time but the host's is emulation ({}), so compare times only within one run.",
-        machine()?
+        machine(arch)?
     );
     let is_timed = columns.iter().any(|column| !column.times.is_empty());
     if is_timed {

@@ -7,7 +7,7 @@ pub mod x86_64;
 
 use abi::trace::{CpuSetup, Entry, Event, Registers, Return, UserAccess};
 use abi::{Arch, call::Kind, schedule};
-use std::{collections::BTreeMap, env, sync::OnceLock};
+use std::{collections::BTreeMap, env};
 
 pub use detail::{Detail, Setting};
 
@@ -157,26 +157,6 @@ pub enum Line {
     Cpu(String),
     /// With a file, a space, and the item in it that does this.
     Kernel(String, String),
-}
-
-static CHOSEN: OnceLock<Arch> = OnceLock::new();
-
-/// By `--arch`, or by the lab whose folder we are in. The first choice stands.
-pub fn choose(arch: Arch) {
-    _ = CHOSEN.set(arch);
-}
-
-pub fn choice() -> Option<Arch> {
-    CHOSEN.get().copied()
-}
-
-pub fn chosen() -> &'static Cpu {
-    named(choice().unwrap_or_default())
-}
-
-/// For a command that we suggest, with a space after it.
-pub fn chosen_option() -> String {
-    choice().map_or(String::new(), |arch| format!("--arch {} ", named(arch).option))
 }
 
 pub fn named(arch: Arch) -> &'static Cpu {

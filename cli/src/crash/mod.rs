@@ -25,9 +25,11 @@ pub use state::Model;
 
 use crate::disk::read::Reader;
 use crate::failure::exit_status;
+use crate::job;
 use crate::options::{ProgramOptions, RunOptions, cores};
 use crate::recording::{self, Attempt, Item, Recording, Script};
 use crate::style::{self, PLAIN, Progress};
+use crate::target::Target;
 use explore::EARLY_COMMITS;
 use {log::Log, scratch::Scratch};
 
@@ -61,7 +63,7 @@ pub struct CrashOptions {
     program: ProgramOptions,
 }
 
-pub fn crash(options: &CrashOptions) -> Result<u8> {
+pub fn crash(options: &CrashOptions, target: &Target) -> Result<u8> {
     let run = &options.program.run;
     ensure!(
         run.mount.is_some(),
@@ -71,18 +73,16 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
         run.saves.is_empty() && run.disk.is_none() && run.published.is_empty(),
         "`crash` changes nothing outside its own copy of the disk, so it takes no --save, --disk or --publish"
     );
-    let mut job = options.program.job()?;
+    let mut job = job::for_command(run, target, &options.program.command)?;
+    let target = &Target { chosen: Some(job.arch()), ..target.clone() };
     let judge = options
         .then
         .as_deref()
         .map(|words| {
-            judge_job(
-                words,
-                &RunOptions { machine: Some(job.arch()), finished_kernel: false, ..run.clone() },
-            )
+            judge_job(words, &RunOptions { finished_kernel: false, ..run.clone() }, target)
         })
         .transpose()?;
-    let model = if crate::embedded::edits_file_system() { Model::Journal } else { Model::Ext4 };
+    let model = if target.edits_file_system() { Model::Journal } else { Model::Ext4 };
     ensure!(
         model == Model::Journal || !options.late_commits,
         "--late-commits is for the folder of a lab that edits ext3"
@@ -90,7 +90,7 @@ pub fn crash(options: &CrashOptions) -> Result<u8> {
     let (mut scratch, mut log) = prepare(&mut job, model, options.late_commits)?;
     let ending = boot::stdio::run(job.clone(), false, &mut log)?;
     // Whichever kernel wrote the log, it is the student's that has to recover it.
-    job.kernel = crate::embedded::kernel(job.arch())?.into();
+    job.kernel = target.kernel()?;
     boot::stdio::stop_forwarding();
     let status = exit_status(ending)?;
     if matches!(ending, Ending::Killed(SIGHUP | SIGINT | SIGQUIT | SIGTERM)) {
@@ -135,7 +135,7 @@ fn prepare(job: &mut Job, model: Model, late_commits: bool) -> Result<(Scratch, 
 }
 
 /// The words are split as a shell would, unless together they name a file.
-fn judge_job(words: &OsStr, run: &RunOptions) -> Result<Job> {
+fn judge_job(words: &OsStr, run: &RunOptions, target: &Target) -> Result<Job> {
     let split =
         || shlex::bytes::split(words.as_bytes()).context("--then has a quote that is never closed");
     let command: Vec<OsString> = if Path::new(words).is_file() {
@@ -144,7 +144,7 @@ fn judge_job(words: &OsStr, run: &RunOptions) -> Result<Job> {
         split()?.into_iter().map(OsString::from_vec).collect()
     };
     ensure!(!command.is_empty(), "--then needs a program");
-    let mut job = ProgramOptions { run: run.clone(), command }.job()?;
+    let mut job = job::for_command(run, target, &command)?;
     job.launch.linger = Some(LINGER_NANOS);
     Ok(job)
 }

@@ -15,8 +15,10 @@ use std::process::Command;
 
 use crate::coroner::Coroner;
 use crate::cpu::{self, Cpu};
+use crate::job;
 use crate::options::ProgramOptions;
-use crate::{data_file, embedded, failure};
+use crate::target::Target;
+use crate::{data_file, failure};
 
 #[derive(Args)]
 pub struct DebugOptions {
@@ -45,8 +47,8 @@ pub fn find_gdb(cpu: &Cpu) -> Result<PathBuf> {
     found.with_context(|| format!("a gdb for {} is not installed. To install it: {fix}", cpu.name))
 }
 
-pub fn debug(options: &DebugOptions) -> Result<u8> {
-    let mut job = options.program.job()?;
+pub fn debug(options: &DebugOptions, target: &Target) -> Result<u8> {
+    let mut job = job::for_command(&options.program.run, target, &options.program.command)?;
     let found = find_gdb(cpu::named(job.arch()));
     let name =
         found.as_ref().ok().and_then(|path| path.file_name()).unwrap_or("gdb".as_ref()).to_owned();
@@ -54,10 +56,10 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
     // A socket in a folder of our own, so that nobody else can attach and take the machine over.
     let folder = boot::private_folder()?;
     let (socket, script) = (folder.path().join("socket"), folder.path().join("start.gdb"));
-    fs::write(&script, prepare(&job, folder.path(), &socket)?)?;
+    fs::write(&script, prepare(&job, target, folder.path(), &socket)?)?;
     job.gdb_socket = Some(socket.clone());
     // The kernel would make every page present for gdb. That would hide a student's mistakes in paging.
-    job.launch.is_debugged = !embedded::edits_paging();
+    job.launch.is_debugged = !target.edits_paging();
     job.launch.trace.level = Level::Deaths; // so that we hear of a deadlock
 
     let Some(gdb) = gdb else {
@@ -70,11 +72,13 @@ pub fn debug(options: &DebugOptions) -> Result<u8> {
             "In an editor, give gdb this as its start-up command. It connects, loads the symbols and runs to main:\n\n  source {}\n",
             script.display()
         );
-        let mut coroner = Coroner::new(&job);
+        let mut coroner = Coroner::new(&job, target);
         return failure::exit_status(boot::stdio::run(job, false, &mut coroner)?);
     };
     let mut gdb = command(&gdb, &script, &options.commands);
-    let ending = boot::stdio::run_beside(job, &mut gdb, |job| Box::new(Coroner::new(job)))?;
+    let target = target.clone();
+    let ending =
+        boot::stdio::run_beside(job, &mut gdb, move |job| Box::new(Coroner::new(job, &target)))?;
     if ending == Ending::TimedOut {
         eprintln!("ringside: the time ran out. `trace --timeout` says what each thread waits for");
     }
@@ -104,7 +108,7 @@ fn functions<'a>(elf: &'a Elf) -> impl Iterator<Item = String> + 'a {
 }
 
 /// Writes out what gdb has to read, and returns the script that starts it.
-fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
+fn prepare(job: &Job, target: &Target, folder: &Path, socket: &Path) -> Result<String> {
     let program = job
         .files
         .read(Path::new(OsStr::from_bytes(&job.launch.arguments[0])))
@@ -113,7 +117,7 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
     let with_notes = notes::with_notes(cpu::named(job.arch()), &program);
     fs::write(folder.join("program"), with_notes.as_deref().unwrap_or(&program))?;
     fs::write(folder.join("kernel.elf"), &job.kernel)?;
-    data_file::write_tree(folder, embedded::sources())?;
+    data_file::write_tree(folder, target.sources())?;
 
     // In Rust, `main` is the C function that the library supplies, and the program's own has a longer name.
     let crate_name = Path::new(OsStr::from_bytes(&job.launch.arguments[0]))
@@ -131,11 +135,11 @@ fn prepare(job: &Job, folder: &Path, socket: &Path) -> Result<String> {
     };
     // A rule for each crate, since the user's own source may lie in the folder above them.
     let source_paths = ["abi", "arch", "kernel", "user", "vdso"].map(|name| {
-        format!("set substitute-path \"{}/{name}\" \"@FOLDER@/{name}\"", embedded::root())
+        format!("set substitute-path \"{}/{name}\" \"@FOLDER@/{name}\"", target.root())
     });
     // Then the program's code may not be in memory yet.
     let code_from_files =
-        if embedded::edits_paging() { "\nset trust-readonly-sections on" } else { "" };
+        if target.edits_paging() { "\nset trust-readonly-sections on" } else { "" };
     let cpu = cpu::named(job.arch());
     Ok(cpu
         .tools

@@ -15,9 +15,11 @@ pub use fact::{Fact, Subject};
 
 use crate::crash::{self, Exploration, Model, Plan};
 use crate::disk::{Blank, log::Log};
+use crate::job;
 use crate::options::RunOptions;
 use crate::recording::{self, Recording, Script};
 use crate::schedule::Schedule;
+use crate::target::Target;
 use crate::{crossing::Tracker, explain::places::Places, hang::Hangs};
 use crate::{embedded, program, watched::Watched};
 
@@ -91,7 +93,6 @@ impl Setup {
         let usual = RunOptions::default();
         RunOptions {
             uid: self.uid.unwrap_or(usual.uid),
-            machine: self.arch,
             pti: self.pti,
             icount: self.icount,
             schedule: self.schedule.map(Schedule::Seed),
@@ -112,11 +113,15 @@ impl Setup {
     }
 
     /// `command` is a name and arguments, and `program` is the executable that has that name.
-    pub fn job(&self, command: &str, program: Vec<u8>) -> Result<Job> {
+    pub fn job(&self, arch: Arch, command: &str, program: Vec<u8>) -> Result<Job> {
         let words: Vec<OsString> = command.split_whitespace().map(OsString::from).collect();
         let (name, arguments) = words.split_first().context("`run` is empty")?;
-        let mut job =
-            self.options().job(|files| program::install_bytes(files, name, program), arguments)?;
+        let mut job = job::new(
+            &self.options(),
+            &Target::built_in(arch),
+            |files| program::install_bytes(files, name, program),
+            arguments,
+        )?;
         let memories = boot::MIN_MEMORY_MIB..=boot::MAX_MEMORY_MIB;
         ensure!(memories.contains(&job.memory_mib), "`memory` must be in {memories:?} MiB");
         recording::trace_in_full(&mut job);
@@ -214,7 +219,7 @@ fn explain_deadlock(job: &Job, run: &Recording) -> Option<String> {
         return None;
     }
     let (mut tracker, mut hangs) = (Tracker::default(), Hangs::default());
-    let mut places = Places::new(job.files.clone());
+    let mut places = Places::new(job, &Target::default());
     let report = run.records().find_map(|record| {
         tracker.feed(record);
         hangs.feed(record, &tracker, &mut places)

@@ -15,6 +15,7 @@ use crate::crossing::{Crossing, Kernel, Way};
 use crate::source::{self, Span};
 use crate::strace::{Style, headline, other_ways, signals};
 use crate::style;
+use crate::target::Target;
 use places::Places;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,8 +57,8 @@ struct Story<'a> {
 }
 
 impl Explainer {
-    pub fn new(job: &Job, style: Style) -> Explainer {
-        Explainer { style, places: Places::new(job.files.clone()), spans: HashMap::new() }
+    pub fn new(job: &Job, target: &Target, style: Style) -> Explainer {
+        Explainer { style, places: Places::new(job, target), spans: HashMap::new() }
     }
 
     pub fn steps(&mut self, kernel: &Kernel, crossing: &Crossing) -> Vec<Step> {
@@ -91,7 +92,7 @@ impl Explainer {
         let (signal, (short, long)) = (signals::name(signal), cpu::trap_name(&crossing.entry));
         let own = self.places.own_line(&crossing.regions, &crossing.entry, crossing.stack());
         let quoted = own.as_ref().and_then(|own| {
-            let ((_, number), line) = (own.place.line.as_ref()?, source::line_at(&own.place)?);
+            let ((_, number), line) = (own.place.line.as_ref()?, self.places.line_at(&own.place)?);
             Some(format!("\n  line {number}: {line:.200}"))
         });
         if crossing.way() != Way::Exception || crossing.is_routine() {
@@ -147,9 +148,10 @@ impl Story<'_> {
 
     /// `place` is a file and an item in it, or a handler as the table names it.
     fn kernel(&mut self, place: &str, text: String) {
+        let sources = self.explainer.places.target.sources();
         let find = || match place.split_once(' ') {
-            Some((file, item)) => source::find(file, item),
-            None => source::find_handler(place),
+            Some((file, item)) => source::find(sources, file, item),
+            None => source::find_handler(sources, place),
         };
         let source = self.explainer.spans.entry(place.into()).or_insert_with(find).clone();
         self.steps.push(Step { actor: Actor::Kernel, text, source });

@@ -1,18 +1,21 @@
 //! Says where an address of the program is: in which function and line, called from where, or in which mapping.
 
 use abi::trace::{Entry, Region};
-use boot::{Files, symbols::Place, symbols::demangle_auto};
+use boot::{Files, Job, symbols::Place, symbols::demangle_auto};
 use std::collections::HashMap;
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
 
 use super::binary::Binary;
 use crate::crossing::{Crossing, Regions, region_at};
+use crate::target::Target;
 use crate::{cpu, source, strace::quote};
 
 const MOST_FRAMES: usize = 64;
 
 pub struct Places {
     files: Files,
+    /// For the source of its kernel and its lessons.
+    pub target: Target,
     /// By path in the guest.
     binaries: HashMap<Vec<u8>, Option<Binary>>,
     /// By a source file's name.
@@ -39,8 +42,13 @@ pub enum Author {
 }
 
 impl Places {
-    pub fn new(files: Files) -> Places {
-        Places { files, binaries: HashMap::new(), is_own: HashMap::new() }
+    pub fn new(job: &Job, target: &Target) -> Places {
+        Places {
+            files: job.files.clone(),
+            target: target.clone(),
+            binaries: HashMap::new(),
+            is_own: HashMap::new(),
+        }
     }
 
     /// Such as "`syscall` at 0x401000, in write, called from main (hello.c:3)".
@@ -130,6 +138,18 @@ impl Places {
             link = None;
         }
         None
+    }
+
+    /// The text of a place's line, fit to print.
+    pub fn line_at(&self, place: &Place) -> Option<String> {
+        let (file, number) = place.line.as_ref()?;
+        let text = source::text(self.target.sources(), file)?;
+        Some(
+            text.lines()
+                .nth((*number as usize).checked_sub(1)?)?
+                .trim()
+                .replace(char::is_control, " "),
+        )
     }
 
     fn is_own(&mut self, place: &Place) -> bool {

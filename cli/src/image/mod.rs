@@ -8,9 +8,11 @@ use std::process::{Command, Stdio};
 use std::{env, io};
 
 use crate::data_file::{self, Tree};
+use crate::job;
 use crate::options::RunOptions;
 use crate::output_file::OutputFile;
 use crate::style::{self, PLAIN, Progress};
+use crate::target::Target;
 use crate::{program, tour};
 
 /// 0.11.17 does not build with this Rust. It must match the kernel's bootloader_api.
@@ -47,9 +49,15 @@ pub fn image(options: &ImageOptions) -> Result<u8> {
         .map(|lesson| lesson.name)
         .filter(|name| !NOT_SHOWN.contains(name))
         .collect();
-    let mut job =
-        RunOptions { uid: 0, ..RunOptions::default() }.lesson_job("showcase", &lessons)?;
-    lessons.iter().try_for_each(|name| program::install_lesson(&mut job.files, name).map(drop))?;
+    let mut job = job::for_lesson(
+        &RunOptions { uid: 0, ..RunOptions::default() },
+        abi::Arch::X86_64,
+        "showcase",
+        &lessons,
+    )?;
+    lessons.iter().try_for_each(|name| {
+        program::install_lesson(&mut job.files, &Target::default(), name).map(drop)
+    })?;
     let folder = job.write_out()?;
 
     let maker = build_maker()?;

@@ -10,8 +10,8 @@ use super::definition::{Check, Expectation, Kernel, fill};
 use super::evidence::{Doubt, Evidence};
 use super::{export, project::Lab, repeat, workshop::Workshop};
 use crate::data_file::{self, Tree};
-use crate::embedded::{self, Build};
 use crate::experiment::{Fact, Observation, Setup};
+use crate::{embedded, target::Build};
 
 /// Of instructions: many times what most checks take on a correct kernel.
 const USUAL_MILLIONS: u32 = 250;
@@ -249,11 +249,11 @@ impl<'a> Checker<'a> {
             watch = Some(Evidence::of(&program, &[])?.arrivals());
         }
         let edits_file_system = self.lab.definition.edits_file_system();
-        let setup = Setup { arch: Some(self.build.arch), edits_file_system, ..setup.clone() };
+        let setup = Setup { edits_file_system, ..setup.clone() };
         // `ringside run` names a program so too, and a longer name would shift a seeded schedule.
         let (name, arguments) = command.trim_start().split_once(' ').unwrap_or((command, ""));
         let name = name.trim_end_matches(".rs").trim_end_matches(".c");
-        let mut job = setup.job(&format!("{name} {arguments}"), program)?;
+        let mut job = setup.job(self.build.arch, &format!("{name} {arguments}"), program)?;
         job.watch = watch;
         let instructions = millions as u64 * 1_000_000;
         (job.icount, job.instruction_limit) = (true, Some(instructions));

@@ -33,7 +33,7 @@ fn breakdown(observation: &Observation, millions: u32) -> Result<Option<String>>
     Ok(match (&observation.failure, observation.run.ending) {
         (Some(failure), _) => {
             // If the finished kernel boots, the machine is fine, and the fault is the student's.
-            crate::doctor::boot_once()?;
+            crate::doctor::boot_once(crate::cpu::named(Default::default()))?;
             Some(format!("{failure:#}").lines().map(tidy).collect::<Vec<String>>().join("\n"))
         }
         (_, Ending::Stuck(stuck)) if stuck.is_halted => {

@@ -13,7 +13,7 @@ use super::work::{Origin, Work};
 use super::workshop::{RUST_FLAGS, Workshop};
 use super::{answers, export};
 use crate::data_file::{self, Tree};
-use crate::{cpu, embedded::Build};
+use crate::{cpu, target::Build};
 
 pub const MARKER: &str = "ringside-lab.toml";
 /// The starter as it was given, by which a later release tells what the student has changed.

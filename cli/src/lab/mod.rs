@@ -47,6 +47,7 @@ use std::{env, fs};
 
 use crate::embedded;
 use crate::style::{self, BAD, HEADING, PLAIN};
+use crate::target::Target;
 use catalogue::Catalogue;
 use folder::Folder;
 use grade_command::GradeOptions;
@@ -150,16 +151,16 @@ enum Action {
     },
 }
 
-/// In a lab folder, builds the student's kernel, for every command to use.
-pub fn use_students_kernel() -> Result<()> {
-    let Some(folder) = Folder::around_here()? else { return Ok(()) };
+/// In a lab folder, builds the student's kernel, and returns it. Elsewhere, returns `usual`.
+pub fn students_kernel(usual: Target) -> Result<Target> {
+    let Some(folder) = Folder::around_here()? else { return Ok(usual) };
     let private = env::var_os(LABS_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let catalogue = folder.catalogue(&Catalogue::load(private.as_deref())?)?;
     let lab =
         catalogue.has(&folder.origin.lab).then(|| folder.origin.lab(&catalogue)).transpose()?;
     // That kernel is for `boot`. The other commands keep using ours.
     if lab.as_ref().is_some_and(|lab| lab.definition.is_own_kernel()) {
-        return Ok(());
+        return Ok(usual);
     }
     let mut built = folder.build(&catalogue, &Workshop::shared()?)?;
     if let Some(definition) = lab.map(|lab| lab.definition) {
@@ -170,14 +171,12 @@ pub fn use_students_kernel() -> Result<()> {
     let of_arch = |tree| crate::data_file::below(tree, "arch/");
     built.may_triple_fault = of_arch(&built.sources) != of_arch(embedded::project());
     let own = crate::cpu::named(built.arch);
-    crate::cpu::choose(own.arch);
     anyhow::ensure!(
-        crate::cpu::chosen().arch == own.arch,
+        usual.chosen.is_none_or(|arch| arch == own.arch),
         "this lab's kernel is for {}. For the other machine, leave its folder",
         own.name
     );
-    embedded::use_instead(built);
-    Ok(())
+    Ok(Target { chosen: Some(own.arch), own: Some(built.into()) })
 }
 
 pub fn lab(options: &LabOptions) -> Result<u8> {

@@ -18,7 +18,7 @@ pub fn describe(
     let first = setup.first.as_ref().map(|arguments| format!("{program} {arguments}"));
     let on = |is_finished: bool| if is_finished { " (on the finished kernel)" } else { "" };
     // The grader always counts instructions, and shows the guest none of the host's software.
-    let options = RunOptions { machine: None, icount: true, ..setup.options() }.as_words();
+    let options = RunOptions { icount: true, ..setup.options() }.as_words(Default::default());
     let options = format!("--root none {}", options.replace("FILE", DISK));
 
     let (mut text, mut command, mut is_on_finished) =

@@ -20,6 +20,7 @@ use crate::crossing::{Crossing, Kernel};
 use crate::explain::Explainer;
 use crate::output_file::OutputFile;
 use crate::source;
+use crate::target::Target;
 use row::Row;
 
 const BATCH: usize = 256;
@@ -43,6 +44,8 @@ const SCRIPTS: [&str; 8] = [
 
 pub struct Page {
     file: BufWriter<OutputFile>,
+    target: Target,
+    /// The files that steps point to.
     sources: BTreeSet<String>,
     batch: Vec<Row>,
     /// One for each row, or null.
@@ -75,12 +78,13 @@ pub enum Form {
 }
 
 impl Page {
-    pub fn create(path: &Path) -> Result<Page> {
+    pub fn create(path: &Path, target: &Target) -> Result<Page> {
         let mut file = BufWriter::new(OutputFile::create(path)?);
         file.write_all(
             include_str!("page.html").replace("/* style */", include_str!("page.css")).as_bytes(),
         )?;
         Ok(Page {
+            target: target.clone(),
             file,
             sources: BTreeSet::new(),
             batch: Vec::new(),
@@ -200,7 +204,7 @@ impl Page {
         let files: BTreeMap<&str, _> = self
             .sources
             .iter()
-            .map(|name| (source::short_name(name), source::text(name)))
+            .map(|name| (source::short_name(name), source::text(self.target.sources(), name)))
             .collect();
         self.data(&json!({"kind": "sources", "files": files}))?;
         write!(

@@ -16,7 +16,7 @@ use std::path::{self, Path, PathBuf};
 use std::{fs, process::Command};
 
 use crate::failure::{cannot_execute, not_found};
-use crate::{cpu, embedded};
+use crate::{cpu, embedded, target::Target};
 
 pub use executable::check_file as check_executable;
 
@@ -40,6 +40,7 @@ pub struct Installed {
 /// that was brought in, and so is an argument even if it is source.
 pub fn install(
     files: &mut Files,
+    target: &Target,
     command: &[OsString],
     uid: u32,
     is_data: impl Fn(&Path) -> bool,
@@ -53,9 +54,9 @@ pub fn install(
     let sources = 1 + command[1..].iter().take_while(is_more_source).count();
 
     let mut words = if let Some(lesson) =
-        name.to_str().filter(|name| is_bare && embedded::program(files.arch, name).is_some())
+        name.to_str().filter(|name| is_bare && target.program(name).is_some())
     {
-        install_lesson(files, lesson)?
+        install_lesson(files, target, lesson)?
     } else if let Some(Found::InRoot(path)) =
         find_command(files, name)?.filter(|_| is_bare || name.is_absolute())
     {
@@ -110,8 +111,9 @@ pub fn machine_of(name: &Path, tree: Option<&Root>) -> Option<Arch> {
     })
 }
 
-pub fn install_lesson(files: &mut Files, name: &str) -> Result<Vec<OsString>> {
-    let bytes = embedded::program(files.arch, name)
+pub fn install_lesson(files: &mut Files, target: &Target, name: &str) -> Result<Vec<OsString>> {
+    let bytes = target
+        .program(name)
         .ok_or_else(|| not_found(format!("there is no lesson called {name}")))?;
     install_bytes(files, name.as_ref(), bytes)
 }

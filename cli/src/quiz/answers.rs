@@ -336,7 +336,7 @@ mod tests {
 
     #[test]
     fn every_built_in_key_has_a_kind_and_is_right() {
-        for topic in crate::quiz::load(&[]).unwrap() {
+        for topic in crate::quiz::load(&[], abi::Arch::X86_64).unwrap() {
             for question in &topic.question {
                 let key = &question.key;
                 assert!(Kind::of(&question.ask, &question.fact, key).is_some(), "{}", question.ask);

@@ -19,7 +19,8 @@ use crate::experiment::{Fact, Observation, Setup};
 use crate::program::compile;
 use crate::stage::{Scene, replay};
 use crate::style::{self, BAD, CROSSING, GOOD, HEADING, PLAIN, QUIET};
-use crate::{cpu, doctor, embedded, tour};
+use crate::target::Target;
+use crate::{doctor, embedded, tour};
 use answers::Judgement;
 
 const FORMAT: u32 = 1;
@@ -65,6 +66,9 @@ fn last() -> u32 {
 pub struct Question {
     /// It is asked only when this is the machine that was chosen.
     only: Option<Arch>,
+    /// The machine that it runs on.
+    #[serde(skip)]
+    arch: Arch,
     ask: String,
     run: String,
     #[serde(default)]
@@ -87,7 +91,7 @@ pub struct Score {
     missed: BTreeMap<String, (Option<String>, usize)>,
 }
 
-pub fn load(more: &[PathBuf]) -> Result<Vec<Topic>> {
+pub fn load(more: &[PathBuf], chosen: Arch) -> Result<Vec<Topic>> {
     let mut files: Vec<(PathBuf, String)> = data_file::below(embedded::project(), "quiz/")
         .into_iter()
         .map(|(name, text)| (name.into(), text))
@@ -114,9 +118,10 @@ pub fn load(more: &[PathBuf]) -> Result<Vec<Topic>> {
         .map(|(path, text)| parse(path, text).with_context(|| format!("in {}", path.display())))
         .collect::<Result<Vec<Topic>>>()?;
     for topic in &mut topics {
-        topic
-            .question
-            .retain(|question| question.only.is_none_or(|arch| arch == cpu::chosen().arch));
+        topic.question.retain(|question| question.only.is_none_or(|arch| arch == chosen));
+        for question in &mut topic.question {
+            question.arch = question.with.arch.unwrap_or(chosen);
+        }
     }
     topics.sort_by_key(|topic| topic.order);
     Ok(topics)
@@ -137,8 +142,8 @@ fn parse(path: &Path, text: &str) -> Result<Topic> {
     Ok(Topic { folder: path.parent().unwrap_or(path).into(), ..topic })
 }
 
-pub fn quiz(options: &QuizOptions) -> Result<u8> {
-    let mut topics = load(&options.questions)?;
+pub fn quiz(options: &QuizOptions, target: &Target) -> Result<u8> {
+    let mut topics = load(&options.questions, target.arch())?;
     for name in &options.topics {
         ensure!(
             topics.iter().any(|topic| topic.name == *name),
@@ -180,7 +185,7 @@ pub fn quiz(options: &QuizOptions) -> Result<u8> {
                     !is_empty,
                     "the topic {} has no questions for {}",
                     topic.name,
-                    cpu::chosen().name
+                    target.cpu().name
                 );
                 ready.push(topic)
             }
@@ -208,14 +213,14 @@ pub fn quiz(options: &QuizOptions) -> Result<u8> {
     if options.verify {
         style::line(GOOD, &format!("all {count} keys agree with their runs"))
     } else {
-        score.report()
+        score.report(target)
     }
     .map(|()| 0)
 }
 
 impl Question {
     fn fact(&self) -> Result<Fact> {
-        Fact::parse(&self.fact, self.with.options().arch())
+        Fact::parse(&self.fact, self.arch)
     }
 
     /// A question that names no machine may have been written with only one in mind.
@@ -231,14 +236,15 @@ impl Question {
     /// The run, and the answer that it gives.
     fn experiment(&self, topic: &Topic) -> Result<(Setup, Observation, String)> {
         let name = self.run.split_whitespace().next().unwrap_or_default();
-        let arch = self.with.options().arch();
+        let arch = self.arch;
         let program = match embedded::program(arch, name) {
             Some(bytes) => bytes.to_vec(),
             None => compile::quietly(arch, &topic.folder.join(name))?,
         };
         let mut last = None;
         for setup in self.with.under_schedules(self.schedules) {
-            let mut observation = setup.observe(&mut setup.job(&self.run, program.clone())?)?;
+            let mut observation =
+                setup.observe(&mut setup.job(arch, &self.run, program.clone())?)?;
             observation.failure.take().map_or(Ok(()), Err)?;
             let observed = observation.value(&self.fact()?)?;
             if last.insert((setup, observation, observed)).2 == "yes" {
@@ -265,7 +271,7 @@ impl Score {
             &format!(
                 "  $ ringside {} {}{}",
                 if question.with.crash { "crash" } else { "trace -f" },
-                setup.options().as_words(),
+                setup.options().as_words(question.arch),
                 question.run
             ),
         )?;
@@ -290,14 +296,14 @@ impl Score {
         style::line(PLAIN, "").map(|()| true)
     }
 
-    pub fn report(&self) -> Result<()> {
+    pub fn report(&self, target: &Target) -> Result<()> {
         style::line(HEADING, &format!("{} right out of {}.", self.right, self.asked))?;
         if !self.missed.is_empty() {
             style::line(PLAIN, "To revisit:")?;
         }
         self.missed.iter().try_for_each(|(title, (lesson, count))| {
             let lesson = lesson.as_ref().map_or(String::new(), |name| {
-                format!(": ringside tour {}{name}", cpu::chosen_option())
+                format!(": ringside tour {}{name}", target.arch_option())
             });
             style::line(PLAIN, &format!("  {title} ({count} missed){lesson}"))
         })

@@ -10,6 +10,7 @@ use std::{rc::Rc, sync::Arc};
 use crate::cpu::{self, Cpu, Effects, MemoryAccess};
 use crate::crossing::{Regions, Tracker, region_at};
 use crate::explain::places::{Author, Places};
+use crate::target::Target;
 
 /// From the stack pointer: how far a thread's own stack and thread-local variables are taken to reach.
 const BELOW_THE_STACK: u64 = 4 << 10;
@@ -118,10 +119,10 @@ struct Reading {
 }
 
 impl Reader {
-    pub fn new(job: &Job) -> Reader {
+    pub fn new(job: &Job, target: &Target) -> Reader {
         Reader {
             cpu: cpu::named(job.arch()),
-            places: Places::new(job.files.clone()),
+            places: Places::new(job, target),
             authors: HashMap::new(),
         }
     }

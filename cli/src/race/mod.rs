@@ -21,9 +21,11 @@ use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use crate::failure::TIMED_OUT;
+use crate::job;
 use crate::options::ProgramOptions;
 use crate::schedule::Schedule;
 use crate::style::{self, PLAIN, Progress};
+use crate::target::Target;
 use pool::Pool;
 use runner::Setup;
 use search::{Findings, Outcome};
@@ -58,7 +60,7 @@ pub struct RaceOptions {
     program: ProgramOptions,
 }
 
-pub fn race(options: &RaceOptions) -> Result<u8> {
+pub fn race(options: &RaceOptions, target: &Target) -> Result<u8> {
     let mut run = options.program.run.clone();
     ensure!(
         run.saves.is_empty()
@@ -74,9 +76,9 @@ pub fn race(options: &RaceOptions) -> Result<u8> {
     ensure!(!run.kvm, "`race` needs the emulator to count instructions, so it takes no --kvm");
     let time = run.timeout.take().unwrap_or(LEAST_TIME.max(TIME_PER_SCHEDULE * options.schedules));
     run.schedule = Some(FIRST_SCHEDULE);
-    let job = ProgramOptions { run, command: options.program.command.clone() }.job()?;
+    let job = job::for_command(&run, target, &options.program.command)?;
     let deadline = Instant::now().checked_add(time).filter(|_| !time.is_zero());
-    let search = Search::run(job, options.schedules, deadline)?;
+    let search = Search::run(job, target, options.schedules, deadline)?;
     style::line(
         PLAIN,
         &search.report(options.all, &|schedule| repeat_command(options, schedule))?,
@@ -95,9 +97,14 @@ pub struct Search {
 
 impl Search {
     /// The job must have been made with `FIRST_SCHEDULE`.
-    pub fn run(mut job: Job, schedules: u32, deadline: Option<Instant>) -> Result<Search> {
+    pub fn run(
+        mut job: Job,
+        target: &Target,
+        schedules: u32,
+        deadline: Option<Instant>,
+    ) -> Result<Search> {
         job.scheduling.plan = Plan::Search;
-        let (setup, progress) = (Setup::new(job), Progress::even_in_a_log());
+        let (setup, progress) = (Setup::new(job, target), Progress::even_in_a_log());
         let mut findings =
             Pool::with(&setup, deadline, |pool| search::search(pool, schedules as u64, &progress))?;
         findings.outcomes.sort_by_key(|outcome| (outcome.end.is_failure(), outcome.simplicity));

@@ -47,7 +47,7 @@ impl Pool {
                 let to_us = to_us.clone();
                 scope.spawn(move || {
                     let (mut runner, mut reader) =
-                        (Runner::new(setup, deadline), Reader::new(&setup.job));
+                        (Runner::new(setup, deadline), Reader::new(&setup.job, &setup.target));
                     while let Some((number, trial)) = next() {
                         let run = runner.run(&trial);
                         let answer = run.map(|run| run.map(|run| digest(run, &trial, &mut reader)));

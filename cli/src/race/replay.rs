@@ -12,7 +12,6 @@ use super::search::Outcome;
 use crate::coroner::Coroner;
 use crate::crossing::{Crossing, Tracker, Way};
 use crate::explain::places::{self, Places};
-use crate::source;
 use crate::style::{plural, shortened};
 
 const MOST_PREEMPTIONS: usize = 4;
@@ -31,8 +30,8 @@ pub fn explain(setup: &Setup, outcome: &Outcome) -> Result<Option<String>> {
     if (run.end, &run.output) != (expected, &outcome.output) {
         return Ok(None);
     }
-    let mut text = switches(&run.records, &mut Places::new(setup.job.files.clone()), outcome);
-    let mut coroner = Coroner::new(&setup.job);
+    let mut text = switches(&run.records, &mut Places::new(&setup.job, &setup.target), outcome);
+    let mut coroner = Coroner::new(&setup.job, &setup.target);
     coroner.feed(run.records)?;
     match outcome.end {
         End::Killed(signal) if !run.is_cut => {
@@ -112,7 +111,11 @@ fn preemption(crossing: &Crossing, places: &mut Places) -> String {
         return format!("{heading}\n{after}  before {}\n", places.code_at(crossing, pc));
     };
     if !own.below.is_empty() {
-        return format!("{heading}\n  {}{}\n", places::whereabouts(&own), quoted(&own.place));
+        return format!(
+            "{heading}\n  {}{}\n",
+            places::whereabouts(&own),
+            quoted(&own.place, places)
+        );
     }
     // If a library's function has just returned, what counts is the line that called it.
     let earlier = last.and_then(|last| places.own_place(regions, last));
@@ -120,7 +123,11 @@ fn preemption(crossing: &Crossing, places: &mut Places) -> String {
         || places.own_place(regions, pc - 1).filter(|place| place.function == own.place.function);
     match (earlier.or_else(caller), last) {
         (Some(earlier), _) if earlier.line != own.place.line => {
-            format!("{heading}\n  after  {}\n  before {}\n", line(&earlier), line(&own.place))
+            format!(
+                "{heading}\n  after  {}\n  before {}\n",
+                line(&earlier, places),
+                line(&own.place, places)
+            )
         }
         (Some(_), Some(last)) => {
             let [last, next] = [last, pc].map(|at| {
@@ -128,17 +135,17 @@ fn preemption(crossing: &Crossing, places: &mut Places) -> String {
             });
             format!(
                 "{heading}\n  inside {}\n  after `{last}` and before `{next}`\n",
-                line(&own.place)
+                line(&own.place, places)
             )
         }
-        _ => format!("{heading}\n  before {}\n", line(&own.place)),
+        _ => format!("{heading}\n  before {}\n", line(&own.place, places)),
     }
 }
 
-fn line(place: &Place) -> String {
-    places::shown(place) + &quoted(place)
+fn line(place: &Place, places: &Places) -> String {
+    places::shown(place) + &quoted(place, places)
 }
 
-fn quoted(place: &Place) -> String {
-    source::line_at(place).map_or(String::new(), |line| format!(": {}", shortened(&line, 100)))
+fn quoted(place: &Place, places: &Places) -> String {
+    places.line_at(place).map_or(String::new(), |line| format!(": {}", shortened(&line, 100)))
 }

@@ -10,6 +10,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, IsTerminal, Read};
 use std::{sync::OnceLock, time::Instant};
 
+use crate::target::Target;
 use crate::{failure, recording::says_all_are_blocked};
 
 const MOST_INPUT: u64 = 64 << 20;
@@ -20,6 +21,7 @@ const MOST_RECORDS: usize = 300_000;
 /// What all runs have in common.
 pub struct Setup {
     pub job: Job,
+    pub target: Target,
     /// Our own stdin. It is read only if the program reads, since it may be a pipe that nobody closes.
     input: OnceLock<io::Result<Vec<u8>>>,
 }
@@ -73,8 +75,8 @@ impl End {
 }
 
 impl Setup {
-    pub fn new(job: Job) -> Setup {
-        Setup { job, input: OnceLock::new() }
+    pub fn new(job: Job, target: &Target) -> Setup {
+        Setup { job, target: target.clone(), input: OnceLock::new() }
     }
 
     pub fn has_read_input(&self) -> bool {

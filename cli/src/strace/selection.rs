@@ -6,16 +6,15 @@ use anyhow::{Result, bail};
 
 use super::{Call, Style, classes};
 use crate::crossing::{Crossing, Kernel, Way};
-use crate::{cpu, embedded};
+use crate::{cpu, data_file::Tree};
 
 /// The program's own id. It is the child of process 1.
 pub const FIRST_TID: i32 = 2;
 const OTHER_WAYS: [&str; 4] = ["fault", "irq", "switch", "schedule"];
 
 /// A student's table may have calls that Linux's does not.
-fn is_in_table(call: &str) -> bool {
-    embedded::source("kernel/src/table.rs")
-        .is_some_and(|table| table.contains(&format!("__NR_{call},")))
+fn is_in_table(sources: &Tree, call: &str) -> bool {
+    sources.get("kernel/src/table.rs").is_some_and(|table| table.contains(&format!("__NR_{call},")))
 }
 
 #[derive(Clone, Default)]
@@ -41,7 +40,8 @@ pub enum Verdict {
 }
 
 impl Selection {
-    pub fn parse(expression: &str) -> Result<Selection> {
+    /// `sources` are those of the kernel.
+    pub fn parse(expression: &str, sources: &Tree) -> Result<Selection> {
         let list = match expression.split_once('=') {
             None => expression,
             Some(("trace" | "t", list)) => list,
@@ -56,7 +56,7 @@ impl Selection {
                 || matches!(bare, "syscall" | "all" | "none");
             if !is_class
                 && !word.starts_with('?')
-                && !is_in_table(bare)
+                && !is_in_table(sources, bare)
                 && !cpu::ALL.iter().any(|cpu| (cpu.linux.is_call)(bare))
             {
                 bail!(

@@ -4,14 +4,13 @@ use abi::errno::{EBADF, EFAULT, ENOSYS};
 use abi::trace::Event;
 use anyhow::Result;
 
-use super::{on, words};
-use crate::cpu::{self, Words, arm64, x86_64};
+use crate::cpu::{Words, arm64, x86_64};
 use crate::explain::Explainer;
 use crate::stage::{Scene, Stage, expect, found};
 use crate::strace::Style;
 
 pub fn rings(stage: &mut Stage) -> Result<()> {
-    on(two_rings as fn(&mut Stage) -> Result<()>, two_levels)(stage)
+    stage.on(two_rings as fn(&mut Stage) -> Result<()>, two_levels)(stage)
 }
 
 fn two_levels(stage: &mut Stage) -> Result<()> {
@@ -60,19 +59,21 @@ pub fn write(stage: &mut Stage) -> Result<()> {
         "a write to descriptor 99",
     )?;
     stage.show(
-        Explainer::new(&scene.job()?, Style::default()).narrate(&run.kernel, good).trim_end(),
+        Explainer::new(&scene.job(stage.arch())?, &stage.target, Style::default())
+            .narrate(&run.kernel, good)
+            .trim_end(),
     )?;
 
     expect(
         bad == EBADF.to_register() && run.output.contains("returned -1, and errno is 9"),
         "EBADF, as -1 and errno 9",
     )?;
-    stage.say(&format!("The kernel knows nothing of errno. For descriptor 99 it left {} in {}. The wrapper takes anything from -4095 to -1 for an error, stores it in errno without the sign, and returns -1.", bad as i64, words().result))
+    stage.say(&format!("The kernel knows nothing of errno. For descriptor 99 it left {} in {}. The wrapper takes anything from -4095 to -1 for an error, stores it in errno without the sign, and returns -1.", bad as i64, stage.words().result))
 }
 
 pub fn enosys(stage: &mut Stage) -> Result<()> {
-    let number = on(39, 172);
-    stage.say(&format!("The kernel never sees the name of a call. This program puts {number} in {} with no wrapper at all, and then 9999.", words().number))?;
+    let number = stage.on(39, 172);
+    stage.say(&format!("The kernel never sees the name of a call. This program puts {number} in {} with no wrapper at all, and then 9999.", stage.words().number))?;
     let run = stage.run(&Scene::new("enosys", "syscall"))?;
     let getpid = *found(
         run.calls("getpid").iter().find(|call| call.call().is_some_and(|(is, _)| is == number)),
@@ -91,7 +92,7 @@ pub fn enosys(stage: &mut Stage) -> Result<()> {
     )?;
     stage.say(&format!(
         "The number indexes an array of {} functions, {} of them real calls. Slot {number} is getpid, as on Linux for {}. An empty slot, or a number past the end, gives {}, which is ENOSYS. Without that range check, a program could make the kernel jump through any word of its memory.",
-        run.kernel.slots, run.kernel.calls.len(), cpu::chosen().name, unknown as i64
+        run.kernel.slots, run.kernel.calls.len(), stage.target.cpu().name, unknown as i64
     ))
 }
 
@@ -113,7 +114,7 @@ pub fn efault(stage: &mut Stage) -> Result<()> {
         was_fixed_up == [true, false, true, true, false],
         "a fix-up in just the copies that faulted",
     )?;
-    stage.say(&format!("There are two defences. The kernel address failed a range check, so no copy was tried: in {} it would have worked. For the rest the kernel just copied, faulted, found the faulting instruction in its exception table, and resumed at a fix-up. That gives EFAULT, or a short count if some bytes got through. /dev/null had nothing to copy, so its bad pointer was never noticed. The process lived through all five.", words().kernel_mode))
+    stage.say(&format!("There are two defences. The kernel address failed a range check, so no copy was tried: in {} it would have worked. For the rest the kernel just copied, faulted, found the faulting instruction in its exception table, and resumed at a fix-up. That gives EFAULT, or a short count if some bytes got through. /dev/null had nothing to copy, so its bad pointer was never noticed. The process lived through all five.", stage.words().kernel_mode))
 }
 
 pub fn vdso(stage: &mut Stage) -> Result<()> {
@@ -125,6 +126,6 @@ pub fn vdso(stage: &mut Stage) -> Result<()> {
         "no call for the vDSO's reads, and one for each of the others",
     )?;
     let (Words { user_mode, .. }, counter) =
-        (words(), on("time-stamp counter", "counter, CNTVCT_EL0"));
+        (stage.words(), stage.on("time-stamp counter", "counter, CNTVCT_EL0"));
     stage.say(&format!("The first three reads made no system call, which is why strace never shows them. The vDSO's code runs in {user_mode}: it reads the CPU's {counter}, and scales it by numbers that the kernel left on a read-only page. That works only for answers that are no secret and change nothing."))
 }

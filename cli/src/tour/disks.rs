@@ -29,7 +29,7 @@ pub fn power_cut(stage: &mut Stage) -> Result<()> {
     let run = stage.run(&scene)?;
 
     // Any mount replays the journal.
-    recording::record(&with(&disk, Scene::new("write", "")).job()?, Script::default())?;
+    recording::record(&with(&disk, Scene::new("write", "")).job(stage.arch())?, Script::default())?;
     let file = File::open(disk.path())?;
     let reader = Reader::new(&file)?;
     let left =
@@ -44,7 +44,9 @@ pub fn power_cut(stage: &mut Stage) -> Result<()> {
     let fsync = *found(run.calls("fsync").first(), "a call of fsync")?;
     stage.point_at(fsync)?;
     stage.show(
-        Explainer::new(&scene.job()?, Style::default()).narrate(&run.kernel, fsync).trim_end(),
+        Explainer::new(&scene.job(stage.arch())?, &stage.target, Style::default())
+            .narrate(&run.kernel, fsync)
+            .trim_end(),
     )?;
     stage.say("Each step towards the disk is slower than the last, so choose by what you can afford to lose.")
 }
@@ -53,7 +55,7 @@ pub fn atomic_save(stage: &mut Stage) -> Result<()> {
     const ALL_FOUR: [&str; 4] = [r#""old""#, "empty", r#""\0\0\0""#, r#""new""#];
     let disk = Blank::new()?;
     recording::record(
-        &with(&disk, Scene::new("atomic-save in-place old", "")).job()?,
+        &with(&disk, Scene::new("atomic-save in-place old", "")).job(stage.arch())?,
         Script::default(),
     )?;
     stage.say("A file called settings holds \"old\", and a program saves \"new\" in it. The power may fail at any moment. `ringside crash` records what the program does to the disk, works out every state that a cut could leave on Linux, and lists what the files then hold. First, the plain way: open with O_TRUNC, and write.")?;
@@ -81,7 +83,7 @@ pub fn atomic_save(stage: &mut Stage) -> Result<()> {
 fn save(stage: &mut Stage, disk: &Blank, way: &str) -> Result<Exploration> {
     let command = format!("atomic-save {way}");
     let scene = with(disk, Scene::new(&command, "write,fsync,renameat"));
-    let job = scene.job()?;
+    let job = scene.job(stage.arch())?;
     let (run, found) = crash::record(&job)?;
     stage.present("crash", &scene, &job, &run)?;
     stage.show(&found.report(false, false).replace("\n\n", "\n"))?;

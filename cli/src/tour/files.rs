@@ -38,14 +38,16 @@ pub fn buffering(stage: &mut Stage) -> Result<()> {
             && run.output.contains("equal, with 55000 bytes"),
         "8,000 calls against 14, and equal files",
     )?;
-    stage.say(&format!("The same file, for one crossing in {}. The kernel charges by the call more than by the byte, so this is what C's stdio and every logging library do. Try other sizes: `ringside trace {}-c buffering 5000 512`.", reopening / buffered.len(), crate::cpu::chosen_option()))
+    stage.say(&format!("The same file, for one crossing in {}. The kernel charges by the call more than by the byte, so this is what C's stdio and every logging library do. Try other sizes: `ringside trace {}-c buffering 5000 512`.", reopening / buffered.len(), stage.target.arch_option()))
 }
 
 pub fn system_time(stage: &mut Stage) -> Result<()> {
     stage.say("The kernel reads the clock at every crossing, and so knows how long a process spent on each side. Here is one log, of four fields a line, written three ways. This run is not traced, since tracing takes system time too.")?;
     stage.run(&Scene::new("system-time 20000", ""))?;
-    let counted =
-        recording::record(&Scene::new("system-time 1000", "none").job()?, Script::default())?;
+    let counted = recording::record(
+        &Scene::new("system-time 1000", "none").job(stage.arch())?,
+        Script::default(),
+    )?;
     let writes: Vec<usize> = counted
         .calls_between_lines()
         .iter()

@@ -11,16 +11,15 @@ mod server;
 mod switching;
 mod two_machines;
 
-use abi::Arch;
 use anyhow::{Context, Result};
 use clap::Args;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use crate::cpu::{self, Words};
 use crate::page::{Form, Page};
 use crate::stage::{Stage, WrongOutcome};
 use crate::style::{self, BAD, HEADING, PLAIN, QUIET};
+use crate::target::Target;
 
 #[derive(Args, Default)]
 pub struct TourOptions {
@@ -92,25 +91,13 @@ pub fn every_lesson() -> impl Iterator<Item = &'static Lesson> {
     SUBJECTS.iter().flat_map(|(_, lessons)| *lessons)
 }
 
-/// For prose that differs between the machines.
-fn on<T>(x86_64: T, arm64: T) -> T {
-    match cpu::chosen().arch {
-        Arch::X86_64 => x86_64,
-        Arch::Arm64 => arm64,
-    }
-}
-
-fn words() -> &'static Words {
-    &cpu::chosen().words
-}
-
 pub fn find(name: &str) -> Result<&'static Lesson> {
     every_lesson().find(|lesson| lesson.name == name).with_context(|| {
         format!("there is no lesson called {name:?}. `ringside tour --list` names them")
     })
 }
 
-pub fn tour(options: &TourOptions) -> Result<u8> {
+pub fn tour(options: &TourOptions, target: &Target) -> Result<u8> {
     if options.list {
         return every_lesson()
             .try_for_each(|lesson| {
@@ -126,8 +113,11 @@ pub fn tour(options: &TourOptions) -> Result<u8> {
     } else {
         options.lessons.iter().map(|name| find(name)).collect::<Result<_>>()?
     };
-    crate::embedded::kernel(cpu::chosen().arch)?;
-    let mut stage = Stage { page: options.html.as_deref().map(Page::create).transpose()? };
+    target.kernel()?;
+    let mut stage = Stage {
+        target: target.clone(),
+        page: options.html.as_deref().map(|path| Page::create(path, target)).transpose()?,
+    };
 
     let mut all_went_right = true;
     for (index, lesson) in lessons.iter().enumerate() {
@@ -145,21 +135,21 @@ pub fn tour(options: &TourOptions) -> Result<u8> {
             "",
             &format!(
                 "That is the tour. Now write a program of your own, and try `ringside run {0}yours.c`, then `ringside trace {0}--explain yours.c`.",
-                cpu::chosen_option()
+                target.arch_option()
             ),
         )?;
     }
     if is_short {
-        offer_more()?;
+        offer_more(target)?;
     }
     Ok(!all_went_right as u8)
 }
 
-fn offer_more() -> Result<()> {
+fn offer_more(target: &Target) -> Result<()> {
     style::line(PLAIN, "\nThere are more lessons, and `ringside tour --all` takes every one:")?;
     SUBJECTS[1..].iter().try_for_each(|(subject, lessons)| {
         let names: Vec<&str> = lessons.iter().map(|lesson| lesson.name).collect();
-        let command = format!("ringside tour {}{}", cpu::chosen_option(), names.join(" "));
+        let command = format!("ringside tour {}{}", target.arch_option(), names.join(" "));
         style::line(PLAIN, &format!("  {subject:<17} {command}"))
     })
 }

@@ -3,9 +3,7 @@
 use abi::{Arch, trace::Event};
 use anyhow::Result;
 
-use super::words;
 use crate::bench::{self, Figures, Method, report::grouped};
-use crate::cpu;
 use crate::options::RunOptions;
 use crate::recording::{Recording, Script, record};
 use crate::stage::{Scene, Stage, expect, found};
@@ -14,8 +12,10 @@ use crate::style::duration;
 pub fn cost(stage: &mut Stage) -> Result<()> {
     stage.say("How much more does a system call cost than a function call? We time a few things, keeping the fastest of many tries, and then count their instructions.")?;
     let rows = ["function", "clock-vdso", "getppid", "page-fault", "pipe", "fork"];
-    let (times, counts) =
-        (bench::on_ringside(&rows, Method::Fastest)?, bench::on_ringside(&rows, Method::Count)?);
+    let (times, counts) = (
+        bench::on_ringside(stage.arch(), &rows, Method::Fastest)?,
+        bench::on_ringside(stage.arch(), &rows, Method::Count)?,
+    );
     let real = bench::on_host(&rows, Method::Fastest).ok();
     let ratio = |times: &Figures, row: &str| grouped(times[row].least / times["function"].least);
     let mut table = format!(
@@ -46,7 +46,7 @@ pub fn cost(stage: &mut Stage) -> Result<()> {
     });
     stage.say(&format!(
         "The cheapest system call took as long as {} function calls, at an emulator's prices, which are not a CPU's.{on_host} Don't be misled by the {} instructions: two of them are `{}` and `{}`, and on a real CPU each takes many tens of cycles, because it drains the pipeline. Defences against speculation add more, and the kernel's work pushes the program's data out of the caches. `ringside {}bench` has the full table.",
-        ratio(&times, "getppid"), grouped(counts["getppid"].least), words().call, words().way_back, cpu::chosen_option()
+        ratio(&times, "getppid"), grouped(counts["getppid"].least), stage.words().call, stage.words().way_back, stage.target.arch_option()
     ))
 }
 
@@ -63,7 +63,7 @@ pub fn ptrace(stage: &mut Stage) -> Result<()> {
 }
 
 pub fn pti(stage: &mut Stage) -> Result<()> {
-    if cpu::chosen().arch != Arch::X86_64 {
+    if stage.arch() != Arch::X86_64 {
         return stage.say("This kernel has page-table isolation on x86-64 only, so the tour passes over this lesson. To take it: `ringside tour pti`.");
     }
     stage.say("In 2018 it came out that many CPUs would read a forbidden page for an instant before refusing, and so leak it: Meltdown. The cure, page-table isolation, takes the kernel out of the page table while a program runs. We load from the kernel without it, and with it.")?;
@@ -89,7 +89,7 @@ pub fn pti(stage: &mut Stage) -> Result<()> {
 
     let price = |pti: bool, icount: bool| {
         cost_of_getppid(&record(
-            &with(pti, icount, Scene::new("pti 5000", "")).job()?,
+            &with(pti, icount, Scene::new("pti 5000", "")).job(stage.arch())?,
             Script::default(),
         )?)
     };

@@ -6,7 +6,6 @@ use abi::trace::{Access, Cause, Event, Resolution};
 use anyhow::Result;
 use linux_raw_sys::general::{SIGFPE, SIGILL, SIGSEGV};
 
-use super::{on, words};
 use crate::cpu::{self, arm64, x86_64};
 use crate::crossing::Crossing;
 use crate::options::RunOptions;
@@ -21,7 +20,7 @@ fn vectors_and_signals(run: &Recording) -> Vec<(&'static str, Option<u32>)> {
 pub fn privileged(stage: &mut Stage) -> Result<()> {
     stage.say("Some instructions would give a program the whole machine. Seven children try one instruction each: five of those, and two plain mistakes.")?;
     let run = stage.run(&Scene::new("privileged", "none").with_refusals())?;
-    if cpu::chosen().arch == Arch::Arm64 {
+    if stage.arch() == Arch::Arm64 {
         let signals: Vec<Option<u32>> = run.faults().iter().map(|fault| fault.signal()).collect();
         expect(
             signals == [Some(SIGILL); 6] && run.output.contains("zero: exited"),
@@ -50,7 +49,8 @@ pub fn isolation(stage: &mut Stage) -> Result<()> {
     let accesses: Vec<Access> = run.faults().iter().filter_map(refused).collect();
     expect(
         vectors_and_signals(&run)
-            == on(["#PF"; 2], ["data abort", "instruction abort"])
+            == stage
+                .on(["#PF"; 2], ["data abort", "instruction abort"])
                 .map(|name| (name, Some(SIGSEGV)))
             && accesses == [Access::Read, Access::Execute],
         "two faults on a page that is present",
@@ -70,7 +70,7 @@ pub fn isolation(stage: &mut Stage) -> Result<()> {
     let [.., child, parent] = writes[..] else { return expect(false, "a line from each") };
     stage.say(&format!(
         "Both {} say that the page is present. The kernel is mapped in every process, but {}. Other processes are not mapped at all: the child ran with {} {:#x} and the parent with {:#x}, and two page tables can send one address to two places.",
-        on("error codes", "syndromes"), on("its pages lack the USER bit", "by a table of its own, in TTBR1_EL1, whose pages are closed to EL0"), words().page_table, child.entry.page_table, parent.entry.page_table
+        stage.on("error codes", "syndromes"), stage.on("its pages lack the USER bit", "by a table of its own, in TTBR1_EL1, whose pages are closed to EL0"), stage.words().page_table, child.entry.page_table, parent.entry.page_table
     ))
 }
 
@@ -87,11 +87,11 @@ pub fn root(stage: &mut Stage) -> Result<()> {
         .map(|call| call.result().and_then(Errno::from_register))
         .collect();
     expect(errors == [None, None, Some(EACCES)], "only root to open the file")?;
-    let refusal = on(("#GP", Some(SIGSEGV)), ("trapped system instruction", Some(SIGILL)));
+    let refusal = stage.on(("#GP", Some(SIGSEGV)), ("trapped system instruction", Some(SIGILL)));
     expect(vectors_and_signals(&run) == [refusal], "that to be refused")?;
     stage.point_at(run.faults()[0])?;
     let entry = &run.faults()[0].entry;
-    let mode = match cpu::chosen().arch {
+    let mode = match stage.arch() {
         Arch::X86_64 => {
             format!("Root's CS was {:#x}: ring 3, like anyone's.", x86_64::code_segments(entry).0)
         }

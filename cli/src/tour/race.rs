@@ -30,16 +30,16 @@ fn loses_updates(output: &str) -> bool {
     total(output).is_some_and(|sum| sum < EXPECTED)
 }
 
-fn search(command: &'static str, schedules: u32) -> Result<Search> {
-    let job = scene(command, "", race::FIRST_SCHEDULE).job()?;
-    Search::run(job, schedules, Instant::now().checked_add(TIME_LIMIT))
+fn search(stage: &Stage, command: &'static str, schedules: u32) -> Result<Search> {
+    let job = scene(command, "", race::FIRST_SCHEDULE).job(stage.arch())?;
+    Search::run(job, &stage.target, schedules, Instant::now().checked_add(TIME_LIMIT))
 }
 
 pub fn race(stage: &mut Stage) -> Result<()> {
     stage.say("Two threads each add 1 to a total, ten times. That is over in microseconds, so the timer will hardly ever interrupt it, and it passes its tests.")?;
     stage.run(&Scene::new("race plain", ""))?;
 
-    let seed = Schedule::Seed(find_a_seed()?);
+    let seed = Schedule::Seed(find_a_seed(stage)?);
     stage.say("But a thread can be preempted between any two instructions. With `--schedule`, a seed picks the places, and there are many. Most seeds lose updates. The same seed does the same in every run, traced or not, and in the debugger.")?;
     let mut run = || stage.run(&scene("race plain", "", seed.clone()));
     let (first, second) = (run()?, run()?);
@@ -53,9 +53,9 @@ pub fn race(stage: &mut Stage) -> Result<()> {
     deadlock(stage)
 }
 
-fn find_a_seed() -> Result<u64> {
+fn find_a_seed(stage: &Stage) -> Result<u64> {
     for seed in 1..=MOST_SEEDS {
-        let job = scene("race plain", "", Schedule::Seed(seed)).job()?;
+        let job = scene("race plain", "", Schedule::Seed(seed)).job(stage.arch())?;
         if loses_updates(&recording::record(&job, Script::default())?.output) {
             return Ok(seed);
         }
@@ -64,7 +64,7 @@ fn find_a_seed() -> Result<u64> {
 }
 
 fn one_preemption(stage: &mut Stage) -> Result<()> {
-    let search = search("race plain", SHORT_SEARCH)?;
+    let search = search(stage, "race plain", SHORT_SEARCH)?;
     let outcome = search.outcomes().iter().find(|outcome| {
         outcome.simplicity.0 == 1 && loses_updates(&String::from_utf8_lossy(&outcome.output.start))
     });
@@ -72,7 +72,7 @@ fn one_preemption(stage: &mut Stage) -> Result<()> {
     stage.say("One preemption is enough, in the right place. The command `ringside race` searches for such places. This value of `--schedule` is one that it has found: at that step of the run, another thread gets the CPU.")?;
     let traced = scene("race plain", "schedule", Schedule::Switches(switches));
     let run = stage.run(&traced)?;
-    show_the_gap(stage, &run, &mut Places::new(traced.job()?.files))?;
+    show_the_gap(stage, &run, &mut Places::new(&traced.job(stage.arch())?, &stage.target))?;
     let sum = found(total(&run.output).filter(|sum| *sum < EXPECTED), "an update to be lost")?;
     stage.say(&format!("It had loaded the total into a register. While it was away the other thread went on adding, and then it came back and stored its own sum over that. So the total is {sum}, and not {EXPECTED}."))
 }
@@ -94,8 +94,10 @@ fn show_the_gap(stage: &mut Stage, run: &Recording, places: &mut Places) -> Resu
 fn deadlock(stage: &mut Stage) -> Result<()> {
     const WORDS: &str = "race opposite-orders";
     stage.say("Locks can fail too. In this program one thread takes two locks, and the other takes them in the opposite order. Here is the search itself, which begins with the schedules that have the fewest preemptions.")?;
-    let (search, options) =
-        (search(WORDS, race::USUAL_SCHEDULES)?, RunOptions::default().as_words());
+    let (search, options) = (
+        search(stage, WORDS, race::USUAL_SCHEDULES)?,
+        RunOptions::default().as_words(stage.arch()),
+    );
     let command =
         |schedule: &Schedule| format!("ringside run --schedule {schedule} {options}{WORDS}");
     stage.transcript(&format!("race {options}{WORDS}"), &search.report(false, &command)?)?;

@@ -56,7 +56,7 @@ pub fn server(stage: &mut Stage) -> Result<()> {
     )?;
     stage.say("Nobody polls. A thread that can't go on joins the socket's wait queue, inside its own call, and it is the other side's call that makes it ready again. Now 20 clients send 10 requests each. The server has a thread for each client, or one thread that asks epoll who is ready.")?;
 
-    let (threads, one_loop) = (count("threads")?, count("epoll")?);
+    let (threads, one_loop) = (count(stage, "threads")?, count(stage, "epoll")?);
     let row = |name: &str, [threads, calls, sleeps]: [usize; 3]| {
         format!("{name:<20}{threads:8}{calls:7}{sleeps:14}")
     };
@@ -66,7 +66,7 @@ pub fn server(stage: &mut Stage) -> Result<()> {
         row("one epoll loop", one_loop)
     ))?;
     expect(one_loop[0] == 1 && 4 * one_loop[2] < threads[2], "the loop to block far less often")?;
-    stage.say(&format!("epoll saves few crossings: each request is still a read and a write. It saves sleeping. The threads blocked {} times, each a context switch, and each thread needs two stacks. The loop blocked {} times, since one call tells it of every client that is ready. To see it all: `ringside trace {}-f server epoll 3`.", threads[2], one_loop[2], crate::cpu::chosen_option()))
+    stage.say(&format!("epoll saves few crossings: each request is still a read and a write. It saves sleeping. The threads blocked {} times, each a context switch, and each thread needs two stacks. The loop blocked {} times, since one call tells it of every client that is ready. To see it all: `ringside trace {}-f server epoll 3`.", threads[2], one_loop[2], stage.target.arch_option()))
 }
 
 fn call_of(run: &Recording, crossing: &Crossing) -> String {
@@ -75,11 +75,11 @@ fn call_of(run: &Recording, crossing: &Crossing) -> String {
 }
 
 /// The server's threads, their calls, and how many of those blocked.
-fn count(way: &str) -> Result<[usize; 3]> {
+fn count(stage: &Stage, way: &str) -> Result<[usize; 3]> {
     let (command, options) =
         (format!("server {way} 20 10"), RunOptions { icount: true, ..RunOptions::default() });
     let run = recording::record(
-        &Scene { options, ..Scene::new(&command, "none") }.job()?,
+        &Scene { options, ..Scene::new(&command, "none") }.job(stage.arch())?,
         Script::default(),
     )?;
     expect(run.output.contains("answers: 200"), "every request to be answered")?;

@@ -5,7 +5,6 @@ use anyhow::Result;
 use linux_raw_sys::general::SIGSEGV;
 use std::collections::BTreeSet;
 
-use super::{on, words};
 use crate::crossing::{Crossing, Way};
 use crate::stage::{Scene, Stage, expect, found};
 use crate::{cpu, recording::Script};
@@ -38,7 +37,7 @@ pub fn timer(stage: &mut Stage) -> Result<()> {
         !run.crossings.iter().filter(is_child).any(|crossing| crossing.way() == Way::SystemCall),
         "no system call from them",
     )?;
-    stage.say(&format!("The kernel sets a hardware timer before it lets a program run. Its interrupt took the CPU from a child {} times, between two instructions, and both children made progress. This is why `{}` is privileged: with interrupts off, a loop would own the machine.", preempted.len(), words().interrupts_off))
+    stage.say(&format!("The kernel sets a hardware timer before it lets a program run. Its interrupt took the CPU from a child {} times, between two instructions, and both children made progress. This is why `{}` is privileged: with interrupts off, a loop would own the machine.", preempted.len(), stage.words().interrupts_off))
 }
 
 pub fn mode_switch(stage: &mut Stage) -> Result<()> {
@@ -63,7 +62,7 @@ pub fn mode_switch(stage: &mut Stage) -> Result<()> {
             && child.entry.page_table != slow.entry.page_table,
         "the child to run, with its own page table, during the read",
     )?;
-    let (mode, table) = (on("ring", "level"), words().page_table);
+    let (mode, table) = (stage.on("ring", "level"), stage.words().page_table);
     stage.say(&format!(
         "getppid was a mode switch: the {mode} changed, but it was thread {} with {table} {:#x} throughout. The read was a mode switch too, and then it had to wait, so inside it came context switches: thread {} ran, with {table} {:#x}. A context switch costs far more, since here a new page table empties the TLB.",
         quick.tid, quick.entry.page_table, child.tid, child.entry.page_table
@@ -113,6 +112,6 @@ pub fn signal(stage: &mut Stage) -> Result<()> {
     )?;
     stage.say(&format!(
         "The kernel never calls a handler, since that would run the program's code in {}. It saved the registers in {} bytes of the program's stack, and returned to {:#x} instead of {:#x}. When the handler was done, sigreturn crossed again to load them back, and the store ran a second time.",
-        words().kernel_mode, before.sp.wrapping_sub(handler.sp), handler.pc, before.pc
+        stage.words().kernel_mode, before.sp.wrapping_sub(handler.sp), handler.pc, before.pc
     ))
 }

@@ -6,7 +6,6 @@ use linux_raw_sys::general::{SIGFPE, SIGILL, SIGSEGV};
 
 use crate::cpu::{self, Cpu};
 use crate::crossing::Crossing;
-use crate::options::RunOptions;
 use crate::recording::Recording;
 use crate::stage::{Scene, Stage, expect, found};
 use crate::{doctor, strace::signals};
@@ -26,9 +25,10 @@ pub fn two_machines(stage: &mut Stage) -> Result<()> {
     stage.say("One program, built twice, on one kernel, built twice. It makes a call, and its children run a privileged instruction, use a bad pointer, and divide by zero. What differs belongs to the hardware.")?;
     let (mut columns, mut signals) = (Vec::new(), Vec::new());
     for cpu in cpu::ALL {
-        let options = RunOptions { machine: Some(cpu.arch), ..RunOptions::default() };
-        let run =
-            stage.run(&Scene { options, ..Scene::new("two-machines", "none").with_refusals() })?;
+        let run = stage.run(&Scene {
+            machine: Some(cpu.arch),
+            ..Scene::new("two-machines", "none").with_refusals()
+        })?;
         signals.push(Vec::from_iter(run.faults().iter().filter_map(|fault| fault.signal())));
         columns.push(column(cpu, &run)?);
     }

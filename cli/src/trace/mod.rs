@@ -17,11 +17,14 @@ use std::path::{Path, PathBuf};
 
 use crate::crossing::{Crossing, Tracker, Way};
 use crate::explain::Explainer;
+use crate::guest_files::HOME;
 use crate::hang::Hangs;
-use crate::options::{HOME, ProgramOptions};
+use crate::job;
+use crate::options::ProgramOptions;
 use crate::output_file::OutputFile;
 use crate::strace::selection::{Selection, Verdict};
 use crate::strace::{Style, printer::Printer, signals};
+use crate::target::Target;
 use crate::{failure, program};
 use perfetto::Perfetto;
 use summary::Summary;
@@ -97,10 +100,11 @@ struct Outputs {
     deaths: HashMap<u32, Crossing>,
 }
 
-pub fn trace(options: &TraceOptions) -> Result<u8> {
-    let mut job = options.program.job()?;
-    let mut outputs = Outputs::new(options, &job)?;
-    let launcher = program::install_lesson(&mut job.files, "launch")?;
+pub fn trace(options: &TraceOptions, target: &Target) -> Result<u8> {
+    let mut job = job::for_command(&options.program.run, target, &options.program.command)?;
+    let target = &Target { chosen: Some(job.arch()), ..target.clone() };
+    let mut outputs = Outputs::new(options, &job, target)?;
+    let launcher = program::install_lesson(&mut job.files, target, "launch")?;
     job.launch.arguments.splice(0..0, launcher.into_iter().map(|word| word.into_vec()));
     job.scheduling.has_launcher = true;
     let level = if options.explain || options.html.is_some() || options.json.is_some() {
@@ -126,9 +130,13 @@ pub fn trace(options: &TraceOptions) -> Result<u8> {
 }
 
 impl Outputs {
-    fn new(options: &TraceOptions, job: &Job) -> Result<Outputs> {
-        let mut selection =
-            options.selection.as_deref().map(Selection::parse).transpose()?.unwrap_or_default();
+    fn new(options: &TraceOptions, job: &Job, target: &Target) -> Result<Outputs> {
+        let mut selection = options
+            .selection
+            .as_deref()
+            .map(|list| Selection::parse(list, target.sources()))
+            .transpose()?
+            .unwrap_or_default();
         ensure!(
             job.launch.schedule.is_some() || !selection.asks_for("schedule"),
             "%schedule is a schedule's preemptions, so it needs --schedule SEED. All others are in %switch"
@@ -147,12 +155,12 @@ impl Outputs {
             Style { string_limit: options.string_limit as usize, file_names: options.file_names };
         let mut printer = Printer::new(selection.clone(), style);
         (printer.show_times, printer.is_for_file) = (options.times, options.output.is_some());
-        let timeline = |path: &Path| Timeline::create(path, &options.program.command, job.arch());
+        let timeline = |path: &Path| Timeline::create(path, &options.program.command, target);
         Ok(Outputs {
             selection,
             style,
             tracker: Tracker::default(),
-            explainer: Explainer::new(job, style),
+            explainer: Explainer::new(job, target, style),
             narrate: options.explain,
             lines: (!options.count && !options.explain && (!draws || options.output.is_some()))
                 .then_some(printer),

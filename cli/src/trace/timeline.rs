@@ -1,13 +1,13 @@
 //! `trace --html`: a page of one run, with what it printed and how it ended.
 
-use abi::Arch;
 use anyhow::Result;
 use boot::Ending;
 use std::{ffi::OsString, path::Path};
 
 use crate::crossing::{Crossing, Kernel};
 use crate::page::{Form, Page};
-use crate::{cpu, explain::Explainer, failure, hang::Report};
+use crate::target::Target;
+use crate::{explain::Explainer, failure, hang::Report};
 
 /// Of the program's output, a page has no more.
 const MOST_PRINTED: usize = 64 << 10;
@@ -20,10 +20,10 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn create(path: &Path, command: &[OsString], arch: Arch) -> Result<Timeline> {
-        let mut page = Page::create(path)?;
+    pub fn create(path: &Path, command: &[OsString], target: &Target) -> Result<Timeline> {
+        let mut page = Page::create(path, target)?;
         page.begin_lesson("", &command.join(" ".as_ref()).to_string_lossy())?;
-        page.begin_run("", cpu::named(arch))?;
+        page.begin_run("", target.cpu())?;
         Ok(Timeline { page, printed: Vec::new(), last_stuck: None })
     }
 

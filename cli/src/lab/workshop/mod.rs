@@ -15,9 +15,9 @@ use super::confine::Confinement;
 use super::{project, release};
 use crate::cpu;
 use crate::data_file::{self, Tree};
-use crate::embedded::Build;
 use crate::program::compile;
 use crate::style::Progress;
+use crate::target::Build;
 
 pub const RUST_FLAGS: [&str; 3] =
     ["-Crelocation-model=static", "-Cforce-frame-pointers=yes", "-Aunused"];

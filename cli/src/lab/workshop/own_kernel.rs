@@ -8,9 +8,9 @@ use std::process::Command;
 use super::Workshop;
 use crate::boot_command::project::{MADE, make};
 use crate::data_file::{self, Tree};
-use crate::embedded::Build;
 use crate::lab::{compiler::succeed, release};
 use crate::program::compile;
+use crate::target::Build;
 
 impl Workshop {
     /// A folder beside this one, so that the two kinds of kernel do not undo each other's builds.
