@@ -1,4 +1,4 @@
-//! Reads the lowest level of trace, which tells only of crashes and hangs, and explains them.
+//! Follows a run's trace for crashes and hangs, and explains them.
 
 use abi::trace::{Event, Record};
 use anyhow::Result;
@@ -7,22 +7,38 @@ use std::collections::HashMap;
 
 use crate::crossing::{Crossing, Tracker};
 use crate::explain::Explainer;
-use crate::hang::Hangs;
+use crate::hang::{Hangs, Report};
 use crate::strace::{Style, signals};
 use crate::target::Target;
 
 pub struct Coroner {
-    tracker: Tracker,
-    explainer: Explainer,
+    pub tracker: Tracker,
+    pub explainer: Explainer,
     pub hangs: Hangs,
     /// By the signal: the last crossing in which it killed.
-    deaths: HashMap<u32, Crossing>,
+    pub deaths: HashMap<u32, Crossing>,
 }
 
 impl Coroner {
     pub fn new(job: &Job, target: &Target) -> Coroner {
         let (tracker, hangs, deaths) = Default::default();
         Coroner { tracker, explainer: Explainer::new(job, target, Style::default()), hangs, deaths }
+    }
+
+    /// Returns the crossing that this record ends, and the hang that it reveals.
+    pub fn follow(&mut self, record: &Record) -> (Option<Crossing>, Option<Report>) {
+        let finished = self.tracker.feed(record);
+        // In the shortest kind of trace no crossing ends, and the stack is the last that is said of a death.
+        let is_stack = matches!(record.event, Event::Stack(_));
+        let crossing = finished.as_ref().or(self.tracker.current(record.tid).filter(|_| is_stack));
+        if let Some(crossing) = crossing
+            && let Some(signal) = crossing.unhandled_signal()
+        {
+            // A plain trace hears of the mappings only at a death.
+            let regions = self.tracker.regions_of(crossing.entry.space);
+            self.deaths.insert(signal, Crossing { regions, ..crossing.clone() });
+        }
+        (finished, self.hangs.feed(record, &self.tracker, &mut self.explainer.places))
     }
 
     /// What follows "killed by".
@@ -34,18 +50,7 @@ impl Coroner {
 
 impl Tracer for Coroner {
     fn feed(&mut self, records: Vec<Record>) -> Result<Vec<u8>> {
-        let mut text = String::new();
-        for record in records {
-            self.tracker.feed(&record);
-            let report = self.hangs.feed(&record, &self.tracker, &mut self.explainer.places);
-            text.extend(report.map(|report| report.text("ringside: ", "")));
-            // The stack is the last that is said of a death.
-            if let (Event::Stack(_), Some(crossing)) =
-                (&record.event, self.tracker.current(record.tid))
-            {
-                self.deaths.extend(crossing.signal().map(|signal| (signal, crossing.clone())));
-            }
-        }
-        Ok(text.into_bytes())
+        let hangs = records.iter().filter_map(|record| self.follow(record).1);
+        Ok(hangs.map(|report| report.text("ringside: ", "")).collect::<String>().into_bytes())
     }
 }

@@ -127,6 +127,14 @@ impl Crossing {
         if let Event::Leave(back) = self.events().next_back()? { Some(back) } else { None }
     }
 
+    /// The last signal that the program had no handler for.
+    pub fn unhandled_signal(&self) -> Option<u32> {
+        self.events().rev().find_map(|event| match event {
+            Event::Signal { info, handler: 0 } => Some(info[0] as u32),
+            _ => None,
+        })
+    }
+
     /// The first signal that was acted on.
     pub fn signal(&self) -> Option<u32> {
         self.events().find_map(|event| {

@@ -9,16 +9,14 @@ use anyhow::{Context, Result, ensure};
 use boot::{Ending, Job, stdio::Tracer};
 use clap::{Args, value_parser};
 use linux_raw_sys::general::{SIGINT, SIGPIPE};
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use crate::crossing::{Crossing, Tracker, Way};
-use crate::explain::Explainer;
+use crate::coroner::Coroner;
+use crate::crossing::{Crossing, Way};
 use crate::guest_files::HOME;
-use crate::hang::Hangs;
 use crate::job;
 use crate::options::ProgramOptions;
 use crate::output_file::OutputFile;
@@ -80,8 +78,7 @@ pub struct TraceOptions {
 struct Outputs {
     selection: Selection,
     style: Style,
-    tracker: Tracker,
-    explainer: Explainer,
+    coroner: Coroner,
     narrate: bool,
     lines: Option<Printer>,
     summary: Option<Summary>,
@@ -92,12 +89,9 @@ struct Outputs {
     text: String,
     /// Until its first call, the program that runs is only the launcher.
     has_begun: bool,
-    hangs: Hangs,
     /// A hang is told on the terminal too, if the trace is not going there.
     also_to_terminal: bool,
     ending: Option<Ending>,
-    /// By the signal: the last crossing in which it killed.
-    deaths: HashMap<u32, Crossing>,
 }
 
 pub fn trace(options: &TraceOptions, target: &Target) -> Result<u8> {
@@ -153,14 +147,15 @@ impl Outputs {
 
         let style =
             Style { string_limit: options.string_limit as usize, file_names: options.file_names };
+        let mut coroner = Coroner::new(job, target);
+        coroner.explainer.style = style;
         let mut printer = Printer::new(selection.clone(), style);
         (printer.show_times, printer.is_for_file) = (options.times, options.output.is_some());
         let timeline = |path: &Path| Timeline::create(path, &options.program.command, target);
         Ok(Outputs {
             selection,
             style,
-            tracker: Tracker::default(),
-            explainer: Explainer::new(job, target, style),
+            coroner,
             narrate: options.explain,
             lines: (!options.count && !options.explain && (!draws || options.output.is_some()))
                 .then_some(printer),
@@ -180,10 +175,8 @@ impl Outputs {
                 .transpose()?,
             text: String::new(),
             has_begun: false,
-            hangs: Hangs::default(),
             also_to_terminal: options.output.is_some() && io::stderr().is_terminal(),
             ending: None,
-            deaths: HashMap::new(),
         })
     }
 
@@ -204,17 +197,19 @@ impl Outputs {
         let is_only_counted = matches!(record.event, Event::Result(_))
             && self.summary.is_some()
             && self
+                .coroner
                 .tracker
                 .current(record.tid)
                 .is_none_or(|crossing| crossing.way() != Way::SystemCall);
-        let finished = if is_only_counted { None } else { self.tracker.feed(record) };
+        let (finished, hang) =
+            if is_only_counted { (None, None) } else { self.coroner.follow(record) };
         if let Some(printer) = &mut self.lines {
-            printer.feed(&self.tracker, record);
+            printer.feed(&self.coroner.tracker, record);
         }
         if let Some(summary) = &mut self.summary {
-            summary.feed(&self.selection, &self.tracker, record);
+            summary.feed(&self.selection, &self.coroner.tracker, record);
         }
-        if let Some(report) = self.hangs.feed(record, &self.tracker, &mut self.explainer.places) {
+        if let Some(report) = hang {
             self.tell(|first, later| report.text(first, later));
         }
         finished.map_or(Ok(()), |crossing| self.add(crossing))
@@ -233,20 +228,20 @@ impl Outputs {
     /// The crossing in which the program itself was killed, and the signal.
     fn death(&self) -> Option<(Crossing, u32)> {
         let Some(Ending::Killed(signal)) = self.ending else { return None };
-        Some((self.deaths.get(&signal)?.clone(), signal))
+        Some((self.coroner.deaths.get(&signal)?.clone(), signal))
     }
 
     fn tell_of_death(&mut self) {
         let Some((crossing, signal)) = self.death() else { return };
-        let is_told =
-            self.narrate && self.selection.judge(&self.tracker.kernel, &crossing) == Verdict::Show;
+        let is_told = self.narrate
+            && self.selection.judge(&self.coroner.tracker.kernel, &crossing) == Verdict::Show;
         // Counting keeps no record of a call, so the last crossing may be from long before.
         let is_known = self.summary.is_none()
             || (crossing.way() == Way::Exception
                 && !crossing.is_routine()
                 && crossing.signal() == Some(signal));
         if is_known && !is_told && !matches!(signal, SIGINT | SIGPIPE) {
-            let obituary = self.explainer.obituary(&crossing, signal);
+            let obituary = self.coroner.explainer.obituary(&crossing, signal);
             // Scripts read a file as they read strace's, and it has the signal already.
             if !self.lines.as_ref().is_some_and(|printer| printer.is_for_file) {
                 self.tell(|first, later| {
@@ -259,25 +254,20 @@ impl Outputs {
     }
 
     fn add(&mut self, crossing: Crossing) -> Result<()> {
-        if let Some(signal) = crossing.fatal_signal() {
-            // A plain trace hears of the mappings only at a death.
-            let regions = self.tracker.regions_of(crossing.entry.space);
-            self.deaths.insert(signal, Crossing { regions, ..crossing.clone() });
-        }
         if !self.narrate && self.timeline.is_none() && self.perfetto.is_none() {
             return Ok(());
         }
-        let kernel = &self.tracker.kernel;
+        let kernel = &self.coroner.tracker.kernel;
         let verdict = self.selection.judge(kernel, &crossing);
         if self.narrate && verdict == Verdict::Show {
-            self.text += &self.explainer.narrate(kernel, &crossing);
+            self.text += &self.coroner.explainer.narrate(kernel, &crossing);
         }
         // A picture has room for the routine crossings too.
         if let Some(perfetto) = self.perfetto.as_mut().filter(|_| verdict != Verdict::Hide) {
             perfetto.add(kernel, &crossing, self.style)?;
         }
         let Some(timeline) = &mut self.timeline else { return Ok(()) };
-        timeline.add(&mut self.explainer, kernel, crossing, verdict != Verdict::Hide)
+        timeline.add(&mut self.coroner.explainer, kernel, crossing, verdict != Verdict::Hide)
     }
 
     fn take_text(&mut self) -> Vec<u8> {
@@ -304,8 +294,9 @@ impl Tracer for Outputs {
     }
 
     fn finish(&mut self) -> Result<Vec<u8>> {
-        self.tracker.finish().into_iter().try_for_each(|crossing| self.add(crossing))?;
-        if let Some(report) = self.ending.and_then(|ending| self.hangs.at_the_end(ending)).cloned()
+        self.coroner.tracker.finish().into_iter().try_for_each(|crossing| self.add(crossing))?;
+        if let Some(report) =
+            self.ending.and_then(|ending| self.coroner.hangs.at_the_end(ending)).cloned()
         {
             self.tell(|first, later| report.text(first, later));
         }
@@ -314,12 +305,18 @@ impl Tracer for Outputs {
         self.text.extend(
             self.summary
                 .as_ref()
-                .map(|summary| summary.report(&self.selection, &self.tracker.kernel)),
+                .map(|summary| summary.report(&self.selection, &self.coroner.tracker.kernel)),
         );
         if let Some(timeline) = self.timeline.take() {
             let fatal = self.death().map(|(crossing, _)| crossing);
-            let hang = self.ending.and_then(|ending| self.hangs.last_word(ending));
-            timeline.finish(&mut self.explainer, &self.tracker.kernel, self.ending, fatal, hang)?;
+            let hang = self.ending.and_then(|ending| self.coroner.hangs.last_word(ending));
+            timeline.finish(
+                &mut self.coroner.explainer,
+                &self.coroner.tracker.kernel,
+                self.ending,
+                fatal,
+                hang,
+            )?;
         }
         self.perfetto.take().map(Perfetto::finish).transpose()?;
         Ok(self.take_text())
