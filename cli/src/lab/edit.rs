@@ -5,7 +5,8 @@ use serde::Deserialize;
 use std::ops::Range;
 
 use super::carry;
-use super::place::{self, Outline, Span};
+use super::place;
+use crate::source::outline::{Outline, Span};
 use crate::{data_file::Tree, source};
 
 #[derive(Default, Deserialize)]
@@ -135,12 +136,7 @@ impl Edit {
         let (file, item) =
             (&self.file, item.context("`body` and `start` need an `item`, and no other place")?);
         let text = tree.get(file).map_or("", String::as_str);
-        let line_of = |at: usize| text[..at].matches('\n').count();
-        let method = || {
-            let bytes = Outline::of(file, text).ok()?.items_called(item).pop()?;
-            Some(line_of(bytes.start)..line_of(bytes.end) + 1)
-        };
-        let Some(span) = source::lines_of(file, text, item).or_else(method) else {
+        let Some(span) = source::lines_of(file, text, item) else {
             bail!("{item} is not in {file}. {}", where_item_is(tree, file, item));
         };
         ensure!(

@@ -1,9 +1,12 @@
 //! Finds things in the kernel's source by name, so that no line number is written down anywhere; and the
 //! program's own source.
 
+pub mod outline;
+
 use std::{borrow::Cow, env, fs, ops::Range, path::Path};
 
 use crate::data_file::Tree;
+use outline::Outline;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Span {
@@ -12,36 +15,36 @@ pub struct Span {
     pub lines: Range<usize>,
 }
 
-/// `item` is a function's name, or in assembly, a label.
+/// A lab folder keeps the kernel of the release that started it. There, these functions are elsewhere.
+const IN_0_2_0: [(&str, &str, &str); 5] = [
+    ("idle", "kernel/src/trap.rs", "idle"),
+    ("exit_thread", "kernel/src/trap.rs", "finish_thread"),
+    ("handle_fault", "kernel/src/memory/demand.rs", "serve_fault"),
+    ("wake", "kernel/src/task/scheduler.rs", "wake"),
+    ("run_next", "kernel/src/task/scheduler.rs", "run_next"),
+];
+
+/// `item` is a name that `Outline` knows: a function's, or in assembly, a label.
 pub fn find(sources: &Tree, file: &str, item: &str) -> Option<Span> {
-    Some(Span { file: file.into(), lines: lines_of(file, sources.get(file)?, item)? })
+    let at = |file: &str, item: &str| {
+        Some(Span { file: file.into(), lines: lines_of(file, sources.get(file)?, item)? })
+    };
+    let earlier = IN_0_2_0.iter().find(|(today, ..)| *today == item);
+    at(file, item).or_else(|| earlier.and_then(|(_, file, item)| at(file, item)))
 }
 
-/// The lines of a function from `fn` to its last brace, or of a label up to the next global one.
+/// The lines of the first item with this name, without the comments and attributes above it.
 pub fn lines_of(file: &str, text: &str, item: &str) -> Option<Range<usize>> {
-    if file.ends_with(".s") {
-        let lines: Vec<&str> = text.lines().collect();
-        let start = lines.iter().position(|line| line.starts_with(&format!("{item}:")))?;
-        let is_next = |line: &&str| {
-            [".global", ".section", ".text", ".macro"].iter().any(|word| line.starts_with(word))
-        };
-        let next = lines[start..].iter().position(is_next).map_or(lines.len(), |next| start + next);
-        let last = lines[..next].iter().rposition(|line| {
-            !(line.is_empty() || ["#", "//", ".balign"].iter().any(|start| line.starts_with(start)))
-        })?;
-        return Some(start..last + 1);
+    // Parsing is slow, and most files can be ruled out without it.
+    if !text.contains(item.rsplit([':', ' ']).next()?) {
+        return None;
     }
-    let lines: Vec<&str> =
-        text.lines().map(|line| line.split("//").next().unwrap_or(line).trim_end()).collect();
-    let start = lines.iter().position(|line| {
-        line.contains(&format!("fn {item}(")) || line.contains(&format!("fn {item}<"))
-    })?;
-    if lines[start].ends_with('}') {
-        return Some(start..start + 1);
-    }
-    let closing =
-        format!("{}}}", &lines[start][..lines[start].len() - lines[start].trim_start().len()]);
-    Some(start..start + lines[start..].iter().position(|line| *line == closing)? + 1)
+    let bytes = Outline::of(file, text).ok()?.items_called(item).into_iter().next()?;
+    let is_above =
+        |line: &&str| ["//", "#["].iter().any(|start| line.trim_start().starts_with(start));
+    let line_of = |at: usize| text[..at].matches('\n').count();
+    let above = text[bytes.clone()].lines().take_while(is_above).count();
+    Some(line_of(bytes.start) + above..line_of(bytes.end) + 1)
 }
 
 /// `handler` is as the table names it, such as `io::sys_read`.
