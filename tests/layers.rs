@@ -113,13 +113,15 @@ fn trap_rs_calls_the_observers_once_on_entry_and_once_on_return() {
 
 #[test]
 fn the_commands_modules_form_no_ring() {
-    let mut left = imports("cli/src");
-    assert!(left["trace"].contains("strace"));
-    while let Some(lowest) = left.keys().find(|module| left[*module].is_empty()).cloned() {
-        left.remove(&lowest);
-        left.values_mut().for_each(|named| _ = named.remove(&lowest));
+    assert!(imports("cli/showing/src")["explain"].contains("strace"));
+    for folder in ["cli/src", "cli/running/src", "cli/showing/src", "cli/coursework/src"] {
+        let mut left = imports(folder);
+        while let Some(lowest) = left.keys().find(|module| left[*module].is_empty()).cloned() {
+            left.remove(&lowest);
+            left.values_mut().for_each(|named| _ = named.remove(&lowest));
+        }
+        assert!(left.is_empty(), "there is a ring among {left:#?}");
     }
-    assert!(left.is_empty(), "there is a ring among {left:#?}");
 }
 
 #[test]
@@ -135,7 +137,10 @@ fn the_kernel_names_no_register_and_the_command_does_so_in_one_folder() {
     }
     // The lessons' prose is about a machine, and so may name anything.
     let field = Regex::new(r"\.(r[abcd]x|r[sd]i|r[sbi]p|rflags|cr[0234])\b|TrapFrame").unwrap();
-    for (path, text) in sources(&project("cli/src")) {
-        assert!(path.starts_with(project("cli/src/cpu")) || !field.is_match(&text), "{path:?}");
+    for (path, text) in sources(&project("cli")) {
+        assert!(
+            path.starts_with(project("cli/running/src/cpu")) || !field.is_match(&text),
+            "{path:?}"
+        );
     }
 }

@@ -38,7 +38,7 @@ fn right_work_from_each_release_has_full_marks_in_every_lab() {
 /// that release's kernel, and the fingerprint shows that the starter is the same.
 fn cow_folder_from_0_2_0() -> Student {
     let scratch = Scratch::new();
-    let archive = project("cli/releases/0.2.0.tar.gz");
+    let archive = project("cli/coursework/releases/0.2.0.tar.gz");
     scratch.sh(&format!("tar -xzf '{}' labs/cow", archive.display())).succeeded();
     scratch.ringside(&["lab", "--labs", "labs", "start", "cow", "my lab"]).succeeded();
     scratch.sh("rm 'my lab/.ringside/lab.json' 'my lab/answers.md'").succeeded();

@@ -1,16 +1,14 @@
 //! `ringside doctor`: what is missing, and the command that fixes it.
 
-use abi::Arch;
 use anyhow::{Context, Result, ensure};
-use boot::{Ending, qemu};
-use std::time::Instant;
+use boot::qemu;
 
-use crate::boot_command::project::find_make;
-use crate::program::compile;
-use crate::recording::{Script, record};
-use crate::stage::Scene;
-use crate::style::{self, BAD, GOOD, PLAIN};
-use crate::{cpu::Cpu, debug, embedded, shell};
+use crate::{debug, shell};
+use running::cpu::Cpu;
+use running::own_kernel::project::find_make;
+use running::program::compile;
+use running::ready::boot_once;
+use running::style::{self, BAD, GOOD, PLAIN};
 
 type Check = fn(&Cpu) -> Result<String>;
 
@@ -46,27 +44,6 @@ pub fn doctor(cpu: &Cpu) -> Result<u8> {
         }
     }
     Ok(!is_usable as u8)
-}
-
-/// Is all there that it takes to boot this machine?
-pub fn check_machine(arch: Arch) -> Result<()> {
-    embedded::kernel(arch)?;
-    qemu::check_version(arch).map(drop)
-}
-
-pub fn boot_once(cpu: &Cpu) -> Result<String> {
-    let start = Instant::now();
-    let run = record(&Scene::new("rings", "").job(cpu.arch)?, Script::default())?;
-    ensure!(
-        run.ending == Ending::Exited(0),
-        "the kernel booted, but its first program ended with {:?}",
-        run.ending
-    );
-    Ok(format!(
-        "ran a program in {}, in {:.2} s",
-        cpu.words.user_mode,
-        start.elapsed().as_secs_f64()
-    ))
 }
 
 fn python(cpu: &Cpu) -> Result<String> {

@@ -1,43 +1,17 @@
-//! The `ringside` command.
+//! The `ringside` command. Each module here is one subcommand. The work is done by three crates beside this
+//! folder: running/ runs a program, showing/ shows a run, and coursework/ has `tour`, `quiz` and `lab`.
 
 mod bench;
 mod boot_command;
-mod coroner;
-mod cpu;
 mod crash;
-mod crossing;
-mod data_file;
 mod debug;
 mod disk;
 mod doctor;
-mod embedded;
-mod experiment;
-mod explain;
-mod failure;
-mod guest_files;
-mod hang;
 mod image;
-mod interview;
-mod job;
-mod lab;
-mod options;
-mod output_file;
-mod page;
-mod program;
-mod quiz;
 mod race;
-mod recording;
 mod run;
-mod schedule;
 mod shell;
-mod source;
-mod stage;
-mod strace;
-mod style;
-mod target;
-mod tour;
 mod trace;
-mod watched;
 
 use abi::Arch;
 use anyhow::{Result, ensure};
@@ -46,6 +20,9 @@ use clap::{CommandFactory, Parser, Subcommand};
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
+
+use coursework::{lab, quiz, tour};
+use running::{cpu, failure, options, target};
 
 /// A teaching kernel that runs Linux programs in QEMU, and shows every crossing between user mode
 /// and kernel mode. With no command, it gives the tour.
@@ -203,7 +180,7 @@ fn obey(Cli { command, arch }: Cli) -> Result<u8> {
     }
     match command.unwrap_or(Command::Tour(tour::TourOptions::default())) {
         Command::Tour(options) if options.interview => {
-            interview::take(&target).map(|went_right| !went_right as u8)
+            quiz::interview::take(&target).map(|went_right| !went_right as u8)
         }
         Command::Tour(options) => tour::tour(&options, &target),
         Command::Run(options) => run::run(&options, &target),

@@ -7,12 +7,12 @@ use linux_raw_sys::general::{SIGINT, SIGPIPE};
 use std::io::{self, IsTerminal};
 use std::{ffi::OsString, os::unix::ffi::OsStrExt, path::Path};
 
-use crate::coroner::Coroner;
-use crate::failure::exit_status;
-use crate::guest_files::HOME;
-use crate::job;
-use crate::options::ProgramOptions;
-use crate::target::Target;
+use running::failure::exit_status;
+use running::guest_files::HOME;
+use running::job;
+use running::options::ProgramOptions;
+use running::target::Target;
+use showing::coroner::Coroner;
 
 pub fn run(options: &ProgramOptions, target: &Target) -> Result<u8> {
     let mut job = job::for_command(&options.run, target, &options.command)?;

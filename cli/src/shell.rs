@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, ffi::OsString, fs, time::Duration};
 
-use crate::job;
-use crate::options::RunOptions;
-use crate::program::{self, libraries};
-use crate::recording::{self, Script};
-use crate::target::Target;
-use crate::{cpu, embedded, failure};
+use running::job;
+use running::options::RunOptions;
+use running::program::{self, libraries};
+use running::recording::{self, Script};
+use running::target::Target;
+use running::{cpu, embedded, failure};
 
 const BUSYBOX: &str = "/bin/busybox";
 

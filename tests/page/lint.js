@@ -5,7 +5,7 @@ import globals from "globals";
 import { readFileSync } from "node:fs";
 
 const linter = (languageOptions) => new ESLint({ overrideConfigFile: true, overrideConfig: [js.configs.recommended, { languageOptions }] });
-const read = (name) => readFileSync(`../../cli/src/page/${name}`, "utf8");
+const read = (name) => readFileSync(`../../cli/showing/src/page/${name}`, "utf8");
 const script = [...read("mod.rs").matchAll(/include_str!\("(\w+\.js)"\)/g)].map(([, name]) => read(name)).join("");
 const page = linter({ sourceType: "script", globals: globals.browser });
 const tests = linter({ globals: { ...globals.node, ...globals.browser } });

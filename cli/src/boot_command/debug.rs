@@ -11,7 +11,8 @@ use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::{fs, thread};
 
-use crate::{cpu, debug};
+use crate::debug;
+use running::cpu;
 
 /// Returns gdb's exit status.
 pub fn debug(kernel: &Kernel, mut options: Options, commands: &[OsString]) -> Result<u8> {

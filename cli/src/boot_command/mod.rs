@@ -1,8 +1,6 @@
 //! `ringside boot`: boots anyone's x86-64 kernel, and says why it died.
 
 mod debug;
-pub mod project;
-pub mod ramdisk;
 
 use anyhow::{Result, ensure};
 use boot::standalone::{Ending, Event, Kernel, Machine, Options, SUCCESS};
@@ -15,8 +13,9 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use crate::failure::{self, cannot_execute, not_found};
-use crate::style;
+use running::failure::{self, cannot_execute, not_found};
+use running::own_kernel::{project, ramdisk};
+use running::style;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A BIOS takes seconds to read a kernel from a disk.
@@ -29,7 +28,7 @@ pub struct BootOptions {
     #[arg(long = "program", value_name = "FILE")]
     programs: Vec<PathBuf>,
     /// Stop after so long, say where the kernel is, and exit with 124; 0 means never [default: 10; for a disk, 30]
-    #[arg(long, value_name = "SECONDS", value_parser = crate::options::seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = running::options::seconds)]
     timeout: Option<Duration>,
     /// Print each change of ring, and each exception with its cause
     #[arg(long, conflicts_with = "debug")]
@@ -93,7 +92,9 @@ fn run_and_report(machine: &mut Machine, is_debugged: bool) -> Result<u8> {
             has_printed = true;
             printer.send(Text::Serial(bytes.into())).is_ok()
         }
-        Event::Crossing(text) => printer.send(Text::Ours(wrap(&text, style::WIDE))).is_ok(),
+        Event::Crossing(text) => {
+            printer.send(Text::Ours(style::wrap_report(&text, style::WIDE))).is_ok()
+        }
         Event::Exception(_) => true,
     })?;
 
@@ -119,7 +120,10 @@ fn run_and_report(machine: &mut Machine, is_debugged: bool) -> Result<u8> {
     let new = warnings.iter().filter(|warning| !explanation.contains(*warning));
     notes.extend(new.map(|warning| format!("warning: {warning}")));
     for note in notes {
-        _ = printer.send(Text::Ours(wrap(&format!("ringside: {}", note.trim_end()), style::WIDE)));
+        _ = printer.send(Text::Ours(style::wrap_report(
+            &format!("ringside: {}", note.trim_end()),
+            style::WIDE,
+        )));
     }
     drop(printer);
     thread.join().expect("it does not panic")?;
@@ -159,18 +163,4 @@ fn start_printer() -> (Sender<Text>, JoinHandle<io::Result<()>>) {
         Ok(())
     });
     (sender, thread)
-}
-
-/// A long line goes on under its own text, past any label that it starts with.
-pub fn wrap(text: &str, width: usize) -> String {
-    let wrap_line = |line: &str| {
-        // A trace has one line for each crossing, for grep.
-        if line.starts_with("ring ") {
-            return line.into();
-        }
-        let start = line.get(..14).and_then(|start| start.rfind("  ")).map_or(0, |at| at + 2);
-        let indent = " ".repeat(start.max(line.len() - line.trim_start().len()));
-        style::wrap(&line[indent.len()..], width, &line[..indent.len()], &indent)
-    };
-    text.lines().map(wrap_line).collect::<Vec<String>>().join("\n")
 }

@@ -13,12 +13,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::coroner::Coroner;
-use crate::cpu::{self, Cpu};
-use crate::job;
-use crate::options::ProgramOptions;
-use crate::target::Target;
-use crate::{data_file, failure};
+use running::cpu::{self, Cpu};
+use running::job;
+use running::options::ProgramOptions;
+use running::target::Target;
+use running::{data_file, failure};
+use showing::coroner::Coroner;
 
 #[derive(Args)]
 pub struct DebugOptions {

@@ -3,8 +3,8 @@
 
 use goblin::elf::{Elf, section_header::SHT_PROGBITS};
 
-use crate::cpu::{Cpu, FrameRule};
-use crate::explain::binary::Binary;
+use running::cpu::{Cpu, FrameRule};
+use showing::explain::binary::Binary;
 
 const NAME: &str = ".debug_frame";
 

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
 
-use crate::data_file::{self, Tree};
-use crate::job;
-use crate::options::RunOptions;
-use crate::output_file::OutputFile;
-use crate::style::{self, PLAIN, Progress};
-use crate::target::Target;
-use crate::{program, tour};
+use coursework::tour;
+use running::data_file::{self, Tree};
+use running::job;
+use running::options::RunOptions;
+use running::output_file::OutputFile;
+use running::program;
+use running::style::{self, PLAIN, Progress};
+use running::target::Target;
 
 /// 0.11.17 does not build with this Rust. It must match the kernel's bootloader_api.
 const MANIFEST: &str = "[package]\nname = 'maker'\nedition = '2024'\n\n[dependencies]\nbootloader = '=0.11.15'\n\n[workspace]\n";

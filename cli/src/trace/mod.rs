@@ -14,17 +14,17 @@ use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use crate::coroner::Coroner;
-use crate::crossing::{Crossing, Way};
-use crate::guest_files::HOME;
-use crate::job;
-use crate::options::ProgramOptions;
-use crate::output_file::OutputFile;
-use crate::strace::selection::{Selection, Verdict};
-use crate::strace::{Style, printer::Printer, signals};
-use crate::target::Target;
-use crate::{failure, program};
 use perfetto::Perfetto;
+use running::crossing::{Crossing, Way};
+use running::guest_files::HOME;
+use running::job;
+use running::options::ProgramOptions;
+use running::output_file::OutputFile;
+use running::target::Target;
+use running::{failure, program};
+use showing::coroner::Coroner;
+use showing::strace::selection::{Selection, Verdict};
+use showing::strace::{Style, printer::Printer, signals};
 use summary::Summary;
 use timeline::Timeline;
 

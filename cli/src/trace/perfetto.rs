@@ -5,9 +5,9 @@ use serde_json::json;
 use std::collections::HashSet;
 use std::io::{BufWriter, Write};
 
-use crate::crossing::{Crossing, Kernel, Way};
-use crate::output_file::OutputFile;
-use crate::strace::{Style, headline, other_ways};
+use running::crossing::{Crossing, Kernel, Way};
+use running::output_file::OutputFile;
+use showing::strace::{Style, headline, other_ways};
 
 pub struct Perfetto {
     file: BufWriter<OutputFile>,

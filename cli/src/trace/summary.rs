@@ -5,9 +5,9 @@ use abi::trace::{Event, Outcome, Record};
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::cpu;
-use crate::crossing::{Kernel, Tracker, Way};
-use crate::strace::{Call, Style, selection::Selection};
+use running::cpu;
+use running::crossing::{Kernel, Tracker, Way};
+use showing::strace::{Call, Style, selection::Selection};
 
 const RULE: &str = "------ ----------- ----------- --------- --------- ----------------";
 const READS: [&str; 4] = ["read", "pread64", "readv", "preadv"];

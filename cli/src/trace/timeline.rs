@@ -4,10 +4,11 @@ use anyhow::Result;
 use boot::Ending;
 use std::{ffi::OsString, path::Path};
 
-use crate::crossing::{Crossing, Kernel};
-use crate::page::{Form, Page};
-use crate::target::Target;
-use crate::{explain::Explainer, failure, hang::Report};
+use running::crossing::{Crossing, Kernel};
+use running::target::Target;
+use showing::coroner;
+use showing::page::{Form, Page};
+use showing::{explain::Explainer, hang::Report};
 
 /// Of the program's output, a page has no more.
 const MOST_PRINTED: usize = 64 << 10;
@@ -63,7 +64,7 @@ impl Timeline {
             (Some(Ending::Killed(signal)), Some(crossing)) => {
                 format!("The program was killed by {}\n", explainer.obituary(crossing, signal))
             }
-            (Some(ending), _) => format!("The program {}.\n", failure::describe(ending)),
+            (Some(ending), _) => format!("The program {}.\n", coroner::describe(ending)),
             (None, _) => "The machine stopped before the program had ended.\n".into(),
         };
         if let Some(crossing) = self.last_stuck.filter(|_| hang.is_some()).or(fatal) {
