@@ -60,8 +60,9 @@ fn each_part_that_the_list_names_is_in_its_file() {
     for found in row.captures_iter(&page) {
         let source = fs::read_to_string(project(&found[1])).unwrap();
         for name in found[2].split(", ").map(|name| name.trim_matches('`')) {
-            let definition =
-                format!(r"(fn|struct|enum|trait|static|macro_rules!) {name}\b|(?m)^{name}:");
+            let definition = format!(
+                r"(fn|struct|enum|trait|type|static|macro_rules!|\.macro) {name}\b|(?m)^{name}:"
+            );
             assert!(Regex::new(&definition).unwrap().is_match(&source), "{name} in {}", &found[1]);
         }
     }

@@ -22,14 +22,14 @@ pub unsafe fn raw_syscall(number: u32, arguments: [usize; 6]) -> isize {
     unsafe {
         asm!(
             "syscall",
-            inlateout("rax") number as isize => result,
+            inlateout("rax") number as isize => result, // the number goes in, and the result comes out
             in("rdi") arguments[0],
             in("rsi") arguments[1],
             in("rdx") arguments[2],
             in("r10") arguments[3],
             in("r8") arguments[4],
             in("r9") arguments[5],
-            lateout("rcx") _,
+            lateout("rcx") _, // overwritten, and we don't want the value
             lateout("r11") _,
             options(nostack),
         );
@@ -45,6 +45,7 @@ pub unsafe fn raw_syscall(number: u32, arguments: [usize; 6]) -> isize {
 /// As for `raw_syscall`.
 #[inline(always)]
 pub unsafe fn syscall(number: u32, arguments: &[usize]) -> isize {
+    // A copy of the arguments, with zeros after them to make six.
     let registers = core::array::from_fn(|index| *arguments.get(index).unwrap_or(&0));
     // SAFETY: our caller's promise is passed on.
     let result = unsafe { raw_syscall(number, registers) };

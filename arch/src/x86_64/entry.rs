@@ -36,7 +36,7 @@ global_asm!(
     left_at = sym clock::LEFT_AT,
     tss = sym gdt::TSS,
     system_call = sym system_call,
-    trap = sym exception::exception_or_interrupt,
+    exception_or_interrupt = sym exception::exception_or_interrupt,
     USER_CODE = const gdt::USER_CODE,
     USER_DATA = const gdt::USER_DATA,
     SYSTEM_CALL = const vector::SYSTEM_CALL,
@@ -52,17 +52,20 @@ unsafe extern "C" {
 /// Programs the model-specific registers (MSRs) behind `syscall`. Only ring 0 can write them, so
 /// a program chooses when it enters the kernel, but never where.
 pub(super) fn init() {
+    // STAR says which segments, and so which ring, `syscall` and `sysretq` change to.
     // SAFETY: the GDT has these segments in the order that the CPU assumes. `syscall` loads CS from
     // the second number and SS from that + 8; `sysretq` loads SS from the first + 8, CS from + 16.
     unsafe { Star::write_raw(gdt::USER_DATA - 8, gdt::KERNEL_CODE) };
 
+    // LSTAR is the address that `syscall` jumps to.
     LStar::write(VirtAddr::from_ptr(&raw const syscall_entry));
 
+    // SFMASK is the flags that `syscall` clears.
     SFMask::write(
         RFlags::INTERRUPT_FLAG          // no interrupt before the stub has changed stacks
             | RFlags::TRAP_FLAG         // no single-stepping into the kernel
             | RFlags::DIRECTION_FLAG    // compiled code expects copies to run forwards
-            | RFlags::ALIGNMENT_CHECK   // in ring 0 this flag switches SMAP off
+            | RFlags::ALIGNMENT_CHECK   // AC: in ring 0 it switches SMAP off (see uaccess.s)
             | RFlags::NESTED_TASK, // iretq would fault
     );
 

@@ -1,6 +1,7 @@
 # Every entry to the kernel, and every return from it. Each entry builds a TrapFrame (abi/src/x86_64.rs) on the
 # thread's kernel stack, calls Rust with its address, and loads the registers back from it.
 # entry.rs fills in the names in braces: {system_call}, {SYSTEM_CALL}, {USER_CODE}, {USER_DATA} and others.
+# `[rip + x]` is how 64-bit code names the variable x.
 
 # User time runs from one reading of the clock to the next. `rdtsc` needs RAX and RDX, so the clock is
 # read as soon as those are saved, and as late as can be before they are restored.
@@ -28,7 +29,7 @@ syscall_entry:
     # No register is free, so RSP waits in a variable. With several CPUs each would need its own,
     # which is what Linux's `swapgs` is for.
     mov [rip + user_rsp], rsp
-    mov rsp, [rip + {tss} + 4]          # the TSS's stack for ring 0
+    mov rsp, [rip + {tss} + 4]          # the TSS's stack for ring 0, at offset 4
 
     # Push what the CPU pushes for an interrupt, so that all three kinds of entry make the same frame.
     push {USER_DATA}                    # ss
@@ -41,7 +42,7 @@ syscall_entry:
     SAVE_REGISTERS
 
     mov rdi, rsp
-    call {system_call}
+    call {system_call}                  # in entry.rs
     test al, al                         # can sysretq restore this frame?
     jz return_by_iret
 
@@ -72,12 +73,13 @@ trap_stubs:
 
 trap_entry:
     SAVE_REGISTERS
-    # The program's flags are still in force. Its DF would run our copies backwards, and its AC
-    # would switch SMAP off.
+    # Clear the flags, which are still those of the interrupted code. With DF set, our copies would
+    # run backwards. With AC set, ring 0 could touch a program's memory by mistake (see uaccess.s).
     push 0
     popfq
     mov rdi, rsp
-    call {trap}
+    call {exception_or_interrupt}
+    # When that returns, go on at the next instruction, which is below.
 
 .global return_by_iret
 return_by_iret:

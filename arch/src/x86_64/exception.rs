@@ -49,6 +49,7 @@ fn from_ring0(frame: &mut TrapFrame) {
                 kernel_bug(frame);
             }
             // The page may be mapped, and only not present yet. Then the copy's instruction simply runs again.
+            // The call is to `in_copy`, in kernel/src/fault.rs.
             let is_resolved = kernel_fault_in_copy(address, access(frame));
             if !is_resolved {
                 fix_up(frame);
@@ -60,7 +61,8 @@ fn from_ring0(frame: &mut TrapFrame) {
     }
 }
 
-/// SMAP forbids ring 0 to touch a program's pages unless RFLAGS.AC is set, and only a user copy sets it.
+/// SMAP forbids ring 0 to touch a program's pages unless the AC flag is set, and only a user copy sets it, with `stac`.
+/// The flag's long name, ALIGNMENT_CHECK, is for the other meaning that it has in ring 3.
 fn is_user_copy(frame: &TrapFrame) -> bool {
     let is_allowed = frame.rflags & RFlags::ALIGNMENT_CHECK.bits() != 0 || !cpu::has_smap();
     is_allowed && access(frame) != Access::Execute

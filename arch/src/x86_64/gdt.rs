@@ -1,4 +1,4 @@
-//! The GDT and the TSS: what the rings are, and which stack ring 0 uses.
+//! The global descriptor table (GDT) says what the rings are. The task state segment (TSS) says which stack ring 0 uses.
 //!
 //! In 64-bit mode a segment no longer divides memory. What is left of it is a privilege level: the
 //! CPU is in the ring of the segment that CS selects.
@@ -39,14 +39,16 @@ pub(super) fn init() {
     // selector is loaded after its descriptor is in place.
     unsafe {
         for stack in [DOUBLE_FAULT_STACK as usize, NMI_STACK as usize] {
-            let top = (&raw const EMERGENCY_STACKS[stack]).add(1);
+            let top = (&raw const EMERGENCY_STACKS[stack]).add(1); // C's `&stacks[i] + 1`
             TSS.interrupt_stack_table[stack] = VirtAddr::from_ptr(top);
         }
 
+        // A code segment and a data segment for each ring.
         GDT[index(KERNEL_CODE)] = DescriptorFlags::KERNEL_CODE64.bits();
         GDT[index(KERNEL_DATA)] = DescriptorFlags::KERNEL_DATA.bits();
         GDT[index(USER_DATA)] = DescriptorFlags::USER_DATA.bits();
         GDT[index(USER_CODE)] = DescriptorFlags::USER_CODE64.bits();
+        // The TSS's descriptor takes two entries. Its stack for ring 0 is set later, by `set_kernel_stack`.
         // The TSS ends before any I/O permission bitmap, so ring 3 may use no port at all.
         if let Descriptor::SystemSegment(low, high) =
             Descriptor::tss_segment_unchecked(&raw const TSS)
@@ -55,6 +57,7 @@ pub(super) fn init() {
             GDT[index(TASK_STATE) + 1] = high;
         }
 
+        // Tell the CPU where the table is, and load each segment register from it.
         let limit = size_of::<[u64; 10]>() as u16 - 1;
         lgdt(&DescriptorTablePointer { limit, base: VirtAddr::from_ptr(&raw const GDT) });
         CS::set_reg(SegmentSelector(KERNEL_CODE));

@@ -1,4 +1,4 @@
-//! The IDT: where the CPU goes for each exception and interrupt.
+//! The interrupt descriptor table (IDT): where the CPU goes for each exception and interrupt.
 
 use abi::x86_64::vector;
 use x86_64::instructions::tables::lidt;
@@ -15,7 +15,9 @@ static mut IDT: Table = [Entry::missing(); 256];
 /// `stubs` is the address of the first of 256, each 16 bytes long.
 pub(super) fn init(stubs: u64) {
     let mut table: Table = [Entry::missing(); 256];
-    for (number, gate) in (0..).zip(&mut table) {
+    // Each of the 256 vectors has a gate, which points to that vector's stub in entry.s.
+    for number in 0..256 {
+        let gate = &mut table[number as usize];
         // SAFETY: the stub is written for this vector. The gate is an interrupt gate, so the CPU
         // turns interrupts off on its way through.
         let options = unsafe { gate.set_handler_addr(VirtAddr::new(stubs + 16 * number)) };

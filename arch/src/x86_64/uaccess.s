@@ -2,8 +2,9 @@
 # page tables first, since the CPU is about to do that anyway. If one faults, the page-fault handler
 # finds it in the exception table, and resumes at its fix-up.
 
-# SMAP forbids ring 0 to touch user pages, except between `stac` and `clac`. This notes where each
-# is, so that cpu.rs can erase them on a CPU that has no SMAP.
+# SMAP (supervisor mode access prevention) forbids ring 0 to touch user pages, unless the AC flag is set.
+# `stac` sets that flag, and `clac` clears it. This macro notes where each is, so that cpu.rs can erase
+# them on a CPU that has no SMAP.
 .macro SMAP instruction
 9:  \instruction
     .pushsection .smap_sites, "a"
@@ -21,6 +22,7 @@
 .text
 
 # copy_user(to: rdi, from: rsi, count: rdx) returns how many bytes it did NOT copy.
+# `rep movsq` copies RCX 8-byte words from RSI to RDI. `rep movsb` then does the last few bytes.
 .global copy_user
 copy_user:
     SMAP stac
@@ -43,6 +45,7 @@ copy_words_fixup:                       # part of that word may be good: go on b
     MAY_FAULT copy_bytes, user_access_done
 
 # clear_user(to: rdi, count: rsi) returns how many bytes it did NOT clear.
+# `rep stosq` stores RAX in RCX words at RDI, and `rep stosb` does the same for bytes.
 .global clear_user
 clear_user:
     SMAP stac

@@ -107,7 +107,7 @@ impl FileOps for Stream {
             }
             // If the host is slow to take the output, sleep until it has caught up.
             if output.unwritten >= OUTPUT_WINDOW {
-                seeded::alone(|| file.wait(&HOST_ANSWERED))?;
+                seeded::alone(|| file.wait(&HOST_ANSWERED))?; // in a plain run, only the `wait`
                 continue;
             }
             // The program chooses the count, so copy a limited piece at a time. Even with no memory to spare, a program

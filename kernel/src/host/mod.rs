@@ -31,11 +31,11 @@ pub fn is_there() -> bool {
 
 /// Sends a message and some bytes, through a virtual serial port of QEMU's.
 pub fn send(message: &ToHost, payload: &[u8]) {
-    if let Some(channel) = &mut *CHANNEL.lock() {
-        let mut frame = OUTGOING.lock();
-        channel::encode(&mut frame, message, payload);
-        channel.send(Port::News, &frame);
-    }
+    let mut device = CHANNEL.lock();
+    let Some(device) = device.as_mut() else { return }; // there is no host
+    let mut packet = OUTGOING.lock();
+    channel::encode(&mut packet, message, payload);
+    device.send(Port::News, &packet);
 }
 
 /// Tells the host that the kernel has not hung. Work that is sure to end but may take long calls this as it goes.

@@ -72,6 +72,7 @@ pub fn touch(memory: &Memory, address: u64, access: Access) -> Result<Resolution
 impl AddressSpace {
     fn handle_fault(&mut self, address: u64, access: Access) -> Result<Resolution, Refusal> {
         let page = page_down(address);
+        // Nothing is ever mapped in the first 64 KiB, so that a null pointer always faults.
         if !(LOWEST_ADDRESS..USER_END).contains(&page) {
             return Err(Refusal::NoMapping);
         }
@@ -110,11 +111,15 @@ impl AddressSpace {
         Ok(resolution)
     }
 
+    /// Extends the stack down to `page`. Returns None if the address is not one that the stack can grow to.
     fn grow_stack(&mut self, page: u64) -> Option<Mapping> {
+        // Find the first mapping above the page. If there is none, or it is not the stack, give up.
         let above = self.layout.from(page).next()?;
-        let (start, Source::Stack { floor }) = (above.start, &above.source) else { return None };
+        let Source::Stack { floor } = above.source else { return None };
+        // The stack has a size limit, and must keep its distance from the mapping below.
+        let start = above.start;
         let is_close = |below: &Mapping| page - below.end < STACK_GAP;
-        if page < *floor || self.layout.last_before(page).is_some_and(is_close) {
+        if page < floor || self.layout.last_before(page).is_some_and(is_close) {
             return None;
         }
         let stack = Mapping { start: page, ..self.layout.take(start)? };

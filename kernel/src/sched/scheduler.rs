@@ -69,7 +69,7 @@ fn run_next(preempted: bool) {
     }
     trace::set_thread(next.tid());
 
-    // The flag belongs to a thread, so it is saved and restored. And a signal may have come for `next` while it waited.
+    // HAS_WORK is about the running thread, so it is saved and restored. And a signal may have come for `next` while it waited.
     current().had_work.set(has_work());
     if next.had_work.get() || next.is_interrupted() || next.is_stopped() {
         request_work();
@@ -78,7 +78,8 @@ fn run_next(preempted: bool) {
         return;
     }
 
-    // No reference may be left on this stack: a thread that has ended never comes back to release it.
+    // `next` and `context` are given away below, so this function holds no reference during the switch. A thread that
+    // has ended never returns here, and would never release one.
     let context = next.context.clone();
     CURRENT.set(Some(next));
     Context::switch_to(context);

@@ -85,7 +85,8 @@ impl Arguments {
         Arguments { registers: user.arguments(), taken: 0 }
     }
 
-    /// `T` is the type that the `sys_` function declares for this argument.
+    /// Takes the next register and casts it to `T`, the type that the `sys_` function declares for this argument. The
+    /// compiler makes one copy of this function for each such type. The kind is not used here.
     pub fn next<T: FromRegister>(&mut self, _: Kind) -> T {
         self.taken += 1;
         T::from_register(self.registers[self.taken - 1])
