@@ -305,8 +305,8 @@ fn advice_is_chosen_from_what_was_seen() {
     let student = Student::start(&["syscall"]);
     let grade = || student.ringside(&["lab", "grade", "small"]).exited(1);
     grade().said("look at the row in table.rs");
-    let row = "call!(__NR_bytesum, mine::sys_bytesum, [BytesIn, Size, Pointer]),\n];\nconst __NR_bytesum: u32 = 500;\nstruct Call";
-    student.edit("kernel/src/table.rs", "];\n\nstruct Call", row);
+    let row = "call!(__NR_bytesum, mine::sys_bytesum, [BytesIn, Size, Pointer]),\n]);\nconst __NR_bytesum: u32 = 500;";
+    student.edit("kernel/src/table.rs", "\n]);", row);
     let function =
         "pub fn sys_bytesum(buffer: UserPtr, length: usize, answer: UserPtr) -> SysResult {
         let mut bytes = [0; 256];

@@ -18,7 +18,8 @@ pub fn run(which: &str) {
         "stack" => verdict(if survives_a_bad_stack() { "ok" } else { "sp" }),
         "flags" => verdict(if keeps_flags_across_a_sleep() { "ok" } else { "pstate" }),
         "signal" => verdict(if handler_runs() { "ok" } else { "pc" }),
-        "many" => verdict(if (0..500).all(|_| getpid() == 2) { "ok" } else { "x0" }),
+        // Enough to overflow a kernel stack that each call leaves a frame on, but too few for the timer to fire.
+        "many" => verdict(if (0..250).all(|_| getpid() == 2) { "ok" } else { "x0" }),
         "interrupted" => {
             check(
                 "X0 and X1, after a loop that the timer interrupts",
