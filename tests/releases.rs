@@ -90,7 +90,8 @@ fn a_failure_in_a_folder_from_0_2_0_repeats_under_every_command() {
 
     student.ringside(&["lab", "submit"]).succeeded().said("the new file answers.md");
     assert!(student.0.read("my lab/submission.json").contains("\"release\": \"0.2.0\""));
-    student.ringside(&["lab", "upgrade"]).succeeded().said(".ringside/release-0.2.0");
+    // The solution uses names that today's kernel no longer has, so it stays where it works.
+    student.ringside(&["lab", "upgrade"]).exited(125).said("nothing has been changed");
     student.ringside(&["lab", "grade", "ranges"]).succeeded();
 }
 

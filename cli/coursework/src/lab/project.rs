@@ -26,6 +26,14 @@ const PROFILE: &str =
 const SHARED_BY_CHECKS: [&str; 3] =
     ["user/src/checking.rs", "user/src/names.rs", "user/src/witness.rs"];
 
+/// Functions that the checks' advice names, each with the name that it has in the kernel of 0.2.0.
+const EARLIER_NAMES: [(&str, &str); 4] = [
+    ("make_pte", "make_slot"),
+    ("find_pte", "find_slot"),
+    ("handle_fault", "serve_fault"),
+    ("start_time_slice", "start_turns"),
+];
+
 pub struct Lab {
     pub name: String,
     pub variant: Variant,
@@ -48,7 +56,12 @@ impl Lab {
         programs.retain(|path, _| is_program(path) && !self.definition.editable.contains(path));
         self.newer_programs = programs;
 
-        let Definition { check, clue, diagnosis, commands, off_limits, .. } = todays.definition;
+        let Definition { mut check, clue, diagnosis, commands, off_limits, .. } = todays.definition;
+        for check in &mut check {
+            for (today, earlier) in EARLIER_NAMES {
+                check.look = check.look.replace(today, earlier);
+            }
+        }
         let own = std::mem::take(&mut self.definition);
         self.definition = Definition { check, clue, diagnosis, commands, off_limits, ..own };
     }
@@ -289,6 +302,37 @@ mod tests {
                 assert!(is_own, "{} quotes {}", lab.name, edit.file);
             }
         }
+    }
+
+    #[test]
+    fn advice_names_only_what_the_students_kernel_has() {
+        let catalogue = Catalogue::load(None).unwrap();
+        let words = |text: &str| -> Vec<String> {
+            let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+            words
+                .filter(|word| word.contains('_') && !word.starts_with('_'))
+                .map(String::from)
+                .collect()
+        };
+        let mut unknown = Vec::new();
+        for todays in built_in_labs().into_iter().filter(|lab| !lab.definition.is_own_kernel()) {
+            let earlier =
+                catalogue.for_work_from(release::SECOND, &todays.name, &todays.variant).unwrap();
+            for lab in [todays, earlier] {
+                let (solution, handout) = (lab.solution().unwrap(), &lab.files["handout.md"]);
+                let texts =
+                    || solution.values().chain(lab.newer_programs.values()).chain([handout]);
+                let of_checks = lab.definition.check.iter().map(|check| &check.look);
+                let of_clues = lab.definition.clue.iter().map(|clue| &clue.look);
+                for name in of_checks.chain(of_clues).flat_map(|look| words(look)) {
+                    let is_there = texts().any(|text| text.contains(&name));
+                    if !is_there {
+                        unknown.push(format!("{name}, in {} of {}", lab.name, lab.release));
+                    }
+                }
+            }
+        }
+        assert!(unknown.is_empty(), "{unknown:#?}");
     }
 
     /// Then that work is built as it is, with nothing to merge.
