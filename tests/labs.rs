@@ -239,6 +239,14 @@ fn the_playground_runs_any_change_and_explains_a_triple_fault() {
         .exited(125)
         .said("the task register was never loaded with `ltr`");
     student.ringside(&["run", "--finished-kernel", "rings"]).succeeded();
+
+    // That run is explained from the source that ran, and not from the student's.
+    let trap = std::fs::read_to_string(project("kernel/src/trap.rs")).unwrap();
+    let line = trap.lines().position(|line| line.starts_with("fn dispatch(")).unwrap() + 1;
+    student.edit("kernel/src/trap.rs", "//!", "//!\n//!\n//!");
+    student
+        .ringside(&["trace", "--finished-kernel", "--explain", "-e", "trace=write", "write"])
+        .said(&format!("[kernel/src/trap.rs:{line}]"));
 }
 
 #[test]

@@ -58,7 +58,7 @@ pub fn race(options: &RaceOptions, target: &Target) -> Result<u8> {
     run.schedule = Some(FIRST_SCHEDULE);
     let job = job::for_command(&run, target, &options.program.command)?;
     let deadline = Instant::now().checked_add(time).filter(|_| !time.is_zero());
-    let search = Search::run(job, target, options.schedules, deadline)?;
+    let search = Search::run(job, &target.as_run_with(&run), options.schedules, deadline)?;
     style::line(
         PLAIN,
         &search.report(options.all, &|schedule| repeat_command(options, schedule))?,

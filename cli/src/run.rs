@@ -22,7 +22,7 @@ pub fn run(options: &ProgramOptions, target: &Target) -> Result<u8> {
     }
 
     job.launch.trace.level = Level::Deaths;
-    let mut coroner = Coroner::new(&job, target);
+    let mut coroner = Coroner::new(&job, &target.as_run_with(&options.run));
     let is_left_behind = |word: &&OsString| {
         Path::new(word).is_file() && !job.files.contains(&Path::new(HOME).join(word))
     };

@@ -13,6 +13,7 @@ use running::program::{self, libraries};
 use running::recording::{self, Script};
 use running::target::Target;
 use running::{cpu, embedded, failure};
+use showing::coroner;
 
 const BUSYBOX: &str = "/bin/busybox";
 
@@ -92,8 +93,8 @@ fn list_commands(files: &Files, target: &Target, busybox: &Path) -> Result<Strin
     let run = recording::record(&job, Script::default())?;
     ensure!(
         run.ending == Ending::Exited(0),
-        "busybox --list ended with {:?}. {}",
-        run.ending,
+        "`busybox --list` {}. {}",
+        coroner::describe(run.ending),
         run.output.trim_end()
     );
     Ok(run.output)

@@ -73,7 +73,8 @@ pub struct ProgramOptions {
 }
 
 pub fn seconds(text: &str) -> Result<Duration> {
-    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.context("it must be a number of seconds, such as 2.5, and not negative")
 }
 
 fn ports(text: &str) -> Result<Publish> {

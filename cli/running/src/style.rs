@@ -72,7 +72,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new() -> Progress {
+    pub fn on_a_terminal() -> Progress {
         Progress { is_shown: io::stderr().is_terminal(), logged_at: None }
     }
 

@@ -6,7 +6,8 @@ use boot::Files;
 use std::{borrow::Cow, collections::BTreeMap, path::Path, sync::Arc};
 
 use crate::cpu::{self, Cpu};
-use crate::{data_file::Tree, embedded};
+use crate::data_file::{self, Tree};
+use crate::{embedded, options::RunOptions};
 
 #[derive(Clone, Default)]
 pub struct Target {
@@ -17,7 +18,7 @@ pub struct Target {
 }
 
 /// A student's kernel and programs.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Build {
     pub arch: Arch,
     pub kernel: Vec<u8>,
@@ -39,6 +40,16 @@ impl Target {
     /// The built-in kernel, on this machine.
     pub fn built_in(arch: Arch) -> Target {
         Target { chosen: Some(arch), own: None }
+    }
+
+    /// For explaining a run. With `--finished-kernel`, only the programs' source is the student's.
+    pub fn as_run_with(&self, options: &RunOptions) -> Target {
+        let Some(own) = self.own.as_deref().filter(|_| options.finished_kernel) else {
+            return self.clone();
+        };
+        let programs = data_file::only(&own.sources, &["user/".into()]);
+        let sources = data_file::overlaid(embedded::project(), &programs);
+        Target { own: Some(Arc::new(Build { sources, ..own.clone() })), ..self.clone() }
     }
 
     pub fn arch(&self) -> Arch {

@@ -17,7 +17,7 @@ use running::cpu::{self, Cpu};
 use running::job;
 use running::options::ProgramOptions;
 use running::target::Target;
-use running::{data_file, failure};
+use running::{data_file, embedded, failure};
 use showing::coroner::Coroner;
 
 #[derive(Args)]
@@ -49,6 +49,7 @@ pub fn find_gdb(cpu: &Cpu) -> Result<PathBuf> {
 
 pub fn debug(options: &DebugOptions, target: &Target) -> Result<u8> {
     let mut job = job::for_command(&options.program.run, target, &options.program.command)?;
+    let target = &target.as_run_with(&options.program.run);
     let found = find_gdb(cpu::named(job.arch()));
     let name =
         found.as_ref().ok().and_then(|path| path.file_name()).unwrap_or("gdb".as_ref()).to_owned();
@@ -134,9 +135,12 @@ fn prepare(job: &Job, target: &Target, folder: &Path, socket: &Path) -> Result<S
         "*$entry".into()
     };
     // A rule for each crate, since the user's own source may lie in the folder above them.
-    let source_paths = ["abi", "arch", "kernel", "user", "vdso"].map(|name| {
-        format!("set substitute-path \"{}/{name}\" \"@FOLDER@/{name}\"", target.root())
-    });
+    // With `--finished-kernel`, the kernel and the program were built in different places.
+    let rules = |root: &str| {
+        ["abi", "arch", "kernel", "user", "vdso"]
+            .map(|name| format!("set substitute-path \"{root}/{name}\" \"@FOLDER@/{name}\""))
+    };
+    let source_paths = [target.root(), embedded::ROOT].map(rules).concat();
     // Then the program's code may not be in memory yet.
     let code_from_files =
         if target.edits_paging() { "\nset trust-readonly-sections on" } else { "" };

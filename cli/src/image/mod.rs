@@ -105,7 +105,7 @@ fn build_maker() -> Result<PathBuf> {
         ]),
     )?;
 
-    let progress = Progress::new();
+    let progress = Progress::on_a_terminal();
     progress.show("building the boot loader; the first time takes minutes");
     let built = Command::new("cargo")
         .args(["build", "--quiet", "--target-dir=target"])

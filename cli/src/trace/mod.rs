@@ -96,7 +96,7 @@ struct Outputs {
 
 pub fn trace(options: &TraceOptions, target: &Target) -> Result<u8> {
     let mut job = job::for_command(&options.program.run, target, &options.program.command)?;
-    let target = &Target { chosen: Some(job.arch()), ..target.clone() };
+    let target = &Target { chosen: Some(job.arch()), ..target.as_run_with(&options.program.run) };
     let mut outputs = Outputs::new(options, &job, target)?;
     let launcher = program::install_lesson(&mut job.files, target, "launch")?;
     job.launch.arguments.splice(0..0, launcher.into_iter().map(|word| word.into_vec()));

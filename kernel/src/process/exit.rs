@@ -16,7 +16,7 @@ static KILLED_FOR_MEMORY: Global<Pid> = Global::new(0);
 
 pub fn end_thread(thread: &Rc<Thread>, wait_status: u32) {
     thread.dying.update(|earlier| earlier.or(Some(wait_status)));
-    scheduler::wake(&thread);
+    scheduler::wake(thread);
     scheduler::request_work();
 }
 
@@ -84,7 +84,7 @@ fn release_thread(thread: &Thread, wait_status: u32) -> Vec<Rc<Process>> {
     registry::remove_thread(thread);
     // The last but one wakes the last, which may be waiting in execve.
     if let [last] = &process.threads.lock()[..] {
-        scheduler::wake(&last);
+        scheduler::wake(last);
     }
     host::heartbeat();
     if process.is_zombie() { release_process(process, wait_status) } else { Vec::new() }

@@ -71,7 +71,7 @@ fn survives(thread: &Thread, user: &UserContext, info: &SigInfo) -> bool {
     } else {
         run_handler(thread, user, info, action);
     }
-    wait_while_stopped(&thread);
+    wait_while_stopped(thread);
     true
 }
 

@@ -114,7 +114,7 @@ fn takes(thread: &Thread) -> SigSet {
 
 fn alert(thread: &Rc<Thread>) {
     super::look_at_pending(thread);
-    scheduler::wake(&thread);
+    scheduler::wake(thread);
 }
 
 pub fn discard(process: &Process, unwanted: SigSet) {

@@ -30,7 +30,7 @@ pub fn grade_all(
     }
     sheet.write()?;
 
-    let (sheet, progress) = (Mutex::new(sheet), Progress::new());
+    let (sheet, progress) = (Mutex::new(sheet), Progress::on_a_terminal());
     let outcomes = on_every_core(&waiting, workshops, |(index, work, key), workshop| {
         // The guest's records are the student's to forge, so even a panic here may be their doing.
         let graded =

@@ -38,7 +38,7 @@ enum Fate {
 
 /// With any texts in `matching`, only the mutants that have one in their names.
 pub fn mutate(lab: &Lab, matching: &[String], workshops: &[Workshop]) -> Result<()> {
-    let (mut mutants, progress) = (mutants(lab)?, Progress::new());
+    let (mut mutants, progress) = (mutants(lab)?, Progress::on_a_terminal());
     if !matching.is_empty() {
         mutants.retain(|mutant| matching.iter().any(|text| mutant.name.contains(text)));
         ensure!(!mutants.is_empty(), "no mutant of {} matches", lab.name);

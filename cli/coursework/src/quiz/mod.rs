@@ -196,7 +196,7 @@ pub fn quiz(options: &QuizOptions, target: &Target) -> Result<u8> {
     let questions =
         ready.iter().flat_map(|topic| topic.question.iter().map(move |question| (topic, question)));
     let (count, mut score) = (questions.clone().count(), Score::default());
-    let progress = style::Progress::new();
+    let progress = style::Progress::on_a_terminal();
     for (index, (topic, question)) in questions.enumerate() {
         if options.verify {
             progress.show(&format!("question {} of {count}", index + 1));

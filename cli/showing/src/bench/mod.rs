@@ -94,7 +94,7 @@ pub fn measure(
     only_counts: bool,
     linux: Option<&Path>,
 ) -> Result<Vec<Column>> {
-    let (mut columns, progress) = (Vec::new(), Progress::new());
+    let (mut columns, progress) = (Vec::new(), Progress::on_a_terminal());
     // Linux is given the files that ringside, which runs first, turned out to need.
     let root = if PROGRAMS.iter().any(|(name, _)| rows.contains(name)) {
         Root::of_host()

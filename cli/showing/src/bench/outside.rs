@@ -14,7 +14,7 @@ const STREAM: usize = 50_000_000;
 
 /// Each with its median time, in seconds.
 pub fn measure(arch: Arch, linux_kernel: Option<&Path>) -> Result<Vec<(&'static str, f64)>> {
-    let progress = Progress::new();
+    let progress = Progress::on_a_terminal();
     let time = |what: &'static str,
                 runs: usize,
                 work: &dyn Fn() -> Result<()>|

@@ -103,7 +103,8 @@ pub fn record_as_far_as_it_goes(job: &Job, plan: Plan) -> Result<(Attempt, Optio
             Item::Disk(note, bytes) => log.add_note(*note, bytes)?,
         }
     }
-    let (most, progress) = (plan.states.unwrap_or(USUAL_STATES) as usize, Progress::new());
+    let (most, progress) =
+        (plan.states.unwrap_or(USUAL_STATES) as usize, Progress::on_a_terminal());
     let explored =
         explore::explore(&job, log, &mut scratch, most, &progress).and_then(|mut found| {
             if let Some(judge) = plan.judge {

@@ -58,7 +58,7 @@ impl Search {
 
     /// `command` gives the command that repeats a schedule.
     pub fn report(&self, shows_all: bool, command: &dyn Fn(&Schedule) -> String) -> Result<String> {
-        let progress = Progress::new();
+        let progress = Progress::on_a_terminal();
         progress.show("repeating the outcomes, to explain them");
         report::write(&self.findings, &self.setup, shows_all, command)
     }

@@ -135,7 +135,7 @@ fn detach(tracee: &Rc<Tracee>) {
         // A signal that the tracer never saw must not be lost.
         let unseen = tracee.news.get().map(|status| status >> 8).filter(|code| *code <= _NSIG);
         tracee.resume_with.update(|number| number.or(unseen).or(Some(0)));
-        scheduler::wake(&thread);
+        scheduler::wake(thread);
     }
     news::report_leader(&thread.process);
     signal::release_exit_hold(&thread.process);

@@ -64,7 +64,7 @@ fn begin(thread: &Rc<Thread>, is_seized: bool, options: u64) -> Result<(), Errno
     // One that is stopped already becomes stopped for its tracer, and is ready for requests at once.
     if target.signals.is_stopped.get() {
         thread.must_stop.set(true);
-        scheduler::wake(&thread);
+        scheduler::wake(thread);
         scheduler::yield_cpu();
     }
     Ok(())
@@ -134,5 +134,5 @@ fn resume(tracee: &Rc<Tracee>, request: u32, signal: u32) {
             }
         }
     }
-    scheduler::wake(&thread);
+    scheduler::wake(thread);
 }

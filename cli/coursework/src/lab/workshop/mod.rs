@@ -75,7 +75,7 @@ impl Workshop {
     }
 
     pub fn progress(&self) -> Progress {
-        if self.is_quiet { Progress::silent() } else { Progress::new() }
+        if self.is_quiet { Progress::silent() } else { Progress::on_a_terminal() }
     }
 
     /// Builds `project`, which is trusted, with `changes` over it, which are not.
