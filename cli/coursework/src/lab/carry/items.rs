@@ -38,7 +38,9 @@ impl Source {
     }
 
     pub fn find(&self, like: &Item) -> Option<&Item> {
-        self.items.iter().find(|item| item.name == like.name && item.within == like.within)
+        // A constant that has become a static is still the same item.
+        let name = |item: &Item| item.name.replace("static ", "const ");
+        self.items.iter().find(|item| item.within == like.within && name(item) == name(like))
     }
 
     pub fn has_name(&self, name: &str) -> bool {
