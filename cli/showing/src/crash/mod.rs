@@ -57,28 +57,40 @@ pub struct Plan {
 
 /// Runs the job on the user's terminal. There is nothing to explore if the user ends it.
 pub fn run(mut job: Job, plan: Plan) -> Result<(Ending, Option<Exploration>)> {
-    let (mut scratch, mut log) = prepare(&mut job, plan.model, plan.late_commits)?;
-    let kernel = plan.writer.unwrap_or(job.kernel.clone());
+    let (scratch, mut log) = prepare(&mut job, plan.model, plan.late_commits)?;
+    let kernel = plan.writer.as_ref().unwrap_or(&job.kernel).clone();
     let ending = boot::stdio::run(Job { kernel, ..job.clone() }, false, &mut log)?;
     boot::stdio::stop_forwarding();
     if let Ending::CannotExecute(_) | Ending::Killed(SIGHUP | SIGINT | SIGQUIT | SIGTERM) = ending {
         return Ok((ending, None));
     }
-    let (most, progress) =
-        (plan.states.unwrap_or(USUAL_STATES) as usize, Progress::even_in_a_log());
-    let mut found = explore::explore(&job, log, &mut scratch, most, &progress)?;
-    if let Some(judge) = plan.judge {
+    let (judges, progress) = (cores().min(MOST_JUDGES), Progress::even_in_a_log());
+    Ok((ending, Some(explore_and_judge(&job, log, scratch, &plan, judges, &progress)?)))
+}
+
+/// `judges` is how many may run at once.
+fn explore_and_judge(
+    job: &Job,
+    log: Log,
+    mut scratch: Scratch,
+    plan: &Plan,
+    judges: usize,
+    progress: &Progress,
+) -> Result<Exploration> {
+    let states = plan.states.unwrap_or(USUAL_STATES) as usize;
+    let mut found = explore::explore(job, log, &mut scratch, states, progress)?;
+    if let Some(judge) = &plan.judge {
         // Each judge needs a copy of the disk, which is not worth making for a few outcomes.
-        let more = (1..cores().min(MOST_JUDGES).min(found.outcomes.len() / 4))
+        let more = (1..judges.min(found.outcomes.len() / 4))
             .map(|_| Scratch::copy_of(&scratch.image.name));
         let mut disks: Vec<Scratch> = more.collect::<Result<_>>()?;
         disks.push(scratch);
-        found.judge(&judge, &mut disks, &progress)?;
+        found.judge(judge, &mut disks, progress)?;
     }
-    Ok((ending, Some(found)))
+    Ok(found)
 }
 
-/// The same with nothing attached.
+/// The same with no terminal, and the usual plan.
 pub fn record(job: &Job) -> Result<(Recording, Exploration)> {
     let ((run, outcome), cuts) = record_as_far_as_it_goes(job, Plan::default())?;
     outcome?;
@@ -88,8 +100,8 @@ pub fn record(job: &Job) -> Result<(Recording, Exploration)> {
 /// A student's kernel may fail in the run, or in recovering a state. Then there is nothing to explore.
 pub fn record_as_far_as_it_goes(job: &Job, plan: Plan) -> Result<(Attempt, Option<Exploration>)> {
     let mut job = job.clone();
-    let (mut scratch, mut log) = prepare(&mut job, plan.model, plan.late_commits)?;
-    let kernel = plan.writer.unwrap_or(job.kernel.clone());
+    let (scratch, mut log) = prepare(&mut job, plan.model, plan.late_commits)?;
+    let kernel = plan.writer.as_ref().unwrap_or(&job.kernel).clone();
     let (run, outcome) =
         recording::record_as_far_as_it_goes(&Job { kernel, ..job.clone() }, Script::default());
     if outcome.is_err() || matches!(run.ending, Ending::Stuck(_) | Ending::TimedOut) {
@@ -103,16 +115,7 @@ pub fn record_as_far_as_it_goes(job: &Job, plan: Plan) -> Result<(Attempt, Optio
             Item::Disk(note, bytes) => log.add_note(*note, bytes)?,
         }
     }
-    let (most, progress) =
-        (plan.states.unwrap_or(USUAL_STATES) as usize, Progress::on_a_terminal());
-    let explored =
-        explore::explore(&job, log, &mut scratch, most, &progress).and_then(|mut found| {
-            if let Some(judge) = plan.judge {
-                found.judge(&judge, &mut [scratch], &progress)?;
-            }
-            Ok(found)
-        });
-    Ok(match explored {
+    Ok(match explore_and_judge(&job, log, scratch, &plan, 1, &Progress::on_a_terminal()) {
         Ok(found) => ((run, Ok(())), Some(found)),
         Err(error) => ((run, Err(error.context("after a power cut"))), None),
     })
