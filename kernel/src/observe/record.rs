@@ -129,7 +129,7 @@ pub fn fault(user: &UserContext) {
     }
 }
 
-/// A signal has killed. At the lowest level nothing has been recorded yet, so tell how it came about.
+/// A signal has killed the thread. At the lowest trace level nothing has been recorded yet, so record the cause too.
 pub fn death(thread: &Thread, info: &SigInfo) {
     let user = thread.user();
     if trace::settings().level == Level::Deaths {

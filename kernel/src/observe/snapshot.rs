@@ -80,7 +80,7 @@ fn record(part: Snapshot) {
 
 fn describe_thread(thread: &Thread) {
     let Some(memory) = thread.process.space.lock().clone() else { return };
-    let user = thread.context.user();
+    let user = thread.user();
     look::at_mappings(&memory);
     let mut entry = user.describe_entry(thread.fault_address.get());
     (entry.space, entry.page_table) = (memory.lock().number, thread.context.page_table_address());

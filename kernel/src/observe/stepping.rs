@@ -6,10 +6,10 @@ use arch::{UserContext, sync::Global};
 use crate::fs::ext3;
 use crate::sched::scheduler;
 
-/// The address of the one instruction that the program has been let run.
+/// The address of the instruction that is being single-stepped.
 static STEP: Global<Option<u64>> = Global::new(None);
 
-/// Before a return to the program. One that is being stepped by its own debugger is left to that.
+/// Before a return to the program. If a debugger is already single-stepping it, this does nothing.
 pub fn leave(user: &UserContext) {
     if ext3::is_store_due() && !user.is_stepping() {
         user.set_stepping(true);
